@@ -244,8 +244,8 @@ std::vector<Schema::Description> Schema::describe() const {
   std::vector<Description> all;
   all.reserve(fields_.size());
   for (const Field& field : fields_) {
-    all.push_back(
-        {field.key, value_text({.values = field.print(), .is_list = field.is_list}), field.help});
+    all.push_back({field.key, value_text({.values = field.print(), .is_list = field.is_list}),
+                   field.help, field.expected});
   }
   return all;
 }

@@ -61,6 +61,7 @@ class Schema {
 
   struct Description {
     std::string key, value, help;
+    std::string expected;  // Completes "KEY must be ...".
   };
   std::vector<Description> describe() const;
 

@@ -164,7 +164,7 @@ class PlanMaker {
   }
 
   // Packs a rank's share of a hard step, as training would.
-  RankPlan plan_rank(RankLimits limits) const {
+  RankPlan plan_rank(RankLimits limits) {
     RankPlan rank = state_of(limits, plan_.placement);
     const int64_t limit = std::max<int64_t>(rank.arena.limit, 0);
     const auto fits = [&](const std::vector<UtteranceSize>& group) {
@@ -202,6 +202,8 @@ class PlanMaker {
     }
     const Packing packing = pack(planner_, groups, {limit, limit});
     rank.micro_batches = static_cast<int>(packing.batches.size());
+    if (const PlannedBatch* largest = packing.largest())
+      plan_.largest_batches[limits.device] = largest->batch.shape();
     for (const PlannedBatch& planned : packing.batches) {
       rank.workspace = std::max(rank.workspace, planned.layout.largest_workspace());
       rank.recomputed_blocks =

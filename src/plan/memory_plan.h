@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,9 @@ struct MemoryPlan {
   // Utterances that only the ranks with most memory can take, ascending.
   std::vector<int64_t> demanding;
   int easy_frames = 0;  // Any rank can take a visit to one of them that is drawn no longer.
+
+  // By a rank's device limit: the largest micro-batch of a hard step, where one fits.
+  std::map<int64_t, graph::BatchShape> largest_batches;
 
   // Sentences for the user.
   std::string strategy;

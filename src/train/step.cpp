@@ -65,6 +65,10 @@ class Transaction {
       const Ballot total = count(ballots);
       StepResult result{total.own};
       add_times(ballots, result);
+      for (const Ballot& ballot : ballots) {
+        const StepTotals& rank = ballot.own;
+        result.memory.push_back({rank.planned_bytes, rank.peak_bytes, rank.resident_bytes});
+      }
       result.stopped = total.outcome == Outcome::kStop;
       if (result.stopped) return result;
       if (total.outcome == Outcome::kAgain) continue;

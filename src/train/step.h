@@ -32,12 +32,17 @@ struct StepTotals {
   int64_t planned_bytes = 0, peak_bytes = 0, resident_bytes = 0;
 };
 
+struct MemoryUse {
+  int64_t planned_bytes = 0, peak_bytes = 0, resident_bytes = 0;
+};
+
 // What all ranks agree has happened in a step.
 struct StepResult : StepTotals {
   bool updated = false;  // Not if every utterance was skipped, or a rank stopped the run.
   bool stopped = false;
   double loss = 0, gradient_norm = 0;
   std::vector<cluster::Pace> paces;  // By rank.
+  std::vector<MemoryUse> memory;     // By rank.
   StepTimes times;                   // With this rank's own for the update.
 };
 
