@@ -2,7 +2,8 @@
 
 #include "kernels/types.h"
 
-// Kernels over the flat buffers that hold all of a model's parameters.
+// Kernels over the flat buffers that hold all of a model's parameters. Those without `weights`
+// take wide types only.
 namespace headroom::kernels {
 
 // The caller adds the partial sums up, in double. `count` is a multiple of kPartials.
@@ -27,6 +28,15 @@ struct FlatTensors {
   static constexpr int kRow = 128;
   Pointer first_rows;  // int32 [count + 1]
   int count;
+
+  HEADROOM_PORTABLE int owner_of(int64_t row) const {
+    int tensor = 0;
+    for (int end = count; end - tensor > 1;) {
+      const int middle = (tensor + end) / 2;
+      (first_rows.as<int32_t>()[middle] <= row ? tensor : end) = middle;
+    }
+    return tensor;
+  }
 };
 
 // Of the elements from `first`, which like `count` is a multiple of kRow.
@@ -56,7 +66,40 @@ struct NovoGrad {
   double gradient_scale, learning_rate, beta1, epsilon, weight_decay;
 };
 
-// value += momentum * (sum / weight - value), wherever the weight is positive.
+// The sums of g^2, of g w and of w^2, for gradients g and weights w. The buffers begin at element
+// `first` of the flat ones.
+struct ProductsByTensor {
+  static constexpr int kSums = 3;
+  FlatTensors tensors;
+  Pointer gradient, master;
+  int64_t first, count;
+  Pointer partials;  // [tensors, kSums, kRow], added to
+};
+
+struct SumPartials {
+  Pointer partials;  // [count, kRow]
+  float* sums;
+  int count;
+};
+
+// The elementwise part of ScaledAdam (Yao et al., 2024), with icefall's arithmetic. The buffers
+// begin at element `first` of the flat ones.
+struct ScaledAdam {
+  struct Step {
+    float size;    // Of Adam's step, as a multiple of the learning rate.
+    float growth;  // The share of the weights that is added to it.
+    float limit;   // Of a weight's magnitude.
+  };
+  FlatTensors tensors;
+  const Step* steps;                             // [tensors]
+  Pointer gradient, master, momentum, variance;  // wide
+  Pointer weights;
+  int64_t first, count;
+  double gradient_scale, learning_rate, beta1, beta2, epsilon;
+  int64_t update;  // From 1.
+};
+
+// value += momentum * (sum / weight - value), wherever that is finite.
 struct UpdateRunningStatistics {
   Pointer values;
   Pointer tallies;  // [count, 2]: sum and weight

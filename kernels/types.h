@@ -12,14 +12,14 @@
 namespace headroom::kernels {
 
 // float64 is the reference that the others are checked against; it runs on the CPU only.
-enum class DType { kF32, kBf16, kF64 };
+enum class DType { kF32, kBf16, kF16, kF64 };
 
 // The type of sums, statistics and weight gradients.
 constexpr DType wide(DType type) { return type == DType::kF64 ? type : DType::kF32; }
 
-constexpr int64_t size_of(DType type) {
-  return type == DType::kBf16 ? 2 : type == DType::kF32 ? 4 : 8;
-}
+constexpr bool is_narrow(DType type) { return type != wide(type); }
+
+constexpr int64_t size_of(DType type) { return is_narrow(type) ? 2 : type == DType::kF32 ? 4 : 8; }
 
 // Device memory whose element type is settled at the launch.
 struct Pointer {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "kernels/bf16.h"
+#include "kernels/fp16.h"
 #include "kernels/types.h"
 
 namespace headroom::kernels {

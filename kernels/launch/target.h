@@ -38,15 +38,24 @@ using LongTeam = Team;
 }  // namespace headroom::kernels
 #endif
 
-// Makes `template <class T> void compute(const Launcher&, const Kernel&)` launchable.
-#define HEADROOM_KERNEL(Kernel)                                                             \
+#define HEADROOM_KERNEL_WITH(Kernel, BrainFloat, HalfFloat)                                 \
   template <>                                                                               \
   void launch_on<Launcher::kTarget, Kernel>(const Queue& queue, DType type,                 \
                                             const Kernel& kernel) {                         \
     using Reference = std::conditional_t<Launcher::kTarget == Target::kCpu, double, float>; \
     if (type == DType::kF32) return compute<float>(Launcher{queue}, kernel);                \
-    if (type == DType::kBf16) return compute<Bf16>(Launcher{queue}, kernel);                \
-    if (Launcher::kTarget != Target::kCpu) throw std::logic_error("float64 needs the CPU"); \
+    if (type == DType::kBf16 && sizeof(BrainFloat) == 2)                                    \
+      return compute<BrainFloat>(Launcher{queue}, kernel);                                  \
+    if (type == DType::kF16 && sizeof(HalfFloat) == 2)                                      \
+      return compute<HalfFloat>(Launcher{queue}, kernel);                                   \
+    if (size_of(type) != sizeof(Reference))                                                 \
+      throw std::logic_error(#Kernel " lacks this type here");                              \
     compute<Reference>(Launcher{queue}, kernel);                                            \
   }                                                                                         \
   static_assert(std::is_trivially_copyable_v<Kernel>)
+
+// Makes `template <class T> void compute(const Launcher&, const Kernel&)` launchable.
+#define HEADROOM_KERNEL(Kernel) HEADROOM_KERNEL_WITH(Kernel, Bf16, Fp16)
+
+// For a kernel that is only ever launched with a wide type; it compiles in half the time.
+#define HEADROOM_WIDE_KERNEL(Kernel) HEADROOM_KERNEL_WITH(Kernel, float, float)

@@ -30,6 +30,10 @@ Checkpoint::Checkpoint(fs::path folder) : folder_(std::move(folder)) {
     }
     progress_ = {index.at("step"), index.at("skipped_seconds"), index.at("data_fingerprint")};
     updates_ = index.at("updates");
+    if (index.contains("loss_scale")) {
+      loss_scale_ = index.at("loss_scale").at("value");
+      calm_steps_ = index.at("loss_scale").at("calm_steps");
+    }
     index.at("tensors").get_to(shapes_);
     return index.at("ranks").template get<int>();
   });
@@ -99,11 +103,10 @@ std::vector<float> Checkpoint::read_slot(const std::string& slot, const std::str
 void Checkpoint::load_optimizer(const graph::ParameterSet& parameters,
                                 const graph::ModelState& state, optim::Optimizer& optimizer) const {
   optimizer.updates = updates_;
-  const std::optional<optim::TensorNorms>& norms = optimizer.norms();
-  for (const graph::NamedTensor& tensor : parameters.parameters()) {
-    if (!norms || tensor.frozen()) continue;
-    state.device().write<float>(norms->mean_of(tensor), wide(state.type()),
-                                read_slot(format::kNorm, tensor.name, 0, 1));
+  if (loss_scale_ > 0) optimizer.loss_scale.restore(loss_scale_, calm_steps_);
+  for (const optim::WholeState& whole : optimizer.whole_state()) {
+    state.device().write<float>(whole.address, wide(state.type()),
+                                read_slot(whole.slot, whole.name, 0, whole.count));
   }
   for (const Piece& piece : pieces_of(parameters.parameters(), optimizer.owned())) {
     for (const auto& [slot, name] : format::kSlots) {

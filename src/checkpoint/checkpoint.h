@@ -37,7 +37,7 @@ class Checkpoint final : public TensorSource {
   // Checks one of so many shares of the pieces against their checksums.
   void verify(int share, int shares) const;
 
-  // Sets the optimizer's moments and its count of updates.
+  // Sets the optimizer's moments, its count of updates and the loss scale.
   void load_optimizer(const graph::ParameterSet& parameters, const graph::ModelState& state,
                       optim::Optimizer& optimizer) const;
 
@@ -53,6 +53,8 @@ class Checkpoint final : public TensorSource {
   fs::path folder_;
   Progress progress_;
   int64_t updates_ = 0;
+  double loss_scale_ = 0;  // 0 unless it was trained in fp16.
+  int64_t calm_steps_ = 0;
   std::map<std::string, Dimensions> shapes_;
   std::vector<SafetensorsReader> files_;
   std::map<std::string, std::map<int64_t, Stored>>

@@ -16,7 +16,6 @@ inline constexpr int kVersion = 1;
 inline constexpr const char* kIndexFile = "checkpoint.json";
 inline constexpr const char* kConfigFile = "config.yaml";
 inline constexpr const char* kWeights = "weights";
-inline constexpr const char* kNorm = "norm";
 inline constexpr std::array<std::pair<Slot, const char*>, 3> kSlots = {
     {{Slot::kMaster, kWeights}, {Slot::kMomentum, "momentum"}, {Slot::kVariance, "variance"}}};
 

@@ -1,30 +1,17 @@
 #pragma once
 
 #include <bit>
-#include <cmath>
 #include <cstdint>
 #include <string_view>
 #include <vector>
 
 #include "base/error.h"
-#include "kernels/bf16.h"
+#include "kernels/fp16.h"
 
 // The types that a file's tensors may have, under safetensors' names for them.
 namespace headroom::checkpoint {
 
 static_assert(std::endian::native == std::endian::little);
-
-struct Half {
-  uint16_t bits;
-  explicit operator float() const {
-    const int exponent = bits >> 10 & 31;
-    const auto fraction = static_cast<float>(bits & 1023);
-    float magnitude =
-        exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-    if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
-    return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-  }
-};
 
 // Calls `use` with a value of the type, or returns false.
 template <class Use>
@@ -33,7 +20,7 @@ bool with_dtype(std::string_view dtype, const Use& use) {
     if (dtype == name) use(value);
     return dtype == name;
   };
-  return is("F32", float{}) || is("F16", Half{}) || is("BF16", kernels::Bf16{}) ||
+  return is("F32", float{}) || is("F16", kernels::Fp16{}) || is("BF16", kernels::Bf16{}) ||
          is("F64", double{}) || is("I32", int32_t{}) || is("I64", int64_t{});
 }
 

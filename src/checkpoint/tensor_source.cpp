@@ -1,7 +1,10 @@
 #include "checkpoint/tensor_source.h"
 
+#include <cmath>
+
 #include "base/checksum.h"
 #include "checkpoint/tensor_match.h"
+#include "kernels/fp16.h"
 
 namespace headroom::checkpoint {
 namespace {
@@ -18,7 +21,7 @@ void fill(const graph::ParameterSet& parameters, graph::ModelState& state,
            {{-parameters.frozen_size(), parameters.frozen_size() + parameters.flat_size()}})) {
     const std::vector<float> values = values_of(piece);
     device.write<float>(state.weights(piece.flat_offset()), type, values);
-    if (optimizer == nullptr || type == wide(type)) continue;
+    if (optimizer == nullptr || !is_narrow(type)) continue;
     for (const optim::Span& owned : optimizer->owned()) {
       const optim::Span part = owned.overlap({piece.flat_offset(), piece.count});
       if (part.count == 0) continue;
@@ -31,6 +34,18 @@ void fill(const graph::ParameterSet& parameters, graph::ModelState& state,
        pieces_of(parameters.statistics(), {{0, parameters.statistics_size()}})) {
     device.write<float>(state.statistics(piece.flat_offset()), wide(type), values_of(piece));
   }
+}
+
+void require_fp16_range(const TensorSource& source, const Piece& piece,
+                        std::span<const float> values, const graph::ParameterSet& parameters) {
+  const auto beyond = std::ranges::find_if(
+      values, [](float value) { return std::abs(value) > kernels::Fp16::kLargest; });
+  // Running statistics stay wide.
+  if (beyond == values.end() ||
+      std::ranges::count(parameters.statistics(), piece.tensor.name, &NamedTensor::name) > 0)
+    return;
+  refuse("{}: {} holds {:g}, and fp16 ends at 65504. Set precision=bf16 or fp32.", source.origin(),
+         piece.tensor.name, *beyond);
 }
 
 }  // namespace
@@ -55,6 +70,7 @@ uint64_t load_weights(const TensorSource& source, const graph::ParameterSet& par
   uint64_t sum = 0;
   fill(parameters, state, optimizer, [&](const Piece& piece) {
     std::vector<float> values = source.read(piece.tensor.name, piece.first, piece.count);
+    if (state.type() == DType::kF16) require_fp16_range(source, piece, values, parameters);
     sum = checksum(values.data(), values.size() * sizeof(float), sum);
     return values;
   });

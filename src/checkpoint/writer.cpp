@@ -2,7 +2,7 @@
 
 #include "checkpoint/format.h"
 #include "comm/pulse.h"
-#include "kernels/bf16.h"
+#include "kernels/elements.h"
 
 namespace headroom::checkpoint {
 
@@ -12,7 +12,8 @@ Writer::Writer(int rank, int ranks, const Contents& contents, Settings config, P
       contents_(contents),
       config_(std::move(config)),
       progress_(progress),
-      updates_(contents.optimizer.updates) {
+      updates_(contents.optimizer.updates),
+      loss_scale_(contents.optimizer.loss_scale) {
   if (wide(contents.state.type()) != DType::kF32) throw std::logic_error("checkpoints hold fp32");
   const auto list = [&](const char* slot, const Piece& piece, Pointer address,
                         DType type = DType::kF32) {
@@ -34,9 +35,9 @@ Writer::Writer(int rank, int ranks, const Contents& contents, Settings config, P
   if (rank > 0) return;
   for (const Piece& piece : pieces_of(set.statistics(), {{0, set.statistics_size()}}))
     list(format::kWeights, piece, contents.state.statistics(piece.flat_offset()));
-  const std::optional<optim::TensorNorms>& norms = contents.optimizer.norms();
-  for (const graph::NamedTensor& tensor : set.parameters()) {
-    if (norms && !tensor.frozen()) list(format::kNorm, {tensor, 0, 1}, norms->mean_of(tensor));
+  for (const optim::WholeState& whole : contents.optimizer.whole_state()) {
+    const graph::NamedTensor named{.name = whole.name};
+    list(whole.slot.c_str(), {named, 0, whole.count}, whole.address);
   }
 }
 
@@ -55,11 +56,14 @@ void Writer::copy_to(const Memory& copy) {
 }
 
 std::span<const float> Writer::values_of(size_t entry, std::vector<float>& buffer) const {
-  const auto [address, type] = places_[entry];
+  const Pointer address = places_[entry].address;
+  const DType type = places_[entry].type;
   const int64_t count = listing_[entry].second.front();
   if (!copied_) return buffer = contents_.state.device().read<float>(address, type, count);
   if (type == DType::kF32) return {address.as<float>(), static_cast<size_t>(count)};
-  buffer.assign(address.as<kernels::Bf16>(), address.as<kernels::Bf16>() + count);
+  with_element(type, [&]<class Stored>(Stored) {
+    buffer.assign(address.as<Stored>(), address.as<Stored>() + count);
+  });
   return buffer;
 }
 
@@ -93,6 +97,9 @@ void Writer::write_small_files(const fs::path& folder) const {
                 {"data_fingerprint", progress_.data_fingerprint},
                 {"ranks", ranks_},
                 {"parameters", contents_.parameters.count()}};
+  if (loss_scale_.is_dynamic())
+    index["loss_scale"] = {{"value", loss_scale_.value()},
+                           {"calm_steps", loss_scale_.calm_steps()}};
   for (const auto* tensors :
        {&contents_.parameters.parameters(), &contents_.parameters.statistics()}) {
     for (const graph::NamedTensor& tensor : *tensors) index["tensors"][tensor.name] = tensor.shape;

@@ -39,6 +39,7 @@ class Writer {
   Settings config_;
   Progress progress_;
   int64_t updates_;
+  optim::LossScale loss_scale_;
   SafetensorsWriter::Listing listing_;
   std::vector<Place> places_;
   bool copied_ = false;

@@ -65,8 +65,11 @@ void check_type(Checklist& list, Device& device, DType type) {
     });
   }
   using Kind = optim::OptimizerConfig::Kind;
-  for (const Kind kind : {Kind::kAdamW, Kind::kNovoGrad}) {
-    const std::string name = kind == Kind::kAdamW ? "AdamW" : "NovoGrad";
+  for (const auto& each : {std::pair(Kind::kAdamW, "AdamW"),
+                           {Kind::kNovoGrad, "NovoGrad"},
+                           {Kind::kScaledAdam, "ScaledAdam"}}) {
+    const Kind kind = each.first;
+    const std::string name = each.second;
     list.run(named(name), [&] { return selftest::check_optimizer(device, type, kind, false); });
     list.run(named(name + ", offloaded"),
              [&] { return selftest::check_optimizer(device, type, kind, true); });
@@ -91,7 +94,7 @@ ExitStatus selftest(const comm::World& world, const Words& words) {
   if (world.leads()) fmt::print("{} x {}\n", world.size(), device.name());
 
   Checklist list(world);
-  for (const DType type : {DType::kF32, DType::kBf16}) {
+  for (const DType type : {DType::kF32, DType::kBf16, DType::kF16}) {
     const std::vector<int> supported = world.gather(int{device.supports(type)});
     if (config.type_given(type) == type && std::count(supported.begin(), supported.end(), 0) == 0) {
       check_type(list, device, type);

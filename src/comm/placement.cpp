@@ -51,8 +51,8 @@ void place_on_gpu(const World& world, const PlacementConfig& config, const Visib
 
 void PlacementConfig::declare(Schema& schema) {
   schema.add_choice("device", device, {"auto", "cpu", "cuda"}, "auto takes a GPU if there is one");
-  schema.add_choice("precision", precision, {"auto", "fp32", "bf16"},
-                    "auto is bf16 where the GPUs have it; a CPU only imitates bf16, slowly");
+  schema.add_choice("precision", precision, {"auto", "fp32", "bf16", "fp16"},
+                    "auto is bf16 where the GPUs have it; a CPU only imitates 16 bits, slowly");
   schema.add("train.threads", threads, {0, 1024},
              "CPU threads of a rank; 0 is OMP_NUM_THREADS, or else its share of the cores");
   schema.add("cluster.share_gpu", share_gpu, "Lets ranks share a GPU, for rehearsals");
@@ -60,6 +60,7 @@ void PlacementConfig::declare(Schema& schema) {
 
 DType PlacementConfig::type_given(DType fastest) const {
   if (precision == Precision::kAuto) return fastest;
+  if (precision == Precision::kFp16) return DType::kF16;
   return precision == Precision::kBf16 ? DType::kBf16 : DType::kF32;
 }
 
@@ -97,7 +98,7 @@ Placement place(const World& world, const PlacementConfig& config) {
   placement.type = config.type_given(all_bf16 ? DType::kBf16 : DType::kF32);
   world.together([&] {
     if (placement.device->supports(placement.type)) return;
-    refuse("the {} has no bf16. Set precision=fp32.", placement.device->name());
+    refuse("the {} has no bf16. Set precision=fp16 or fp32.", placement.device->name());
   });
   return placement;
 }

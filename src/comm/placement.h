@@ -10,7 +10,7 @@ namespace headroom::comm {
 
 struct PlacementConfig {
   enum class Hardware { kAuto, kCpu, kCuda };
-  enum class Precision { kAuto, kFp32, kBf16 };
+  enum class Precision { kAuto, kFp32, kBf16, kFp16 };
 
   Hardware device = Hardware::kAuto;
   Precision precision = Precision::kAuto;

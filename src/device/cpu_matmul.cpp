@@ -6,12 +6,10 @@
 #include <cstring>
 #include <vector>
 
-#include "kernels/bf16.h"
+#include "kernels/fp16.h"
 
 namespace headroom {
 namespace {
-
-using kernels::Bf16;
 
 constexpr int64_t kProductsPerThread = 1 << 19;
 
@@ -39,12 +37,16 @@ void convert(const Matrix& from, const Matrix& to) {
   const int64_t lines = from.transposed ? from.columns : from.rows;
   const int64_t length = from.transposed ? from.rows : from.columns;
   for (int64_t line = 0; line < lines; ++line) {
-    std::copy_n(from.data.row<From>(line, from.stride), length, to.data.row<To>(line, to.stride));
+    const From* source = from.data.row<From>(line, from.stride);
+    To* target = to.data.row<To>(line, to.stride);
+#pragma omp simd
+    for (int64_t i = 0; i < length; ++i) target[i] = source[i];
   }
 }
 
-// BLAS has no bf16, so blocks are widened first. This is for rehearsing a GPU's precision.
-void bf16_product(const Matrix& a, const Matrix& b, const Matrix& c, bool accumulate) {
+// BLAS has no 16-bit types, so blocks are widened first. This is for rehearsing a GPU's precision.
+template <class Narrow>
+void narrow_product(const Matrix& a, const Matrix& b, const Matrix& c, bool accumulate) {
   constexpr int64_t kSide = 192;
   thread_local std::vector<float> buffers(3 * kSide * kSide);
   const auto like = [&](const Matrix& m, int slot) {
@@ -55,17 +57,17 @@ void bf16_product(const Matrix& a, const Matrix& b, const Matrix& c, bool accumu
     for (int64_t j = 0; j < c.columns; j += kSide) {
       const Matrix result =
           block(c, i, std::min(kSide, c.rows - i), j, std::min(kSide, c.columns - j));
-      const bool narrow = c.type == DType::kBf16;
+      const bool narrow = is_narrow(c.type);
       const Matrix sum = narrow ? like(result, 0) : result;
-      if (narrow && accumulate) convert<Bf16, float>(result, sum);
+      if (narrow && accumulate) convert<Narrow, float>(result, sum);
       for (int64_t k = 0; k < a.columns; k += kSide) {
         const Matrix left = block(a, i, result.rows, k, std::min(kSide, a.columns - k));
         const Matrix right = block(b, k, left.columns, j, result.columns);
-        convert<Bf16, float>(left, like(left, 1));
-        convert<Bf16, float>(right, like(right, 2));
+        convert<Narrow, float>(left, like(left, 1));
+        convert<Narrow, float>(right, like(right, 2));
         blas(like(left, 1), like(right, 2), sum, accumulate || k > 0);
       }
-      if (narrow) convert<float, Bf16>(sum, result);
+      if (narrow) convert<float, Narrow>(sum, result);
     }
   }
 }
@@ -86,7 +88,10 @@ void multiply_part(const Matmul& p, int64_t item, int64_t part, int64_t parts) {
     std::memcpy(c.data.plus(row * c.stride, c.type).address,
                 p.bias.plus(first_column, c.type).address, c.columns * size_of(c.type));
   }
-  (a.type == DType::kBf16 ? bf16_product : blas)(a, b, c, p.accumulate || p.bias);
+  const auto multiply = a.type == DType::kBf16  ? narrow_product<kernels::Bf16>
+                        : a.type == DType::kF16 ? narrow_product<kernels::Fp16>
+                                                : blas;
+  multiply(a, b, c, p.accumulate || p.bias);
 }
 
 }  // namespace

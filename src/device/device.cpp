@@ -1,18 +1,8 @@
 #include "device/device.h"
 
-#include "kernels/bf16.h"
+#include "kernels/elements.h"
 
 namespace headroom {
-namespace {
-
-template <class Use>
-void with_element(DType type, const Use& use) {
-  if (type == DType::kBf16) return use(kernels::Bf16{});
-  if (type == DType::kF32) return use(float{});
-  use(double{});
-}
-
-}  // namespace
 
 template <class Number>
 void Device::write(Pointer to, DType type, std::span<const Number> values) {

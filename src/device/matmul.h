@@ -10,7 +10,8 @@ using kernels::DType;
 using kernels::Pointer;
 
 constexpr const char* name_of(DType type) {
-  return type == DType::kBf16 ? "bf16" : type == DType::kF32 ? "fp32" : "fp64";
+  if (is_narrow(type)) return type == DType::kBf16 ? "bf16" : "fp16";
+  return type == DType::kF32 ? "fp32" : "fp64";
 }
 
 // A row-major matrix in device memory, or a batch of them. Strides count elements.

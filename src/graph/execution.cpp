@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "graph/context.h"
-#include "kernels/bf16.h"
 #include "kernels/copy.h"
+#include "kernels/elements.h"
 
 namespace headroom::graph {
 namespace {
@@ -43,13 +43,18 @@ void Execution::set(const Tensor& tensor, std::span<const double> values) {
   if (std::ssize(values) != tensor.shape.elements(layout_.sizes())) {
     throw std::logic_error("an input has the wrong number of values");
   }
-  const auto store = [&](auto elements) {
-    std::copy(values.begin(), values.end(), elements.begin());
-  };
-  switch (tensor.shape.type(layout_.sizes())) {
-    case DType::kF32: return store(input<float>(tensor));
-    case DType::kBf16: return store(input<kernels::Bf16>(tensor));
-    case DType::kF64: return store(input<double>(tensor));
+  with_element(tensor.shape.type(layout_.sizes()), [&]<class Number>(Number) {
+    std::copy(values.begin(), values.end(), input<Number>(tensor).begin());
+  });
+}
+
+void Execution::scale_objectives(double factor) {
+  const Graph& graph = layout_.program().graph();
+  for (const Graph::Objective& objective : graph.objectives()) {
+    const Shape& shape = graph.tensors()[objective.weights].shape;
+    with_element(shape.type(layout_.sizes()), [&]<class Number>(Number) {
+      for (Number& weight : input<Number>({.id = objective.weights})) weight = weight * factor;
+    });
   }
 }
 

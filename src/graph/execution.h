@@ -32,6 +32,8 @@ class Execution {
   }
   // For an input of any real type.
   void set(const Tensor& tensor, std::span<const double> values);
+  // Multiplies the weights of all that is differentiated, once they are set, and so every gradient.
+  void scale_objectives(double factor);
 
   // With guard bytes in the layout, new buffers start as NaN, and writing past one throws.
   void run(RandomKey step_key = {}, const Observer& observer = {});

@@ -69,4 +69,11 @@ std::optional<NonFinite> find_non_finite(const Execution& execution, int instruc
   return std::nullopt;
 }
 
+std::string describe(const NonFinite& found, DType type) {
+  return "a value that is not finite first appeared in " + found.op +
+         (type == DType::kF16
+              ? ". fp16 ends at 65504: set precision=bf16, or fp32 on a card without it"
+              : "");
+}
+
 }  // namespace headroom::graph

@@ -17,4 +17,7 @@ struct NonFinite {
 // gradients. It waits for the device, so it is for diagnosis only. A loss may be infinite.
 std::optional<NonFinite> find_non_finite(const Execution& execution, int instruction);
 
+// Says where it was found and, in fp16, what to do about it.
+std::string describe(const NonFinite& found, DType type);
+
 }  // namespace headroom::graph

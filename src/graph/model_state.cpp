@@ -1,6 +1,16 @@
 #include "graph/model_state.h"
 
+#include <algorithm>
+
 namespace headroom::graph {
+
+ModelState::Shape::Shape(const ParameterSet& parameters, DType element, bool with_gradients,
+                         int64_t least_flat_size)
+    : type(element),
+      flat_size(std::max(parameters.flat_size(), least_flat_size)),
+      statistics_size(parameters.statistics_size()),
+      frozen_size(parameters.frozen_size()),
+      trainable(with_gradients) {}
 
 int64_t ModelState::Shape::weight_bytes() const {
   return (frozen_size + flat_size) * size_of(type) + statistics_size * size_of(wide(type));

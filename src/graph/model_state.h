@@ -9,11 +9,13 @@ namespace headroom::graph {
 class ModelState {
  public:
   struct Shape {
+    // Collectives want the flat buffers rounded up, to `least_flat_size`.
+    Shape(const ParameterSet& parameters, DType element, bool with_gradients,
+          int64_t least_flat_size = 0);
+
     DType type;
-    int64_t flat_size;  // At least the set's; collectives want it rounded up.
-    int64_t statistics_size;
+    int64_t flat_size, statistics_size, frozen_size;
     bool trainable;
-    int64_t frozen_size = 0;
 
     // With the running statistics, and with their tallies.
     int64_t weight_bytes() const;
@@ -22,8 +24,7 @@ class ModelState {
 
   ModelState(Device& device, Shape shape);
   ModelState(Device& device, const ParameterSet& parameters, DType type, bool trainable)
-      : ModelState(device, {type, parameters.flat_size(), parameters.statistics_size(), trainable,
-                            parameters.frozen_size()}) {}
+      : ModelState(device, {parameters, type, trainable}) {}
 
   Device& device() const { return device_; }
   const Shape& shape() const { return shape_; }

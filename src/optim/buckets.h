@@ -23,7 +23,8 @@ class Buckets {
  public:
   Buckets(int64_t parameters_size, int ranks);
 
-  int64_t flat_size() const { return flat_size_; }  // Rounded up, so that slices are equal.
+  int64_t flat_size() const { return flat_size_; }       // Rounded up, so that slices are equal.
+  int64_t share() const { return flat_size_ / ranks_; }  // Of one rank's slices together.
   int count() const;
   Span bucket(int index) const;
   std::vector<Span> slices(int rank) const;

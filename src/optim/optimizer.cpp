@@ -7,48 +7,64 @@ namespace {
 
 constexpr float kStatisticsMomentum = 0.1F;
 
-bool has_norms(const OptimizerConfig& config) {
-  return config.kind == OptimizerConfig::Kind::kNovoGrad;
-}
+using Kind = OptimizerConfig::Kind;
 
 int64_t bytes_in_slots(const OptimizerConfig& config, DType type, int64_t elements) {
-  return (Optimizer::slot_count(config) - (type == wide(type) ? 1 : 0)) * size_of(wide(type)) *
+  return (Optimizer::slot_count(config) - (is_narrow(type) ? 0 : 1)) * size_of(wide(type)) *
          elements;
 }
 
 }  // namespace
 
 void OptimizerConfig::declare(Schema& schema) {
-  schema.add_choice("optimizer.kind", kind, {"adamw", "novograd"},
-                    "NovoGrad has one second moment for a whole tensor");
+  schema.add_choice(
+      "optimizer.kind", kind, {"adamw", "novograd", "scaled_adam"},
+      "NovoGrad has one second moment a tensor; ScaledAdam's steps follow each tensor's size");
   schema.add("optimizer.beta1", beta1, {0, 0.999999}, "Decay of the mean gradient");
   schema.add("optimizer.beta2", beta2, {0, 0.999999}, "Decay of the mean squared gradient");
   schema.add("optimizer.epsilon", epsilon, {1e-30, 1}, "Added to the root of the latter");
-  schema.add("optimizer.weight_decay", weight_decay, {0, 10}, "Decoupled, on every parameter");
+  schema.add("optimizer.weight_decay", weight_decay, {0, 10},
+             "Decoupled, on every parameter; scaled_adam has none");
   schema.add("optimizer.clip_norm", clip_norm, {}, "Limit on the gradient's norm; 0 is none");
+  schema.add("optimizer.clipping_scale", clipping_scale, {},
+             "For scaled_adam: limit on its own norm, in recent medians; 0 is none");
   tuning.declare(schema);
+  loss_scale.declare(schema);
 }
 
-int Optimizer::slot_count(const OptimizerConfig& config) { return has_norms(config) ? 2 : 3; }
+int Optimizer::slot_count(const OptimizerConfig& config) {
+  return config.kind == Kind::kNovoGrad ? 2 : 3;
+}
+
+int64_t Optimizer::whole_state_size(const graph::ParameterSet& parameters,
+                                    const OptimizerConfig& config) {
+  const int tensors = TensorTable::count_of(parameters);
+  if (config.kind == Kind::kScaledAdam) return TensorScales::state_size(tensors);
+  return config.kind == Kind::kNovoGrad ? tensors : 0;
+}
 
 Optimizer::Bytes Optimizer::bytes(const graph::ParameterSet& parameters,
-                                  const OptimizerConfig& config, int ranks, DType type,
+                                  const OptimizerConfig& config, const Buckets& buckets, DType type,
                                   StatePlacement placement) {
-  const int64_t elements =
-      Buckets(parameters.flat_size(), ranks).flat_size() / (placement.sharded ? ranks : 1);
-  const int64_t slots = bytes_in_slots(config, type, elements);
-  const int64_t norms = has_norms(config) ? TensorNorms::bytes(parameters, type) : 0;
-  return placement.offloaded ? Bytes{norms, slots} : Bytes{norms + slots, 0};
+  const int64_t slots =
+      bytes_in_slots(config, type, placement.sharded ? buckets.share() : buckets.flat_size());
+  const int tensors = TensorTable::count_of(parameters);
+  const int64_t whole = config.kind == Kind::kNovoGrad ? TensorNorms::bytes(tensors, type)
+                        : config.kind == Kind::kScaledAdam
+                            ? TensorScales::device_bytes(tensors, type)
+                            : 0;
+  return placement.offloaded ? Bytes{whole, slots} : Bytes{whole + slots, 0};
 }
 
 Optimizer::Optimizer(graph::ModelState& state, const graph::ParameterSet& parameters,
-                     const comm::World& world, StatePlacement placement,
+                     const Buckets& buckets, int rank, StatePlacement placement,
                      const OptimizerConfig& config)
-    : state_(state),
-      buckets_(parameters.flat_size(), world.size()),
+    : loss_scale(config.loss_scale, state.type()),
+      state_(state),
+      buckets_(buckets),
       placement_(placement),
       config_(config),
-      owned_(placement.sharded ? buckets_.slices(world.rank())
+      owned_(placement.sharded ? buckets_.slices(rank)
                                : std::vector<Span>{{0, buckets_.flat_size()}}),
       starts_{0},
       stretches_(config.tuning.stretches(parameters, buckets_.flat_size())) {
@@ -61,11 +77,18 @@ Optimizer::Optimizer(graph::ModelState& state, const graph::ParameterSet& parame
   } else {
     device.zero(memory_.data(), size);
   }
-  if (has_norms(config)) norms_.emplace(state, parameters);
+  if (config.kind == Kind::kNovoGrad) norms_.emplace(state, parameters);
+  if (config.kind == Kind::kScaledAdam) scales_.emplace(device, state.type(), parameters);
 }
 
 int64_t Optimizer::device_bytes() const {
-  return (placement_.offloaded ? 0 : memory_.bytes()) + (norms_ ? norms_->bytes() : 0);
+  return (placement_.offloaded ? 0 : memory_.bytes()) + (norms_ ? norms_->bytes() : 0) +
+         (scales_ ? scales_->device_bytes() : 0);
+}
+
+std::vector<WholeState> Optimizer::whole_state() const {
+  if (norms_) return norms_->state();
+  return scales_ ? scales_->state() : std::vector<WholeState>();
 }
 
 std::vector<Span> Optimizer::held() const {
@@ -93,8 +116,15 @@ void Optimizer::update(comm::Collectives& collectives, double learning_rate, dou
   if (config_.clip_norm > 0) scale *= std::min(1.0, config_.clip_norm / (norm + 1e-6));
   ++updates;
   Device& device = state_.device();
-  if (norms_)
-    norms_->update(owned_, placement_.sharded ? &collectives : nullptr, scale, config_.beta2);
+  comm::Collectives* others = placement_.sharded ? &collectives : nullptr;
+  if (norms_) norms_->update(owned_, others, scale, config_.beta2);
+  if (scales_) {
+    for (const Span& span : owned_)
+      scales_->measure(span, state_.gradients(span.first), address(Slot::kMaster, span.first));
+    scale = scales_->update(
+        {updates, scale, learning_rate, config_.beta2, config_.epsilon, config_.clipping_scale},
+        stretches_, others);
+  }
   for (int index = 0; index < std::ssize(owned_); ++index) {
     for (const Tuning::Stretch& stretch : stretches_) {
       const Span span = stretch.span.overlap(owned_[index]);
@@ -124,15 +154,28 @@ void Optimizer::update(Span span, const Tuning::Stretch& stretch, double learnin
     kernel.learning_rate = learning_rate * stretch.rate_factor;
     kernel.beta1 = config_.beta1;
     kernel.epsilon = config_.epsilon;
-    kernel.weight_decay = config_.weight_decay;
     state_.device().run(state_.type(), kernel);
   };
-  if (norms_)
-    return run(kernels::NovoGrad{
-        .tensors = norms_->tensors(), .means = norms_->means(), .first = span.first});
-  run(kernels::AdamW{.variance = address(Slot::kVariance, span.first),
+  if (norms_) {
+    return run(kernels::NovoGrad{.tensors = norms_->tensors(),
+                                 .means = norms_->means(),
+                                 .first = span.first,
+                                 .weight_decay = config_.weight_decay});
+  }
+  const Pointer variance = address(Slot::kVariance, span.first);
+  const int64_t own_updates = updates - stretch.held_updates;
+  if (scales_) {
+    return run(kernels::ScaledAdam{.tensors = scales_->tensors(),
+                                   .steps = scales_->steps(),
+                                   .variance = variance,
+                                   .first = span.first,
+                                   .beta2 = config_.beta2,
+                                   .update = own_updates});
+  }
+  run(kernels::AdamW{.variance = variance,
                      .beta2 = config_.beta2,
-                     .update = updates - stretch.held_updates});
+                     .weight_decay = config_.weight_decay,
+                     .update = own_updates});
 }
 
 }  // namespace headroom::optim

@@ -2,21 +2,25 @@
 
 #include <optional>
 
+#include "optim/loss_scale.h"
 #include "optim/tensor_norms.h"
+#include "optim/tensor_scales.h"
 #include "optim/tuning.h"
 
 namespace headroom::optim {
 
 // Keys `optimizer.*`.
 struct OptimizerConfig {
-  enum class Kind { kAdamW, kNovoGrad };
+  enum class Kind { kAdamW, kNovoGrad, kScaledAdam };
 
   Kind kind = Kind::kAdamW;
   double beta1 = 0.9, beta2 = 0.98;
   double epsilon = 1e-8;
   double weight_decay = 1e-3;
   double clip_norm = 0;
+  double clipping_scale = 2;
   Tuning tuning;
+  LossScaleConfig loss_scale;
 
   void declare(Schema& schema);
 };
@@ -27,7 +31,7 @@ struct StatePlacement {
   bool offloaded = false;  // In host memory, which the update kernel reads across the bus.
 };
 
-// AdamW or NovoGrad over the flat buffers. Its state is wide, and starts as zeros.
+// AdamW, NovoGrad or ScaledAdam over the flat buffers. Its state is wide, and starts as zeros.
 class Optimizer {
  public:
   // The master holds the weights at full precision. In fp32 it is the weights themselves.
@@ -37,16 +41,19 @@ class Optimizer {
     int64_t device, host;
   };
   static Bytes bytes(const graph::ParameterSet& parameters, const OptimizerConfig& config,
-                     int ranks, DType type, StatePlacement placement);
+                     const Buckets& buckets, DType type, StatePlacement placement);
   // With the master.
   static int slot_count(const OptimizerConfig& config);
+  // The numbers in whole_state().
+  static int64_t whole_state_size(const graph::ParameterSet& parameters,
+                                  const OptimizerConfig& config);
 
-  Optimizer(graph::ModelState& state, const graph::ParameterSet& parameters,
-            const comm::World& world, StatePlacement placement, const OptimizerConfig& config);
+  Optimizer(graph::ModelState& state, const graph::ParameterSet& parameters, const Buckets& buckets,
+            int rank, StatePlacement placement, const OptimizerConfig& config);
 
   int64_t device_bytes() const;
   bool has(Slot slot) const { return slot != Slot::kVariance || !norms_; }
-  const std::optional<TensorNorms>& norms() const { return norms_; }
+  std::vector<WholeState> whole_state() const;
   // The spans that the next update leaves alone.
   std::vector<Span> held() const;
   // The spans whose state this rank holds.
@@ -56,6 +63,7 @@ class Optimizer {
 
   // The number of updates so far.
   int64_t updates = 0;
+  LossScale loss_scale;
 
   // Applies the summed gradient times `scale`, whose norm is then `norm`, clipped. Every rank ends
   // up with all the weights. It allocates nothing.
@@ -65,7 +73,7 @@ class Optimizer {
   void update(Span span, const Tuning::Stretch& stretch, double learning_rate, double scale) const;
 
   graph::ModelState& state_;
-  Buckets buckets_;
+  const Buckets& buckets_;
   StatePlacement placement_;
   OptimizerConfig config_;
   std::vector<Span> owned_;
@@ -73,6 +81,7 @@ class Optimizer {
   std::vector<Tuning::Stretch> stretches_;
   Memory memory_;
   std::optional<TensorNorms> norms_;
+  std::optional<TensorScales> scales_;
 };
 
 }  // namespace headroom::optim

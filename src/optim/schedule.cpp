@@ -20,18 +20,39 @@ double tri_stage_rate(const Schedule& s, double done, double total) {
   return s.learning_rate * std::pow(last_share, (done - decay_start) / (total - decay_start));
 }
 
+// Yao et al., 2024. It does not depend on the run's length.
+double eden_rate(const Schedule& s, double step, double epochs_done) {
+  const auto decay = [](double time, double unit) {
+    return unit > 0 ? std::pow(1 + std::pow(time / unit, 2), -0.25) : 1;
+  };
+  const double rate =
+      s.learning_rate * decay(step, s.decay_steps) * decay(std::floor(epochs_done), s.decay_epochs);
+  const auto warmup = static_cast<double>(s.warmup_steps);
+  return step < warmup ? rate * std::lerp(s.warmup_start, 1.0, step / warmup)
+                       : std::max(rate, s.min_learning_rate);
+}
+
 }  // namespace
 
 void Schedule::declare(Schema& schema) {
-  schema.add_choice("schedule.kind", kind, {"cosine", "noam", "constant", "linear", "tri_stage"},
+  schema.add_choice("schedule.kind", kind,
+                    {"cosine", "noam", "constant", "linear", "tri_stage", "eden"},
                     "After the warm-up");
   schema.add("schedule.learning_rate", learning_rate, {0, 1000},
              "The peak; for noam, the factor on (width * step)^-0.5");
   schema.add("schedule.min_learning_rate", min_learning_rate, {0, 1000}, "Where the decay ends");
   schema.add("schedule.warmup_steps", warmup_steps, {}, "Steps of linear rise");
+  schema.add("schedule.warmup_start", warmup_start, {0, 1},
+             "For eden: the share of the rate that the rise starts from");
+  schema.add("schedule.decay_steps", decay_steps, {},
+             "For eden: where decay by steps sets in (icefall's lr_batches); 0 is never");
+  schema.add("schedule.decay_epochs", decay_epochs, {},
+             "For eden: where decay by epochs sets in (icefall's lr_epochs); 0 is never");
 }
 
-double Schedule::rate(int64_t step, int64_t total_steps, int model_width) const {
+double Schedule::rate(int64_t step, int64_t total_steps, int model_width,
+                      double epochs_done) const {
+  if (kind == Kind::kEden) return eden_rate(*this, static_cast<double>(step), epochs_done);
   const auto done = static_cast<double>(step - 1);
   const auto warmup = static_cast<double>(warmup_steps);
   if (kind == Kind::kTriStage) return tri_stage_rate(*this, done, static_cast<double>(total_steps));

@@ -6,18 +6,23 @@
 
 namespace headroom::optim {
 
-// Keys `schedule.*`. The formulas are NeMo's and fairseq's, so their recipes' numbers carry over.
+// Keys `schedule.*`. The formulas are NeMo's, fairseq's and icefall's, so their recipes' numbers
+// carry over.
 struct Schedule {
-  enum class Kind { kCosine, kNoam, kConstant, kLinear, kTriStage };
+  enum class Kind { kCosine, kNoam, kConstant, kLinear, kTriStage, kEden };
 
   Kind kind = Kind::kCosine;
   double learning_rate = 1e-3;
   double min_learning_rate = 0;
   int64_t warmup_steps = 0;
+  // Eden's.
+  double warmup_start = 0.1;
+  double decay_steps = 7500, decay_epochs = 3.5;
 
   void declare(Schema& schema);
-  // Steps count from 1. Noam's rate is scaled by the model's width.
-  double rate(int64_t step, int64_t total_steps, int model_width) const;
+  // Steps count from 1. Noam's rate is scaled by the model's width, and Eden's by the whole epochs
+  // among those that the earlier steps have drawn.
+  double rate(int64_t step, int64_t total_steps, int model_width, double epochs_done = 0) const;
 };
 
 }  // namespace headroom::optim

@@ -4,45 +4,33 @@ namespace headroom::optim {
 namespace {
 
 constexpr int64_t kRow = kernels::FlatTensors::kRow;
-static_assert(graph::ParameterSet::kAlignment % kRow == 0);
 
-std::vector<int32_t> first_rows_of(const graph::ParameterSet& parameters) {
-  std::vector<int32_t> rows;
-  for (const graph::NamedTensor& tensor : parameters.parameters()) {
-    if (!tensor.frozen()) rows.push_back(static_cast<int32_t>(tensor.offset / kRow));
-  }
-  rows.push_back(static_cast<int32_t>(parameters.flat_size() / kRow));
-  return rows;
+int64_t bytes_of_sums(int tensors, DType type) {
+  return tensors * (kRow + 1) * size_of(wide(type));
 }
 
 }  // namespace
 
-int64_t TensorNorms::bytes(const graph::ParameterSet& parameters, DType type) {
-  return std::ssize(first_rows_of(parameters)) *
-         ((kRow + 1) * size_of(wide(type)) + int64_t{sizeof(int32_t)});
+int64_t TensorNorms::bytes(int tensors, DType type) {
+  return bytes_of_sums(tensors, type) + TensorTable::bytes(tensors);
 }
 
 TensorNorms::TensorNorms(const graph::ModelState& state, const graph::ParameterSet& parameters)
     : state_(state),
-      first_rows_(first_rows_of(parameters)),
-      memory_(state.device().allocate(bytes(parameters, state.type()))) {
+      table_(state.device(), parameters),
+      memory_(state.device().allocate(bytes_of_sums(table_.count(), state.type()))) {
   state.device().zero(memory_.data(), memory_.bytes());
-  state.device().upload(tensors().first_rows, first_rows_.data(),
-                        std::ssize(first_rows_) * int64_t{sizeof(int32_t)});
-}
-
-kernels::FlatTensors TensorNorms::tensors() const {
-  const int count = static_cast<int>(first_rows_.size()) - 1;
-  return {means().plus(count, wide(state_.type())), count};
 }
 
 Pointer TensorNorms::means() const {
-  return memory_.data().plus((std::ssize(first_rows_) - 1) * kRow, wide(state_.type()));
+  return memory_.data().plus(table_.count() * kRow, wide(state_.type()));
 }
 
-Pointer TensorNorms::mean_of(const graph::NamedTensor& tensor) const {
-  const auto row = std::lower_bound(first_rows_.begin(), first_rows_.end(), tensor.offset / kRow);
-  return means().plus(row - first_rows_.begin(), wide(state_.type()));
+std::vector<WholeState> TensorNorms::state() const {
+  std::vector<WholeState> all(table_.count());
+  for (int i = 0; i < table_.count(); ++i)
+    all[i] = {"norm", table_[i].name, means().plus(i, wide(state_.type())), 1};
+  return all;
 }
 
 void TensorNorms::update(const std::vector<Span>& owned, comm::Collectives* others, double scale,

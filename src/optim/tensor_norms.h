@@ -2,8 +2,8 @@
 
 #include "comm/collectives.h"
 #include "graph/model_state.h"
-#include "kernels/optimizer.h"
 #include "optim/buckets.h"
+#include "optim/tensor_table.h"
 
 namespace headroom::optim {
 
@@ -11,14 +11,14 @@ namespace headroom::optim {
 // norm. Slices cut through tensors, so every rank holds them all.
 class TensorNorms {
  public:
-  static int64_t bytes(const graph::ParameterSet& parameters, DType type);
+  static int64_t bytes(int tensors, DType type);
 
   TensorNorms(const graph::ModelState& state, const graph::ParameterSet& parameters);
 
-  int64_t bytes() const { return memory_.bytes(); }
-  kernels::FlatTensors tensors() const;
+  int64_t bytes() const { return memory_.bytes() + TensorTable::bytes(table_.count()); }
+  kernels::FlatTensors tensors() const { return table_.on_device(); }
   Pointer means() const;
-  Pointer mean_of(const graph::NamedTensor& tensor) const;
+  std::vector<WholeState> state() const;
 
   // Takes in the gradient, times `scale`, from the `owned` spans. With `others`, they hold the
   // rest.
@@ -26,8 +26,8 @@ class TensorNorms {
 
  private:
   const graph::ModelState& state_;
-  std::vector<int32_t> first_rows_;
-  Memory memory_;  // Partial sums, the means, and first_rows_.
+  TensorTable table_;
+  Memory memory_;  // Partial sums, then the means.
 };
 
 }  // namespace headroom::optim

@@ -87,14 +87,13 @@ class PlanMaker {
   }
 
   optim::Optimizer::Bytes optimizer_bytes(StatePlacement placement) const {
-    return optim::Optimizer::bytes(request_.parameters, request_.optimizer, ranks_, platform_.type,
-                                   placement);
+    return optim::Optimizer::bytes(request_.parameters, request_.optimizer, buckets_,
+                                   platform_.type, placement);
   }
 
   RankPlan state_of(RankLimits limits, StatePlacement placement) const {
-    const graph::ModelState::Shape shape{platform_.type, buckets_.flat_size(),
-                                         request_.parameters.statistics_size(), true,
-                                         request_.parameters.frozen_size()};
+    const graph::ModelState::Shape shape(request_.parameters, platform_.type, true,
+                                         buckets_.flat_size());
     RankPlan rank{.limits = limits,
                   .weights = shape.weight_bytes(),
                   .gradients = shape.gradient_bytes(),
@@ -321,14 +320,14 @@ class PlanMaker {
            optimizer_bytes(plan_.placement).host;
   }
 
-  // In fp32: a share of the weights and the moments, the running statistics, and NovoGrad's norms.
+  // In fp32: a share of the weights and the moments, and all that is not cut into slices.
   void plan_checkpoint_copy(int64_t limit) {
     const graph::ParameterSet& set = request_.parameters;
     const int64_t shared =
         optim::Optimizer::slot_count(request_.optimizer) * buckets_.flat_size() + set.frozen_size();
-    const int64_t copy =
-        (ceil_div<int64_t>(shared, ranks_) + set.statistics_size() + std::ssize(set.parameters())) *
-        int64_t{sizeof(float)};
+    const int64_t copy = (ceil_div<int64_t>(shared, ranks_) + set.statistics_size() +
+                          optim::Optimizer::whole_state_size(set, request_.optimizer)) *
+                         int64_t{sizeof(float)};
     int64_t others = host_bytes();
     // Unless it is told otherwise, a CPU's two limits are shares of the same memory.
     if (platform_.device == DeviceKind::kCpu && request_.memory.host.empty()) {

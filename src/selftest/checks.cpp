@@ -1,71 +1,44 @@
 #include "selftest/checks.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "device/cpu_device.h"
 #include "graph/inspection.h"
 #include "ops/pointwise.h"
 #include "optim/gradient_reducer.h"
+#include "selftest/plain_optimizer.h"
 
 namespace headroom::selftest {
 namespace {
 
 constexpr double kFloor = 1e-2;
 
-// bf16 rounds each stored value by up to 4e-3, and an op stores several in turn.
-double limit_for(DType type) { return type == DType::kBf16 ? 3e-2 : 1e-4; }
+// bf16 rounds each stored value by up to 4e-3, fp16 by 5e-4, and an op stores several in turn.
+double limit_for(DType type) {
+  return type == DType::kBf16 ? 3e-2 : type == DType::kF16 ? 4e-3 : 1e-4;
+}
 
 Finding exactly(bool right) { return {right ? 0.0 : 1.0, 0}; }
 
-// The optimizers by their definitions.
-struct PlainTensor {
-  PlainTensor(graph::Parameter parameter, double learning_rate, int held_updates = 0)
-      : place(parameter),
-        rate(learning_rate),
-        held(held_updates),
-        weights(place.size),
-        gradient(place.size),
-        momentum(place.size),
-        variance(place.size) {}
-
-  double squares() const {
-    return std::inner_product(gradient.begin(), gradient.end(), gradient.begin(), 0.0);
+// Calls `visit(address, place in the tensor)` for each part of a tensor's master.
+template <class Visit>
+void for_master(const optim::Optimizer& optimizer, const graph::NamedTensor& tensor,
+                const Visit& visit) {
+  for (const optim::Span& owned : optimizer.owned()) {
+    const optim::Span part = owned.overlap({tensor.offset, tensor.size});
+    if (part.count == 0) continue;
+    visit(optimizer.address(optim::Optimizer::Slot::kMaster, part.first),
+          optim::Span{part.first - tensor.offset, part.count});
   }
-
-  void update(const optim::OptimizerConfig& c, double scale, int number) {
-    const int own = number - held;
-    const double norm = scale * scale * squares();
-    for (int i = 0; i < place.size && own > 0; ++i) {
-      const double g = scale * gradient[i];
-      if (c.kind == optim::OptimizerConfig::Kind::kNovoGrad) {
-        variance[i] = own == 1 ? norm : c.beta2 * variance[i] + (1 - c.beta2) * norm;
-        momentum[i] = c.beta1 * momentum[i] + g / (std::sqrt(variance[i]) + c.epsilon) +
-                      c.weight_decay * weights[i];
-        weights[i] -= rate * momentum[i];
-      } else {
-        momentum[i] = c.beta1 * momentum[i] + (1 - c.beta1) * g;
-        variance[i] = c.beta2 * variance[i] + (1 - c.beta2) * g * g;
-        weights[i] -= rate * c.weight_decay * weights[i] +
-                      rate * momentum[i] / (1 - std::pow(c.beta1, own)) /
-                          (std::sqrt(variance[i] / (1 - std::pow(c.beta2, own))) + c.epsilon);
-      }
-    }
-  }
-
-  graph::Parameter place;
-  double rate;
-  int held;
-  std::vector<double> weights, gradient, momentum, variance;
-};
+}
 
 }  // namespace
 
 Finding check_op(const OpCase& op, const Scale& scale, Device& device, DType type) {
   Trial trial(op, scale);
-  trial.round_to_bf16();
+  trial.round_to_narrow();
   const Trial::Outcome expected =
-      trial.run(*open_cpu(1), op.chooses && type == DType::kBf16 ? type : DType::kF64);
+      trial.run(*open_cpu(1), op.chooses && is_narrow(type) ? type : DType::kF64);
   const Trial::Outcome found = trial.run(device, type);
   double error = std::max(relative_error(found.result, expected.result, kFloor),
                           relative_error(found.tallies, expected.tallies, kFloor));
@@ -79,52 +52,66 @@ Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind
                         bool offloaded) {
   constexpr double kRate = 0.1;
   constexpr double kScale = 0.5;
+  const bool scaled = kind == optim::OptimizerConfig::Kind::kScaledAdam;
   const optim::OptimizerConfig config{.kind = kind,
-                                      .beta2 = 0.6,
+                                      .beta2 = scaled ? 0.95 : 0.6,
                                       .weight_decay = 0.2,
-                                      .clip_norm = 3,
+                                      .clip_norm = scaled ? 0.0 : 3.0,
                                       .tuning = {.held = {"late@1"}, .factors = {"slow=0.25"}}};
   graph::ParameterSet parameters;
-  std::vector<PlainTensor> tensors = {{parameters.add("plain", {3000}, {}), kRate},
-                                      {parameters.add("slow", {7}, {}), kRate / 4},
-                                      {parameters.add("late", {2000}, {}), kRate, 1}};
+  PlainOptimizer plain(config);
+  const auto add = [&](const char* name, int size, graph::Initializer start, double rate,
+                       int held = 0) {
+    parameters.add(name, {size}, start);
+    const std::vector<float> values = parameters.parameters().back().initial_values(1, 0, size);
+    plain.tensors.push_back({{values.begin(), values.end()}, rate, held});
+  };
+  add("plain", 3000, graph::Initializer::normal(0.1F), kRate);
+  add("slow", 7, graph::Initializer::normal(1), kRate / 4);
+  add("late", 2000, graph::Initializer::normal(0.5F), kRate, 1);
+  // These meet ScaledAdam's limits.
+  add("zeros", 200, {}, kRate);
+  add("large", 200, graph::Initializer::normal(4), kRate);
+  add("scalar", 1, graph::Initializer::constant(10), kRate);
+  const std::vector<graph::NamedTensor>& tensors = parameters.parameters();
   const comm::World alone;
   const optim::Buckets buckets(parameters.flat_size(), 1);
-  graph::ModelState state(device, {type, buckets.flat_size(), 0, true});
+  graph::ModelState state(device, {parameters, type, true, buckets.flat_size()});
   const auto collectives = comm::open_collectives(alone, device, false);
   optim::GradientReducer reducer(state, alone, *collectives, buckets, offloaded);
-  optim::Optimizer optimizer(state, parameters, alone, {offloaded, offloaded}, config);
+  optim::Optimizer optimizer(state, parameters, buckets, 0, {offloaded, offloaded}, config);
+
+  for (size_t t = 0; t < tensors.size(); ++t) {
+    for_master(optimizer, tensors[t], [&](Pointer master, optim::Span part) {
+      device.write<double>(master, wide(type),
+                           std::span(plain.tensors[t].weights).subspan(part.first, part.count));
+    });
+  }
 
   double error = 0;
-  for (int update = 1; update <= 3; ++update) {
-    double squares = 0;
-    for (PlainTensor& tensor : tensors) {
-      const RandomKey key = RandomKey{}.derive(update).derive(tensor.place.offset);
-      for (int i = 0; i < tensor.place.size; ++i) tensor.gradient[i] = key.normal(i);
-      device.write<double>(state.gradients(tensor.place.offset), wide(type), tensor.gradient);
-      if (update > tensor.held) squares += tensor.squares();
+  for (int update = 1; update <= (scaled ? 210 : 3); ++update) {
+    const double spike = update % 7 == 0 ? 9 : 1 + update / 50.0;
+    for (size_t t = 0; t < tensors.size(); ++t) {
+      std::vector<double>& gradient = plain.tensors[t].gradient;
+      const RandomKey key = RandomKey{}.derive(update).derive(t);
+      for (int i = 0; i < tensors[t].size; ++i) gradient[i] = spike * key.normal(i);
+      device.write<double>(state.gradients(tensors[t].offset), wide(type), gradient);
     }
-    error = std::max(error, std::abs(reducer.finish(optimizer.held()) / squares - 1));
-    optimizer.update(*collectives, kRate, kScale, kScale * std::sqrt(squares));
-    for (PlainTensor& tensor : tensors)
-      tensor.update(config, config.clip_norm / std::sqrt(squares), update);
+    error = std::max(error, std::abs(reducer.finish(optimizer.held()) / plain.squares() - 1));
+    optimizer.update(*collectives, kRate, kScale, kScale * std::sqrt(plain.squares()));
+    plain.update(kScale);
   }
   double rounding = 0;
-  for (const PlainTensor& tensor : tensors) {
-    const auto [first, count] = std::pair(tensor.place.offset, tensor.place.size);
-    std::vector<double> master(count);
-    for (const optim::Span& owned : optimizer.owned()) {
-      const optim::Span part = owned.overlap({first, count});
-      if (part.count == 0) continue;
-      std::ranges::copy(
-          device.read<double>(optimizer.address(optim::Optimizer::Slot::kMaster, part.first),
-                              wide(type), part.count),
-          master.begin() + (part.first - first));
-    }
-    error = std::max(error, relative_error(master, tensor.weights, 1e-9));
-    rounding =
-        std::max(rounding, relative_error(device.read<double>(state.weights(first), type, count),
-                                          tensor.weights, kFloor));
+  for (size_t t = 0; t < tensors.size(); ++t) {
+    const std::vector<double>& expected = plain.tensors[t].weights;
+    std::vector<double> master(expected.size());
+    for_master(optimizer, tensors[t], [&](Pointer address, optim::Span part) {
+      std::ranges::copy(device.read<double>(address, wide(type), part.count),
+                        master.begin() + part.first);
+    });
+    error = std::max(error, relative_error(master, expected, 1e-9));
+    const auto copy = device.read<double>(state.weights(tensors[t].offset), type, tensors[t].size);
+    rounding = std::max(rounding, relative_error(copy, expected, kFloor));
   }
   return {rounding <= limit_for(type) ? error : rounding, limit_for(wide(type))};
 }
@@ -138,7 +125,7 @@ Finding check_inspection(Device& device, DType type) {
   const graph::ModelState state(device, stage.parameters, type, false);
   graph::Arena arena(device);
   graph::Execution execution(state, layout, arena);
-  std::vector<double> values(x.shape.elements(layout.sizes()), 1e30);
+  std::vector<double> values(x.shape.elements(layout.sizes()), type == DType::kF16 ? 3e4 : 1e30);
   values[2 * stage.width - 1] = NAN;
   values[5 * stage.width + 7] = -INFINITY;
   execution.set(x, values);

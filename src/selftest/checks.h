@@ -17,8 +17,8 @@ struct Finding {
 // The result and all gradients, against the CPU in float64.
 Finding check_op(const OpCase& op, const Scale& scale, Device& device, DType type);
 
-// Three clipped updates and the gradient's norm, against plain loops. One tensor has a learning
-// rate of its own, and one starts late.
+// Clipped updates and the gradient's norm, against plain loops: three, or for ScaledAdam enough to
+// renew its threshold twice. One tensor has a learning rate of its own, and one starts late.
 Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind kind,
                         bool offloaded);
 

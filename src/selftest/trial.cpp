@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "graph/execution.h"
-#include "kernels/bf16.h"
+#include "kernels/fp16.h"
 
 namespace headroom::selftest {
 namespace {
@@ -59,9 +59,10 @@ graph::BatchShape Trial::shape() const {
   return batch;
 }
 
-void Trial::round_to_bf16() {
+void Trial::round_to_narrow() {
   const auto round = [](std::vector<double>& values) {
-    for (double& value : values) value = kernels::Bf16(static_cast<float>(value));
+    for (double& value : values)
+      value = kernels::Fp16(float{kernels::Bf16(static_cast<float>(value))});
   };
   round(weights);
   for (std::vector<double>& values : arguments) round(values);

@@ -49,7 +49,7 @@ struct OpCase {
   const char* name;
   std::function<Tensor(Stage&)> build;
   bool has_gradient = true;
-  // It chooses among values that it has rounded, so in bf16 its reference is the CPU's bf16.
+  // It chooses among values that it has rounded, so in a narrow type its reference is the CPU's.
   bool chooses = false;
 };
 
@@ -77,8 +77,8 @@ class Trial {
   // With guards round every buffer.
   Outcome run(Device& device, DType type, bool backward = true) const;
 
-  // Makes all values exact in bf16, so that a lower precision starts from the same ones.
-  void round_to_bf16();
+  // Makes all values exact in both narrow types, so that each starts from the same ones.
+  void round_to_narrow();
 
  private:
   graph::BatchShape shape() const;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/units.h"
 #include "comm/pulse.h"
 
 namespace headroom::train {
@@ -79,13 +78,8 @@ std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> u
     if (outcome == Recovery::Outcome::kStop) fail("out of memory, and memory.on_oom is stop");
   }
   for (const data::Utterance* utterance : packing.oversize) {
-    const models::MicroBatch alone{{utterance}, {1}};
-    const int64_t bytes = planner_.least_bytes(alone.shape());
-    report_(
-        {"oversize", "skipped",
-         fmt::format("decoding {:.1f} s of audio needs {} of activations, more than this rank has",
-                     utterance->seconds, format_bytes(bytes)),
-         alone, bytes});
+    report_(too_large(planner_, {utterance}, "skipped",
+                      fmt::format("decoding {:.1f} s of audio", utterance->seconds)));
   }
   return transcripts;
 }

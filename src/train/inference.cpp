@@ -13,10 +13,9 @@ plan::Budget budget_for(const models::Recognizer& model, const InferenceConfig& 
                         const comm::Placement& placement) {
   Device& device = *placement.device;
   const int64_t limit = limits_of({}, config.memory, placement, device.free_bytes()).device;
-  const int64_t fixed = plan::device_margin(device.kind(), 1) +
-                        graph::ModelState::Shape{placement.type, model.parameters.flat_size(),
-                                                 model.parameters.statistics_size()}
-                            .weight_bytes();
+  const int64_t fixed =
+      plan::device_margin(device.kind(), 1) +
+      graph::ModelState::Shape(model.parameters, placement.type, false).weight_bytes();
   if (fixed >= limit) {
     refuse(
         "the model needs more than {}, and the device has {}. Raise memory.device, or set "

@@ -138,12 +138,10 @@ Learner::Learner(const comm::World& ranks, const Config& config, const comm::Pla
   world.together([&] {
     try {
       state = std::make_unique<graph::ModelState>(
-          device,
-          graph::ModelState::Shape{placement.type, buckets.flat_size(),
-                                   parameters.statistics_size(), true, parameters.frozen_size()});
+          device, graph::ModelState::Shape(parameters, placement.type, true, buckets.flat_size()));
       if (device.kind() == DeviceKind::kCuda) warm_up(blueprint, *state);
-      optimizer = std::make_unique<optim::Optimizer>(*state, parameters, world, plan.placement,
-                                                     config.optimizer);
+      optimizer = std::make_unique<optim::Optimizer>(*state, parameters, buckets, world.rank(),
+                                                     plan.placement, config.optimizer);
     } catch (const OutOfMemory& error) {
       refuse("{} for the model's state. Lower memory.device to what is really free.", error.what());
     }

@@ -24,6 +24,16 @@ void Work::skip(const plan::Group& utterances) {
   std::erase_if(groups, [](const plan::Group& group) { return group.empty(); });
 }
 
+Incident too_large(const plan::Planner& planner, const plan::Group& group, std::string action,
+                   std::string_view what) {
+  const models::MicroBatch batch = plan::batch_of({&group, 1});
+  const int64_t bytes = planner.least_bytes(batch.shape());
+  return {
+      "oversize", std::move(action),
+      fmt::format("{} needs {} of activations, more than this rank has", what, format_bytes(bytes)),
+      batch, bytes};
+}
+
 Recovery::Recovery(Device& device, plan::Budget budget, OnOom policy)
     : arena_(device), full_(budget), budget_(budget), policy_(policy), patience_(kFirstPatience) {}
 

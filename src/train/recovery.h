@@ -18,6 +18,10 @@ struct Work {
   void skip(const plan::Group& utterances);
 };
 
+// Says that `what`, which is this group, does not fit in the arena.
+Incident too_large(const plan::Planner& planner, const plan::Group& group, std::string action,
+                   std::string_view what);
+
 // Packs work into a rank's arena and, when memory runs out all the same, makes the arena smaller
 // until the work passes: first with whole groups, which changes no result; then with split ones;
 // and at last without the micro-batch that still fails. The arena grows back later.

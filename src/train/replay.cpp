@@ -81,6 +81,8 @@ ExitStatus replay(const fs::path& run, int64_t incident,
   graph::Arena arena(device);
   graph::Execution execution(state, *layout, arena);
   blueprint.speech.feed(execution, batch, step);
+  // Nothing is skipped for an overflow that a lower scale would avoid.
+  execution.scale_objectives(optim::LossScale(config.optimizer.loss_scale, placement.type).floor());
   std::optional<graph::NonFinite> fault;
   execution.run(step_key(config.seed, step), [&](int instruction) {
     if (!fault) fault = graph::find_non_finite(execution, instruction);
@@ -94,8 +96,7 @@ ExitStatus replay(const fs::path& run, int64_t incident,
                utterance.tokens.size(),
                losses[i].used ? fmt::format("loss {:.4f}", losses[i].loss) : "no alignment");
   }
-  fmt::print("{}\n", fault ? "a value that is not finite first appeared in " + fault->op
-                           : "every value was finite");
+  fmt::print("{}\n", fault ? describe(*fault, placement.type) : "every value was finite");
   return sound ? ExitStatus::kDone : ExitStatus::kFailed;
 }
 

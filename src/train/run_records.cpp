@@ -31,6 +31,7 @@ void RunRecords::add_step(int64_t step, const StepResult& result, double learnin
                  {"planned_bytes", result.planned_bytes},
                  {"peak_bytes", result.peak_bytes},
                  {"rss_bytes", result.resident_bytes}};
+  if (result.loss_scale > 0) record["loss_scale"] = result.loss_scale;
   if (const models::ContrastScore& score = result.contrast; score.frames > 0) {
     record["contrastive_accuracy"] = score.right / score.frames;
     record["chance_accuracy"] = score.right_by_chance / score.frames;

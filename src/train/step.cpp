@@ -54,7 +54,9 @@ class Transaction {
         request_(request),
         drills_(drills),
         report_(report),
-        work_{plan::groups_of(batch), request.lost_seconds} {}
+        work_{plan::groups_of(batch), request.lost_seconds},
+        loss_scale_(learner.optimizer->loss_scale),
+        scale_(loss_scale_.value()) {}
 
   StepResult run() {
     learner_.recovery->begin();
@@ -71,13 +73,10 @@ class Transaction {
       }
       result.stopped = total.outcome == Outcome::kStop;
       if (result.stopped) return result;
-      if (total.outcome == Outcome::kAgain) continue;
-      if (!std::isfinite(total.loss) || !std::isfinite(total.gradient_squares)) {
-        if (inspecting_) give_up();
-        inspecting_ = true;
-        continue;
-      }
+      if (total.outcome == Outcome::kAgain || !is_sound(total)) continue;
       report_what_was_left_out();
+      report_overflow();
+      if (loss_scale_.is_dynamic()) result.loss_scale = scale_;
       if (result.utterances > 0) commit(total, result);
       result.times.compute += after_attempt.busy();
       result.times.communication += after_attempt.blocked();
@@ -86,6 +85,23 @@ class Transaction {
   }
 
  private:
+  bool is_at_floor() const { return scale_ <= loss_scale_.floor(); }
+
+  // If not, it settles how the next attempt differs.
+  bool is_sound(const Ballot& total) {
+    if (std::isfinite(total.loss) && std::isfinite(total.gradient_squares)) {
+      // What drove the scale to its floor is gone, and the rest should not lose its precision.
+      if (!skipped_at_floor_ || scale_ == loss_scale_.value() || std::exchange(raised_again_, true))
+        return true;
+      scale_ = loss_scale_.value();
+    } else if (std::isfinite(total.loss) && !is_at_floor()) {
+      scale_ = loss_scale_.below(scale_);
+    } else if (std::exchange(inspecting_, true)) {
+      give_up();
+    }
+    return false;
+  }
+
   Ballot attempt() {
     Ballot ballot{};
     unalignable_.clear();
@@ -113,8 +129,8 @@ class Transaction {
       own.skipped_seconds += utterance->seconds;
     if (request_.notices) own.notices = request_.notices();
     // These are reported only after the vote.
-    own.notices.incidents |= inspecting_ || !unalignable_.empty() || !packing_.oversize.empty() ||
-                             !packing_.split.empty();
+    own.notices.incidents |= inspecting_ || scale_ < loss_scale_.value() || !unalignable_.empty() ||
+                             !packing_.oversize.empty() || !packing_.split.empty();
     own.micro_batches = static_cast<int>(packing_.batches.size());
     own.planned_bytes += learner_.plan.ranks[learner_.world.rank()].state();
     own.peak_bytes += learner_.state_bytes();
@@ -130,6 +146,7 @@ class Transaction {
     const models::MicroBatch& batch = planned.batch;
     graph::Execution execution(*learner_.state, planned.layout, learner_.recovery->arena());
     speech.feed(execution, batch, request_.step);
+    execution.scale_objectives(scale_);
     const RandomKey key = step_key(request_.seed, request_.step);
     pulse::enter(pulse::Phase::kForward);
     execution.run(key, [&](int instruction) {
@@ -159,16 +176,21 @@ class Transaction {
     }
   }
 
-  static void inspect(const graph::Execution& execution, int instruction,
-                      const models::MicroBatch& batch) {
+  void inspect(const graph::Execution& execution, int instruction,
+               const models::MicroBatch& batch) const {
+    const bool is_backward = instruction >= execution.layout().program().backward_start();
+    if (is_backward && !is_at_floor()) return;  // A lower scale may mend it.
     const std::optional<graph::NonFinite> found = graph::find_non_finite(execution, instruction);
     if (!found) return;
     plan::Group affected(found->utterances.size());
     for (size_t i = 0; i < affected.size(); ++i)
       affected[i] = batch.utterances[found->utterances[i]];
+    std::string message = describe(*found, execution.state().type());
+    if (is_backward && loss_scale_.is_dynamic())
+      message = fmt::format("with the loss scale at its floor of {:g}, {}", scale_, message);
     throw Incident{.kind = "nonfinite",
                    .action = "skipped",
-                   .message = "a value that is not finite first appeared in " + found->op,
+                   .message = message,
                    .batch = plan::batch_of({&affected, 1}),
                    .op = found->op};
   }
@@ -207,24 +229,20 @@ class Transaction {
       all.peak_bytes = std::max(all.peak_bytes, own.peak_bytes);
       all.resident_bytes = std::max(all.resident_bytes, own.resident_bytes);
     }
-    found_non_finite_ |= inspecting_ && total.outcome == Outcome::kAgain;
+    if (inspecting_ && total.outcome == Outcome::kAgain) {
+      found_non_finite_ = true;
+      skipped_at_floor_ |= is_at_floor();
+    }
     return total;
   }
 
   // These come back in every attempt, so only the last one's are reported.
   void report_what_was_left_out() {
     const plan::Planner& planner = learner_.blueprint.planner;
-    const auto too_large = [&](const plan::Group& group, const char* action, const char* what) {
-      const models::MicroBatch batch = plan::batch_of({&group, 1});
-      const int64_t bytes = planner.least_bytes(batch.shape());
-      report_({"oversize", action,
-               fmt::format("{} needs {} of activations, more than this rank has", what,
-                           format_bytes(bytes)),
-               batch, bytes});
-    };
     for (const data::Utterance* utterance : packing_.oversize)
-      too_large({utterance}, "skipped", "an utterance");
-    for (const plan::Group& group : packing_.split) too_large(group, "split", "a group");
+      report_(too_large(planner, {utterance}, "skipped", "an utterance"));
+    for (const plan::Group& group : packing_.split)
+      report_(too_large(planner, group, "split", "a group"));
     for (const auto& [utterance, used] : unalignable_) {
       report_({"unalignable",
                used ? "kept" : "skipped",
@@ -238,9 +256,19 @@ class Transaction {
     }
   }
 
+  void report_overflow() const {
+    if (scale_ == loss_scale_.value() || !learner_.world.leads()) return;
+    report_(
+        {"overflow", "retried",
+         fmt::format("a gradient overflowed fp16 at a loss scale of {:g}; the step passed at {:g}",
+                     loss_scale_.value(), scale_)});
+  }
+
   void commit(const Ballot& total, StepResult& result) {
-    const double scale = 1 / std::max(total.divisor, 1.0);
-    result.loss = total.loss * scale;
+    const double share = 1 / std::max(total.divisor, 1.0);
+    const double scale = share / scale_;
+    result.loss = total.loss * share;
+    loss_scale_.commit(scale_);
     result.gradient_norm = std::sqrt(total.gradient_squares) * scale;
     result.updated = true;
     pulse::enter(pulse::Phase::kUpdating);
@@ -259,6 +287,9 @@ class Transaction {
   const IncidentSink& report_;
   WorkClock clock_;
   Work work_;
+  optim::LossScale& loss_scale_;
+  double scale_;  // Of the loss, in this attempt.
+  bool skipped_at_floor_ = false, raised_again_ = false;
   plan::Packing packing_;
   std::vector<std::pair<const data::Utterance*, bool>> unalignable_;  // And whether it was used.
   // Only a replay looks at every op's output, which costs too much for every step.

@@ -41,6 +41,7 @@ struct StepResult : StepTotals {
   bool updated = false;  // Not if every utterance was skipped, or a rank stopped the run.
   bool stopped = false;
   double loss = 0, gradient_norm = 0;
+  double loss_scale = 0;             // At which the step passed; 0 unless it is in fp16.
   std::vector<cluster::Pace> paces;  // By rank.
   std::vector<MemoryUse> memory;     // By rank.
   StepTimes times;                   // With this rank's own for the update.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "device/cuda/library_types.h"
+
 namespace headroom::cuda {
 namespace {
 
@@ -31,9 +33,8 @@ void set(const Preference& preference, cublasLtMatmulPreferenceAttributes_t name
 Layout layout_of(const Matrix& m, int32_t batch) {
   const uint64_t line_length = m.transposed ? m.rows : m.columns;
   const uint64_t lines = m.transposed ? m.columns : m.rows;
-  auto layout = create<Layout>(kDescribing, cublasLtMatrixLayoutCreate,
-                               m.type == DType::kBf16 ? CUDA_R_16BF : CUDA_R_32F, line_length,
-                               lines, m.stride);
+  auto layout = create<Layout>(kDescribing, cublasLtMatrixLayoutCreate, cublas_type(m.type),
+                               line_length, lines, m.stride);
   if (batch > 1) {
     set(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch);
     set(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, m.batch_stride);

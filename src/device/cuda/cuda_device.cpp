@@ -43,7 +43,9 @@ class CudaDevice final : public Device {
 
   DeviceKind kind() const override { return DeviceKind::kCuda; }
   std::string name() const override { return properties_.name; }
-  bool supports(DType type) const override { return type == DType::kF32 || type == fastest_type(); }
+  bool supports(DType type) const override {
+    return type == DType::kF32 || type == DType::kF16 || type == fastest_type();
+  }
   DType fastest_type() const override {
     return properties_.major >= 8 ? DType::kBf16 : DType::kF32;
   }

@@ -4,6 +4,8 @@
 
 #include "kernels/copy.h"
 
+#include "device/cuda/library_types.h"
+
 namespace headroom::cuda {
 namespace {
 
@@ -36,9 +38,7 @@ std::optional<int> first_usable(size_t room, const Rank& rank, const Measure& me
 // The sequence as an image of one row, with the channels innermost.
 struct DnnConvolution::Descriptors {
   explicit Descriptors(const ConvolutionShape& s) {
-    const bool bf16 = s.type == DType::kBf16;
-    const cudnnDataType_t type = bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
-    // CUDNN_FMA_MATH keeps fp32 from being rounded to TF32.
+    const cudnnDataType_t type = cudnn_type(s.type);
     const std::array statuses = {
         cudnnSetTensor4dDescriptor(x.get(), CUDNN_TENSOR_NHWC, type, 1, s.inputs, 1,
                                    static_cast<int>(s.input_rows())),
@@ -48,8 +48,7 @@ struct DnnConvolution::Descriptors {
         cudnnSetConvolution2dDescriptor(convolution.get(), 0, 0, 1, s.stride, 1, 1,
                                         CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT),
         cudnnSetConvolutionGroupCount(convolution.get(), s.groups),
-        cudnnSetConvolutionMathType(convolution.get(),
-                                    bf16 ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH)};
+        cudnnSetConvolutionMathType(convolution.get(), cudnn_math(s.type))};
     for (const cudnnStatus_t status : statuses) valid = valid && status == CUDNN_STATUS_SUCCESS;
   }
 

@@ -4,6 +4,8 @@
 
 #include "kernels/copy.h"
 
+#include "device/cuda/library_types.h"
+
 namespace headroom::cuda {
 namespace {
 
@@ -20,17 +22,15 @@ class DnnLstm::Layer {
  public:
   Layer(const DnnLstm& owner, const LstmCall& call) : handle_(owner.handle_.get()), call_(call) {
     const LstmShape& s = call.shape;
-    const bool bf16 = s.type == DType::kBf16;
-    const cudnnDataType_t type = bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
+    const cudnnDataType_t type = cudnn_type(s.type);
     const std::array<int, 3> dimensions = {1, s.sequences, s.width};
     const std::array<int, 3> strides = {s.sequences * s.width, s.width, 1};
-    // CUDNN_FMA_MATH keeps fp32 from being rounded to TF32.
     const bool described =
-        cudnnSetRNNDescriptor_v8(
-            rnn.get(), CUDNN_RNN_ALGO_STANDARD, CUDNN_LSTM, CUDNN_RNN_DOUBLE_BIAS,
-            CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, type, CUDNN_DATA_FLOAT,
-            bf16 ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH, s.width, s.width, s.width, 1,
-            owner.no_dropout_.get(), CUDNN_RNN_PADDED_IO_DISABLED) == CUDNN_STATUS_SUCCESS &&
+        cudnnSetRNNDescriptor_v8(rnn.get(), CUDNN_RNN_ALGO_STANDARD, CUDNN_LSTM,
+                                 CUDNN_RNN_DOUBLE_BIAS, CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT,
+                                 type, CUDNN_DATA_FLOAT, cudnn_math(s.type), s.width, s.width,
+                                 s.width, 1, owner.no_dropout_.get(),
+                                 CUDNN_RNN_PADDED_IO_DISABLED) == CUDNN_STATUS_SUCCESS &&
         cudnnSetRNNDataDescriptor(rows.get(), type, CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED, s.steps,
                                   s.sequences, s.width, call.lengths.data(),
                                   nullptr) == CUDNN_STATUS_SUCCESS &&
