@@ -44,7 +44,7 @@ void evaluate(const Arguments& arguments, bool as_json, int shown) {
         }
       });
   if (score.undecoded > 0) {
-    log::warn("{} utterances did not fit in memory; all their words count as errors",
+    log::warn("{} utterances could not be decoded; all their words count as errors",
               score.undecoded);
   }
   if (skipped > 0) log::warn("the scores leave out {} bad entries of the data", skipped);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "comm/pulse.h"
+#include "graph/inspection.h"
+#include "train/non_finite.h"
 
 namespace headroom::train {
 namespace {
@@ -11,6 +13,27 @@ ops::Found search(const models::Recognizer& model, graph::Tensor input,
                   const Evaluator::Options& options) {
   return model.transducer && !options.use_ctc ? model.transducer->search(input, options.beam)
                                               : ops::ctc_search(input, model.blank(), options.beam);
+}
+
+// A search makes nonsense of values that are not finite, with no sign of it. So its input is looked
+// at, and if that is bad, a second run looks at every op.
+void run_checked(graph::Execution& execution, graph::Tensor search_input,
+                 const models::MicroBatch& batch) {
+  const graph::Program& program = execution.layout().program();
+  const int producer = program.buffers()[program.value_buffer(search_input.id)].first;
+  struct Suspect {};
+  try {
+    execution.run({}, [&](int instruction) {
+      comm::pulse::beat();
+      if (instruction == producer && graph::find_non_finite(execution, instruction))
+        throw Suspect{};
+    });
+  } catch (const Suspect&) {
+    execution.run({}, [&](int instruction) {
+      comm::pulse::beat();
+      if (instruction <= producer) require_finite(execution, instruction, batch);
+    });
+  }
 }
 
 }  // namespace
@@ -56,7 +79,7 @@ std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> u
   const auto compute = [&](const plan::PlannedBatch& planned, bool /*is_last*/) {
     graph::Execution execution(state_, planned.layout, recovery_.arena());
     speech_.feed(execution, planned.batch);
-    execution.run({}, [](int /*instruction*/) { comm::pulse::beat(); });
+    run_checked(execution, speech_.decoder_input(), planned.batch);
     const std::vector<models::UtteranceLoss> losses = speech_.losses(execution, planned.batch);
     std::vector<decode::Decoded> results = decoder_.results(execution);
     for (size_t i = 0; i < results.size(); ++i) {
@@ -74,7 +97,14 @@ std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> u
   plan::Packing packing;
   recovery_.begin();
   for (auto outcome = Recovery::Outcome::kAgain; outcome != Recovery::Outcome::kDone;) {
-    outcome = recovery_.attempt(planner_, work, packing, compute, report_);
+    try {
+      outcome = recovery_.attempt(planner_, work, packing, compute, report_);
+    } catch (const Incident& non_finite) {
+      work.skip(non_finite.batch.utterances);
+      for (const data::Utterance* utterance : non_finite.batch.utterances)
+        transcripts[utterance - utterances.data()] = {.finite = false};
+      report_(non_finite);
+    }
     if (outcome == Recovery::Outcome::kStop) fail("out of memory, and memory.on_oom is stop");
   }
   for (const data::Utterance* utterance : packing.oversize) {

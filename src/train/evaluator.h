@@ -13,8 +13,9 @@ struct Transcript {
   std::string hypothesis;
   // The negative log-likelihood of the reference. None if it has no alignment, or did not fit.
   std::optional<double> loss;
-  bool decoded = false;  // Not if it did not fit. All its words then count as errors.
+  bool decoded = false;                    // If not, all its words count as errors.
   std::vector<decode::TimedLabel> labels;  // Their frames are the utterance's.
+  bool finite = true;                      // If so and it was not decoded, it did not fit.
 };
 
 struct Score {

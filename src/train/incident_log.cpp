@@ -91,7 +91,9 @@ std::string IncidentLog::save(int64_t step, const Incident& incident) const {
 }
 
 void IncidentLog::record(int64_t step, const Incident& incident) {
-  const int logged = recurs(incident) ? ++logged_[incident.kind] : 0;
+  // A growing loss scale overflows now and then, by design.
+  const bool is_routine = recurs(incident) || incident.kind == "overflow";
+  const int logged = is_routine ? ++logged_[incident.kind] : 0;
   if (logged <= kMostLoggedRepeats) {
     log::warn(
         "step {}: {}{}", step, describe(incident),

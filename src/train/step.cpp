@@ -4,7 +4,7 @@
 
 #include "comm/pulse.h"
 #include "device/host.h"
-#include "graph/inspection.h"
+#include "train/non_finite.h"
 
 namespace headroom::train {
 namespace {
@@ -180,19 +180,10 @@ class Transaction {
                const models::MicroBatch& batch) const {
     const bool is_backward = instruction >= execution.layout().program().backward_start();
     if (is_backward && !is_at_floor()) return;  // A lower scale may mend it.
-    const std::optional<graph::NonFinite> found = graph::find_non_finite(execution, instruction);
-    if (!found) return;
-    plan::Group affected(found->utterances.size());
-    for (size_t i = 0; i < affected.size(); ++i)
-      affected[i] = batch.utterances[found->utterances[i]];
-    std::string message = describe(*found, execution.state().type());
-    if (is_backward && loss_scale_.is_dynamic())
-      message = fmt::format("with the loss scale at its floor of {:g}, {}", scale_, message);
-    throw Incident{.kind = "nonfinite",
-                   .action = "skipped",
-                   .message = message,
-                   .batch = plan::batch_of({&affected, 1}),
-                   .op = found->op};
+    require_finite(execution, instruction, batch,
+                   is_backward && loss_scale_.is_dynamic()
+                       ? fmt::format("with the loss scale at its floor of {:g}, ", scale_)
+                       : "");
   }
 
   // No op is at fault, so it is the sum or its square that overflows.

@@ -33,6 +33,10 @@ class WindowQueue {
     auto transcript = transcripts.begin();
     for (const Place& place : places_) {
       if (!place.is_empty) {
+        if (!transcript->finite) {
+          fail("{}: from {:.1f} s on, the model's values are not finite. See the warning above.",
+               *place.file, place.start);
+        }
         if (!transcript->decoded) {
           refuse(
               "{}: {:.1f} s of it do not fit in memory at once. Lower decode.window_seconds or "
