@@ -28,6 +28,8 @@ headroom_test(train headroom_train)
 
 add_executable(pretraining_pass EXCLUDE_FROM_ALL peers/pretraining_pass.cpp)
 target_link_libraries(pretraining_pass PRIVATE headroom_interop)
+add_executable(optimizer_steps EXCLUDE_FROM_ALL peers/optimizer_steps.cpp)
+target_link_libraries(optimizer_steps PRIVATE headroom_checkpoint)
 
 headroom_test(cli headroom_checkpoint PkgConfig::sndfile)
 add_dependencies(cli_test headroom)

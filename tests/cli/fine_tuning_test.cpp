@@ -43,6 +43,12 @@ TEST_F(FineTuning, NovoGradIsTheSameUnderShardingOffloadAndResuming) {
               HasSubstr("novograd -> adamw"));
 }
 
+TEST_F(FineTuning, QuartzNetInFp16FollowsFp32) {
+  const Words brief = quartznet + Words{"train.steps=3"};
+  expect_same_training(train(0, "fp16", brief + Words{"precision=fp16"}), train(0, "fp32", brief),
+                       0.02);
+}
+
 TEST_F(FineTuning, FrozenTensorsStayAndCostNoState) {
   train(0, "base", {"train.steps=2"});
   const Words tuned = {"model.init=" + at("base"),

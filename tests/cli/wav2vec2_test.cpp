@@ -40,6 +40,17 @@ TEST_F(Wav2Vec2, TrainsAlikeOnAnyRanksWithAnyStrategy) {
   }
 }
 
+// The penalties are made so large that a gradient which missed the loss scale would show.
+TEST_F(Wav2Vec2, Fp16FollowsFp32) {
+  for (const std::string head : {"ctc", "contrastive"}) {
+    const Words shared = {"model.head=" + head, "train.steps=2",
+                          "loss.contrastive.diversity_weight=10",
+                          "loss.contrastive.feature_penalty=100"};
+    expect_same_training(train(0, head + "-fp16", shared + Words{"precision=fp16"}),
+                         train(0, head, shared), 0.02);
+  }
+}
+
 TEST_F(Wav2Vec2, PretrainsWithoutTextAndThenLearnsToTranscribe) {
   const Words unlabelled = {"data.train=" + at("no text.jsonl")};
   EXPECT_EQ(run(0, training("pre") + unlabelled + Words{"train.stop_after=3"}).status, 75);

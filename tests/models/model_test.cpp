@@ -82,6 +82,10 @@ TEST(Schedule, FollowsTheRecipes) {
   EXPECT_DOUBLE_EQ(noam.rate(51, 0, 16), 0.025);
   EXPECT_DOUBLE_EQ(noam.rate(401, 0, 16), 0.025);
   EXPECT_DOUBLE_EQ(noam.rate(100'000'000, 0, 16), 0.001);
+  optim::Schedule eden{optim::Schedule::Kind::kEden, 2, 0, 100, 0.2, 0, 3};
+  EXPECT_DOUBLE_EQ(eden.rate(25, 0, 0, 0.9), 0.8);
+  eden.decay_steps = 400;
+  EXPECT_DOUBLE_EQ(eden.rate(400, 0, 0, 3.9), std::sqrt(2));
 }
 
 TEST(ErrorCounts, CountWordsAndCodePoints) {

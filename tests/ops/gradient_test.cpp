@@ -15,7 +15,7 @@ namespace {
 class EveryOp : public testing::TestWithParam<OpCase> {
  protected:
   static void expect_agreement(Device& device, const Scale& scale) {
-    for (const DType type : {DType::kF32, DType::kBf16}) {
+    for (const DType type : {DType::kF32, DType::kBf16, DType::kF16}) {
       if (!device.supports(type)) continue;
       const Finding finding = check_op(GetParam(), scale, device, type);
       EXPECT_LE(finding.error, finding.limit) << name_of(type) << ", width " << scale.width;
@@ -82,13 +82,27 @@ TEST(Gpu, MatchesFloat64InEveryOp) {
 TEST(ImitatedGpu, UpdatesAndInspects) {
   using Kind = optim::OptimizerConfig::Kind;
   const auto device = open_imitated_gpu();
-  for (const DType type : {DType::kF32, DType::kBf16}) {
-    for (const Finding& finding :
-         {check_optimizer(*device, type, Kind::kAdamW, false),
-          check_optimizer(*device, type, Kind::kAdamW, true),
-          check_optimizer(*device, type, Kind::kNovoGrad, false),
-          check_optimizer(*device, type, Kind::kNovoGrad, true), check_inspection(*device, type)}) {
-      EXPECT_LE(finding.error, finding.limit);
+  for (const DType type : {DType::kF32, DType::kBf16, DType::kF16}) {
+    for (const Kind kind : {Kind::kAdamW, Kind::kNovoGrad, Kind::kScaledAdam}) {
+      // On these teams ScaledAdam's many updates are slow, so it runs in one way only.
+      if (kind == Kind::kScaledAdam && type != DType::kF16) continue;
+      for (const bool offloaded : {true, false}) {
+        const Finding finding = check_optimizer(*device, type, kind, offloaded);
+        EXPECT_LE(finding.error, finding.limit) << name_of(type);
+        if (kind == Kind::kScaledAdam) break;
+      }
+    }
+    EXPECT_TRUE(check_inspection(*device, type).passed()) << name_of(type);
+  }
+}
+
+TEST(ScaledAdam, MatchesItsDefinitionInFloat64) {
+  const auto device = open_cpu(2);
+  for (const DType type : {DType::kF32, DType::kBf16, DType::kF16}) {
+    for (const bool offloaded : {false, true}) {
+      const Finding finding =
+          check_optimizer(*device, type, optim::OptimizerConfig::Kind::kScaledAdam, offloaded);
+      EXPECT_LE(finding.error, finding.limit) << name_of(type);
     }
   }
 }

@@ -74,6 +74,7 @@ struct Rank {
   IncidentSink sink() {
     return [this](const Incident& incident) {
       incidents.push_back({incident.kind, incident.action, incident.op});
+      last_message = incident.message;
       for (const data::Utterance* utterance : incident.batch.utterances)
         incidents.back().ids.push_back(utterance->id);
     };
@@ -100,6 +101,7 @@ struct Rank {
   comm::Placement placement{};
   std::unique_ptr<Learner> learner;
   std::vector<Record> incidents;
+  std::string last_message;
   int64_t steps = 0;
 };
 
@@ -129,7 +131,9 @@ TEST(Step, StaysWithinItsPlanForRandomModelsLengthsAndLimits) {
                        pick("model.encoder.subsampling_factor", {"2", "4", "8"}),
                        pick("model.encoder.biases", {"on", "off"}),
                        pick("model.transducer.predictor_layers", {"1", "2"})};
-    const DType type = seed % 3 == 0 ? DType::kBf16 : DType::kF32;
+    model.push_back("optimizer.kind=" +
+                    Overrides{"adamw", "novograd", "scaled_adam", "adamw"}[seed % 4]);
+    const DType type = seed % 3 > 0 ? DType::kF32 : seed % 2 == 0 ? DType::kBf16 : DType::kF16;
     Rank free(model, type);
     const plan::RankPlan& roomy = free.learner->plan.ranks[0];
     const int64_t least = free.learner->blueprint.planner.least_bytes(plan::one_group({{215, 10}}));
@@ -148,7 +152,7 @@ TEST(Step, StaysWithinItsPlanForRandomModelsLengthsAndLimits) {
     EXPECT_LE(tight.device().most_in_use - small_buffers, limit);
     EXPECT_TRUE(std::isfinite(found.loss) && std::isfinite(found.gradient_norm));
     EXPECT_THAT(tight.incidents,
-                Each(Field(&Record::kind, testing::AnyOf("oversize", "unalignable"))));
+                Each(Field(&Record::kind, testing::AnyOf("oversize", "unalignable", "overflow"))));
     if (tight.incidents.size() == free.incidents.size() && type == DType::kF32)
       expect_same(found, expected);
     in_pieces += found.micro_batches > 1;
@@ -314,6 +318,32 @@ TEST(Step, ANonFiniteValueIsTracedToItsUtteranceAndOp) {
   EXPECT_EQ(rank.weights(), clean.weights());
 }
 
+// Its features fit in fp16, and what the encoder makes of them does not.
+data::Batch batch_with_a_loud_end() {
+  data::Batch batch = random_batch({1}, 2, 100);
+  for (float& value : batch.utterances.back().features) value = value > 0 ? 65000 : -65000;
+  return batch;
+}
+
+TEST(Step, AForwardOverflowInFp16CostsOnlyItsUtterance) {
+  data::Batch batch = batch_with_a_loud_end();
+  EXPECT_EQ(Rank({}, DType::kBf16).step(batch).skipped_seconds, 0);
+  // At this scale the others' gradients overflow too, which must not get them skipped.
+  const Overrides scale = {"loss_scale.initial=1048576"};
+  Rank clean(scale, DType::kF16), rank(scale, DType::kF16);
+  const StepResult found = rank.step(batch);
+  ASSERT_THAT(rank.incidents,
+              ElementsAre(Field(&Record::kind, "nonfinite"), Field(&Record::kind, "overflow")));
+  EXPECT_THAT(rank.incidents[0].op,
+              testing::AllOf(HasSubstr("encoder"), testing::Not(HasSubstr("gradient"))));
+  EXPECT_THAT(rank.incidents[0].ids, ElementsAre(batch.utterances.back().id));
+  batch.utterances.pop_back();
+  --batch.group_sizes.back();
+  const StepResult expected = clean.step(batch);
+  expect_same(found, expected);
+  EXPECT_EQ(found.loss_scale, expected.loss_scale);
+}
+
 TEST(Step, ATranscriptTooLongForCtcIsReported) {
   data::Batch batch = random_batch({1}, 2, 100);
   batch.utterances[2].tokens.resize(60);
@@ -371,6 +401,21 @@ TEST(Evaluator, RecoversAndGivesTheSameResultsInSmallerPieces) {
     }
   }
   EXPECT_EQ(rank.incidents.size(), 2);
+}
+
+TEST(Evaluator, NamesAnOverflowAndDecodesTheRest) {
+  const data::Batch batch = batch_with_a_loud_end();
+  const Digits tokenizer;
+  Rank rank({}, DType::kF16);
+  Learner& learner = *rank.learner;
+  Evaluator evaluator(learner.blueprint.model, tokenizer, *learner.state, *learner.recovery,
+                      rank.sink(), {});
+  const std::vector<Transcript> found = evaluator.transcribe(batch.utterances);
+  for (size_t i = 0; i < found.size(); ++i) EXPECT_EQ(found[i].decoded, i + 1 < found.size());
+  ASSERT_EQ(rank.incidents.size(), 1);
+  EXPECT_THAT(rank.incidents[0].ids, ElementsAre(batch.utterances.back().id));
+  EXPECT_THAT(rank.last_message,
+              testing::AllOf(HasSubstr("subsampling"), HasSubstr("precision=bf16")));
 }
 
 }  // namespace
