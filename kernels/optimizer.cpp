@@ -182,7 +182,7 @@ void compute(const Launcher& launch, const UpdateRunningStatistics& k) {
     const T* tally = k.tallies.row<T>(i, 2);
     T& value = k.values.as<T>()[i];
     const T moved = value + k.momentum * (tally[0] / tally[1] - value);
-    if (moved - moved == 0) value = moved;
+    if (moved * 0 == 0) value = moved;  // Infinity times 0 is NaN.
   });
 }
 

@@ -3,6 +3,8 @@ headroom_library(base PUBLIC fmt::fmt Threads::Threads
   PRIVATE Boost::headers spdlog::spdlog PkgConfig::utf8proc PkgConfig::yaml_cpp PkgConfig::xxhash)
 headroom_library(device PUBLIC headroom_base headroom_kernels
   PRIVATE PkgConfig::openblas OpenMP::OpenMP_CXX)
+# It changes no result, and lets conversions from and to fp16 vectorise.
+set_source_files_properties(device/cpu_matmul.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 headroom_library(comm PUBLIC headroom_device PRIVATE MPI::MPI_C)
 if(HEADROOM_HAS_CUDA)
   target_link_libraries(headroom_device PUBLIC CUDA::cublasLt cuDNN::cuDNN)

@@ -73,8 +73,11 @@ TEST(Gpu, MatchesFloat64InEveryOp) {
   const auto device = open_gpu(0);
   for (const OpCase& op : op_cases()) {
     for (const Scale& scale : {Scale::awkward(), Scale::large()}) {
-      const Finding finding = check_op(op, scale, *device, device->fastest_type());
-      EXPECT_LE(finding.error, finding.limit) << op.name << ", width " << scale.width;
+      for (const DType type : {device->fastest_type(), DType::kF16}) {
+        const Finding finding = check_op(op, scale, *device, type);
+        EXPECT_LE(finding.error, finding.limit)
+            << name_of(type) << " " << op.name << ", width " << scale.width;
+      }
     }
   }
 }

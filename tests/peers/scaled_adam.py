@@ -57,7 +57,8 @@ def train(icefall: Any, start: Tensors) -> tuple[Tensors, Tensors]:
     weights = {name: torch.nn.Parameter(value.clone()) for name, value in start.items()}
     optimizer = icefall.ScaledAdam(list(weights.items()), lr=0.045, clipping_scale=2.0)
     scheduler = icefall.Eden(optimizer, 150, 3.5, warmup_batches=30, warmup_start=0.1)
-    gradients, after = {}, {}
+    gradients: Tensors = {}
+    after: Tensors = {}
     for step in range(1, STEPS + 1):
         scheduler.step_epoch((step - 1) // STEPS_PER_EPOCH)
         loss_of(weights, step).backward()
