@@ -12,17 +12,6 @@
 #include "base/units.h"
 
 namespace headroom {
-namespace {
-
-void rename_durably(const fs::path& from, const fs::path& to) {
-  sync_to_disk(from);
-  std::error_code error;
-  fs::rename(from, to, error);
-  if (error) fail("cannot rename {} to {}: {}", from.string(), to.string(), error.message());
-  sync_to_disk(fs::absolute(to).parent_path());
-}
-
-}  // namespace
 
 std::string read_file(const fs::path& path, std::string_view what, int64_t max_bytes) {
   std::error_code ignored;
@@ -79,8 +68,12 @@ void make_folder(const fs::path& path) {
   }
 }
 
-void publish_folder(const fs::path& finished, const fs::path& destination) {
-  rename_durably(finished, destination);
+void rename_durably(const fs::path& from, const fs::path& to) {
+  sync_to_disk(from);
+  std::error_code error;
+  fs::rename(from, to, error);
+  if (error) fail("cannot rename {} to {}: {}", from.string(), to.string(), error.message());
+  sync_to_disk(fs::absolute(to).parent_path());
 }
 
 }  // namespace headroom

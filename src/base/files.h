@@ -22,7 +22,7 @@ void sync_to_disk(const fs::path& path);
 // Creates the folder and its parents, or refuses with the reason.
 void make_folder(const fs::path& path);
 
-// Gives a finished folder its final name, durably. Its files must be on the disk already.
-void publish_folder(const fs::path& finished, const fs::path& destination);
+// Gives a finished file or folder its final name. A folder's files must be on the disk already.
+void rename_durably(const fs::path& from, const fs::path& to);
 
 }  // namespace headroom

@@ -80,6 +80,14 @@ bool lacks(const Tokenizer& tokenizer, char32_t character) {
 
 }  // namespace
 
+std::string Tokenizer::decode(std::span<const int32_t> tokens) const {
+  std::string text;
+  for (const int32_t token : tokens) {
+    if (token >= 0 && token < size()) text += piece(token);
+  }
+  return normalize_text(text);
+}
+
 void TokenizerConfig::declare(Schema& schema) {
   schema.add_choice("tokenizer.kind", kind, {"character", "unigram", "bpe"},
                     "The tokenizer to learn from the training transcripts");

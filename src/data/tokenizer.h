@@ -44,7 +44,7 @@ class Tokenizer {
   // `text` is as normalize_text() gives it.
   virtual std::vector<int32_t> encode(std::string_view text) const = 0;
   // Gives normalised text. Leaves out ids that are no piece, such as the blank's.
-  virtual std::string decode(std::span<const int32_t> tokens) const = 0;
+  virtual std::string decode(std::span<const int32_t> tokens) const;
 
   // Its text, with a space if it starts a word. Empty for a piece that decodes to nothing.
   virtual std::string piece(int32_t id) const = 0;

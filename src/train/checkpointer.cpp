@@ -122,7 +122,7 @@ fs::path Checkpointer::unfinished() const {
 
 void Checkpointer::publish() const {
   records_.sync();
-  publish_folder(unfinished(), checkpoint::checkpoint_path(launch_.run(), saving_step_));
+  rename_durably(unfinished(), checkpoint::checkpoint_path(launch_.run(), saving_step_));
   tidy();
 }
 

@@ -29,14 +29,6 @@ class CharacterTokenizer : public Tokenizer {
     return tokens;
   }
 
-  std::string decode(std::span<const int32_t> tokens) const override {
-    std::string text;
-    for (const int32_t token : tokens) {
-      if (token >= 0 && token < size()) text += piece(token);
-    }
-    return normalize_text(text);
-  }
-
   std::string piece(int32_t id) const override {
     return id == unknown_id() ? std::string(kUnknownText) : to_utf8(alphabet_.at(id - first_));
   }

@@ -92,14 +92,6 @@ class HuggingFaceTokenizer : public Tokenizer {
     return tokens;
   }
 
-  std::string decode(std::span<const int32_t> tokens) const override {
-    std::string text;
-    for (const int32_t token : tokens) {
-      if (token >= 0 && token < size()) text += texts_[token];
-    }
-    return normalize_text(text);
-  }
-
   std::string piece(int32_t id) const override { return texts_.at(id); }
 
   // Added tokens that the model's own vocabulary lacks go into it first, to keep their ids.

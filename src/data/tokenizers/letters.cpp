@@ -51,14 +51,6 @@ class LetterTokenizer final : public Tokenizer {
     return tokens;
   }
 
-  std::string decode(std::span<const int32_t> tokens) const override {
-    std::string text;
-    for (const int32_t token : tokens) {
-      if (token >= 0 && token < size()) text += piece(token);
-    }
-    return normalize_text(text);
-  }
-
   std::string piece(int32_t id) const override {
     if (id == unknown_id()) return std::string(kUnknownText);
     if (spelling(id) == letters_.word_delimiter) return " ";
