@@ -118,7 +118,8 @@ void ModelConfig::declare(Schema& schema) {
   schema.add("model.dropout.joint", dropout.joint, kRate, "On the joint network's hidden layer");
   schema.add("model.dropout.activation", dropout.activation, kRate,
              "wav2vec 2.0: inside the feed-forward parts");
-  schema.add("model.dropout.layer", dropout.layer, kRate, "wav2vec 2.0: LayerDrop");
+  schema.add("model.dropout.layer", dropout.layer, kRate,
+             "LayerDrop: the chance that a step passes a block by");
   schema.add("model.dropout.head", dropout.head, kRate, "wav2vec 2.0: before the head");
   schema.add("model.dropout.quantizer", dropout.quantizer, kRate,
              "wav2vec 2.0: before the quantizer");

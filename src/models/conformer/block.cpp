@@ -2,6 +2,7 @@
 
 #include "ops/attention.h"
 #include "ops/convolution.h"
+#include "ops/layer_drop.h"
 #include "ops/pointwise.h"
 
 namespace headroom::models {
@@ -68,14 +69,14 @@ ConformerBlock::ConformerBlock(const Module& module, const EncoderConfig& config
       second_feed_forward_(module, "feed_forward2", config),
       norm_(module / "norm_out", config.width) {}
 
-Tensor ConformerBlock::operator()(Tensor x, Tensor positions, const Mode& mode) const {
-  const Scope scope(*x.graph, name_, true);
+Tensor ConformerBlock::operator()(Tensor input, Tensor positions, const Mode& mode) const {
+  const Scope scope(*input.graph, name_, true);
   const double dropout = mode.dropout.encoder;
-  x = ops::residual(x, first_feed_forward_(x, mode), dropout, 0.5);
+  Tensor x = ops::residual(input, first_feed_forward_(input, mode), dropout, 0.5);
   x = ops::residual(x, attention_(x, positions, mode), dropout);
   x = ops::residual(x, convolution_(x, mode), dropout);
   x = ops::residual(x, second_feed_forward_(x, mode), dropout, 0.5);
-  return norm_(x);
+  return ops::layer_drop(input, norm_(x), mode.dropout.layer);
 }
 
 }  // namespace headroom::models

@@ -55,7 +55,7 @@ class ConvolutionModule {
 class ConformerBlock {
  public:
   ConformerBlock(const Module& module, const EncoderConfig& config);
-  Tensor operator()(Tensor x, Tensor positions, const Mode& mode) const;
+  Tensor operator()(Tensor input, Tensor positions, const Mode& mode) const;
 
  private:
   std::string name_;
