@@ -44,7 +44,7 @@ struct Corpus::State {
     std::shared_ptr<const ShardReader> reader;
   };
 
-  explicit State(const FrontEndConfig& config) : front_end(config) {}
+  State(const FrontEndConfig& config, double crop) : front_end(config), crop_seconds(crop) {}
 
   void add_store(const fs::path& store, const Catalog& catalog) {
     std::optional<int> mel_bins;
@@ -56,7 +56,8 @@ struct Corpus::State {
       shards.push_back({std::move(layout), std::ssize(lengths), mel_bins.has_value()});
       lengths.insert(lengths.end(), index.lengths.begin(), index.lengths.end());
       store_sizes.back() += std::ssize(index.lengths);
-      for (const AudioLength length : index.lengths) {
+      for (const AudioLength recorded : index.lengths) {
+        const AudioLength length = cropped(recorded);
         total_seconds += length.seconds();
         if (!mel_bins)
           longest_waveform = std::max<int64_t>({longest_waveform, length.samples, samples(length)});
@@ -65,6 +66,29 @@ struct Corpus::State {
         fingerprint = checksum(&sum, sizeof sum, fingerprint);
       }
     }
+  }
+
+  AudioLength cropped(AudioLength length) const {
+    if (crop_seconds > 0 && length.seconds() > crop_seconds)
+      length.samples = std::max<uint32_t>(std::lround(crop_seconds * length.sample_rate), 1);
+    return length;
+  }
+  bool is_cropped(int64_t index) const {
+    return cropped(lengths[index]).samples < lengths[index].samples;
+  }
+
+  // Reads no more than the crop.
+  void read_crop(const Place& place, AudioLength whole, std::optional<RandomKey> visit,
+                 StoredUtterance& into) const {
+    const auto rows_of = [&](AudioLength length) -> int64_t {
+      return place.has_features ? front_end.config().frames(samples(length)) : length.samples;
+    };
+    into = {place.reader->id(place.item), place.reader->text(place.item), cropped(whole)};
+    const int64_t rows = rows_of(into.length);
+    const auto spare = static_cast<uint32_t>(rows_of(whole) - rows);
+    const int64_t first = visit ? visit->derive(0).below(spare + 1, 0) : spare / 2;
+    into.values = place.reader->rows(place.item, first, rows);
+    into.values.resize(place.has_features ? rows * front_end.config().mel_bins : rows);
   }
 
   // Waveforms were stored without knowing this front end, whose frame may be longer than one.
@@ -90,6 +114,7 @@ struct Corpus::State {
   }
 
   FrontEnd front_end;
+  double crop_seconds;
   std::vector<Shard> shards;
   std::vector<AudioLength> lengths;
   std::vector<int64_t> store_sizes;
@@ -102,8 +127,9 @@ struct Corpus::State {
   std::array<OpenShard, kMaxOpenShards> open_shards;  // A shard can lie in only one of these.
 };
 
-Corpus::Corpus(const std::vector<fs::path>& stores, const FrontEndConfig& front_end)
-    : state_(std::make_unique<State>(front_end)) {
+Corpus::Corpus(const std::vector<fs::path>& stores, const FrontEndConfig& front_end,
+               double crop_seconds)
+    : state_(std::make_unique<State>(front_end, crop_seconds)) {
   std::vector<Catalog> catalogs;
   int64_t utterances = 0;
   for (const fs::path& store : stores) {
@@ -121,13 +147,17 @@ Corpus::~Corpus() = default;
 
 const FrontEndConfig& Corpus::front_end() const { return state_->front_end.config(); }
 int64_t Corpus::size() const { return std::ssize(state_->lengths); }
-double Corpus::seconds(int64_t index) const { return state_->lengths[index].seconds(); }
+double Corpus::seconds(int64_t index) const {
+  return state_->cropped(state_->lengths[index]).seconds();
+}
 double Corpus::total_seconds() const { return state_->total_seconds; }
 uint64_t Corpus::fingerprint() const { return state_->fingerprint; }
 const std::vector<int64_t>& Corpus::store_sizes() const { return state_->store_sizes; }
 fs::path Corpus::store_of_features() const { return state_->store_of_features; }
 int64_t Corpus::longest_waveform() const { return state_->longest_waveform; }
-int64_t Corpus::samples(int64_t index) const { return state_->samples(state_->lengths[index]); }
+int64_t Corpus::samples(int64_t index) const {
+  return state_->samples(state_->cropped(state_->lengths[index]));
+}
 
 int Corpus::frames(int64_t index) const {
   return static_cast<int>(front_end().frames(samples(index)));
@@ -139,6 +169,7 @@ std::string Corpus::id(int64_t index) const {
 }
 
 void Corpus::expect(int64_t index) const {
+  if (state_->is_cropped(index)) return;
   const State::Place place = state_->find(index);
   place.reader->expect(place.item);
 }
@@ -155,12 +186,16 @@ void Corpus::for_each_text(const std::function<void(int64_t, std::string_view)>&
   }
 }
 
-void Corpus::read(int64_t index, std::optional<RandomKey> dither, Utterance& into,
+void Corpus::read(int64_t index, std::optional<RandomKey> visit, Utterance& into,
                   const Alteration& alter) const {
   const State::Place place = state_->find(index);
   StoredUtterance stored{.id = std::move(into.id), .text = std::move(into.text)};
   if (place.has_features) stored.values = std::move(into.features);
-  place.reader->read(place.item, stored);
+  if (state_->is_cropped(index)) {
+    state_->read_crop(place, state_->lengths[index], visit, stored);
+  } else {
+    place.reader->read(place.item, stored);
+  }
   into.id = std::move(stored.id);
   into.text = std::move(stored.text);
   into.frames = frames(index);
@@ -176,7 +211,7 @@ void Corpus::read(int64_t index, std::optional<RandomKey> dither, Utterance& int
     into.frames = static_cast<int>(front_end().frames(std::ssize(waveform)));
     into.seconds = static_cast<double>(waveform.size()) / front_end().sample_rate;
   }
-  state_->front_end.compute(waveform, dither, into.features);
+  state_->front_end.compute(waveform, visit, into.features);
 }
 
 std::vector<float> Corpus::waveform(int64_t index) const {

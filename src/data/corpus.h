@@ -19,8 +19,11 @@ namespace headroom::data {
 // each in memory, and reads the rest on demand. Thread-safe.
 class Corpus {
  public:
-  // Refuses a store whose features were made with other settings than `front_end`.
-  Corpus(const std::vector<fs::path>& stores, const FrontEndConfig& front_end);
+  // Refuses a store whose features were made with other settings than `front_end`. With
+  // `crop_seconds`, a longer utterance counts as that long everywhere, and only a part of it is
+  // read.
+  Corpus(const std::vector<fs::path>& stores, const FrontEndConfig& front_end,
+         double crop_seconds = 0);
   Corpus(Corpus&&) noexcept;
   ~Corpus();
 
@@ -44,8 +47,10 @@ class Corpus {
 
   using Alteration = std::function<void(std::vector<float>& waveform)>;
   // Sets the id, text, features, frames and seconds, reusing the capacity of `into`. Refuses an
-  // utterance whose checksum is wrong. Stored features are neither dithered nor altered.
-  void read(int64_t index, std::optional<RandomKey> dither, Utterance& into,
+  // utterance whose checksum is wrong, unless it is cropped. `visit` draws the dither and the
+  // crop's place; without it, a crop is the middle. Stored features are neither dithered nor
+  // altered.
+  void read(int64_t index, std::optional<RandomKey> visit, Utterance& into,
             const Alteration& alter = {}) const;
 
   // The first store that holds features; empty if all hold waveforms.

@@ -5,6 +5,7 @@
 #include "checkpoint/tensor_source.h"
 #include "data/front_end.h"
 #include "data/tokenizer.h"
+#include "interop/training_notes.h"
 #include "models/config.h"
 
 namespace headroom::interop {
@@ -15,6 +16,7 @@ struct SavedModel {
   data::FrontEndConfig front_end;
   std::unique_ptr<data::Tokenizer> tokenizer;
   std::unique_ptr<checkpoint::TensorSource> weights;
+  TrainingNotes notes;
 };
 
 // A run folder (its newest checkpoint), a checkpoint, a Hugging Face folder, a .nemo file or

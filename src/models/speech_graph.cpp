@@ -81,7 +81,7 @@ void SpeechGraph::add_head(Tensor losses, double share) {
 
 void SpeechGraph::add_contrastive_heads(const ContrastiveHead& head, Tensor waveform,
                                         const Options& options) {
-  if (options.mode.masking.time.probability == 0) {  // Only training masks.
+  if (options.mode.masking.time.probability == 0) {  // As in eval and transcribe.
     refuse(
         "this model is only pre-trained, and cannot transcribe. Fine-tune it first, with "
         "model.init set to it.");

@@ -25,21 +25,25 @@ void check_wav2vec2(const Config& config) {
     refuse(
         "model.family=wav2vec2 and features.kind=waveform go only together. Set both, or neither.");
   }
-  if (config.model.transcribes()) return;
-  if (config.model.masking.time.probability == 0)
+  if (config.crop_seconds > 0 && config.model.transcribes()) {
+    refuse(
+        "cropped audio no longer matches its transcript, so only pre-training can crop. Set "
+        "data.crop_seconds=0.");
+  }
+  if (config.crop_seconds > 0 && config.augmentation.trim_silence)
+    refuse("data.crop_seconds and augment.trim_silence do not go together. Leave one out.");
+  if (!config.model.transcribes() && config.model.masking.time.probability == 0)
     refuse(
         "pre-training learns from masked frames. Set model.masking.time.probability, as to 0.65.");
-  if (!config.valid_data.empty()) {
-    refuse(
-        "validation scores transcripts, and pre-training makes none. Leave data.valid out, and "
-        "watch contrastive_accuracy in metrics.jsonl.");
-  }
 }
 
 }  // namespace
 
 void Config::declare(Schema& schema) {
   schema.add("model.init", init, "A model to start from, with its architecture and tokenizer");
+  schema.add(
+      "model.init_without", init_without, [](const std::string& name) { return !name.empty(); },
+      "an option's name", "Its training options that headroom lacks, and may go without");
   model.declare(schema);
   features.declare(schema);
   tokenizer.declare(schema);
@@ -47,6 +51,8 @@ void Config::declare(Schema& schema) {
   schema.add("data.weights", weights, {1e-6, 1e12},
              "For each of data.train, its share of the audio drawn; by default, its size");
   schema.add("data.valid", valid_data, "Stores or manifests; optional");
+  schema.add("data.crop_seconds", crop_seconds, {0, 1e6},
+             "Pre-training takes a random part of this length from longer audio; 0 takes all");
   data::declare_on_bad(schema, on_bad);
   reading.declare(schema);
   schema.add("batch.seconds", batch_seconds, {0.01, 1e7}, "Audio in one update, over all ranks");

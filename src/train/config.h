@@ -19,11 +19,13 @@ namespace headroom::train {
 // Every key of a recipe.
 struct Config {
   fs::path init;
+  std::vector<std::string> init_without;
   models::ModelConfig model;
   data::FrontEndConfig features;
   data::TokenizerConfig tokenizer;
   std::vector<fs::path> train_data, valid_data;
   std::vector<double> weights;  // None, or one for each of train_data.
+  double crop_seconds = 0;
   data::OnBad on_bad = data::OnBad::kStop;
   data::SourceOptions reading;
   double batch_seconds = 600;

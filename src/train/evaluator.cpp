@@ -36,11 +36,33 @@ void run_checked(graph::Execution& execution, graph::Tensor search_input,
   }
 }
 
+models::SpeechGraph::Options graph_options(const models::Recognizer& model,
+                                           const Evaluator::Options& options) {
+  models::SpeechGraph::Options graph{.transducer = !options.use_ctc,
+                                     .ctc = options.use_ctc || !model.transducer,
+                                     .losses = options.losses};
+  if (!model.contrastive_head) return graph;
+  graph.mode.masking = options.masking;
+  graph.loss.contrastive = options.contrastive;
+  graph.loss.contrastive.gumbel_noise = false;
+  return graph;
+}
+
+std::optional<decode::Decoder> decoder_for(const models::Recognizer& model, graph::Tensor input,
+                                           const Evaluator::Options& options) {
+  if (model.contrastive_head) return std::nullopt;
+  return decode::Decoder(search(model, input, options));
+}
+
 }  // namespace
 
 void Score::add(const data::Utterance& utterance, const Transcript& transcript) {
   *this += {decode::ErrorCounts::of(utterance.text, transcript.hypothesis),
-            transcript.loss.value_or(0), transcript.loss ? 1 : 0, 1, transcript.decoded ? 0 : 1};
+            transcript.loss.value_or(0),
+            transcript.loss ? 1 : 0,
+            1,
+            transcript.decoded ? 0 : 1,
+            transcript.contrast};
 }
 
 Score& Score::operator+=(const Score& other) {
@@ -49,7 +71,12 @@ Score& Score::operator+=(const Score& other) {
   with_loss += other.with_loss;
   utterances += other.utterances;
   undecoded += other.undecoded;
+  contrast += other.contrast;
   return *this;
+}
+
+double Score::loss() const {
+  return loss_sum / (contrast.frames > 0 ? contrast.frames : static_cast<double>(with_loss));
 }
 
 Evaluator::Evaluator(const models::Recognizer& model, const data::Tokenizer& tokenizer,
@@ -59,13 +86,12 @@ Evaluator::Evaluator(const models::Recognizer& model, const data::Tokenizer& tok
       state_(state),
       recovery_(recovery),
       report_(std::move(report)),
-      speech_(model, {.transducer = !options.use_ctc,
-                      .ctc = options.use_ctc || !model.transducer,
-                      .losses = options.losses}),
-      decoder_(search(model, speech_.decoder_input(), options)),
+      speech_(model, graph_options(model, options)),
+      decoder_(decoder_for(model, speech_.decoder_input(), options)),
       stride_(model.config.subsampling_factor()),
       planner_(speech_.graph(), {state.device().kind(), state.type()}, {.backward = false}),
-      losses_(options.losses) {}
+      losses_(options.losses),
+      group_size_(options.group_size) {}
 
 double Evaluator::chunk_seconds() const {
   return state_.device().kind() == DeviceKind::kCuda ? 1200 : 120;
@@ -74,14 +100,22 @@ double Evaluator::chunk_seconds() const {
 std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> utterances) {
   std::vector<Transcript> transcripts(utterances.size());
   Work work;
-  for (const data::Utterance& utterance : utterances) work.groups.push_back({&utterance});
+  for (size_t i = 0; i < utterances.size(); ++i) {
+    if (i % group_size_ == 0) work.groups.emplace_back();
+    work.groups.back().push_back(&utterances[i]);
+  }
 
   const auto compute = [&](const plan::PlannedBatch& planned, bool /*is_last*/) {
     graph::Execution execution(state_, planned.layout, recovery_.arena());
     speech_.feed(execution, planned.batch);
-    run_checked(execution, speech_.decoder_input(), planned.batch);
+    if (decoder_) {
+      run_checked(execution, speech_.decoder_input(), planned.batch);
+    } else {
+      execution.run({}, [](int /*instruction*/) { comm::pulse::beat(); });
+    }
     const std::vector<models::UtteranceLoss> losses = speech_.losses(execution, planned.batch);
-    std::vector<decode::Decoded> results = decoder_.results(execution);
+    std::vector<decode::Decoded> results =
+        decoder_ ? decoder_->results(execution) : std::vector<decode::Decoded>(losses.size());
     for (size_t i = 0; i < results.size(); ++i) {
       const data::Utterance* utterance = planned.batch.utterances[i];
       std::vector<decode::TimedLabel>& labels = results[i].labels;
@@ -91,7 +125,8 @@ std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> u
       }
       transcripts[utterance - utterances.data()] = {
           tokenizer_.decode(decode::ids_of(labels)),
-          losses[i].used ? std::optional(losses[i].loss) : std::nullopt, true, std::move(labels)};
+          losses[i].used ? std::optional(losses[i].loss) : std::nullopt, true, std::move(labels),
+          losses[i].contrast};
     }
   };
   plan::Packing packing;
@@ -120,13 +155,20 @@ Score Evaluator::score(const data::Corpus& corpus, int rank, int ranks, const Vi
     total.add(utterance, transcript);
     if (visit) visit(utterance, transcript);
   };
-  for (int64_t index = rank; index < corpus.size();) {
+  const auto after = [&](int64_t index) {
+    return ++index % group_size_ != 0 ? index : index + int64_t{ranks - 1} * group_size_;
+  };
+  for (int64_t index = int64_t{rank} * group_size_; index < corpus.size();) {
     std::vector<data::Utterance> chunk;
-    for (double seconds = 0; index < corpus.size() && seconds < chunk_seconds(); index += ranks) {
+    for (double seconds = 0;
+         index < corpus.size() && (seconds < chunk_seconds() || index % group_size_ != 0);
+         index = after(index)) {
       try {
         data::Utterance utterance;
         corpus.read(index, std::nullopt, utterance);
         if (losses_) utterance.tokens = tokenizer_.encode(utterance.text);
+        // The same masks in every validation, so that its losses can be compared.
+        utterance.key = root_key(0, RandomPurpose::kUtterance).derive(index);
         seconds += utterance.seconds;
         chunk.push_back(std::move(utterance));
       } catch (const std::bad_alloc&) {

@@ -15,6 +15,7 @@ struct Transcript {
   std::optional<double> loss;
   bool decoded = false;                    // If not, all its words count as errors.
   std::vector<decode::TimedLabel> labels;  // Their frames are the utterance's.
+  models::ContrastScore contrast;          // Pre-training gives this and the loss alone.
   bool finite = true;                      // If so and it was not decoded, it did not fit.
 };
 
@@ -22,10 +23,12 @@ struct Score {
   decode::ErrorCounts errors;
   double loss_sum = 0;
   int64_t with_loss = 0, utterances = 0, undecoded = 0;
+  models::ContrastScore contrast;
 
   void add(const data::Utterance& utterance, const Transcript& transcript);
   Score& operator+=(const Score& other);
-  double loss() const { return loss_sum / static_cast<double>(with_loss); }  // NaN without any.
+  // For an utterance or, in pre-training, for a masked frame. NaN without any.
+  double loss() const;
 };
 
 // Transcripts and losses, with no dropout and the running statistics, so that no result
@@ -36,6 +39,11 @@ class Evaluator {
     bool use_ctc = false;  // Of a hybrid's heads.
     bool losses = true;
     int beam = 1;
+    // For a model that is only pre-trained: its masks, its loss, and how many consecutive
+    // utterances the codebooks' use is taken over.
+    models::MaskingConfig masking;
+    models::ContrastiveConfig contrastive;
+    int group_size = 1;
   };
 
   Evaluator(const models::Recognizer& model, const data::Tokenizer& tokenizer,
@@ -47,7 +55,7 @@ class Evaluator {
   // Audio that is enough to fill the device, and little for the host to hold.
   double chunk_seconds() const;
 
-  // Takes every `ranks`th utterance from `rank`, in order.
+  // Takes every `ranks`th group from `rank`, in order.
   using Visit = std::function<void(const data::Utterance&, const Transcript&)>;
   Score score(const data::Corpus& corpus, int rank, int ranks, const Visit& visit = {});
 
@@ -57,10 +65,11 @@ class Evaluator {
   Recovery& recovery_;
   IncidentSink report_;
   models::SpeechGraph speech_;
-  decode::Decoder decoder_;
+  std::optional<decode::Decoder> decoder_;
   int stride_;  // An utterance's frames for each of the encoder's.
   plan::Planner planner_;
   bool losses_;
+  int group_size_;
 };
 
 }  // namespace headroom::train

@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kAccumulation =
     "Put the whole update's audio in batch.seconds; it runs in as many pieces as memory needs";
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kReplacements = {{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 11> kReplacements = {{
     {"batch_size",
      "Set batch.seconds, the audio in one update over all ranks: batch_size x the mean duration x "
      "GPUs"},
@@ -21,6 +21,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kReplace
      "it "
      "out: long utterances are planned for"},
     {"max_tokens", "Set batch.seconds to max_tokens / the sample rate x GPUs"},
+    {"max_sample_size", "Set data.crop_seconds to max_sample_size / the sample rate"},
     {"fused_batch_size", "Leave it out: the transducer loss never holds the joint's whole output"},
     {"accumulate_grad_batches", kAccumulation},
     {"update_freq", kAccumulation},

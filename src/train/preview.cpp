@@ -25,6 +25,17 @@ double seconds_of(const data::Content& content, const data::FrontEndConfig& fron
          front_end.sample_rate;
 }
 
+void crop(plan::Workload& workload, double seconds) {
+  const int most = static_cast<int>(std::min(std::ceil(seconds * workload.frames_per_second), 1e9));
+  workload.scan = [whole = std::move(workload.scan), most](const plan::Workload::Visit& visit) {
+    whole([&](int64_t index, int frames, std::string_view text) {
+      visit(index, std::min(frames, most), text);
+    });
+  };
+  workload.waveform_samples =
+      std::min<int64_t>(workload.waveform_samples, std::llround(seconds * kAssumedSampleRate));
+}
+
 }  // namespace
 
 Preview::Preview(const Config& config)
@@ -43,6 +54,7 @@ Preview::Preview(const Config& config)
   } else if (config.augmentation.enabled()) {
     workload_.waveform_samples = std::llround(config.memory.assumed_seconds * kAssumedSampleRate);
   }
+  if (config.crop_seconds > 0) crop(workload_, config.crop_seconds);
   const data::AugmentationConfig& augmentation = config.augmentation;
   const int64_t noise_samples =
       augmentation.noise.prob > 0

@@ -22,7 +22,8 @@ bool defines_the_run(std::string_view change) {
   return (in("model.") && !in("model.dropout.") && !in("model.masking.") && !in("model.init")) ||
          in("features.") || (in("tokenizer.") && !in("tokenizer.path")) || in("batch.") ||
          in("train.seed") || in("train.freeze:") || in("train.freeze_until") ||
-         in("optimizer.kind") || in("data.weights") || data::AugmentationConfig::decides(change);
+         in("optimizer.kind") || in("data.weights") || in("data.crop_seconds") ||
+         data::AugmentationConfig::decides(change);
 }
 
 void check_same_run(const Settings& before, const Config& config, const fs::path& run) {
@@ -51,6 +52,7 @@ void open_start(Start& inputs, const Recipe& recipe, const fs::path& run) {
     interop::SavedModel saved =
         interop::open_model(inputs.resumed ? fs::path(inputs.resumed->origin()) : config.init);
     if (!config.init.empty()) config = recipe.config_for(saved);
+    saved.notes.review(!config.model.transcribes(), config.init_without);
     if (config.model.transcribes() == saved.config.transcribes())
       inputs.tokenizer = std::move(saved.tokenizer);
     if (!inputs.resumed) inputs.initial_weights = std::move(saved.weights);
@@ -120,7 +122,9 @@ RunInputs::RunInputs(const comm::World& world, const Recipe& recipe, const fs::p
     options.out = run / "prepared" / name;
     const std::vector<fs::path> stores = stores_for(world, options, true);
     std::unique_ptr<data::Corpus> corpus;
-    world.together([&] { corpus = std::make_unique<data::Corpus>(stores, config.features); });
+    world.together([&] {
+      corpus = std::make_unique<data::Corpus>(stores, config.features, config.crop_seconds);
+    });
     return corpus;
   };
   options.out = run / "prepared";

@@ -1,6 +1,16 @@
 #include "train/run_records.h"
 
 namespace headroom::train {
+namespace {
+
+void add_contrast(const models::ContrastScore& score, Json& record) {
+  if (score.frames == 0) return;
+  record["contrastive_accuracy"] = score.right / score.frames;
+  record["chance_accuracy"] = score.right_by_chance / score.frames;
+  record["codebook_use"] = 1 - score.unused_codes / score.frames;
+}
+
+}  // namespace
 
 RunRecords::RunRecords(const comm::World& world, const fs::path& run, int64_t last_step,
                        bool with_batches)
@@ -32,11 +42,7 @@ void RunRecords::add_step(int64_t step, const StepResult& result, double learnin
                  {"peak_bytes", result.peak_bytes},
                  {"rss_bytes", result.resident_bytes}};
   if (result.loss_scale > 0) record["loss_scale"] = result.loss_scale;
-  if (const models::ContrastScore& score = result.contrast; score.frames > 0) {
-    record["contrastive_accuracy"] = score.right / score.frames;
-    record["chance_accuracy"] = score.right_by_chance / score.frames;
-    record["codebook_use"] = 1 - score.unused_codes / score.frames;
-  }
+  add_contrast(result.contrast, record);
   metrics_->append(record);
 }
 
@@ -59,12 +65,15 @@ void RunRecords::add_batch(int64_t step, const data::Batch& batch) {
 
 void RunRecords::add_validation(int64_t step, const Score& score, uint64_t data_fingerprint) {
   if (!validations_) return;
-  validations_->append({{"step", step},
-                        {"loss", score.loss()},
-                        {"wer", score.errors.wer()},
-                        {"cer", score.errors.cer()},
-                        {"undecoded", score.undecoded},
-                        {"data_fingerprint", data_fingerprint}});
+  const bool transcribed = score.contrast.frames == 0;
+  Json record = {{"step", step},
+                 {"loss", score.loss()},
+                 {"wer", transcribed ? Json(score.errors.wer()) : Json()},
+                 {"cer", transcribed ? Json(score.errors.cer()) : Json()},
+                 {"undecoded", score.undecoded},
+                 {"data_fingerprint", data_fingerprint}};
+  add_contrast(score.contrast, record);
+  validations_->append(record);
 }
 
 void RunRecords::add_save(const Json& record) {

@@ -23,6 +23,25 @@ constexpr const char* kFinishedFile = "finished";
 bool is_due(int64_t step, int64_t interval) { return interval > 0 && step % interval == 0; }
 bool stop_is_requested() { return cluster::stop_requested() != StopReason::kNone; }
 
+// Pre-training's groups hold about as much audio as in training.
+Evaluator::Options validation_options(const Config& config, const data::Corpus& corpus) {
+  if (config.model.transcribes()) return {};
+  const auto size = static_cast<double>(corpus.size());
+  const double in_group = config.batch_seconds / config.groups / corpus.total_seconds() * size;
+  return {.masking = config.model.masking,
+          .contrastive = config.loss.contrastive,
+          .group_size = static_cast<int>(std::clamp(std::round(in_group), 1.0, size))};
+}
+
+std::string headline(const Score& score) {
+  const models::ContrastScore& contrast = score.contrast;
+  if (contrast.frames == 0)
+    return fmt::format("WER {:.2f}%, CER {:.2f}%", 100 * score.errors.wer(),
+                       100 * score.errors.cer());
+  return fmt::format("accuracy {:.2f}% ({:.2f}% by chance)", 100 * contrast.right / contrast.frames,
+                     100 * contrast.right_by_chance / contrast.frames);
+}
+
 // On all ranks, with its errors shared.
 template <class Made, class... Arguments>
 std::unique_ptr<Made> make_together(const comm::World& world, Arguments&&... arguments) {
@@ -221,7 +240,8 @@ class Training {
       incidents_->record(progress_.step, incident);
     };
     Evaluator evaluator(learner_.blueprint.model, *inputs_.tokenizer, *learner_.state,
-                        *learner_.recovery, report, {});
+                        *learner_.recovery, report,
+                        validation_options(config_, *inputs_.validation));
     try {
       return evaluator.score(*inputs_.validation, world_.rank(), world_.size(),
                              [](const data::Utterance&, const Transcript&) {
@@ -254,8 +274,7 @@ class Training {
     bool best = false;
     world_.on_leader([&] { best = newest_is_best(run_); });
     world_.broadcast(best);
-    log::info("step {}: validation WER {:.2f}%, CER {:.2f}%, loss {:.4f}", progress_.step,
-              100 * score.errors.wer(), 100 * score.errors.cer(), score.loss());
+    log::info("step {}: validation {}, loss {:.4f}", progress_.step, headline(score), score.loss());
     return best ? Validation::kBest : Validation::kDone;
   }
 

@@ -99,7 +99,7 @@ Measures measures_for(const comm::World& world, const Config& config, const data
 
 TrainingData::TrainingData(const Config& config, const std::vector<fs::path>& stores,
                            const std::vector<fs::path>& noise_stores)
-    : speech(std::make_unique<data::Corpus>(stores, config.features)),
+    : speech(std::make_unique<data::Corpus>(stores, config.features, config.crop_seconds)),
       fingerprint(speech->fingerprint()) {
   require_waveforms_to_augment(config, *speech);
   const auto include = [&](uint64_t value) {

@@ -52,6 +52,7 @@ struct ContrastiveConfig {
   double feature_penalty = 10;
   double extractor_gradient = 0.1;
   double gumbel_start = 2, gumbel_end = 0.5, gumbel_decay = 0.999995;
+  bool gumbel_noise = true;  // No key: only validation goes without.
 
   void declare(Schema& schema);
   double gumbel_temperature(int64_t step) const;  // Steps count from 1.

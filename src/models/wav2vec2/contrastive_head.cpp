@@ -31,7 +31,7 @@ ContrastiveHead::Losses ContrastiveHead::operator()(Tensor waveform, Tensor temp
 
   const Tensor scores =
       ops::linear(ops::dropout(normalized, mode.dropout.quantizer), score_weight_, score_bias_);
-  const Tensor noisy = ops::add_gumbel_noise(scores);
+  const Tensor noisy = config.gumbel_noise ? ops::add_gumbel_noise(scores) : scores;
   const Tensor codes = ops::choose_codes(noisy, codebooks_);
   const Tensor quantized = ops::mix_code_vectors(
       ops::code_weights(noisy, codebooks_, temperatures, codes), codebooks_, code_vectors_);
