@@ -31,6 +31,12 @@ target_link_libraries(pretraining_pass PRIVATE headroom_interop)
 add_executable(optimizer_steps EXCLUDE_FROM_ALL peers/optimizer_steps.cpp)
 target_link_libraries(optimizer_steps PRIVATE headroom_checkpoint)
 
+if(HEADROOM_HAS_CUDA)
+  add_executable(cudnn_plans EXCLUDE_FROM_ALL peers/cudnn_plans.cpp)
+  target_link_libraries(cudnn_plans PRIVATE headroom_device)
+  target_link_options(cudnn_plans PRIVATE LINKER:--wrap=cudnnBackendSetAttribute)
+endif()
+
 headroom_test(cli headroom_checkpoint PkgConfig::sndfile)
 add_dependencies(cli_test headroom)
 target_compile_definitions(cli_test PRIVATE

@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "base/units.h"
 #include "cli/commands.h"
 #include "comm/collectives.h"
 #include "comm/placement.h"
@@ -55,14 +56,21 @@ void check_type(Checklist& list, Device& device, DType type) {
              [&] { return check_op(op, Scale::awkward(), device, type); });
     list.run(named(op.name) + ", large",
              [&] { return check_op(op, Scale::large(), device, type); });
-    if (device.kind() != DeviceKind::kCuda || std::string_view(op.name) != "lstm") continue;
+    if (device.kind() != DeviceKind::kCuda) continue;
     // The plan sets memory aside for cuDNN by a bound, which has to hold at a real model's size.
-    list.run(named("lstm of width 640, within its bound"), [&] {
-      const int before = device.library_fallbacks();
-      const Finding finding =
-          check_op(op, {640, std::vector(40, 1), std::vector(40, 72), {40}}, device, type);
-      return device.library_fallbacks() == before ? finding : Finding{HUGE_VAL, finding.limit};
-    });
+    const auto by_library = [&](std::string_view what, const Scale& scale) {
+      list.run(named(what) + ", by cuDNN within its bound", [&] {
+        const int before = device.library_fallbacks();
+        const Finding finding = check_op(op, scale, device, type);
+        return device.library_fallbacks() == before ? finding : Finding{HUGE_VAL, finding.limit};
+      });
+    };
+    const std::string_view name = op.name;
+    if (name == "lstm")
+      by_library("lstm of width 640", {640, std::vector(40, 1), std::vector(40, 72), {40}});
+    if (name == "plain_attention" && type != DType::kF32 && device.supports(DType::kBf16))
+      by_library("attention with heads of 64",
+                 {192, {750, 129, 640, 1, 300}, {0, 0, 0, 0, 0}, {5}, 256 * kMiB});
   }
   using Kind = optim::OptimizerConfig::Kind;
   for (const auto& each : {std::pair(Kind::kAdamW, "AdamW"),

@@ -14,8 +14,12 @@ struct AttentionShape {
 
   int64_t rows() const { return int64_t{heads} * sequences * frames; }
   int64_t elements() const { return rows() * head_width; }
+  // cuDNN's deterministic backward pass keeps the gradient of every score.
+  int64_t score_bytes() const { return rows() * frames * size_of(type); }
   // What a plan sets aside for the library: a bound, since only a live handle knows its needs.
-  int64_t workspace_bytes() const { return 3 * elements() * size_of(wide(type)) + (4 << 20); }
+  int64_t workspace_bytes(bool backward) const {
+    return (backward ? score_bytes() : 0) + (4 << 20);
+  }
   auto operator<=>(const AttentionShape&) const = default;
 };
 
@@ -24,7 +28,7 @@ struct AttentionCall {
   AttentionShape shape;
   const int32_t* lengths;  // [sequences], on the device
   Pointer queries, keys, values, result;
-  Pointer normalizers;  // wide [rows], for the call's own use
+  Pointer normalizers, sums;  // wide [rows], for the call's own use
   Pointer workspace;
   // With dresult, the call also writes the three gradients.
   Pointer dresult, dqueries, dkeys, dvalues;

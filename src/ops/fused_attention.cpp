@@ -12,6 +12,9 @@ namespace {
 
 using graph::Pass;
 
+// Beyond this, for one utterance, tiles take the backward pass, so that memory stays linear.
+constexpr int64_t kMostScoreBytes = 256 << 20;
+
 // Up to 2048 frames, a multiple of 128; beyond that, one of eight lengths in each octave.
 int round_length(int64_t frames) {
   const auto grain = static_cast<int64_t>(std::bit_floor<uint64_t>(frames) / 8);
@@ -28,7 +31,8 @@ struct Workspace {
         call{.shape = shape,
              .lengths = lengths.as<int32_t>(),
              .normalizers = memory.take(shape.rows(), wide(shape.type)),
-             .workspace = memory.take_bytes(shape.workspace_bytes())} {
+             .sums = memory.take(shape.rows(), wide(shape.type)),
+             .workspace = memory.take_bytes(shape.workspace_bytes(pass == Pass::kBackward))} {
     for (Pointer* tensor : {&call.queries, &call.keys, &call.values, &call.result})
       *tensor = memory.take(shape.elements(), shape.type);
     if (pass == Pass::kForward) return;
@@ -39,7 +43,7 @@ struct Workspace {
 
 }  // namespace
 
-std::vector<AttentionShape> FusedAttention::runs(const graph::Sizes& sizes) const {
+std::vector<AttentionShape> FusedAttention::runs(const graph::Sizes& sizes, Pass pass) const {
   const int head_width = result_.width() / heads_;
   const graph::Platform& platform = sizes.platform();
   if (platform.device != DeviceKind::kCuda || platform.type != DType::kBf16 || head_width % 8 != 0)
@@ -48,8 +52,11 @@ std::vector<AttentionShape> FusedAttention::runs(const graph::Sizes& sizes) cons
   for (int first = 0; first < sizes.utterances(); first += all.back().sequences) {
     const int64_t longest = sizes.length(qkv_.axis(), sizes.longest_first(qkv_.axis())[first]);
     AttentionShape shape{platform.type, heads_, 1, round_length(longest), head_width};
-    constexpr int64_t kBytesPerElement = 32;  // Of a backward Workspace.
-    const int64_t room = platform.tile_bytes / (kBytesPerElement * shape.elements());
+    if (pass == Pass::kBackward && shape.score_bytes() > kMostScoreBytes) return {};
+    // The same runs in both passes, since the backward one needs the forward one's plan too.
+    constexpr int64_t kBytesPerElement = 20;  // Of a backward Workspace.
+    const int64_t room =
+        platform.tile_bytes / (kBytesPerElement * shape.elements() + shape.score_bytes());
     shape.sequences = static_cast<int>(
         std::bit_floor<uint64_t>(std::clamp<int64_t>(room, 1, sizes.utterances() - first)));
     all.push_back(shape);
@@ -59,7 +66,7 @@ std::vector<AttentionShape> FusedAttention::runs(const graph::Sizes& sizes) cons
 
 int64_t FusedAttention::workspace_bytes(const graph::Sizes& sizes, Pass pass) const {
   int64_t largest = 0;
-  for (const AttentionShape& shape : runs(sizes)) {
+  for (const AttentionShape& shape : runs(sizes, pass)) {
     Carver measure;
     Workspace{measure, shape, pass};
     largest = std::max(largest, measure.used());
@@ -69,7 +76,7 @@ int64_t FusedAttention::workspace_bytes(const graph::Sizes& sizes, Pass pass) co
 
 bool FusedAttention::run(graph::Context& c, Pass pass) const {
   int first = 0;
-  for (const AttentionShape& shape : runs(c.sizes())) {
+  for (const AttentionShape& shape : runs(c.sizes(), pass)) {
     Carver memory = c.workspace();
     const Workspace w(memory, shape, pass);
     const AttentionCall& call = w.call;
@@ -94,7 +101,12 @@ bool FusedAttention::run(graph::Context& c, Pass pass) const {
     const std::array inputs = {call.queries, call.keys, call.values};
     for (int part = 0; part < 3; ++part)
       c.run(kernels::GatherHeads{rows(c.value(qkv_), part), inputs[part]});
-    if (call.dresult) c.run(kernels::GatherHeads{rows(c.gradient(result_), 0), call.dresult});
+    if (call.dresult) {
+      c.run(kernels::GatherHeads{rows(c.gradient(result_), 0), call.dresult});
+      // The backward pass reads their padding, which the forward one need not write.
+      c.device().zero(call.result, shape.elements() * size_of(shape.type));
+      c.device().zero(call.normalizers, shape.rows() * size_of(wide(shape.type)));
+    }
 
     if (!c.device().attend(call)) return false;
     if (pass == Pass::kForward) {

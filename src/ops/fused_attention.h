@@ -18,7 +18,7 @@ class FusedAttention {
   bool run(graph::Context& c, graph::Pass pass) const;
 
  private:
-  std::vector<AttentionShape> runs(const graph::Sizes& sizes) const;
+  std::vector<AttentionShape> runs(const graph::Sizes& sizes, graph::Pass pass) const;
 
   graph::Tensor qkv_, order_, result_;
   int heads_;

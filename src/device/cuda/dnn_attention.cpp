@@ -1,12 +1,143 @@
 #include "device/cuda/dnn_attention.h"
 
-#include <algorithm>
-#include <array>
 #include <cmath>
-#include <numeric>
-#include <span>
+#include <limits>
 
 namespace headroom::cuda {
+namespace {
+
+using Layout = DnnGraph::Layout;
+using Tensor = DnnGraph::Tensor;
+
+enum Place : uint8_t {
+  kLengths,
+  kQueries,
+  kKeys,
+  kValues,
+  kResult,
+  kNormalizers,
+  kSums,
+  kDResult,
+  kDQueries,
+  kDKeys,
+  kDValues
+};
+
+std::array<const void*, kDValues + 1> arguments_of(const AttentionCall& c) {
+  return {c.lengths,          c.queries.address,     c.keys.address,   c.values.address,
+          c.result.address,   c.normalizers.address, c.sums.address,   c.dresult.address,
+          c.dqueries.address, c.dkeys.address,       c.dvalues.address};
+}
+
+// cuDNN matches a pattern, so the operations, their order and their types are exactly those that
+// NVIDIA's cudnn-frontend makes of sdpa() and of a deterministic sdpa_backward(), with a padding
+// mask. Dimensions are sequences, heads, rows and columns.
+class Pattern {
+ public:
+  Pattern(DnnGraph& graph, const AttentionShape& s)
+      : graph_(graph),
+        frames_{{s.sequences, s.heads, s.frames, s.head_width},
+                {int64_t{s.frames} * s.head_width, int64_t{s.sequences} * s.frames * s.head_width,
+                 s.head_width, 1},
+                s.type == DType::kBf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_HALF},
+        square_(Layout::packed({s.sequences, s.heads, s.frames, s.frames})),
+        column_(Layout::packed({s.sequences, s.heads, s.frames, 1})),
+        query_lengths_(
+            graph.argument(kLengths, Layout::packed({s.sequences, 1, 1, 1}, CUDNN_DATA_INT32))),
+        key_lengths_(graph.argument(kLengths, query_lengths_.layout)),
+        queries_(graph.argument(kQueries, frames_)),
+        keys_(graph.argument(kKeys, frames_.transposed())),
+        result_(graph.argument(kResult, frames_)),
+        normalizers_(graph.argument(kNormalizers, column_)),
+        scale_(graph.constant(1 / std::sqrt(static_cast<float>(s.head_width)))) {}
+
+  void forward() {
+    const Tensor x = scores();
+    const Tensor most = graph_.reduce(CUDNN_REDUCE_TENSOR_MAX, x, graph_.passing(column_));
+    const Tensor powers = map(CUDNN_POINTWISE_EXP, map(CUDNN_POINTWISE_SUB, x, most));
+    const Tensor sums = graph_.reduce(CUDNN_REDUCE_TENSOR_ADD, powers, graph_.passing(column_));
+    graph_.pointwise(CUDNN_POINTWISE_ADD, {most, map(CUDNN_POINTWISE_LOG, sums)}, normalizers_);
+    const Tensor weights = graph_.pointwise(CUDNN_POINTWISE_DIV, {powers, sums},
+                                            graph_.passing(square_.as(frames_.type)));
+    sum_over_keys(weights, graph_.argument(kValues, frames_), result_);
+  }
+
+  void backward() {
+    const Tensor dresult = graph_.argument(kDResult, frames_);
+    const Tensor products = graph_.pointwise(CUDNN_POINTWISE_MUL, {dresult, result_},
+                                             graph_.passing(Layout::packed(frames_.dimensions)));
+    const Tensor summed = graph_.reduce(CUDNN_REDUCE_TENSOR_ADD, products, graph_.passing(column_));
+    // The pattern has a place for dropout's scale.
+    const Tensor sums = graph_.pointwise(CUDNN_POINTWISE_MUL, {summed, graph_.constant(1)},
+                                         graph_.argument(kSums, column_));
+
+    const Tensor logarithms = map(CUDNN_POINTWISE_SUB, scores(), normalizers_);
+    const Tensor weights = map(CUDNN_POINTWISE_EXP, is_old() ? masked(logarithms) : logarithms);
+    sum_over_queries(weights, dresult, kDValues);
+
+    const Tensor dweights = pairs(dresult, graph_.argument(kValues, frames_.transposed()));
+    const Tensor centred = map(CUDNN_POINTWISE_SUB, dweights, sums);
+    const Tensor dscores =
+        map(CUDNN_POINTWISE_MUL, map(CUDNN_POINTWISE_MUL, centred, weights), scale_);
+    sum_over_queries(dscores, queries_, kDKeys);
+    // Without a float tensor on the way, which cuDNN would add to with atomics.
+    const Tensor keys = graph_.reshape(keys_, graph_.passing(frames_.as(CUDNN_DATA_FLOAT)));
+    sum_over_keys(dscores, keys, graph_.argument(kDQueries, frames_));
+  }
+
+ private:
+  // Before 9.10, padding needs a finite score, and masking twice in the backward pass.
+  static bool is_old() { return cudnnGetVersion() < 91000; }
+
+  Tensor map(cudnnPointwiseMode_t mode, const Tensor& x, const Tensor& b = {}) {
+    return graph_.pointwise(mode, {x, b}, graph_.passing(x.layout));
+  }
+
+  Tensor pairs(const Tensor& by_query, const Tensor& by_key) {
+    return graph_.multiply(by_query, by_key, {.rows = query_lengths_, .columns = key_lengths_},
+                           graph_.passing(square_));
+  }
+
+  Tensor masked(const Tensor& x) {
+    const Layout integers = square_.as(CUDNN_DATA_INT32), truths = square_.as(CUDNN_DATA_BOOLEAN);
+    const Tensor rows = graph_.indices(x, 2, graph_.passing(integers));
+    const Tensor columns = graph_.indices(x, 3, graph_.passing(integers));
+    const auto below = [&](const Tensor& indices, const Tensor& lengths) {
+      return graph_.pointwise(CUDNN_POINTWISE_CMP_LT, {indices, lengths}, graph_.passing(truths));
+    };
+    const Tensor is_query = below(rows, query_lengths_), is_key = below(columns, key_lengths_);
+    const Tensor inside = map(CUDNN_POINTWISE_LOGICAL_AND, is_query, is_key);
+    const float never = is_old() ? std::numeric_limits<float>::lowest() : -INFINITY;
+    return graph_.pointwise(CUDNN_POINTWISE_BINARY_SELECT, {x, graph_.constant(never), inside},
+                            graph_.passing(square_));
+  }
+
+  Tensor scores() { return masked(map(CUDNN_POINTWISE_MUL, pairs(queries_, keys_), scale_)); }
+
+  void sum_over_keys(const Tensor& weights, const Tensor& vectors, const Tensor& into) {
+    graph_.multiply(weights, vectors, {.rows = query_lengths_, .inner = key_lengths_}, into);
+  }
+
+  void sum_over_queries(const Tensor& weights, const Tensor& vectors, Place into) {
+    const Tensor turned =
+        graph_.reshape(weights, graph_.passing(square_.transposed().as(frames_.type)));
+    graph_.multiply(turned, vectors, {.rows = key_lengths_, .inner = query_lengths_},
+                    graph_.argument(into, frames_));
+  }
+
+  DnnGraph& graph_;
+  Layout frames_, square_, column_;
+  Tensor query_lengths_, key_lengths_, queries_, keys_, result_, normalizers_, scale_;
+};
+
+}  // namespace
+
+DnnGraph attention_graph(const AttentionShape& shape, bool backward) {
+  DnnGraph graph;
+  Pattern pattern(graph, shape);
+  backward ? pattern.backward() : pattern.forward();
+  return graph;
+}
 
 DnnAttention::DnnAttention(Device& device)
     : handle_(create<decltype(handle_)>("to start", cudnnCreate)) {
@@ -14,207 +145,25 @@ DnnAttention::DnnAttention(Device& device)
         "to start");
 }
 
-#if CUDNN_VERSION < 91700
-
-bool DnnAttention::run(const AttentionCall& /*call*/) { return false; }
-
-#else
-
-namespace {
-
-using Handle = cudnnBackendDescriptor_t;
-using Descriptor = Owned<Handle, cudnnBackendDestroyDescriptor>;
-
-// Fills one descriptor, which `keeper` owns. After any failure, finish() gives null.
-class Builder {
- public:
-  Builder(std::vector<Descriptor>& keeper, cudnnBackendDescriptorType_t type) {
-    if (cudnnBackendCreateDescriptor(type, &handle_) != CUDNN_STATUS_SUCCESS) handle_ = nullptr;
-    keeper.emplace_back(handle_);
+const DnnGraph* DnnAttention::plan_for(const AttentionShape& shape, bool backward) {
+  const auto [entry, is_new] = plans_.try_emplace({shape, backward});
+  std::optional<DnnGraph>& graph = entry->second;
+  if (is_new) {
+    DnnGraph made = attention_graph(shape, backward);
+    if (made.plan(handle_.get(), shape.workspace_bytes(backward))) graph = std::move(made);
   }
-
-  Builder& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
-               const void* values, int64_t count = 1) {
-    if (handle_ != nullptr &&
-        cudnnBackendSetAttribute(handle_, name, type, count, values) != CUDNN_STATUS_SUCCESS) {
-      handle_ = nullptr;
-    }
-    return *this;
-  }
-  Builder& link(cudnnBackendAttributeName_t name, Handle other) {
-    if (other == nullptr) handle_ = nullptr;
-    return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, static_cast<const void*>(&other));
-  }
-  Handle unfinished() const { return handle_; }
-  Handle finish() const {
-    return handle_ != nullptr && cudnnBackendFinalize(handle_) == CUDNN_STATUS_SUCCESS ? handle_
-                                                                                       : nullptr;
-  }
-
- private:
-  Handle handle_ = nullptr;
-};
-
-// The number of values that it got.
-int64_t get(Handle from, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
-            void* values, int64_t most = 1) {
-  int64_t count = 0;
-  const bool known = from != nullptr && cudnnBackendGetAttribute(from, name, type, most, &count,
-                                                                 values) == CUDNN_STATUS_SUCCESS;
-  return known ? std::min(count, most) : 0;
-}
-
-// A tensor of the operation. Its place in the list, from 1, is its id.
-struct Port {
-  enum class Kind { kFrames, kNormalizers, kLengths, kScale };
-  cudnnBackendAttributeName_t name;
-  Kind kind;
-  const void* address;
-};
-
-std::vector<Port> ports_of(const AttentionCall& call, bool backward, const float* scale) {
-  using enum Port::Kind;
-  if (!backward) {
-    return {{CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC, kFrames, call.queries.address},
-            {CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC, kFrames, call.keys.address},
-            {CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC, kFrames, call.values.address},
-            {CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC, kFrames, call.result.address},
-            {CUDNN_ATTR_OPERATION_SDPA_FWD_STATSDESC, kNormalizers, call.normalizers.address},
-            {CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC, kScale, scale},
-            {CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_QDESC, kLengths, call.lengths},
-            {CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC, kLengths, call.lengths}};
-  }
-  return {{CUDNN_ATTR_OPERATION_SDPA_BWD_QDESC, kFrames, call.queries.address},
-          {CUDNN_ATTR_OPERATION_SDPA_BWD_KDESC, kFrames, call.keys.address},
-          {CUDNN_ATTR_OPERATION_SDPA_BWD_VDESC, kFrames, call.values.address},
-          {CUDNN_ATTR_OPERATION_SDPA_BWD_ODESC, kFrames, call.result.address},
-          {CUDNN_ATTR_OPERATION_SDPA_BWD_STATSDESC, kNormalizers, call.normalizers.address},
-          {CUDNN_ATTR_OPERATION_SDPA_BWD_SCALEDESC, kScale, scale},
-          {CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_QDESC, kLengths, call.lengths},
-          {CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_KVDESC, kLengths, call.lengths},
-          {CUDNN_ATTR_OPERATION_SDPA_BWD_DODDESC, kFrames, call.dresult.address},
-          {CUDNN_ATTR_OPERATION_SDPA_BWD_DQDESC, kFrames, call.dqueries.address},
-          {CUDNN_ATTR_OPERATION_SDPA_BWD_DKDESC, kFrames, call.dkeys.address},
-          {CUDNN_ATTR_OPERATION_SDPA_BWD_DVDESC, kFrames, call.dvalues.address}};
-}
-
-// cuDNN lists dimensions as sequences, heads, frames, head width.
-Handle describe(std::vector<Descriptor>& keeper, const AttentionShape& s, Port::Kind kind,
-                int64_t id) {
-  std::array<int64_t, 4> dimensions = {1, 1, 1, 1}, strides = {1, 1, 1, 1};
-  cudnnDataType_t type = CUDNN_DATA_FLOAT;
-  const int64_t frames = s.frames;
-  if (kind == Port::Kind::kFrames) {
-    dimensions = {s.sequences, s.heads, frames, s.head_width};
-    strides = {frames * s.head_width, s.sequences * frames * s.head_width, s.head_width, 1};
-    type = CUDNN_DATA_BFLOAT16;
-  } else if (kind == Port::Kind::kNormalizers) {
-    dimensions = {s.sequences, s.heads, frames, 1};
-    strides = {s.heads * frames, frames, 1, 1};
-  } else if (kind == Port::Kind::kLengths) {
-    dimensions.front() = s.sequences;
-    type = CUDNN_DATA_INT32;
-  }
-  const int64_t alignment = 16;
-  const bool on_host = kind == Port::Kind::kScale;
-  return Builder(keeper, CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, &type)
-      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, dimensions.data(), 4)
-      .set(CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, strides.data(), 4)
-      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, &id)
-      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, &alignment)
-      .set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, &on_host)
-      .finish();
-}
-
-// The configurations of engines that cuDNN's heuristics propose, the best first.
-std::vector<Handle> proposals(std::vector<Descriptor>& keeper, Handle graph) {
-  const cudnnBackendHeurMode_t mode = CUDNN_HEUR_MODE_A;
-  Handle heuristics = Builder(keeper, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
-                          .link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
-                          .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, &mode)
-                          .finish();
-  std::vector<Handle> all(8);
-  for (Handle& each : all) each = Builder(keeper, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).unfinished();
-  all.resize(get(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
-                 static_cast<void*>(all.data()), std::ssize(all)));
-  return all;
-}
-
-bool is_deterministic(std::vector<Descriptor>& keeper, Handle configuration) {
-  Handle engine = Builder(keeper, CUDNN_BACKEND_ENGINE_DESCRIPTOR).unfinished();
-  if (get(configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR,
-          static_cast<void*>(&engine)) == 0) {
-    return false;
-  }
-  std::array<cudnnBackendNumericalNote_t, CUDNN_NUMERICAL_NOTE_TYPE_COUNT> notes{};
-  const int64_t count = get(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-                            notes.data(), std::ssize(notes));
-  return std::count(notes.begin(), notes.begin() + count, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ==
-         0;
-}
-
-}  // namespace
-
-const DnnAttention::Plan& DnnAttention::plan_for(const AttentionCall& call, bool backward) {
-  const auto [entry, is_new] = plans_.try_emplace({call.shape, backward});
-  Plan& parts = entry->second;
-  if (!is_new) return parts;
-
-  cudnnHandle_t handle = handle_.get();
-  Builder operation(parts, backward ? CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR
-                                    : CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR);
-  int64_t id = 0;
-  for (const Port& port : ports_of(call, backward, nullptr))
-    operation.link(port.name, describe(parts, call.shape, port.kind, ++id));
-  Handle graph = Builder(parts, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
-                     .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE,
-                          static_cast<const void*>(&handle))
-                     .link(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation.finish())
-                     .finish();
-  for (Handle configuration : proposals(parts, graph)) {
-    if (!is_deterministic(parts, configuration)) continue;
-    Handle plan = Builder(parts, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
-                      .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE,
-                           static_cast<const void*>(&handle))
-                      .link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration)
-                      .finish();
-    int64_t bytes = 0;
-    if (get(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, &bytes) > 0 &&
-        bytes <= call.shape.workspace_bytes()) {
-      return parts;
-    }
-  }
-  parts.clear();
-  return parts;
-}
-
-void DnnAttention::execute(const Plan& plan, const AttentionCall& call, bool backward) const {
-  const float scale = 1 / std::sqrt(static_cast<float>(call.shape.head_width));
-  std::vector<const void*> addresses;
-  for (const Port& port : ports_of(call, backward, &scale)) addresses.push_back(port.address);
-  std::vector<int64_t> ids(addresses.size());
-  std::iota(ids.begin(), ids.end(), 1);
-  std::vector<Descriptor> keeper;
-  Handle pack =
-      Builder(keeper, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
-          .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR,
-               static_cast<const void*>(addresses.data()), std::ssize(addresses))
-          .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, ids.data(), std::ssize(ids))
-          .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR,
-               static_cast<const void*>(&call.workspace.address))
-          .finish();
-  check(cudnnBackendExecute(handle_.get(), plan.back().get(), pack), "in attention");
+  return graph ? &*graph : nullptr;
 }
 
 // The backward pass repeats the forward one, so either can be left to headroom's own kernels.
 bool DnnAttention::run(const AttentionCall& call) {
-  if (plan_for(call, false).empty() || (call.dresult && plan_for(call, true).empty())) return false;
-  execute(plan_for(call, false), call, false);
-  if (call.dresult) execute(plan_for(call, true), call, true);
+  const DnnGraph* forward = plan_for(call.shape, false);
+  const DnnGraph* backward = call.dresult ? plan_for(call.shape, true) : nullptr;
+  if (forward == nullptr || (call.dresult && backward == nullptr)) return false;
+  const auto arguments = arguments_of(call);
+  forward->execute(handle_.get(), arguments, call.workspace.address);
+  if (backward != nullptr) backward->execute(handle_.get(), arguments, call.workspace.address);
   return true;
 }
-
-#endif
 
 }  // namespace headroom::cuda

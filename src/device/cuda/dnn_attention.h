@@ -1,14 +1,15 @@
 #pragma once
 
 #include <map>
-#include <vector>
 
-#include "device/cuda/status.h"
+#include "device/cuda/dnn_graph.h"
 #include "device/device.h"
 
 namespace headroom::cuda {
 
-// Fused attention through cuDNN's graph API, which has had both passes as operations since 9.17.
+// A pass as the graph of small operations in which cuDNN 9 recognises attention, and runs it fused.
+DnnGraph attention_graph(const AttentionShape& shape, bool backward);
+
 class DnnAttention {
  public:
   explicit DnnAttention(Device& device);
@@ -18,15 +19,11 @@ class DnnAttention {
   bool run(const AttentionCall& call);
 
  private:
-  using Descriptor = Owned<cudnnBackendDescriptor_t, cudnnBackendDestroyDescriptor>;
-  // The execution plan comes last, after all that it was made from. Empty if there is none.
-  using Plan = std::vector<Descriptor>;
-
-  const Plan& plan_for(const AttentionCall& call, bool backward);
-  void execute(const Plan& plan, const AttentionCall& call, bool backward) const;
+  // Null if there is none.
+  const DnnGraph* plan_for(const AttentionShape& shape, bool backward);
 
   Owned<cudnnHandle_t, cudnnDestroy> handle_;
-  std::map<std::pair<AttentionShape, bool>, Plan> plans_;
+  std::map<std::pair<AttentionShape, bool>, std::optional<DnnGraph>> plans_;
 };
 
 }  // namespace headroom::cuda
