@@ -3,7 +3,8 @@
 # BatchNorm's running statistics stay as they are, unless train.freeze_statistics is off.
 model:
   init: null
-  dropout: {subsampling: 0.1, encoder: 0.1, attention: 0.1, predictor: 0.2, joint: 0.2}
+  # Transformers' Parakeet configs ask for LayerDrop, but NeMo trained the weights without it.
+  dropout: {subsampling: 0.1, encoder: 0.1, attention: 0.1, predictor: 0.2, joint: 0.2, layer: 0}
 batch:
   seconds: 300
 train:

@@ -88,6 +88,14 @@ std::string Tokenizer::decode(std::span<const int32_t> tokens) const {
   return normalize_text(text);
 }
 
+bool same_pieces(const Tokenizer& one, const Tokenizer& other) {
+  if (one.size() != other.size()) return false;
+  for (int32_t id = 0; id < one.size(); ++id) {
+    if (one.piece(id) != other.piece(id)) return false;
+  }
+  return true;
+}
+
 void TokenizerConfig::declare(Schema& schema) {
   schema.add_choice("tokenizer.kind", kind, {"character", "unigram", "bpe"},
                     "The tokenizer to learn from the training transcripts");

@@ -55,6 +55,8 @@ class Tokenizer {
   virtual void save(const fs::path& folder) const = 0;
 };
 
+bool same_pieces(const Tokenizer& one, const Tokenizer& other);
+
 // Takes what save() wrote, a SentencePiece model, a Hugging Face tokenizer.json, or the folder of
 // any of them.
 std::unique_ptr<Tokenizer> load_tokenizer(const fs::path& file_or_folder);

@@ -31,16 +31,9 @@ class Mean final : public checkpoint::TensorSource {
   const std::vector<SavedModel>& models_;
 };
 
-bool same_pieces(const data::Tokenizer& one, const data::Tokenizer& other) {
-  for (int32_t id = 0; id < one.size(); ++id) {
-    if (one.piece(id) != other.piece(id)) return false;
-  }
-  return true;
-}
-
 void require_alike(const SavedModel& first, const SavedModel& other) {
   std::vector<std::string> found = architecture_differences(first, other);
-  if (found.empty() && !same_pieces(*first.tokenizer, *other.tokenizer))
+  if (found.empty() && !data::same_pieces(*first.tokenizer, *other.tokenizer))
     found.emplace_back("the tokenizers have other pieces");
   if (found.empty()) return;
   refuse("{} and {} are different models. Average checkpoints of one run.\n  {}",
@@ -58,6 +51,7 @@ void average_models(const std::vector<fs::path>& paths, const fs::path& out) {
     parameters = require_matching_tensors(models.back());
   }
   const SavedModel& first = models.front();
+  first.notes.warn_of_loss();
   Settings config = settings_of(first.config);
   for (Setting& setting : settings_of(first.front_end)) config.push_back(std::move(setting));
 

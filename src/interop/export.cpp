@@ -44,6 +44,7 @@ void export_model(const fs::path& path, Toolkit toolkit, KeptHead head, const fs
     head = KeptHead::kTransducer;
   }
   if (head != KeptHead::kAll) keep_only(head, model);
+  model.notes.warn_of_loss();
 
   NewPath result(out, toolkit == Toolkit::kHuggingFace);
   if (is_wav2vec2) {

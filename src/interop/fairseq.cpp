@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "data/tokenizers/characters.h"
 #include "data/tokenizers/letters.h"
+#include "data/unicode.h"
 #include "interop/fields.h"
 #include "interop/wav2vec2_folder.h"
 
@@ -16,6 +17,8 @@ using Value = checkpoint::Pickle::Value;
 using Kind = Value::Kind;
 
 constexpr int kBlank = 0, kUnknown = 3;
+constexpr size_t kLongest = 1000;
+constexpr auto kPretraining = Fields::Stage::kPretraining;
 
 // What an argparse.Namespace, an OmegaConf container or node, or an enumerator stands for.
 const Value* unwrapped(const Value* value) {
@@ -33,17 +36,22 @@ const Value* child(const Value* parent, std::string_view key) {
   return value == nullptr || value->kind == Kind::kNone ? nullptr : value;
 }
 
-// Every option that matters here is a plain value.
+json plain(const Value& value) {
+  if (value.kind == Kind::kBool) return value.integer != 0;
+  if (value.kind == Kind::kInteger) return value.integer;
+  if (value.kind == Kind::kFloat) return value.real;
+  return value.kind == Kind::kText ? json(value.text.substr(0, kLongest)) : json();
+}
+
+// Every option that matters here is a plain value, or a short list of them.
 json options_of(const Value* section) {
-  constexpr size_t kLongest = 1000;
+  constexpr size_t kMostItems = 8;
   json options = json::object();
   for (size_t i = 0; section != nullptr && i < section->entries.size(); ++i) {
     const Value& value = *unwrapped(section->entries[i].second);
-    json& option = options[section->entries[i].first->text.substr(0, kLongest)];
-    if (value.kind == Kind::kBool) option = value.integer != 0;
-    if (value.kind == Kind::kInteger) option = value.integer;
-    if (value.kind == Kind::kFloat) option = value.real;
-    if (value.kind == Kind::kText) option = value.text.substr(0, kLongest);
+    json& option = options[section->entries[i].first->text.substr(0, kLongest)] = plain(value);
+    if (value.kind != Kind::kList || value.items.size() > kMostItems) continue;
+    for (const Value* item : value.items) option.push_back(plain(*unwrapped(item)));
   }
   return options;
 }
@@ -121,6 +129,7 @@ void map_architecture(const Fields& model) {
   model.require("pos_conv_depth", 1);
   model.require("crop_seq_to_multiple", 1);
   model.require("quantize_input", false);
+  model.require("conv_pos_batch_norm", false);
 }
 
 void map_contrastive_head(const Fields& model) {
@@ -137,11 +146,31 @@ void map_contrastive_head(const Fields& model) {
   model.require("quantize_targets", true, false);
   model.require("quantizer_depth", 1);
   model.require("target_glu", false);
-  model.mention_unless("num_negatives", 100);
-  model.mention_unless("logit_temp", 0.1);
-  model.mention_unless("negatives_from_everywhere", false);
+  model.require_to_train("negatives_from_everywhere", false, kPretraining);
   for (const char* field : {"cross_sample_negatives", "codebook_negatives"})
-    model.mention_unless(field, 0);
+    model.require_to_train(field, 0, kPretraining);
+}
+
+void note_contrastive_loss(const Fields& model) {
+  const models::ContrastiveConfig usual;
+  model.hint("loss.contrastive.negatives", "num_negatives", usual.negatives, kPretraining);
+  model.hint("loss.contrastive.temperature", "logit_temp", usual.temperature, kPretraining);
+  model.hint("loss.contrastive.extractor_gradient", "feature_grad_mult", usual.extractor_gradient,
+             kPretraining);
+  json gumbel = model.get("latent_temp", nullptr);
+  if (gumbel.is_string()) {  // A Python tuple.
+    std::string text = gumbel;
+    std::erase_if(
+        text, [](char each) { return std::string_view("()[]").find(each) != std::string::npos; });
+    gumbel = json::parse("[" + text + "]", nullptr, false);
+  }
+  if (gumbel.size() != 3 ||
+      gumbel == json{usual.gumbel_start, usual.gumbel_end, usual.gumbel_decay})
+    return;
+  model.hint(fmt::format("loss.contrastive.gumbel_start={} loss.contrastive.gumbel_end={} "
+                         "loss.contrastive.gumbel_decay={}",
+                         gumbel[0].dump(), gumbel[1].dump(), gumbel[2].dump()),
+             kPretraining);
 }
 
 void map_ctc_head(const Fields& model) {
@@ -149,9 +178,22 @@ void map_ctc_head(const Fields& model) {
   model.set("model.head", "ctc", "arch");
   model.map("model.dropout.head", "final_dropout", 0);
   model.require("blank_weight", 0);
-  model.require("blank_mode", "add");
   model.require("layer_type", "transformer");
+  if (model.get("feature_grad_mult", 0) == 0) {
+    model.hint("train.freeze=wav2vec2.feature_extractor");
+  } else {
+    model.require_to_train("feature_grad_mult", 1);
+  }
+  if (const int64_t updates = model.get("freeze_finetune_updates", 0); updates > 0)
+    model.hint(fmt::format("train.freeze_until=wav2vec2@{}", updates));
+  model.require_to_train("freeze_regex", nullptr);
+  // Where its first weights came from, copies of other sections' keys, and data2vec's options.
+  model.pass_over({"w2v_path", "w2v_args", "no_pretrained_weights", "load_ema", "blank_mode",
+                   "normalize", "data", "ddp_backend", "conv_feature_layers", "encoder_embed_dim",
+                   "drop_path", "update_alibi", "zero_mask", "layer_decay"});
 }
+
+bool is_about_masks(std::string_view field) { return field.find("mask") != std::string_view::npos; }
 
 void map_training_noise(const Fields& model, bool tuned) {
   model.map("model.dropout.subsampling", "dropout_input", 0);
@@ -159,16 +201,55 @@ void map_training_noise(const Fields& model, bool tuned) {
   model.map("model.dropout.attention", "attention_dropout", tuned ? 0 : 0.1);
   model.map("model.dropout.activation", "activation_dropout", 0);
   model.map("model.dropout.layer", tuned ? "layerdrop" : "encoder_layerdrop", 0);
-  if (model.get("apply_mask", !tuned) == false) return;
+  if (!model.flag("apply_mask", !tuned)) return model.pass_over(is_about_masks);
   model.map("model.masking.time.probability", "mask_prob", tuned ? 0.5 : 0.65);
   model.map("model.masking.time.length", "mask_length", 10);
   model.map("model.masking.channels.probability", "mask_channel_prob", 0);
   model.map("model.masking.channels.length", "mask_channel_length", 10);
   for (const char* field : {"mask_selection", "mask_channel_selection"})
-    model.mention_unless(field, "static");
+    model.require_to_train(field, "static");
   for (const char* field : {"no_mask_overlap", "no_mask_channel_overlap", "mask_channel_before"})
-    model.mention_unless(field, false);
-  model.mention_unless("mask_dropout", 0);
+    model.require_to_train(field, false);
+  model.require_to_train("mask_dropout", 0);
+  // Of other values of those, and of making a padded batch's rows alike.
+  model.pass_over({"mask_other", "mask_channel_other", "mask_min_space", "mask_channel_min_space",
+                   "require_same_masks"});
+}
+
+// Before Hydra, the model's few options, which are all known, lie among the trainer's.
+void close_section(const Fields& model) {
+  if (model.has("arch")) return;
+  // Memory and speed; and the sizes of parts that are refused where they are in use.
+  model.pass_over({"checkpoint_activations", "offload_activations", "min_params_to_wrap", "fp16",
+                   "required_seq_len_multiple", "max_positions", "same_quantizer",
+                   "quantizer_factor", "depthwise_conv_kernel_size", "attn_type", "adp_num",
+                   "adp_dim", "adp_act_fn", "adp_trf_idx"});
+  model.refuse_others();
+}
+
+// Of a fine-tuned model: fine-tuning has replaced these, and dropped the contrastive head.
+void pass_over_pretraining(const Fields& encoder) {
+  encoder.pass_over({"dropout",
+                     "dropout_input",
+                     "dropout_features",
+                     "attention_dropout",
+                     "activation_dropout",
+                     "encoder_layerdrop",
+                     "feature_grad_mult",
+                     "final_dim",
+                     "latent_dim",
+                     "latent_groups",
+                     "latent_vars",
+                     "latent_temp",
+                     "quantize_targets",
+                     "quantizer_depth",
+                     "target_glu",
+                     "logit_temp",
+                     "num_negatives",
+                     "negatives_from_everywhere",
+                     "cross_sample_negatives",
+                     "codebook_negatives"});
+  encoder.pass_over(is_about_masks);
 }
 
 data::FrontEndConfig read_front_end(const json& options, const fs::path& path) {
@@ -176,13 +257,30 @@ data::FrontEndConfig read_front_end(const json& options, const fs::path& path) {
   Settings settings;
   const Fields task(options, path, settings);
   task.map("features.sample_rate", "sample_rate", 16000);
-  task.set("features.normalize", task.get("normalize", false) == true ? "all_features" : "none",
+  task.set("features.normalize", task.flag("normalize", false) ? "all_features" : "none",
            "normalize");
   return configured(settings, Config{.kind = Config::Kind::kWaveform,
                                      .mel_bins = 1,
                                      .hop = 1,
                                      .dither = 0,
                                      .waveform_epsilon = 1e-5});
+}
+
+// Without `|`, symbols of several characters are words, subwords or phones, and would run together.
+std::unique_ptr<data::Tokenizer> spelling_with(data::Letters letters, const fs::path& path) {
+  const std::vector<std::string>& pieces = letters.pieces;
+  const auto longer = std::find_if(pieces.begin(), pieces.end(), [](const std::string& piece) {
+    return !piece.starts_with('<') && data::code_points(piece).size() > 1;
+  });
+  if (longer != pieces.end() &&
+      std::count(pieces.begin(), pieces.end(), letters.word_delimiter) == 0) {
+    refuse(
+        "{}: the model's labels are words, subwords or phones, such as `{}`, and headroom "
+        "implements "
+        "only letters. Start from the pre-trained model.",
+        path.string(), *longer);
+  }
+  return data::letter_tokenizer(std::move(letters), path);
 }
 
 // Older files leave the dictionary to the data folder.
@@ -194,7 +292,7 @@ std::unique_ptr<data::Tokenizer> read_dictionary(const checkpoint::TorchFile& fi
     constexpr size_t kLongestSymbol = 100;
     for (const Value* symbol : symbols->items)
       letters.pieces.push_back(symbol->text.substr(0, kLongestSymbol));
-    return data::letter_tokenizer(std::move(letters), path);
+    return spelling_with(std::move(letters), path);
   }
   const fs::path beside = path.parent_path() / "dict.ltr.txt";
   if (!fs::exists(beside))
@@ -206,7 +304,7 @@ std::unique_ptr<data::Tokenizer> read_dictionary(const checkpoint::TorchFile& fi
   std::istringstream lines(text);
   for (std::string symbol, count; lines >> symbol; std::getline(lines, count))
     letters.pieces.push_back(symbol);
-  return data::letter_tokenizer(std::move(letters), beside);
+  return spelling_with(std::move(letters), beside);
 }
 
 Aliases tensor_names(bool tuned) {
@@ -244,16 +342,27 @@ SavedModel open_fairseq(const checkpoint::TorchFile& file, const fs::path& path)
   const Value* pretraining = child(outer, "w2v_args");
   const bool tuned = pretraining != nullptr;
   const json options = options_of(outer);
-  const json encoder = tuned ? options_of(section_of(pretraining, "model")) : options;
   Settings settings;
-  const Fields fields(options, path, settings);
-  map_architecture({encoder, path, settings, tuned ? "w2v_args." : ""});
-  tuned ? map_ctc_head(fields) : map_contrastive_head(fields);
+  SavedModel model;
+  const Fields fields(options, path, settings, "", &model.notes);
   map_training_noise(fields, tuned);
+  if (tuned) {
+    const json inherited = options_of(section_of(pretraining, "model"));
+    const Fields encoder(inherited, path, settings, "w2v_args.");
+    map_architecture(encoder);
+    pass_over_pretraining(encoder);
+    close_section(encoder);
+    map_ctc_head(fields);
+  } else {
+    map_architecture(fields);
+    map_contrastive_head(fields);
+    note_contrastive_loss(fields);
+  }
+  close_section(fields);
 
-  SavedModel model{configured(settings, ModelConfig{.dropout = {}}),
-                   read_front_end(options_of(section_of(config_of(file), "task")), path),
-                   tuned ? read_dictionary(file, path) : data::character_tokenizer({})};
+  model.config = configured(settings, ModelConfig{.dropout = {}});
+  model.front_end = read_front_end(options_of(section_of(config_of(file), "task")), path);
+  model.tokenizer = tuned ? read_dictionary(file, path) : data::character_tokenizer({});
   model.config.vocabulary = model.tokenizer->size();
   auto weights = std::make_unique<TensorView>(file.tensors(*file.root().find("model")));
   weights->rename_to_ours(tensor_names(tuned));

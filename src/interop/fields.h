@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/settings.h"
+#include "interop/training_notes.h"
 
 namespace headroom::interop {
 
@@ -15,8 +16,11 @@ using nlohmann::json;
 // user's. A field that is left out has that toolkit's default, which the caller gives.
 class Fields {
  public:
+  using Stage = TrainingNotes::Stage;
+
   // Messages name a field as `prefix` and its key. The arguments must outlive this.
-  Fields(const json& object, const fs::path& file, Settings& settings, std::string prefix = "");
+  Fields(const json& object, const fs::path& file, Settings& settings, std::string prefix = "",
+         TrainingNotes* notes = nullptr);
   // One that is left out or null has no fields.
   Fields section(const char* field) const;
   Fields item(const char* field, size_t index) const;
@@ -24,6 +28,7 @@ class Fields {
   bool has(const char* field) const { return !get(field, nullptr).is_null(); }
   // Null stands for the default too. Refuses a number, text or list where `fallback` is another.
   json get(const char* field, const json& fallback) const;
+  bool flag(const char* field, bool fallback) const;
   // For a field where null means something else.
   bool is_null(const char* field) const;
 
@@ -35,10 +40,15 @@ class Fields {
   // `supported` is also the default, unless there is a `fallback`.
   void require(const char* field, const json& supported) const;
   void require(const char* field, const json& supported, const json& fallback) const;
-  // Says so if a field that changes only how the model trains is not `neutral`.
-  void mention_unless(const char* field, const json& neutral) const;
+  // These three need `notes`. A field that changes only how the model trains, and that headroom
+  // implements only as `neutral`.
+  void require_to_train(const char* field, const json& neutral, Stage stage = Stage::kAny) const;
+  // A field that a run's config replaces. It is noted unless it has `key`'s default, `usual`.
+  void hint(const char* key, const char* field, const json& usual, Stage stage = Stage::kAny) const;
+  void hint(std::string setting, Stage stage = Stage::kAny) const;
   // Fields that change neither the model's outputs nor its gradients.
   void pass_over(std::initializer_list<const char*> fields) const;
+  void pass_over(bool (*is_idle)(std::string_view field)) const;
   // Refuses a field that nothing above was asked about.
   void refuse_others() const;
   void refuse_other_sections() const;
@@ -49,6 +59,7 @@ class Fields {
   const json& object_;
   std::string file_, prefix_;
   Settings& settings_;
+  TrainingNotes* notes_;
   mutable std::set<std::string> seen_;
 };
 

@@ -3,6 +3,7 @@
 #include "checkpoint/json_file.h"
 #include "interop/fields.h"
 #include "interop/hugging_face_weights.h"
+#include "interop/transformers_config.h"
 
 namespace headroom::interop {
 namespace {
@@ -27,14 +28,17 @@ void map_encoder(const Fields& encoder) {
   encoder.require("subsampling_conv_kernel_size", 3);
   encoder.require("subsampling_conv_stride", 2);
   encoder.require("num_key_value_heads", encoder.get("num_attention_heads", 8));
-  encoder.mention_unless("layerdrop", 0);
-  encoder.mention_unless("dropout_positions", 0);
+  encoder.require("subsampler_hidden_act", "relu");
+  encoder.require("model_type", "parakeet_encoder");
+  encoder.map("model.dropout.layer", "layerdrop", 0.1);
+  encoder.require_to_train("dropout_positions", 0);
+  encoder.pass_over({"max_position_embeddings"});  // Only a limit, which headroom does not have.
 }
 
-models::ModelConfig read_model_config(const fs::path& file, int& mel_bins) {
+models::ModelConfig read_model_config(const fs::path& file, int& mel_bins, TrainingNotes& notes) {
   Settings settings;
   with_json_file(file, "the model's config", [&](const json& config) {
-    const Fields top(config, file, settings);
+    const Fields top(config, file, settings, "", &notes);
     const std::string type = top.get("model_type", "");
     if (type != "parakeet_ctc" && type != "parakeet_rnnt" && type != "parakeet_tdt") {
       refuse(
@@ -43,7 +47,7 @@ models::ModelConfig read_model_config(const fs::path& file, int& mel_bins) {
           file.string(), type);
     }
     const bool ctc = type == "parakeet_ctc";
-    const int blank = config.at("vocab_size").get<int>() - 1;
+    const int blank = top.get("vocab_size", ctc ? 1025 : 8193).get<int>() - 1;
     top.set("model.head", type.substr(type.find('_') + 1), "model_type");
     top.set("model.vocabulary", blank, "vocab_size");
     top.require(ctc ? "pad_token_id" : "blank_token_id", blank);
@@ -55,39 +59,38 @@ models::ModelConfig read_model_config(const fs::path& file, int& mel_bins) {
       top.map("model.transducer.max_symbols", "max_symbols_per_step", 10);
       top.map("model.transducer.durations", "durations", {0, 1, 2, 3, 4});
     }
-    const Fields encoder(config.at("encoder_config"), file, settings);
+    top.hint("loss.reduction", "ctc_loss_reduction", "mean_batch");
+    top.pass_over({"ctc_zero_infinity"});  // headroom leaves out what cannot be aligned.
+    const Fields encoder = top.section("encoder_config");
     map_encoder(encoder);
     mel_bins = encoder.get("num_mel_bins", 80);
+    close_model_config(encoder);
+    close_model_config(top);
   });
   return configured(settings, models::ModelConfig{.dropout = {}});
 }
 
 data::FrontEndConfig read_front_end(const fs::path& folder, int mel_bins) {
-  Settings settings;
-  const bool has_own_file = fs::exists(folder / "preprocessor_config.json");
-  const fs::path file =
-      folder / (has_own_file ? "preprocessor_config.json" : "processor_config.json");
-  if (fs::exists(file)) {
-    with_json_file(file, "the front end's config", [&](const json& config) {
-      const json& object = has_own_file ? config : config.at("feature_extractor");
-      const Fields fields(object, file, settings);
-      fields.require("feature_size", mel_bins);
-      fields.map("features.sample_rate", "sampling_rate", 16000);
-      fields.map("features.window", "win_length", 400);
-      fields.map("features.hop", "hop_length", 160);
-      fields.map("features.fft_size", "n_fft", 512);
-      fields.map("features.preemphasis", "preemphasis", object.contains("preemphasis") ? 0 : 0.97);
-    });
-  }
-  return configured(settings, data::FrontEndConfig{.mel_bins = mel_bins});
+  const auto settings = read_feature_extractor(folder, [&](const Fields& fields) {
+    fields.require("feature_extractor_type", "ParakeetFeatureExtractor");
+    fields.require("feature_size", mel_bins);
+    fields.map("features.sample_rate", "sampling_rate", 16000);
+    fields.map("features.window", "win_length", 400);
+    fields.map("features.hop", "hop_length", 160);
+    fields.map("features.fft_size", "n_fft", 512);
+    fields.map("features.preemphasis", "preemphasis", fields.is_null("preemphasis") ? 0 : 0.97);
+  });
+  return configured(settings.value_or(Settings{}), data::FrontEndConfig{.mel_bins = mel_bins});
 }
 
 }  // namespace
 
 SavedModel read_hugging_face_config(const fs::path& folder) {
   int mel_bins = 0;
-  models::ModelConfig config = read_model_config(folder / "config.json", mel_bins);
-  return {std::move(config), read_front_end(folder, mel_bins)};
+  SavedModel model;
+  model.config = read_model_config(folder / "config.json", mel_bins, model.notes);
+  model.front_end = read_front_end(folder, mel_bins);
+  return model;
 }
 
 SavedModel open_hugging_face(const fs::path& folder) {

@@ -48,7 +48,7 @@ json encoder_config(const ModelConfig& model, int mel_bins) {
           {"activation_dropout", model.dropout.encoder},
           {"attention_dropout", model.dropout.attention},
           {"dropout_positions", 0.0},
-          {"layerdrop", 0.0}};
+          {"layerdrop", model.dropout.layer}};
 }
 
 void write_configs(const SavedModel& saved, int pad, const fs::path& folder) {

@@ -32,4 +32,8 @@ void TrainingNotes::review(bool pretrains, const std::vector<std::string>& waive
   }
 }
 
+void TrainingNotes::warn_of_loss() const {
+  for (const Lack& lack : lacks) log::warn("{}. The result leaves it out", lack.complaint);
+}
+
 }  // namespace headroom::interop

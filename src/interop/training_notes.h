@@ -26,6 +26,8 @@ struct TrainingNotes {
 
   // Refuses the lacks that concern this training, unless `waived` names them, and logs the hints.
   void review(bool pretrains, const std::vector<std::string>& waived) const;
+  // For a copy of the model in another format, which has no place for the lacks.
+  void warn_of_loss() const;
 };
 
 }  // namespace headroom::interop

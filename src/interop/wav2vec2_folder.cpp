@@ -7,6 +7,7 @@
 #include "data/tokenizers/letters.h"
 #include "interop/fields.h"
 #include "interop/hugging_face_weights.h"
+#include "interop/transformers_config.h"
 #include "models/recognizer.h"
 
 namespace headroom::interop {
@@ -39,6 +40,29 @@ void map_architecture(const Fields& config) {
   config.require("layer_norm_eps", 1e-5);
   config.require("add_adapter", false);
   config.require("adapter_attn_dim", nullptr);
+  // Of the adapters, and of the heads for other tasks.
+  config.pass_over({"adapter_kernel_size", "adapter_stride", "num_adapter_layers",
+                    "output_hidden_size", "use_weighted_layer_sum", "classifier_proj_size",
+                    "tdnn_dim", "tdnn_kernel", "tdnn_dilation", "xvector_output_dim"});
+  // Published configs have these, and Transformers does not read them.
+  config.pass_over({"num_feat_extract_layers", "feat_extract_dropout", "hidden_dropout_prob",
+                    "attention_probs_dropout_prob", "freeze_feat_extract_train",
+                    "mask_channel_length", "mask_channel_min_space", "mask_channel_other",
+                    "mask_channel_prob", "mask_channel_selection", "mask_time_min_space",
+                    "mask_time_other", "mask_time_selection", "no_mask_channel_overlap",
+                    "no_mask_time_overlap"});
+}
+
+void note_losses(const Fields& config) {
+  constexpr auto kStage = Fields::Stage::kPretraining;
+  const models::ContrastiveConfig usual;
+  config.hint("loss.contrastive.negatives", "num_negatives", usual.negatives, kStage);
+  config.hint("loss.contrastive.temperature", "contrastive_logits_temperature", usual.temperature,
+              kStage);
+  config.hint("loss.contrastive.diversity_weight", "diversity_loss_weight", usual.diversity_weight,
+              kStage);
+  config.hint("loss.reduction", "ctc_loss_reduction", "mean_batch");
+  config.pass_over({"ctc_zero_infinity"});  // headroom leaves out what cannot be aligned.
 }
 
 void map_training_noise(const Fields& config) {
@@ -49,33 +73,34 @@ void map_training_noise(const Fields& config) {
   config.map("model.dropout.layer", "layerdrop", 0.1);
   config.map("model.dropout.head", "final_dropout", 0.1);
   config.map("model.dropout.quantizer", "feat_quantizer_dropout", 0.0);
-  config.mention_unless("num_negatives", 100);
-  config.mention_unless("contrastive_logits_temperature", 0.1);
-  config.mention_unless("diversity_loss_weight", 0.1);
-  if (config.get("apply_spec_augment", true) == false) return;
   config.map("model.masking.time.probability", "mask_time_prob", 0.05);
   config.map("model.masking.time.length", "mask_time_length", 10);
   config.map("model.masking.time.minimum", "mask_time_min_masks", 2);
   config.map("model.masking.channels.probability", "mask_feature_prob", 0.0);
   config.map("model.masking.channels.length", "mask_feature_length", 10);
   config.map("model.masking.channels.minimum", "mask_feature_min_masks", 0);
+  if (config.flag("apply_spec_augment", true)) return;
+  for (const char* key : {"model.masking.time.probability", "model.masking.channels.probability"})
+    config.set(key, 0, "apply_spec_augment");
 }
 
 // `blank` is its place among Transformers' outputs.
-ModelConfig read_model_config(const fs::path& file, int& blank) {
+ModelConfig read_model_config(const fs::path& file, int& blank, TrainingNotes& notes) {
   Settings settings;
   with_json_file(file, "the model's config", [&](const json& object) {
-    const Fields config(object, file, settings);
+    const Fields config(object, file, settings, "", &notes);
     const json kinds = config.get("architectures", json::array({"Wav2Vec2ForCTC"}));
     const bool pretrained = kinds == json::array({"Wav2Vec2ForPreTraining"});
     if (!pretrained && kinds != json::array({"Wav2Vec2ForCTC"}))
       config.refuse_value("architectures", kinds, "Wav2Vec2ForCTC and Wav2Vec2ForPreTraining");
     config.set("model.head", pretrained ? "contrastive" : "ctc", "architectures");
-    config.set("model.vocabulary", pretrained ? 1 : config.get("vocab_size", 32).get<int>() - 1,
-               "vocab_size");
+    const int outputs = config.get("vocab_size", 32);
+    config.set("model.vocabulary", pretrained ? 1 : outputs - 1, "vocab_size");
     blank = config.get("pad_token_id", 0);
     map_architecture(config);
     map_training_noise(config);
+    note_losses(config);
+    close_model_config(config);
   });
   auto config = configured(settings, ModelConfig{.dropout = {}});
   config.validate();
@@ -84,25 +109,20 @@ ModelConfig read_model_config(const fs::path& file, int& blank) {
 
 data::FrontEndConfig read_front_end(const fs::path& folder) {
   using Config = data::FrontEndConfig;
-  Settings settings;
-  const bool has_own_file = fs::exists(folder / "preprocessor_config.json");
-  const fs::path file =
-      folder / (has_own_file ? "preprocessor_config.json" : "processor_config.json");
-  if (!fs::exists(file)) {
+  const auto settings = read_feature_extractor(folder, [](const Fields& fields) {
+    fields.require("feature_extractor_type", "Wav2Vec2FeatureExtractor");
+    fields.require("feature_size", 1);
+    fields.map("features.sample_rate", "sampling_rate", 16000);
+    const bool normalizes = fields.flag("do_normalize", true);
+    fields.set("features.normalize", normalizes ? "all_features" : "none", "do_normalize");
+  });
+  if (!settings) {
     refuse(
         "{}: this folder has no preprocessor_config.json, which says whether the model takes "
         "normalised audio. Download that too.",
         folder.string());
   }
-  with_json_file(file, "the front end's config", [&](const json& object) {
-    const Fields fields(has_own_file ? object : object.at("feature_extractor"), file, settings);
-    fields.require("feature_extractor_type", "Wav2Vec2FeatureExtractor");
-    fields.require("feature_size", 1);
-    fields.map("features.sample_rate", "sampling_rate", 16000);
-    const bool normalizes = fields.get("do_normalize", true) == true;
-    fields.set("features.normalize", normalizes ? "all_features" : "none", "do_normalize");
-  });
-  return configured(settings,
+  return configured(*settings,
                     Config{.kind = Config::Kind::kWaveform, .mel_bins = 1, .hop = 1, .dither = 0});
 }
 
@@ -111,6 +131,21 @@ std::string token_text(const Fields& config, const char* field, const char* fall
   const json token = config.get(field, nullptr);
   if (token.is_null()) return fallback;
   return token.is_object() ? token.at("content") : token;
+}
+
+void close_tokenizer_config(const Fields& config) {
+  // Pieces, which the vocabulary has like any other.
+  config.pass_over({"bos_token", "eos_token", "additional_special_tokens", "extra_special_tokens",
+                    "model_specific_special_tokens", "split_special_tokens"});
+  // Padding and cutting batches of text, and tidying spaces before punctuation in print.
+  config.pass_over({"model_max_length", "max_length", "padding_side", "truncation_side", "stride",
+                    "truncation_strategy", "pad_to_multiple_of", "pad_token_type_id",
+                    "model_input_names", "clean_up_tokenization_spaces"});
+  // How it was loaded before it was saved, and copies of the feature extractor's options.
+  config.pass_over({"name_or_path", "special_tokens_map_file", "tokenizer_file", "tokenizer_type",
+                    "config", "backend", "is_local", "local_files_only", "trust_remote_code",
+                    "processor_class", "do_normalize", "return_attention_mask"});
+  config.refuse_others();
 }
 
 std::unique_ptr<data::Tokenizer> read_tokenizer(const fs::path& folder, int outputs, int blank) {
@@ -124,16 +159,18 @@ std::unique_ptr<data::Tokenizer> read_tokenizer(const fs::path& folder, int outp
     with_json_file(file, "the tokenizer's config", [&](const json& object) {
       Settings none;
       const Fields config(object, file, none);
-      config.require("tokenizer_class", "Wav2Vec2CTCTokenizer");
+      if (config.get("tokenizer_class", "") != "Wav2Vec2Tokenizer")  // Its forerunner.
+        config.require("tokenizer_class", "Wav2Vec2CTCTokenizer");
       config.require("target_lang", nullptr);
       config.require("replace_word_delimiter_char", " ");
-      letters.lower_case = config.get("do_lower_case", false) == true;
+      letters.lower_case = config.flag("do_lower_case", false);
       letters.word_delimiter = token_text(config, "word_delimiter_token", "|");
       pad = token_text(config, "pad_token", "<pad>");
       unknown = token_text(config, "unk_token", "<unk>");
       const json added = config.get("added_tokens_decoder", json::object());
       for (const auto& token : added.items())
         add(token.value().at("content"), json::parse(token.key()));
+      close_tokenizer_config(config);
     });
   }
   const fs::path file = folder / "vocab.json";
@@ -208,7 +245,9 @@ void move_output(TensorView& weights, int from, int to) {
 
 SavedModel open_wav2vec2(const fs::path& folder) {
   int blank = 0;
-  SavedModel model{read_model_config(folder / "config.json", blank), read_front_end(folder)};
+  SavedModel model;
+  model.config = read_model_config(folder / "config.json", blank, model.notes);
+  model.front_end = read_front_end(folder);
   std::unique_ptr<TensorView> view = open_hugging_face_weights(folder);
   view->rename_to_ours(weight_norm_aliases());
   supply_mask_vector(*view, model.config);

@@ -172,6 +172,7 @@ Config Recipe::config_for(const interop::SavedModel& saved) const {
   config.tokenizer.change = change;
   if (config.model.transcribes() != saved.config.transcribes()) config.model.vocabulary = 0;
   check_wav2vec2(config);
+  saved.notes.review(!config.model.transcribes(), config.init_without);
   return config;
 }
 

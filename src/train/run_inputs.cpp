@@ -38,13 +38,6 @@ void check_same_run(const Settings& before, const Config& config, const fs::path
   if (!changes.empty()) log::info("changed since the checkpoint: {}", join(changes, "; "));
 }
 
-bool same_pieces(const data::Tokenizer& a, const data::Tokenizer& b) {
-  for (int32_t id = 0; id < a.size() && id < b.size(); ++id) {
-    if (a.decode({&id, 1}) != b.decode({&id, 1})) return false;
-  }
-  return a.size() == b.size();
-}
-
 // A resumed run needs neither its model.init nor its tokenizer.path to be there still.
 void open_start(Start& inputs, const Recipe& recipe, const fs::path& run) {
   Config& config = inputs.config;
@@ -52,7 +45,6 @@ void open_start(Start& inputs, const Recipe& recipe, const fs::path& run) {
     interop::SavedModel saved =
         interop::open_model(inputs.resumed ? fs::path(inputs.resumed->origin()) : config.init);
     if (!config.init.empty()) config = recipe.config_for(saved);
-    saved.notes.review(!config.model.transcribes(), config.init_without);
     if (config.model.transcribes() == saved.config.transcribes())
       inputs.tokenizer = std::move(saved.tokenizer);
     if (!inputs.resumed) inputs.initial_weights = std::move(saved.weights);
@@ -63,7 +55,7 @@ void open_start(Start& inputs, const Recipe& recipe, const fs::path& run) {
   if (config.freeze_statistics == Switch::kAuto)
     config.freeze_statistics = before.freeze_statistics;
   if (fs::exists(config.tokenizer.path) &&
-      !same_pieces(*data::load_tokenizer(config.tokenizer.path), *inputs.tokenizer)) {
+      !data::same_pieces(*data::load_tokenizer(config.tokenizer.path), *inputs.tokenizer)) {
     refuse(
         "{}: this run began with another tokenizer. Leave tokenizer.path out, or give --out a new "
         "folder.",

@@ -89,6 +89,38 @@ TEST_F(Wav2Vec2, PretrainsWithoutTextAndThenLearnsToTranscribe) {
   train(0, "further", {"model.init=" + at("pre-hf"), "train.steps=1"});
 }
 
+TEST_F(Wav2Vec2, ValidatesPretrainingWithTheSameMasksOnAnyRanks) {
+  const Words still = {"data.valid=" + at("no text.jsonl"), "validation.every_steps=1",
+                       "train.steps=2", "schedule.learning_rate=0"};
+  train(0, "one", still);
+  train(2, "two", still);
+  const std::vector<Json> one = records("one/validation.jsonl"),
+                          two = records("two/validation.jsonl");
+  ASSERT_EQ(one.size(), 2);
+  EXPECT_TRUE(one[0]["wer"].is_null());
+  // An untrained model guesses among the target and 10 negatives, some of which equal it.
+  EXPECT_GT(one[0]["loss"], 2);
+  for (const char* key : {"loss", "contrastive_accuracy", "chance_accuracy", "codebook_use"}) {
+    EXPECT_GT(one[0][key], 0) << key;
+    EXPECT_EQ(one[1][key], one[0][key]) << key;
+    EXPECT_NEAR(two[0][key].get<double>(), one[0][key].get<double>(), 1e-4) << key;
+  }
+  EXPECT_TRUE(fs::exists(folder / "one/best/checkpoint.json"));
+}
+
+TEST_F(Wav2Vec2, CropsLongAudioInPretrainingAlone) {
+  const Words cropping = {"data.crop_seconds=0.25", "log.batches=true", "train.steps=2"};
+  const std::vector<Json> metrics = train(0, "cropped", cropping);
+  expect_same_training(train(2, "cropped-2", cropping), metrics);
+  EXPECT_EQ(metrics.front()["utterances"], 24);
+  for (const Json& batch : records("cropped/batches.jsonl")) {
+    for (const Json& utterance : batch["utterances"]) EXPECT_EQ(utterance["frames"], 2000);
+  }
+  const Finished refused = run(0, training("tuned") + cropping + Words{"model.head=ctc"});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.log, HasSubstr("only pre-training can crop"));
+}
+
 TEST_F(Wav2Vec2, LargeFitsOnFourCardsOf16GiB) {
   const Finished plan = run(0, {"plan", source_folder() / "configs/wav2vec2-large.yaml", "--json",
                                 "device=cuda", "memory.device=16GiB", "--ranks", "4"});

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <set>
+
 #include "base/error.h"
 #include "data/audio.h"
 #include "data/loader.h"
@@ -31,6 +34,34 @@ TEST_F(Stores, FeaturesAndWaveformsBothGiveWhatTheFrontEndDoes) {
     EXPECT_EQ(corpus.total_seconds(), 1 + utterance.seconds);
     corpus.read(1, RandomKey{1}, utterance);
     EXPECT_EQ(utterance.features != expected, waveforms);
+  }
+}
+
+TEST_F(Stores, CropsAreRandomPartsOfLongAudio) {
+  const FrontEndConfig plain{.kind = FrontEndConfig::Kind::kWaveform,
+                             .mel_bins = 1,
+                             .hop = 1,
+                             .dither = 0,
+                             .normalize = FrontEndConfig::Normalization::kNone};
+  const std::vector<float> whole = noise(16000);
+  for (const bool waveforms : {false, true}) {
+    PrepareOptions options = options_for(line() + spans(1));
+    options.front_end = waveforms ? std::nullopt : std::optional(plain);
+    prepare(options);
+    const Corpus corpus({options.out}, plain, 0.25);
+    EXPECT_EQ(corpus.total_seconds(), 0.26);
+    EXPECT_EQ(features_of(corpus, 0), std::vector(whole.begin() + 6000, whole.begin() + 10000));
+    EXPECT_EQ(features_of(corpus, 1).size(), 160);
+    std::set<int64_t> quarters;
+    for (uint64_t visit = 0; visit < 40; ++visit) {
+      Utterance part;
+      corpus.read(0, RandomKey{visit}, part);
+      ASSERT_EQ(part.features.size(), 4000);
+      EXPECT_EQ(part.frames, 4000);
+      EXPECT_EQ(part.seconds, 0.25);
+      quarters.insert((std::ranges::search(whole, part.features).begin() - whole.begin()) / 3001);
+    }
+    EXPECT_THAT(quarters, testing::ElementsAre(0, 1, 2, 3));
   }
 }
 

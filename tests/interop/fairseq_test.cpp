@@ -142,6 +142,15 @@ TEST_F(Fairseq, ReadsAPretrainedModel) {
   EXPECT_THAT(refusal_of_model(with({{"conv_feature_layers", text("[(4,10,5)] + f()")}})),
               HasSubstr("conv_feature_layers"));
   EXPECT_THAT(refusal_of_model(with({{"encoder_layers", number(1)}})), HasSubstr("is left over"));
+  const interop::TrainingNotes notes =
+      interop::open_model(
+          with({{"cross_sample_negatives", number(5)}, {"num_negatives", number(20)}}))
+          .notes;
+  EXPECT_NO_THROW(notes.review(false, {}));
+  EXPECT_THAT(refusal_of([&] { notes.review(true, {}); }),
+              HasSubstr("cross_sample_negatives is 5"));
+  ASSERT_EQ(notes.hints.size(), 1);
+  EXPECT_EQ(notes.hints.front().setting, "loss.contrastive.negatives=20");
   EXPECT_THAT(refusal_of_model(folder / "bare.pt"), HasSubstr("only a part of a model"));
 }
 
@@ -162,6 +171,9 @@ TEST_F(Fairseq, ReadsAFineTunedModelWithItsLettersInsideOrBeside) {
   folder.write("dict.ltr.txt", "| 90\ne 50\n");
   EXPECT_THAT(refusal_of_model(as_fairseq(true, rest)), HasSubstr("lm_head.bias is [7], not [6]"));
 
+  folder.write("dict.ltr.txt", "AH 90\nT 50\nN 30\n");
+  EXPECT_THAT(refusal_of_model(as_fairseq(true, rest)), HasSubstr("phones, such as `AH`"));
+
   std::string symbols = "](";
   for (const char* symbol : {"<s>", "<pad>", "</s>", "<unk>", "|", "e", "t"})
     symbols += text(symbol);
@@ -169,6 +181,11 @@ TEST_F(Fairseq, ReadsAFineTunedModelWithItsLettersInsideOrBeside) {
       dictionary({{"target_dictionary",
                    object("fairseq.data.dictionary\nDictionary", {{"symbols", symbols + "e"}})}});
   expect_same_model(as_fairseq(true, rest), original);
+
+  rest["cfg"] = dictionary({{"model", dictionary({{"_name", text("wav2vec_ctc")},
+                                                  {"new_idea", kTrue},
+                                                  {"w2v_args", pretraining}})}});
+  EXPECT_THAT(refusal_of_model(as_fairseq(true, rest)), HasSubstr("the option new_idea"));
 }
 
 }  // namespace

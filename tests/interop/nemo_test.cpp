@@ -111,6 +111,18 @@ TEST_F(Nemo, MembersAreNeverWrittenUnderTheirNames) {
               HasSubstr("unpacked/outside.model"));
 }
 
+TEST_F(Nemo, RefusesToTrainWithoutARegulariserUnlessTold) {
+  save();
+  edit(config, "\nencoder:\n",
+       "\ninterctc: {loss_weights: [0.3]}\nencoder:\n  stochastic_depth_drop_prob: 0.2\n");
+  expect_same_model(unpacked, original);
+  const interop::TrainingNotes notes = interop::open_model(unpacked).notes;
+  EXPECT_THAT(refusal_of([&] { notes.review(false, {"loss_weights"}); }),
+              AllOf(HasSubstr("encoder.stochastic_depth_drop_prob is 0.2"),
+                    HasSubstr("model.init_without=[stochastic_depth_drop_prob, loss_weights]")));
+  EXPECT_NO_THROW(notes.review(false, {"loss_weights", "stochastic_depth_drop_prob"}));
+}
+
 TEST_F(Nemo, RefusesOptionsThatAreNotImplementedByName) {
   save();
   const auto with = [&](const std::string& section, const std::string& line) {

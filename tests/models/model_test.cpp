@@ -124,6 +124,11 @@ TEST_F(HuggingFace, RefusesWhatIsNotImplementedByName) {
               HasSubstr("subsampling_conv_stride is 3"));
   EXPECT_THAT(refusal(R"("hidden_act": "gelu")"),
               AllOf(HasSubstr("hidden_act"), HasSubstr("gelu")));
+  EXPECT_THAT(refusal(R"("subsampler_hidden_act": "silu")"), HasSubstr("subsampler_hidden_act"));
+  EXPECT_THAT(refusal(R"("sliding_window": 8)"), HasSubstr("option encoder_config.sliding_window"));
+  EXPECT_THAT(refusal(R"("pruned_heads": {"0": [1]})"), HasSubstr("pruned_heads"));
+  EXPECT_THAT(refusal(R"("pruned_heads": {}, "_name_or_path": "", "top_k": 50)"),
+              HasSubstr("has no model.safetensors"));
   EXPECT_THAT(refusal(R"("hidden_size": )"), HasSubstr("config.json"));
 }
 

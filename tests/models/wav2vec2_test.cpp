@@ -94,6 +94,8 @@ TEST_F(Wav2Vec2Folder, RefusesWhatIsNotImplementedByName) {
                         {"feat_extract_norm", "batch"},
                         {"pad_token_id", 0},
                         {"conv_dim", "wide"},
+                        {"auto_map", {{"AutoModel", "own.Model"}}},
+                        {"conv_pos_batch_norm", true},
                         {"architectures", {"Wav2Vec2ForXVector"}}};
   for (const auto& change : changes.items()) {
     EXPECT_THAT(test::refusal_of([&] {
@@ -106,6 +108,10 @@ TEST_F(Wav2Vec2Folder, RefusesWhatIsNotImplementedByName) {
               }),
               HasSubstr("no piece has the id 8"));
   EXPECT_THAT(test::refusal_of([&] { open({{"vocab_size", 5}}); }), HasSubstr("it has 6 pieces"));
+  folder.write("tokenizer_config.json", R"({"do_phonemize": true})");
+  EXPECT_THAT(test::refusal_of([&] { open(); }), HasSubstr("the option do_phonemize"));
+  folder.write("preprocessor_config.json", R"({"dither": 0.1})");
+  EXPECT_THAT(test::refusal_of([&] { open(); }), HasSubstr("the option dither"));
   fs::remove(folder / "preprocessor_config.json");
   EXPECT_THAT(test::refusal_of([&] { open(); }), HasSubstr("no preprocessor_config.json"));
 }

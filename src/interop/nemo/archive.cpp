@@ -146,7 +146,8 @@ SavedModel open_archive(const fs::path& path) {
   const data::ByteRange config = members.open(kConfigFile);
   const Description description =
       read_config(parse_yaml(contents_of(config), config.name()), config.name());
-  SavedModel model{description.model, description.front_end};
+  SavedModel model{
+      .config = description.model, .front_end = description.front_end, .notes = description.notes};
   model.front_end.validate();
   if (description.sentence_piece_file.empty()) {
     model.tokenizer = label_tokenizer(description.labels, config.name());

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "interop/nemo/encoders.h"
 
@@ -91,7 +90,7 @@ json read_front_end(const Fields& fields) {
   fields.require("frame_splicing", 1);
   fields.require("exact_pad", false);
   fields.require("use_torchaudio", false);
-  fields.mention_unless("nb_augmentation_prob", 0);
+  fields.require_to_train("nb_augmentation_prob", 0);
   // headroom pads nothing, and NeMo itself no longer reads the last two.
   fields.pass_over({"pad_to", "pad_value", "rng", "nb_max_freq", "stft_conv", "stft_exact_pad"});
   fields.refuse_others();
@@ -131,7 +130,7 @@ void read_predictor(const Fields& top) {
   const Fields network = decoder.section("prednet");
   decoder.require("normalization_mode", nullptr);
   decoder.require("blank_as_pad", true);
-  decoder.mention_unless("random_state_sampling", false);
+  decoder.require_to_train("random_state_sampling", false);
   decoder.pass_over({"vocab_size"});
   decoder.refuse_others();
   network.map("model.transducer.predictor_width", "pred_hidden", 0);
@@ -155,24 +154,24 @@ bool read_loss(const Fields& top) {
   const Fields options =
       loss.section(((name == "default" ? "warprnnt_numba" : name) + "_kwargs").c_str());
   if (tdt) options.map("model.transducer.durations", "durations", json::array());
-  std::vector<std::string> used;
-  for (const auto& [field, key] : {std::pair{"sigma", "sigma"},
-                                   {"omega", "omega"},
-                                   {"fastemit_lambda", "fastemit"},
-                                   {"clamp", "clamp"}}) {
-    if (const double value = options.get(field, 0); value > 0)
-      used.push_back(fmt::format("loss.{}={}", key, value));
-  }
-  if (!used.empty())
-    log::info("the model was trained with {}; in headroom the run's config sets these",
-              join(used, " "));
+  options.hint("loss.sigma", "sigma", 0);
+  options.hint("loss.omega", "omega", 0);
+  options.hint("loss.fastemit", "fastemit_lambda", 0);
+  if (options.get("clamp", 0) > 0) options.hint("loss.clamp", "clamp", 0);
+  // How graph_rnnt computes the same loss.
+  options.pass_over(
+      {"use_grid_implementation", "connect_composed", "double_scores", "cast_to_float32"});
+  options.refuse_others();
+  loss.pass_over([](std::string_view field) { return field.ends_with("_kwargs"); });
+  loss.refuse_others();
+  top.hint("loss.reduction", "rnnt_reduction", "mean_batch");
   return tdt;
 }
 
 void read_joint(const Fields& top) {
   const Fields joint = module_in(top, "joint", "RNNTJoint");
   const Fields network = joint.section("jointnet");
-  joint.mention_unless("masking_prob", -1);
+  joint.require_to_train("masking_prob", -1);
   joint.pass_over({"num_classes", "num_extra_outputs", "vocabulary", "log_softmax",
                    "preserve_memory", "fuse_loss_wer", "experimental_fuse_loss_wer",
                    "fused_batch_size"});
@@ -190,12 +189,19 @@ void read_joint(const Fields& top) {
 json read_heads(const Fields& top) {
   if (!top.has("joint")) {
     top.set("model.head", "ctc", "decoder");
+    top.hint("loss.reduction", "ctc_reduction", "mean_batch");
     return read_ctc_head(top);
   }
   read_predictor(top);
   read_joint(top);
   const bool hybrid = top.has("aux_ctc");
-  if (hybrid) read_ctc_head(top.section("aux_ctc"));
+  if (hybrid) {
+    const Fields second = top.section("aux_ctc");
+    read_ctc_head(second);
+    second.hint("loss.ctc_weight", "ctc_loss_weight", models::LossConfig{}.ctc_weight);
+    second.pass_over({"ctc_reduction", "use_cer", "decoding"});
+    second.refuse_others();
+  }
   top.set("model.head", std::string(hybrid ? "hybrid_" : "") + (read_loss(top) ? "tdt" : "rnnt"),
           "loss");
   return top.get("labels", json::array());
@@ -251,21 +257,26 @@ std::string read_tokenizer(const Fields& tokenizer) {
 
 Description read_config(const json& config, const fs::path& file) {
   Settings settings;
-  const Fields top(config, file, settings);
+  TrainingNotes notes;
+  const Fields top(config, file, settings, "", &notes);
   if (top.has("target")) class_in(top, "target", kClasses, &ModelClass::name);
   const Fields encoder = top.section("encoder");
   class_in(encoder, "_target_", encoder_formats(), &EncoderFormat::module).read(encoder);
 
   Settings features;
-  encoder.require("feat_in", read_front_end(module_in({config, file, features}, "preprocessor",
-                                                      kPreprocessor)));
+  encoder.require("feat_in", read_front_end(module_in({config, file, features, "", &notes},
+                                                      "preprocessor", kPreprocessor)));
   encoder.refuse_others();
   const json labels = read_heads(top);
-  top.section("interctc").mention_unless("loss_weights", json::array());
-  top.section("variational_noise").mention_unless("std", 0);
+  top.section("interctc").require_to_train("loss_weights", json::array());
+  top.section("variational_noise").require_to_train("std", 0);
+  for (const char* field : {"normalize_encoder_norm", "normalize_decoder_norm",
+                            "normalize_joint_norm", "normalize_joint_txu"})
+    top.require_to_train(field, false);
 
   Description description{configured(settings, ModelConfig{.dropout = {}}),
                           configured<FrontEndConfig>(features)};
+  description.notes = std::move(notes);
   if (top.has("tokenizer"))
     description.sentence_piece_file = read_tokenizer(top.section("tokenizer"));
   for (const json& label : labels)

@@ -13,6 +13,7 @@ struct Description {
   data::FrontEndConfig front_end;
   std::string sentence_piece_file;  // In the archive. Empty if the labels are characters.
   std::vector<std::string> labels;  // Perhaps none, beside a SentencePiece model.
+  TrainingNotes notes;
 };
 
 // Refuses by name an option that headroom does not implement. Leaves the size of the vocabulary 0.

@@ -76,8 +76,8 @@ void read_conformer(const Fields& encoder) {
   encoder.map("model.dropout.subsampling", "dropout_pre_encoder", 0.1);
   encoder.map("model.dropout.encoder", "dropout", 0.1);
   encoder.map("model.dropout.attention", "dropout_att", 0);
-  encoder.mention_unless("dropout_emb", 0);
-  encoder.mention_unless("stochastic_depth_drop_prob", 0);
+  encoder.require_to_train("dropout_emb", 0);
+  encoder.require_to_train("stochastic_depth_drop_prob", 0);
   encoder.pass_over({"stochastic_depth_mode", "stochastic_depth_start_layer", "reduction_position",
                      "reduction_factor", "pos_emb_max_len", "subsampling_conv_chunking_factor",
                      "use_pytorch_sdpa", "use_pytorch_sdpa_backends", "sync_max_audio_length"});
@@ -187,7 +187,7 @@ void read_quartznet(const Fields& encoder) {
     for (const char* field : {"filters", "kernel", "stride", "dilation", "repeat", "residual"})
       block.require(field, expected[index][field]);
     block.require("separable", expected[index]["separable"], false);
-    block.mention_unless("dropout", dropout);
+    block.require_to_train("dropout", dropout);
     for (const char* field : {"residual_dense", "se", "stride_last"}) block.require(field, false);
     for (const char* field : {"groups", "kernel_size_factor"}) block.require(field, 1);
     for (const char* field : {"heads", "future_context"}) block.require(field, -1);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "interop/fields.h"
+
+// What the configs of all Hugging Face folders have in common.
+namespace headroom::interop {
+
+// Call it last: it accounts for the keys that any model's config may have, and refuses the rest.
+void close_model_config(const Fields& config);
+
+// Has `read` take the options of the folder's feature extractor, and refuses those that it leaves.
+// Nothing if the folder has none.
+std::optional<Settings> read_feature_extractor(const fs::path& folder,
+                                               const std::function<void(const Fields&)>& read);
+
+}  // namespace headroom::interop
