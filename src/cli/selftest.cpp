@@ -68,7 +68,7 @@ void check_type(Checklist& list, Device& device, DType type) {
     const std::string_view name = op.name;
     if (name == "lstm")
       by_library("lstm of width 640", {640, std::vector(40, 1), std::vector(40, 72), {40}});
-    if (name == "plain_attention" && type != DType::kF32 && device.supports(DType::kBf16))
+    if (name == "plain_attention" && is_narrow(type) && device.supports(DType::kBf16))
       by_library("attention with heads of 64",
                  {192, {750, 129, 640, 1, 300}, {0, 0, 0, 0, 0}, {5}, 256 * kMiB});
   }

@@ -27,7 +27,7 @@ void TrainingNotes::review(bool pretrains, const std::vector<std::string>& waive
     if (applies(hint.stage)) settings.push_back(hint.setting);
   }
   if (!settings.empty()) {
-    log::info("the model was trained with {}; in headroom the run's config sets these",
+    log::info("the model's own config amounts to {}; in headroom the run's config sets these",
               join(settings, " "));
   }
 }

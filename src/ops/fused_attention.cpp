@@ -46,7 +46,7 @@ struct Workspace {
 std::vector<AttentionShape> FusedAttention::runs(const graph::Sizes& sizes, Pass pass) const {
   const int head_width = result_.width() / heads_;
   const graph::Platform& platform = sizes.platform();
-  if (platform.device != DeviceKind::kCuda || platform.type != DType::kBf16 || head_width % 8 != 0)
+  if (platform.device != DeviceKind::kCuda || !is_narrow(platform.type) || head_width % 8 != 0)
     return {};
   std::vector<AttentionShape> all;
   for (int first = 0; first < sizes.utterances(); first += all.back().sequences) {

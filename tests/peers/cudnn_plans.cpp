@@ -62,10 +62,10 @@ int main() {
   fmt::print("cuDNN {}\n", cudnnGetVersion());
   for (const Gpu& gpu : {Gpu{"A100", 800, 108, 166912}, Gpu{"H100", 900, 132, 232448}}) {
     if (!describe(gpu)) return 1;
-    // wav2vec 2.0 Large on 15 s, Base near the longest, and an odd head.
+    // wav2vec 2.0 Large on 15 s, Base near the longest, and an odd head in fp16.
     for (const AttentionShape& shape : {AttentionShape{DType::kBf16, 16, 4, 768, 64},
                                         AttentionShape{DType::kBf16, 12, 1, 3328, 64},
-                                        AttentionShape{DType::kBf16, 3, 2, 128, 88}}) {
+                                        AttentionShape{DType::kF16, 3, 2, 128, 88}}) {
       for (const bool backward : {false, true}) {
         const bool planned = headroom::cuda::attention_graph(shape, backward)
                                  .plan(nullptr, shape.workspace_bytes(backward));

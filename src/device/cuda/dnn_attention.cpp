@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "device/cuda/library_types.h"
+
 namespace headroom::cuda {
 namespace {
 
@@ -39,7 +41,7 @@ class Pattern {
         frames_{{s.sequences, s.heads, s.frames, s.head_width},
                 {int64_t{s.frames} * s.head_width, int64_t{s.sequences} * s.frames * s.head_width,
                  s.head_width, 1},
-                s.type == DType::kBf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_HALF},
+                cudnn_type(s.type)},
         square_(Layout::packed({s.sequences, s.heads, s.frames, s.frames})),
         column_(Layout::packed({s.sequences, s.heads, s.frames, 1})),
         query_lengths_(
