@@ -105,7 +105,7 @@ int score_rows(const AttentionTile& tile) {
 template <class T>
 void compute(const Launcher& launch, const AttentionWeights& k) {
   using W = Wide<T>;
-  const W scale = 1 / std::sqrt(static_cast<W>(k.tile.head_width));
+  const auto scale = static_cast<W>(k.scale);
   launch.rows(score_rows(k.tile), k.tile.keys, [=] HEADROOM_DEVICE(const Team& team, int index) {
     const ScoreRow row(k.tile, k.dropout, index);
     const int global_columns = k.tile.global_stride();
@@ -147,9 +147,24 @@ void compute(const Launcher& launch, const AttentionWeights& k) {
 }
 
 template <class T>
+void compute(const Launcher& launch, const PenalizeLargeScores& k) {
+  using W = Wide<T>;
+  launch.rows(score_rows(k.tile), k.tile.keys, [=] HEADROOM_DEVICE(const Team& team, int index) {
+    const ScoreRow row(k.tile, k.dropout, index);
+    const W* content = k.content.row<W>(index, k.tile.key_stride());
+    const W* position = k.position.row<W>(index, k.tile.offset_stride()) + row.key_0_offset;
+    T* dcontent = k.dcontent.row<T>(index, k.tile.key_stride());
+    team.for_each(k.tile.key_stride(), [&](int j) {
+      const W score = row.sees(j) ? content[j] + position[-j] : 0;
+      dcontent[j] = score > k.limit ? k.weight : score < -k.limit ? -k.weight : 0.0F;
+    });
+  });
+}
+
+template <class T>
 void compute(const Launcher& launch, const AttentionScoreGradient& k) {
   using W = Wide<T>;
-  const W scale = 1 / std::sqrt(static_cast<W>(k.tile.head_width));
+  const auto scale = static_cast<W>(k.scale);
   launch.rows(score_rows(k.tile), k.tile.keys, [=] HEADROOM_DEVICE(const Team& team, int index) {
     const ScoreRow row(k.tile, k.dropout, index);
     const int columns = k.tile.key_stride();
@@ -172,8 +187,12 @@ void compute(const Launcher& launch, const AttentionScoreGradient& k) {
       team.for_each(count,
                     [&](int j) { dscores[j] = scale * global[j] * (dglobal[j] - expected); });
     }
-    team.for_each(columns,
-                  [&](int j) { dcontent[j] = scale * softmax[j] * (dsoftmax[j] - expected); });
+    const auto dscore = [&](int j) { return scale * softmax[j] * (dsoftmax[j] - expected); };
+    if (k.penalized) {
+      team.for_each(columns, [&](int j) { dcontent[j] = dcontent[j] + dscore(j); });
+    } else {
+      team.for_each(columns, [&](int j) { dcontent[j] = dscore(j); });
+    }
     if (!k.dposition) return;
     T* dposition = k.dposition.row<T>(index, k.tile.offset_stride());
     team.for_each(k.tile.offset_stride(), [&](int n) { dposition[n] = 0; });
@@ -201,6 +220,7 @@ void compute(const Launcher& launch, const RelativePositions& k) {
 HEADROOM_KERNEL(GatherHeads);
 HEADROOM_KERNEL(ScatterHeads);
 HEADROOM_KERNEL(AttentionWeights);
+HEADROOM_KERNEL(PenalizeLargeScores);
 HEADROOM_KERNEL(AttentionScoreGradient);
 HEADROOM_KERNEL(RelativePositions);
 

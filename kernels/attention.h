@@ -18,6 +18,13 @@ struct AttentionTile {
   int first_key, keys;
   AttentionContext context;  // The rows of its global frames are left zero.
 
+  // For a part, such as the values, whose heads are of another width.
+  AttentionTile with_head_width(int width) const {
+    AttentionTile other = *this;
+    other.head_width = width;
+    return other;
+  }
+
   // Query i and key j are i - j apart. Offsets ascend from that of the first query and last key.
   HEADROOM_PORTABLE int offsets() const { return keys + queries - 1; }
   // Tensor cores want rows to start at multiples of 16 bytes.
@@ -48,9 +55,10 @@ struct ScatterHeads {
   Pointer addend;  // wide, optional
 };
 
-// weights = dropout(softmax((content + shifted position) / sqrt(head_width))). Padding gets zeros.
+// weights = dropout(softmax(scale * (content + shifted position))). Padding gets zeros.
 struct AttentionWeights {
   AttentionTile tile;
+  double scale;
   Dropout dropout;
   Pointer content;   // wide [.., key_stride]; it is left holding the softmax
   Pointer position;  // wide [.., offset_stride], optional
@@ -59,9 +67,20 @@ struct AttentionWeights {
   Pointer global_scores, global_weights;
 };
 
+// The gradient of weight * max(|content + shifted position| - limit, 0).
+struct PenalizeLargeScores {
+  AttentionTile tile;
+  Dropout dropout;
+  float limit, weight;
+  Pointer content, position;  // As AttentionWeights takes them.
+  Pointer dcontent;
+};
+
 // The gradients of both kinds of score, from that of the weights.
 struct AttentionScoreGradient {
   AttentionTile tile;
+  double scale;
+  bool penalized;  // dcontent has a gradient already.
   Dropout dropout;
   Pointer softmax, dweights;  // wide [.., key_stride]
   Pointer dcontent;           // [.., key_stride]

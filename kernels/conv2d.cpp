@@ -141,36 +141,10 @@ void compute(const Launcher& launch, const DepthwiseConv2dInputGradient& k) {
               });
 }
 
-template <class T>
-void compute(const Launcher& launch, const GatherTap& k) {
-  const int channels = k.geometry.channels;
-  launch.rows(output_pixels(k.geometry), channels,
-              [=] HEADROOM_DEVICE(const Team& team, int pixel) {
-                const auto x = window_values<T, false>(k.geometry, k.image.as<T>(), pixel);
-                T* gathered = k.pixels.row<T>(pixel, channels);
-                team.for_each(channels, [&](int c) { gathered[c] = x(k.tap, c); });
-              });
-}
-
-template <class T>
-void compute(const Launcher& launch, const ScatterTap& k) {
-  const int channels = k.geometry.channels;
-  launch.rows(output_pixels(k.geometry), channels,
-              [=] HEADROOM_DEVICE(const Team& team, int pixel) {
-                const Window<Wide<T>> window(k.geometry, pixel);
-                if (window.present[k.tap] == 0) return;
-                const T* gathered = k.pixels.row<T>(pixel, channels);
-                T* image = k.image.row<T>(window.pixel[k.tap], channels);
-                team.for_each(channels, [&](int c) { image[c] = image[c] + gathered[c]; });
-              });
-}
-
 }  // namespace
 
 HEADROOM_KERNEL(ChannelwiseConv2dForward);
 HEADROOM_KERNEL(ChannelwiseConv2dWeightGradient);
 HEADROOM_KERNEL(DepthwiseConv2dInputGradient);
-HEADROOM_KERNEL(GatherTap);
-HEADROOM_KERNEL(ScatterTap);
 
 }  // namespace headroom::kernels

@@ -37,19 +37,4 @@ struct DepthwiseConv2dInputGradient {
   Pointer weight;  // [taps, channels]
 };
 
-// For each output pixel, the input pixel under one tap, or zeros: a dense convolution is a sum of
-// nine matrix products with these.
-struct GatherTap {
-  Conv2dGeometry geometry;
-  int tap;
-  Pointer image, pixels;
-};
-
-// The transpose of GatherTap: image += pixels.
-struct ScatterTap {
-  Conv2dGeometry geometry;
-  int tap;
-  Pointer image, pixels;
-};
-
 }  // namespace headroom::kernels

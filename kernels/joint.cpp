@@ -53,35 +53,38 @@ void compute(const Launcher& launch, const JointHiddenBackward& k) {
   // The first tile.frames rows sum over steps for a frame, and the rest over frames for a step.
   const int slabs = ceil_div(width, int{Team::kSlab});
   const int rows = tile.frames + tile.steps;
-  launch.rows(rows * slabs, int64_t{tile.cells} * width / (rows * slabs),
-              [=] HEADROOM_DEVICE(const Team& team, int task) {
-                const int first = task % slabs * Team::kSlab;
-                const int count = smaller(width - first, int{Team::kSlab});
-                const auto term = [&](int utterance, int frame, int step) {
-                  const T* d = k.dhidden.row<T>(
-                      cells.index(utterance, frame, step) - tile.first_cell, width);
-                  return [d = d + first](int c) { return Sum{{d[c]}}; };
-                };
-                if (task / slabs < tile.frames) {
-                  const int row = tile.first_frame + task / slabs;
-                  const Ragged::Place frame = cells.frames.place(row);
-                  T* dencoder = k.dencoder.row<T>(row, width) + first;
-                  team.sum_columns(
-                      count, 0, cells.steps.length(frame.utterance),
-                      [&](int step) { return term(frame.utterance, frame.position, step); },
-                      [&](int c, const Sum& sum) { dencoder[c] = sum.of[0]; });
-                } else {
-                  const int row = tile.first_step + task / slabs - tile.frames;
-                  const Ragged::Place step = cells.steps.place(row);
-                  const int start = tile.first_frame - cells.frames.offsets[step.utterance];
-                  W* dpredictor = k.dpredictor.row<W>(row, width) + first;
-                  team.sum_columns(
-                      count, larger(start, 0),
-                      smaller(start + tile.frames, cells.frames.length(step.utterance)),
-                      [&](int frame) { return term(step.utterance, frame, step.position); },
-                      [&](int c, const Sum& sum) { dpredictor[c] += sum.of[0]; });
-                }
-              });
+  launch.rows(
+      rows * slabs, int64_t{tile.cells} * width / (rows * slabs),
+      [=] HEADROOM_DEVICE(const Team& team, int task) {
+        const int first = task % slabs * Team::kSlab;
+        const int count = smaller(width - first, int{Team::kSlab});
+        const auto term = [&](int utterance, int frame, int step) {
+          const T* d =
+              k.dhidden.row<T>(cells.index(utterance, frame, step) - tile.first_cell, width);
+          return [d = d + first](int c) { return Sum{{d[c]}}; };
+        };
+        if (task / slabs < tile.frames) {
+          const int row = tile.first_frame + task / slabs;
+          const Ragged::Place frame = cells.frames.place(row);
+          T* dencoder = k.dencoder.row<T>(row, width) + first;
+          const int start = cells.start(frame.utterance, frame.position);
+          team.sum_columns(
+              count, start, start + cells.window(frame.utterance),
+              [&](int step) { return term(frame.utterance, frame.position, step); },
+              [&](int c, const Sum& sum) { dencoder[c] = sum.of[0]; });
+        } else {
+          const int row = tile.first_step + task / slabs - tile.frames;
+          const Ragged::Place step = cells.steps.place(row);
+          const int start = tile.first_frame - cells.frames.offsets[step.utterance];
+          W* dpredictor = k.dpredictor.row<W>(row, width) + first;
+          const int passed = step.position - cells.window(step.utterance);
+          team.sum_columns(
+              count, larger(start, cells.frames_begun(step.utterance, passed)),
+              smaller(start + tile.frames, cells.frames_begun(step.utterance, step.position)),
+              [&](int frame) { return term(step.utterance, frame, step.position); },
+              [&](int c, const Sum& sum) { dpredictor[c] += sum.of[0]; });
+        }
+      });
 }
 
 }  // namespace

@@ -109,6 +109,14 @@ struct TransducerStep {
   int durations[kMaxDurations];
 };
 
+// Instead of that, one frame of icefall's modified beam search, in which each hypothesis gains at
+// most one label. The best extensions are taken first, and equal ones then merged.
+struct ModifiedStep {
+  Search search;
+  int unknown;  // This token counts as the blank.
+  int context;  // At the end, scores are compared over the number of labels plus this.
+};
+
 // Writes out each utterance's best hypothesis.
 struct FinishSearch {
   Search search;

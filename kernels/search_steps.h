@@ -85,6 +85,21 @@ struct Beam {
     h.trace = step * size + slot;
   }
 
+  // Gives each new prefix a cell for its predictor's state that no other hypothesis reads.
+  HEADROOM_PORTABLE void assign_cells(int utterance) const {
+    const int first_cell = utterance * size;
+    int32_t* in_use = chosen;
+    for (int cell = 0; cell < size; ++cell) in_use[cell] = 0;
+    for (int slot = 0; slot < size && is_live(slots[slot]); ++slot) {
+      if (!slots[slot].emitted) in_use[slots[slot].cell - first_cell] = 1;
+    }
+    for (int slot = 0, cell = 0; slot < size && is_live(slots[slot]); ++slot) {
+      if (!slots[slot].emitted) continue;
+      while (in_use[cell] != 0) ++cell;
+      slots[slot].cell = first_cell + cell++;
+    }
+  }
+
   // Fills the slots with the best distinct nodes among `successor(candidate)`, which reads the old
   // slots and gives a node's whole score. `settle(hypothesis, slot)` completes those that are kept.
   template <class Successor, class Settle>

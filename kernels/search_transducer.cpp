@@ -106,22 +106,16 @@ struct LatticeStep {
     return label < 0 ? empty_slot() : reach(extended(from.prefix, label), from.frame + frames);
   }
 
-  // Says who is due, and gives each new prefix a cell that no other hypothesis reads.
-  HEADROOM_DEVICE void schedule(int first_cell) const {
-    int32_t* in_use = beam.chosen;
-    for (int cell = 0; cell < beam.size; ++cell) in_use[cell] = 0;
+  // Says who is due.
+  HEADROOM_DEVICE void schedule() const {
     int64_t earliest = INT64_MAX;
     for (int slot = 0; slot < beam.size && is_live(beam.slots[slot]); ++slot) {
       const Hypothesis& h = beam.slots[slot];
-      if (!h.emitted) in_use[h.cell - first_cell] = 1;
       if (h.frame < beam.frames) earliest = smaller(earliest, diagonal_of(h));
     }
-    for (int slot = 0, cell = 0; slot < beam.size && is_live(beam.slots[slot]); ++slot) {
+    for (int slot = 0; slot < beam.size && is_live(beam.slots[slot]); ++slot) {
       Hypothesis& h = beam.slots[slot];
       h.due = h.frame < beam.frames && diagonal_of(h) == earliest;
-      if (!h.emitted) continue;
-      while (in_use[cell] != 0) ++cell;
-      h.cell = first_cell + cell++;
     }
   }
 
@@ -137,7 +131,10 @@ struct LatticeStep {
           const int first = static_cast<int>(step - (h.prefix.length - 1));
           if (h.emitted) beam.record(h, step, slot, first, larger(h.frame, first + 1));
         });
-    team.once([&] { schedule(utterance * beam.size); });
+    team.once([&] {
+      schedule();
+      beam.assign_cells(utterance);
+    });
   }
 };
 

@@ -15,15 +15,22 @@ struct Arc {
 template <class W>
 struct Lattice {
   const Transducer& model;
-  int frames, steps, first_cell;
+  int utterance, frames, steps, window;
 
-  HEADROOM_DEVICE Lattice(const Transducer& transducer, int utterance)
+  HEADROOM_DEVICE Lattice(const Transducer& transducer, int index)
       : model(transducer),
-        frames(model.cells.frames.length(utterance)),
-        steps(model.cells.steps.length(utterance)),
-        first_cell(model.cells.offsets[utterance]) {}
+        utterance(index),
+        frames(model.cells.frames.length(index)),
+        steps(model.cells.steps.length(index)),
+        window(model.cells.window(index)) {}
 
-  HEADROOM_DEVICE int cell(int t, int u) const { return first_cell + t * steps + u; }
+  HEADROOM_DEVICE int column(int t, int u) const { return u - model.cells.start(utterance, t); }
+  HEADROOM_DEVICE bool has(int t, int u) const {
+    return t >= 0 && t < frames && column(t, u) >= 0 && column(t, u) < window;
+  }
+  HEADROOM_DEVICE int cell(int t, int u) const {
+    return model.cells.offsets[utterance] + t * window + column(t, u);
+  }
 
   template <class Visit>
   HEADROOM_DEVICE void for_each_arc(const Visit& visit) const {
@@ -52,7 +59,7 @@ struct Lattice {
     for_each_arc([&](Arc arc) {
       const int from_t = t - arc.frames;
       const int from_u = u - arc.labels;
-      if (from_t < 0 || from_u < 0 || (t == frames && arc.labels > 0)) return;
+      if (!has(from_t, from_u) || (t == frames && arc.labels > 0)) return;
       sum.add(model.alpha[cell(from_t, from_u)] + weight(from_t, from_u, arc));
     });
     return sum.value();
@@ -62,7 +69,7 @@ struct Lattice {
   HEADROOM_DEVICE double leaving(const double* beta, int t, int u, Arc arc) const {
     const int to_t = t + arc.frames;
     const int to_u = u + arc.labels;
-    if (to_t < frames && to_u < steps) return weight(t, u, arc) + beta[cell(to_t, to_u)];
+    if (has(to_t, to_u)) return weight(t, u, arc) + beta[cell(to_t, to_u)];
     const bool ends = to_t == frames && to_u == steps - 1 && arc.labels == 0;
     return ends ? weight(t, u, arc) : kImpossible;
   }
@@ -71,18 +78,13 @@ struct Lattice {
   template <class Visit>
   HEADROOM_DEVICE void for_each_on_diagonal(const LongTeam& team, int n, const Visit& visit) const {
     const int first = larger(0, n - frames + 1);
-    team.for_each(smaller(n + 1, steps) - first, [&](int i) { visit(n - first - i, first + i); });
+    team.for_each(smaller(n + 1, steps) - first, [&](int i) {
+      if (has(n - first - i, first + i)) visit(n - first - i, first + i);
+    });
     team.sync();
   }
   HEADROOM_DEVICE int diagonals() const { return frames + steps - 1; }
 };
-
-// The label that leaves a cell, or -1 from the last step.
-HEADROOM_DEVICE int next_label(const Transducer& model, TransducerCells::Cell cell) {
-  const Ragged& steps = model.cells.steps;
-  const int row = steps.offsets[cell.utterance] + cell.step + 1;
-  return row < steps.offsets[cell.utterance + 1] ? model.history[row] : -1;
-}
 
 template <class T>
 HEADROOM_DEVICE auto logits_of(const TileLogits& logits, int row) {
@@ -106,7 +108,7 @@ void compute(const Launcher& launch, const TransducerArcs& k) {
     W* arcs = model.arcs.row<W>(tile.first_cell + row, model.arc_width());
     const W normalizer = log_sum_exp(team, model.tokens, logit);
     team.once([&] {
-      const int label = next_label(model, model.cells.locate(tile.first_cell + row));
+      const int label = model.next_label(model.cells.locate(tile.first_cell + row));
       arcs[Transducer::kNormalizer] = normalizer;
       arcs[Transducer::kBlank] = logit(model.blank) - normalizer;
       arcs[Transducer::kLabel] =
@@ -157,6 +159,21 @@ void compute(const Launcher& launch, const TransducerBeta& k) {
 }
 
 template <class T>
+void compute(const Launcher& launch, const TransducerOccupancy& k) {
+  using W = Wide<T>;
+  launch.elements(k.cells, [=] HEADROOM_DEVICE(int64_t index) {
+    const Transducer& model = k.transducer;
+    const TransducerCells::Cell cell = model.cells.locate(static_cast<int>(index));
+    const Lattice<W> lattice(model, cell.utterance);
+    const double before = model.alpha[index] - model.log_likelihoods[cell.utterance];
+    lattice.for_each_arc([&](Arc arc) {
+      k.occupancy.row<W>(index, 2)[arc.labels] =
+          exp_of(static_cast<W>(before + lattice.leaving(k.beta, cell.frame, cell.step, arc)));
+    });
+  });
+}
+
+template <class T>
 void compute(const Launcher& launch, const TransducerLogitGradient& k) {
   using W = Wide<T>;
   const TransducerTile tile = k.logits.tile;
@@ -184,7 +201,7 @@ void compute(const Launcher& launch, const TransducerLogitGradient& k) {
     const W normalizer = arcs[Transducer::kNormalizer];
     const W weight = k.dlosses.as<W>()[cell.utterance];
     const W emitted = (1 + k.fastemit) * by_label;
-    const int label = next_label(model, cell);
+    const int label = model.next_label(cell);
     const auto logit = logits_of<T>(k.logits, row);
     team.for_each(model.tokens, [&](int c) {
       const W taken = (c == model.blank ? by_blank : 0) + (c == label ? emitted : 0);
@@ -208,6 +225,7 @@ void compute(const Launcher& launch, const TransducerLogitGradient& k) {
 HEADROOM_KERNEL(TransducerArcs);
 HEADROOM_KERNEL(TransducerAlpha);
 HEADROOM_KERNEL(TransducerBeta);
+HEADROOM_KERNEL(TransducerOccupancy);
 HEADROOM_KERNEL(TransducerLogitGradient);
 
 }  // namespace headroom::kernels

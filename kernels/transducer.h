@@ -24,6 +24,12 @@ struct Transducer {
   // The token logits' normaliser, then log-probabilities.
   enum Column { kNormalizer, kBlank, kLabel, kFirstDuration };
   HEADROOM_PORTABLE int arc_width() const { return kFirstDuration + duration_count; }
+
+  // The label that leaves a cell, or -1 from the last step.
+  HEADROOM_PORTABLE int next_label(TransducerCells::Cell cell) const {
+    const int row = cells.steps.offsets[cell.utterance] + cell.step + 1;
+    return row < cells.steps.offsets[cell.utterance + 1] ? history[row] : -1;
+  }
 };
 
 struct TileLogits {
@@ -46,6 +52,14 @@ struct TransducerAlpha {
 struct TransducerBeta {
   Transducer transducer;
   double* beta;  // [cells]
+};
+
+// Of RNN-T: the share of all paths that leave each cell by its blank, and by its label.
+struct TransducerOccupancy {
+  Transducer transducer;
+  const double* beta;
+  int cells;
+  Pointer occupancy;  // wide [cells, 2]
 };
 
 // An utterance with no path gets a zero gradient.

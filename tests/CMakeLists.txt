@@ -30,6 +30,8 @@ add_executable(pretraining_pass EXCLUDE_FROM_ALL peers/pretraining_pass.cpp)
 target_link_libraries(pretraining_pass PRIVATE headroom_interop)
 add_executable(optimizer_steps EXCLUDE_FROM_ALL peers/optimizer_steps.cpp)
 target_link_libraries(optimizer_steps PRIVATE headroom_checkpoint)
+add_executable(zipformer_pass EXCLUDE_FROM_ALL peers/zipformer_pass.cpp)
+target_link_libraries(zipformer_pass PRIVATE headroom_train)
 
 if(HEADROOM_HAS_CUDA)
   add_executable(cudnn_plans EXCLUDE_FROM_ALL peers/cudnn_plans.cpp)

@@ -5,12 +5,13 @@
 namespace headroom::graph {
 
 Context::Context(const ModelState& state, const Layout& layout, Pointer arena, int instruction,
-                 RandomKey step_key)
+                 RandomKey step_key, Step step)
     : state_(state),
       layout_(layout),
       arena_(arena),
       instruction_(layout.program().instructions()[instruction]),
       step_key_(step_key),
+      step_(step),
       workspace_extent_(layout.workspace(instruction)),
       workspace_(arena.plus_bytes(workspace_extent_.offset), workspace_extent_.bytes) {
   if (instruction_.kind == Instruction::Kind::kBackward)

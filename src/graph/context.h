@@ -5,16 +5,23 @@
 
 namespace headroom::graph {
 
+// The step of training that an execution is part of.
+struct Step {
+  int64_t number = 1;
+  double loss_scale = 1;  // The objectives' weights have it, and so must an op's own penalties.
+};
+
 // What an op sees while one of its passes runs. Asking for a tensor that it did not declare for
 // this pass throws.
 class Context {
  public:
   Context(const ModelState& state, const Layout& layout, Pointer arena, int instruction,
-          RandomKey step_key);
+          RandomKey step_key, Step step);
 
   Device& device() const { return state_.device(); }
   const Sizes& sizes() const { return layout_.sizes(); }
   DType type() const { return state_.type(); }
+  const Step& step() const { return step_; }
   Carver& workspace() { return workspace_; }
 
   template <class Kernel>
@@ -58,6 +65,7 @@ class Context {
   Pointer arena_;
   const Instruction& instruction_;
   RandomKey step_key_;
+  Step step_;
   Extent workspace_extent_;
   Carver workspace_;
   Pointer unwanted_gradients_;

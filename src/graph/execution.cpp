@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "graph/context.h"
 #include "kernels/copy.h"
 #include "kernels/elements.h"
 
@@ -49,6 +48,7 @@ void Execution::set(const Tensor& tensor, std::span<const double> values) {
 }
 
 void Execution::scale_objectives(double factor) {
+  step_.loss_scale *= factor;
   const Graph& graph = layout_.program().graph();
   for (const Graph::Objective& objective : graph.objectives()) {
     const Shape& shape = graph.tensors()[objective.weights].shape;
@@ -82,7 +82,7 @@ void Execution::run_again(RandomKey step_key, const Observer& observer) {
 void Execution::execute(int index, RandomKey step_key) {
   const Program& program = layout_.program();
   const Instruction& instruction = program.instructions()[index];
-  Context context(state_, layout_, arena_, index, step_key);
+  Context context(state_, layout_, arena_, index, step_key, step_);
   if (instruction.kind == Instruction::Kind::kMoveGradient) {
     const Binding& to = instruction.bindings[1];
     device().run(shape(to.buffer).type(layout_.sizes()),

@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "graph/arena.h"
-#include "graph/layout.h"
-#include "graph/model_state.h"
+#include "graph/context.h"
 
 namespace headroom::graph {
 
@@ -23,6 +22,9 @@ class Execution {
   const Layout& layout() const { return layout_; }
   const ModelState& state() const { return state_; }
   Device& device() const { return state_.device(); }
+
+  const Step& step() const { return step_; }
+  void set_step(int64_t number) { step_.number = number; }
 
   std::span<RandomKey> utterance_keys() { return staged<RandomKey>(layout_.keys()); }
   // For an input of floats or integers.
@@ -76,6 +78,7 @@ class Execution {
   const Layout& layout_;
   Pointer arena_;
   std::byte* staging_;
+  Step step_;
   int64_t high_water_ = 0;
 };
 

@@ -114,6 +114,12 @@ Tensor Node::result(Shape shape, Backward backward) {
   return tensor;
 }
 
+Tensor Node::input_as_result(Tensor tensor, bool backward_reads) {
+  require(inputs.empty() && parameters.empty(), "it has other arguments");
+  result_is_input = true;
+  return result(input(tensor, {.passes = true}).shape, {.reads = backward_reads});
+}
+
 Tensor Node::saved(Shape shape) {
   const Tensor tensor =
       graph->add_tensor({.shape = shape, .producer = static_cast<int>(graph->nodes_.size()) - 1});

@@ -48,6 +48,7 @@ struct Node {
   std::vector<Input> inputs;
   std::vector<int> outputs;  // The result first.
   bool backward_reads_result = false;
+  bool result_is_input = false;
   std::vector<Parameter> parameters;
   std::unique_ptr<Op> op;
 
@@ -55,6 +56,9 @@ struct Node {
   Tensor input(Tensor tensor, Backward backward = {});
   Parameter use(Parameter parameter);
   Tensor result(Shape shape, Backward backward = {});
+  // Both at once, for an op that changes only the gradient: the result is the input's own memory,
+  // the forward pass is never called, and the backward pass edits the result's gradient in place.
+  Tensor input_as_result(Tensor tensor, bool backward_reads);
   // A further output, after the result. The backward pass may read it; it has no gradient.
   Tensor saved(Shape shape);
 

@@ -40,11 +40,16 @@ void Program::emit(Instruction instruction) {
 }
 
 void Program::emit_forward(int node, std::vector<int>& values) {
+  const Node& op = graph_.nodes()[node];
+  if (op.result_is_input) {
+    values[op.outputs.front()] = values[op.inputs.front().tensor];
+    return;
+  }
   Instruction instruction{Instruction::Kind::kForward, node};
-  for (const Node::Input& input : graph_.nodes()[node].inputs) {
+  for (const Node::Input& input : op.inputs) {
     instruction.bindings.push_back({input.tensor, false, values[input.tensor], Access::kRead});
   }
-  for (const int output : graph_.nodes()[node].outputs) {
+  for (const int output : op.outputs) {
     values[output] = new_buffer(output);
     instruction.bindings.push_back({output, false, values[output], Access::kWrite});
   }
@@ -78,7 +83,8 @@ void Program::emit_backward(int node, const std::vector<int>& values) {
   const int result = op.outputs.front();
   Instruction instruction{Instruction::Kind::kBackward, node};
   auto& bindings = instruction.bindings;
-  bindings.push_back({result, true, gradients_[result], Access::kRead});
+  bindings.push_back(
+      {result, true, gradients_[result], op.result_is_input ? Access::kAccumulate : Access::kRead});
   for (const int output : op.outputs) {
     if (output != result || op.backward_reads_result) {
       bindings.push_back({output, false, values[output], Access::kRead});

@@ -18,6 +18,14 @@ models::QuartzNetConfig without_copies(const models::QuartzNetConfig& config) {
   return plain;
 }
 
+// With an entry for each stack in every list.
+models::ZipformerConfig in_full(models::ZipformerConfig config) {
+  for (std::vector<int>* list : {&config.layers, &config.widths, &config.unmasked_widths,
+                                 &config.feed_forward, &config.heads, &config.taps})
+    list->resize(config.stacks(), list->front());
+  return config;
+}
+
 data::FrontEndConfig in_effect(data::FrontEndConfig config) {
   using Config = data::FrontEndConfig;
   if (config.kind == Config::Kind::kWaveform) {
@@ -49,9 +57,13 @@ Settings architecture_of(const SavedModel& saved) {
   } else {
     model.wav2vec2 = blank.wav2vec2;
   }
+  if (model.family != models::ModelConfig::Family::kZipformer) model.zipformer = blank.zipformer;
+  model.zipformer = in_full(model.zipformer);
   models::AttentionConfig& attention = model.encoder.attention;
   attention.context = {attention.left(), attention.right()};
   if (!model.has_transducer()) model.transducer = blank.transducer;
+  if (model.is_stateless()) model.transducer.predictor_layers = blank.transducer.predictor_layers;
+  if (!model.is_stateless()) model.transducer.context = blank.transducer.context;
   if (!model.has_durations()) model.transducer.durations = blank.transducer.durations;
 
   Settings settings = settings_of(model);

@@ -25,7 +25,7 @@ void keep_only(KeptHead head, SavedModel& model) {
   weights->drop([&](std::string_view name) {
     if (!ctc) return name.starts_with("ctc_head.");
     return name.starts_with("encoder_projector.") || name.starts_with("decoder.") ||
-           name.starts_with("joint.");
+           name.starts_with("joint.") || name.starts_with("joiner.") || name.starts_with("simple_");
   });
   model.weights = std::move(weights);
 }
@@ -35,6 +35,13 @@ void keep_only(KeptHead head, SavedModel& model) {
 void export_model(const fs::path& path, Toolkit toolkit, KeptHead head, const fs::path& out) {
   SavedModel model = open_model(path);
   require_matching_tensors(model);
+  if (model.config.family == models::ModelConfig::Family::kZipformer ||
+      (model.config.is_stateless() && head != KeptHead::kCtc)) {
+    refuse(
+        "{}: neither Transformers nor NeMo has Zipformer or icefall's transducer. Decode it with "
+        "`headroom transcribe`.",
+        path.string());
+  }
   const bool is_wav2vec2 = model.config.family == models::ModelConfig::Family::kWav2Vec2;
   if (is_wav2vec2 && toolkit != Toolkit::kHuggingFace)
     refuse("{}: NeMo has no such wav2vec 2.0 model. Use --format hf.", path.string());

@@ -3,6 +3,7 @@
 #include "checkpoint/shelf.h"
 #include "interop/fairseq.h"
 #include "interop/hugging_face.h"
+#include "interop/icefall/checkpoint.h"
 #include "interop/nemo/archive.h"
 #include "interop/wav2vec2_folder.h"
 
@@ -34,6 +35,7 @@ SavedModel open_file(const fs::path& path) {
   const bool is_torch = checkpoint::TorchFile::may_start_with(file.read(0, 4));
   if (is_torch) {
     const checkpoint::TorchFile saved(file);
+    if (icefall::is_checkpoint(saved)) return icefall::open_checkpoint(saved, path);
     if (is_fairseq(saved)) return open_fairseq(saved, path);
   }
   if (is_torch || path.extension() == ".safetensors" || path.extension() == ".json") {
@@ -56,7 +58,7 @@ SavedModel open_any(const fs::path& path) {
   if (steps.empty()) {
     refuse(
         "{}: found no model here. Give a run folder that has a checkpoint, a checkpoint, a "
-        "Hugging Face folder with config.json, a .nemo file, or fairseq's .pt file.",
+        "Hugging Face folder with config.json, a .nemo file, or fairseq's or icefall's .pt file.",
         path.string());
   }
   return open_checkpoint(checkpoint::checkpoint_path(path, steps.back()));

@@ -132,6 +132,20 @@ std::vector<std::string> TensorView::names_with(std::string_view part) const {
 }
 
 // Three that do not go together stay apart, so that the check of all tensors names them.
+void TensorView::move_row(const std::string& name, int from, int to) {
+  if (!has(name)) return;
+  const checkpoint::Dimensions dimensions = shape(name);
+  if (dimensions.empty() || dimensions.size() > 2 || dimensions.front() <= std::max(from, to))
+    return;
+  const int64_t width = dimensions.size() == 2 ? dimensions.back() : 1;
+  std::vector<float> values = read(name, 0, dimensions.front() * width);
+  const auto row = [&](int index) { return values.begin() + index * width; };
+  if (from < to) std::rotate(row(from), row(from + 1), row(to + 1));
+  if (to < from) std::rotate(row(to), row(from), row(from + 1));
+  tensors_.erase(name);
+  add(name, dimensions, std::move(values));
+}
+
 void TensorView::stack_projections() {
   for (const std::string& query : names_with(kProjections[0])) {
     if (!has(query)) continue;

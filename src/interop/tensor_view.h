@@ -36,6 +36,10 @@ class TensorView final : public checkpoint::TensorSource {
 
   void drop(const std::function<bool(std::string_view name)>& unwanted);
 
+  // The rows between shift by one. It leaves a tensor that is missing or too small for loading to
+  // refuse.
+  void move_row(const std::string& name, int from, int to);
+
   // headroom has one qkv_proj where Transformers has q_proj, k_proj and v_proj.
   void stack_projections();
   void split_projections();

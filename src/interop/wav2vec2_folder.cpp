@@ -228,19 +228,7 @@ Aliases weight_norm_aliases() {
 }
 
 void move_output(TensorView& weights, int from, int to) {
-  for (const std::string name : {"lm_head.weight", "lm_head.bias"}) {
-    // Loading refuses a tensor that is missing or too small.
-    if (!weights.has(name)) continue;
-    const checkpoint::Dimensions shape = weights.shape(name);
-    if (shape.empty() || shape.size() > 2 || shape.front() <= std::max(from, to)) continue;
-    const int64_t width = shape.size() == 2 ? shape.back() : 1;
-    std::vector<float> values = weights.read(name, 0, shape.front() * width);
-    const auto row = [&](int index) { return values.begin() + index * width; };
-    if (from < to) std::rotate(row(from), row(from + 1), row(to + 1));
-    if (to < from) std::rotate(row(to), row(from), row(from + 1));
-    weights.drop([&](std::string_view each) { return each == name; });
-    weights.add(name, shape, std::move(values));
-  }
+  for (const char* name : {"lm_head.weight", "lm_head.bias"}) weights.move_row(name, from, to);
 }
 
 SavedModel open_wav2vec2(const fs::path& folder) {

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "kernels/context_conv.h"
 #include "kernels/transducer.h"
 
 namespace headroom::models {
@@ -59,12 +60,16 @@ void validate_quartznet(const QuartzNetConfig& c) {
 
 void declare_transducer(Schema& schema, TransducerConfig& c) {
   const std::string key = "model.transducer.";
-  schema.add(key + "predictor_width", c.predictor_width, kWidth, "Of the embedding and the LSTM");
+  schema.add_choice(key + "predictor", c.predictor, {"lstm", "stateless"},
+                    "NeMo's, or icefall's convolution over the last labels");
+  schema.add(key + "predictor_width", c.predictor_width, kWidth, "Of its embedding and layers");
   schema.add(key + "predictor_layers", c.predictor_layers, {1, 16}, "LSTM layers");
+  schema.add(key + "context", c.context, {1, 8}, "Labels that the stateless predictor sees");
   schema.add(key + "joint_width", c.joint_width, kWidth, "Hidden width of the joint network");
   declare_activation(schema, key + "activation", c.activation, "In the joint network");
   schema.add(key + "durations", c.durations, {0, 1000}, "TDT's, in frames: ascending, and with 1");
-  schema.add(key + "max_symbols", c.max_symbols, {1, 1000}, "Most labels decoded on one frame");
+  schema.add(key + "max_symbols", c.max_symbols, {1, 1000},
+             "Most labels decoded on one frame; 1 gives a stateless model icefall's searches");
 }
 
 }  // namespace
@@ -99,8 +104,8 @@ void AttentionConfig::validate() const {
 
 void ModelConfig::declare(Schema& schema) {
   schema.add_choice(
-      "model.family", family, {"conformer", "quartznet", "wav2vec2"},
-      "The encoder: model.encoder.*, model.quartznet.* or model.wav2vec2.* describes it");
+      "model.family", family, {"conformer", "quartznet", "wav2vec2", "zipformer"},
+      "The encoder. model.encoder.* describes a Conformer; the others have keys of their name");
   schema.add_choice(
       "model.head", head, {"ctc", "rnnt", "tdt", "hybrid_rnnt", "hybrid_tdt", "contrastive"},
       "A hybrid has a CTC head beside its transducer; contrastive pre-trains wav2vec 2.0");
@@ -109,6 +114,7 @@ void ModelConfig::declare(Schema& schema) {
   declare_encoder(schema, encoder);
   declare_quartznet(schema, quartznet);
   wav2vec2.declare(schema);
+  zipformer.declare(schema);
   declare_transducer(schema, transducer);
   constexpr Range kRate = {0, 0.95};
   schema.add("model.dropout.subsampling", dropout.subsampling, kRate, "Before the first block");
@@ -120,7 +126,8 @@ void ModelConfig::declare(Schema& schema) {
              "wav2vec 2.0: inside the feed-forward parts");
   schema.add("model.dropout.layer", dropout.layer, kRate,
              "LayerDrop: the chance that a step passes a block by");
-  schema.add("model.dropout.head", dropout.head, kRate, "wav2vec 2.0: before the head");
+  schema.add("model.dropout.head", dropout.head, kRate,
+             "wav2vec 2.0, Zipformer: before the CTC head");
   schema.add("model.dropout.quantizer", dropout.quantizer, kRate,
              "wav2vec 2.0: before the quantizer");
   masking.declare(schema);
@@ -133,21 +140,28 @@ bool ModelConfig::has_batch_norm() const {
 
 int ModelConfig::subsampling_factor() const {
   if (family == Family::kWav2Vec2) return wav2vec2.samples_per_frame();
+  if (family == Family::kZipformer) return ZipformerConfig::kSubsampling;
   return family == Family::kQuartzNet ? 2 : encoder.subsampling_factor;
 }
 
 void ModelConfig::validate() const {
   validate_quartznet(quartznet);
   encoder.attention.validate();
+  if (family == Family::kZipformer) zipformer.validate();
+  if (is_stateless() && has_durations())
+    refuse("the stateless predictor goes with RNN-T. Set model.head to rnnt or hybrid_rnnt.");
+  if (is_stateless() && transducer.predictor_width % kernels::kContextGroup != 0) {
+    refuse("model.transducer.predictor_width is {}. Make it a multiple of {}.",
+           transducer.predictor_width, kernels::kContextGroup);
+  }
   if (family == Family::kWav2Vec2) {
     wav2vec2.validate(encoder.width);
-    if (!encoder.attention.context.empty())
-      refuse(
-          "only a Conformer's attention can be limited. Leave model.encoder.attention_context "
-          "out.");
   } else if (!transcribes()) {
     refuse("model.head=contrastive pre-trains only wav2vec 2.0. Set model.family=wav2vec2.");
   }
+  if (family != Family::kConformer && !encoder.attention.context.empty())
+    refuse(
+        "only a Conformer's attention can be limited. Leave model.encoder.attention_context out.");
   if (encoder.width % encoder.heads != 0 || encoder.width % 2 != 0) {
     refuse("model.encoder.width is {}. Make it even, and a multiple of model.encoder.heads ({}).",
            encoder.width, encoder.heads);
@@ -178,7 +192,9 @@ int64_t ModelConfig::least_frames(std::span<const int32_t> tokens) const {
     for (size_t i = 1; i < tokens.size(); ++i) states += tokens[i] == tokens[i - 1] ? 1 : 0;
     encoded = std::max(encoded, states);
   }
-  const int first = family == Family::kWav2Vec2 && encoded > 1 ? wav2vec2.receptive_field() : 1;
+  int first = 1;  // A shorter utterance is padded to one frame.
+  if (encoded > 1 && family == Family::kWav2Vec2) first = wav2vec2.receptive_field();
+  if (encoded > 1 && family == Family::kZipformer) first = ZipformerConfig::kFramesForOne;
   return (encoded - 1) * subsampling_factor() + first;
 }
 
@@ -192,6 +208,15 @@ void LossConfig::declare(Schema& schema) {
   schema.add("loss.fastemit", fastemit, {0, 1}, "FastEmit's lambda; it changes only the gradient");
   schema.add("loss.clamp", clamp, {0, 1e6}, "Limit on a transducer logit's gradient; 0 is none");
   contrastive.declare(schema);
+  schema.add("loss.pruning.range", pruning.range, {0, 1e6},
+             "Steps of each frame that a stateless transducer's loss keeps; 0 is the exact loss");
+  schema.add(
+      "loss.pruning.predictor_share", pruning.predictor_share, {0, 0.99},
+      "Of the simple loss's log-probabilities, from the predictor alone: icefall's lm_scale");
+  schema.add("loss.pruning.simple_weight", pruning.simple_weight, {0, 1},
+             "Of the simple loss after the warm-up; it starts at 1");
+  schema.add("loss.pruning.warmup_steps", pruning.warmup_steps, {0, 1e9},
+             "In which the pruned loss's weight goes from 0.1 to 1");
 }
 
 void AugmentConfig::declare(Schema& schema) {
@@ -199,6 +224,9 @@ void AugmentConfig::declare(Schema& schema) {
   schema.add("augment.frequency_width", frequency_width, {0, 1000}, "A band has fewer mel bins");
   schema.add("augment.time_masks", time_masks, {0, 100}, "SpecAugment's spans");
   schema.add("augment.time_share", time_share, {0, 1}, "A span has less of its utterance");
+  schema.add("augment.fill_with_mean", fills_with_mean,
+             "Bands and spans get the utterance's mean and not 0, as features that are not "
+             "normalised need");
 }
 
 }  // namespace headroom::models

@@ -6,6 +6,7 @@
 #include "base/schema.h"
 #include "kernels/spec_augment.h"
 #include "models/wav2vec2/config.h"
+#include "models/zipformer/config.h"
 
 namespace headroom::models {
 
@@ -54,22 +55,26 @@ struct QuartzNetConfig {
 };
 
 struct TransducerConfig {
+  enum class Predictor { kLstm, kStateless };
+
   int predictor_width = 640;
   int predictor_layers = 1;
   int joint_width = 640;
   kernels::Activation activation = kernels::Activation::kRelu;
   std::vector<int> durations = {0, 1, 2, 3, 4};
   int max_symbols = 10;
+  Predictor predictor = Predictor::kLstm;
+  int context = 2;  // The labels that a stateless predictor sees.
 };
 
 struct DropoutRates {
   double subsampling = 0, encoder = 0, attention = 0, predictor = 0, joint = 0;
-  double activation = 0, layer = 0, head = 0, quantizer = 0;  // Of wav2vec 2.0 alone.
+  double activation = 0, layer = 0, head = 0, quantizer = 0;  // Mainly wav2vec 2.0's.
 };
 
 // Keys `model.*`.
 struct ModelConfig {
-  enum class Family { kConformer, kQuartzNet, kWav2Vec2 };
+  enum class Family { kConformer, kQuartzNet, kWav2Vec2, kZipformer };
   enum class Head { kCtc, kRnnt, kTdt, kHybridRnnt, kHybridTdt, kContrastive };
 
   Family family = Family::kConformer;
@@ -78,6 +83,7 @@ struct ModelConfig {
   EncoderConfig encoder;  // Of a Conformer; wav2vec 2.0 takes the first four.
   QuartzNetConfig quartznet;
   Wav2Vec2Config wav2vec2;
+  ZipformerConfig zipformer;
   TransducerConfig transducer;
   DropoutRates dropout = {0.1, 0.1, 0.1, 0.2, 0.2};
   MaskingConfig masking;
@@ -86,6 +92,11 @@ struct ModelConfig {
   void validate() const;
 
   bool has_batch_norm() const;
+  // Its gradient is changed by statistics over a group.
+  bool has_balancers() const { return family == Family::kZipformer || is_stateless(); }
+  bool is_stateless() const {
+    return has_transducer() && transducer.predictor == TransducerConfig::Predictor::kStateless;
+  }
   // Feature frames to one of the encoder's.
   int subsampling_factor() const;
   bool transcribes() const { return head != Head::kContrastive; }
@@ -96,6 +107,14 @@ struct ModelConfig {
   int64_t least_frames(std::span<const int32_t> tokens) const;
 };
 
+// Keys `loss.pruning.*`. But for the range, the defaults are icefall's.
+struct PruningConfig {
+  int range = 0;  // 0 is the exact loss.
+  double predictor_share = 0.25;
+  double simple_weight = 0.5;
+  int warmup_steps = 2000;
+};
+
 // Keys `loss.*`.
 struct LossConfig {
   enum class Reduction { kMeanBatch, kMeanVolume, kMean, kSum };
@@ -104,6 +123,7 @@ struct LossConfig {
   double ctc_weight = 0.3;
   double sigma = 0, omega = 0, fastemit = 0, clamp = 0;
   ContrastiveConfig contrastive;
+  PruningConfig pruning;
 
   void declare(Schema& schema);
 };
@@ -114,10 +134,12 @@ struct AugmentConfig {
   int frequency_width = 27;
   int time_masks = 10;
   double time_share = 0.05;
+  bool fills_with_mean = false;
 
   void declare(Schema& schema);
   kernels::SpecAugmentMasks masks() const {
-    return {frequency_masks, frequency_width, time_masks, static_cast<float>(time_share)};
+    return {frequency_masks, frequency_width, time_masks, static_cast<float>(time_share),
+            fills_with_mean};
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include "graph/graph.h"
 #include "models/config.h"
+#include "models/zipformer/pace.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
 
@@ -19,6 +20,7 @@ struct Mode {
   DropoutRates dropout;
   bool frozen_statistics = true;
   MaskingConfig masking;
+  Pace pace;
 };
 
 // A place in a model's tree of names, where parameters can be added.
@@ -52,12 +54,18 @@ class Module {
 struct Affine {
   Parameter weight, bias;
 
-  Affine(const Module& module, std::vector<int64_t> shape, bool has_bias = true) {
+  // With a `scale`, they start as icefall's ScaledLinear does.
+  Affine(const Module& module, std::vector<int64_t> shape, bool has_bias = true, float scale = 0) {
     int64_t fan_in = 1;
     for (size_t i = 1; i < shape.size(); ++i) fan_in *= shape[i];
     const int64_t outputs = shape.front();
-    weight = module.parameter("weight", std::move(shape), Initializer::for_fan_in(fan_in));
-    if (has_bias) bias = module.parameter("bias", {outputs}, Initializer::for_fan_in(fan_in));
+    Initializer of_weight = Initializer::for_fan_in(fan_in), of_bias = of_weight;
+    if (scale > 0) {
+      of_weight.scale *= scale;
+      of_bias.scale = 0.1F * scale;
+    }
+    weight = module.parameter("weight", std::move(shape), of_weight);
+    if (has_bias) bias = module.parameter("bias", {outputs}, of_bias);
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "ops/ctc_loss.h"
+#include "ops/pointwise.h"
 #include "ops/spec_augment.h"
 
 namespace headroom::models {
@@ -58,15 +59,16 @@ SpeechGraph::SpeechGraph(const Recognizer& model, const Options& options)
     const Transducer& transducer = *model.transducer;
     decoder_input_ = transducer.project(encoded);
     if (options.losses) {
-      add_head(transducer.loss(decoder_input_, transducer.predict(history_, options.mode), history_,
-                               options.mode, options.loss),
-               hybrid ? 1 - options.loss.ctc_weight : 1);
+      add_transducer_heads(
+          transducer.losses(encoded, decoder_input_, history_, options.mode, options.loss),
+          hybrid ? 1 - options.loss.ctc_weight : 1, options.loss.pruning);
     }
   }
   if (model.ctc_head && options.ctc) {
     const Tensor logits = [&] {
       const graph::Graph::Scope scope(graph_, "ctc_head");
-      return (*model.ctc_head)(encoded);
+      const bool drops = model.config.family == ModelConfig::Family::kZipformer;
+      return (*model.ctc_head)(ops::dropout(encoded, drops ? options.mode.dropout.head : 0));
     }();
     if (!decoder_input_) decoder_input_ = logits;
     if (options.losses) {
@@ -75,8 +77,19 @@ SpeechGraph::SpeechGraph(const Recognizer& model, const Options& options)
   }
 }
 
-void SpeechGraph::add_head(Tensor losses, double share) {
-  heads_.push_back({graph_.output(losses), graph_.differentiate(losses), share});
+void SpeechGraph::add_head(Tensor losses, ops::Ramp share) {
+  heads_.push_back({graph_.output(losses), graph_.differentiate(losses), std::move(share)});
+}
+
+// The pruned loss means little until the simple one has learnt where the paths are.
+void SpeechGraph::add_transducer_heads(const Transducer::Losses& losses, double share,
+                                       const PruningConfig& pruning) {
+  if (!losses.simple) return add_head(losses.joint, share);
+  const auto warming = [&](double from, double to) {
+    return ops::Ramp({{0, share * from}, {static_cast<double>(pruning.warmup_steps), share * to}});
+  };
+  add_head(losses.simple, warming(1, pruning.simple_weight));
+  add_head(losses.joint, warming(0.1, 1));
 }
 
 void SpeechGraph::add_contrastive_heads(const ContrastiveHead& head, Tensor waveform,
@@ -95,12 +108,14 @@ void SpeechGraph::add_contrastive_heads(const ContrastiveHead& head, Tensor wave
   graph_.output(contrast_.tallies);
 }
 
-double SpeechGraph::weight(const Head& head, const data::Utterance& utterance) const {
+double SpeechGraph::weight(const Head& head, const data::Utterance& utterance, int64_t step) const {
   const auto tokens = static_cast<double>(std::max<size_t>(utterance.tokens.size(), 1));
-  return reduction_ == Reduction::kMean ? head.share / tokens : head.share;
+  const double share = head.share.at(static_cast<double>(step));
+  return reduction_ == Reduction::kMean ? share / tokens : share;
 }
 
 void SpeechGraph::feed(graph::Execution& execution, const MicroBatch& batch, int64_t step) const {
+  execution.set_step(step);
   auto features = execution.input<float>(features_).begin();
   auto history = execution.input<int32_t>(history_).begin();
   auto keys = execution.utterance_keys().begin();
@@ -117,7 +132,8 @@ void SpeechGraph::feed(graph::Execution& execution, const MicroBatch& batch, int
   }
   std::vector<double> weights(batch.utterances.size());
   for (const Head& head : heads_) {
-    for (size_t i = 0; i < weights.size(); ++i) weights[i] = weight(head, *batch.utterances[i]);
+    for (size_t i = 0; i < weights.size(); ++i)
+      weights[i] = weight(head, *batch.utterances[i], step);
     execution.set(head.weights, weights);
   }
 }
@@ -132,7 +148,7 @@ std::vector<UtteranceLoss> SpeechGraph::losses(const graph::Execution& execution
         results[i].aligned = false;
       } else {
         results[i].used = true;
-        results[i].loss += weight(head, *batch.utterances[i]) * values[i];
+        results[i].loss += weight(head, *batch.utterances[i], execution.step().number) * values[i];
       }
     }
   }

@@ -69,11 +69,13 @@ class SpeechGraph {
  private:
   struct Head {
     Tensor losses, weights;
-    double share;
+    ops::Ramp share;
   };
-  void add_head(Tensor losses, double share);
+  void add_head(Tensor losses, ops::Ramp share);
+  void add_transducer_heads(const Transducer::Losses& losses, double share,
+                            const PruningConfig& pruning);
   void add_contrastive_heads(const ContrastiveHead& head, Tensor waveform, const Options& options);
-  double weight(const Head& head, const data::Utterance& utterance) const;
+  double weight(const Head& head, const data::Utterance& utterance, int64_t step) const;
   void score_contrast(const graph::Execution& execution, std::span<UtteranceLoss> results) const;
 
   LossConfig::Reduction reduction_;

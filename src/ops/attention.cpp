@@ -1,12 +1,14 @@
 #include "ops/attention.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "graph/context.h"
 #include "kernels/attention.h"
 #include "kernels/copy.h"
 #include "ops/attention_tiles.h"
+#include "ops/chance.h"
 #include "ops/fused_attention.h"
 
 namespace headroom::ops {
@@ -18,34 +20,20 @@ using graph::Pass;
 using graph::Sizes;
 using kernels::AttentionTile;
 
-class RelativePositions final : public graph::Op {
- public:
-  RelativePositions(Node& node, graph::Axis offsets, int width)
-      : y_(node.result({offsets, width})) {
-    node.require(width % 2 == 0, "the width must be even");
-  }
-  void forward(Context& c) const override {
-    c.run(kernels::RelativePositions{c.value(y_).data, c.rows(y_), y_.width()});
-  }
-
- private:
-  Tensor y_;
-};
-
 // The same memory with the rows of all utterances as one matrix for each head.
 Matrix by_head(const Matrix& m, const AttentionTile& tile) {
   return {m.data, m.type, m.rows * tile.utterance_count, m.columns, m.stride};
 }
 
 // For each head, the rows of the position table that a tile uses.
-Matrix window(const Matrix& table, const AttentionTile& tile) {
+Matrix window(const Matrix& table, const AttentionTile& tile, int head_width) {
   const int64_t first = table.rows / 2 + tile.first_query - (tile.first_key + tile.keys - 1);
   return {table.slice(first, tile.offsets()).data,
           table.type,
           tile.offsets(),
-          tile.head_width,
+          head_width,
           table.stride,
-          tile.head_width};
+          head_width};
 }
 
 int matrices(const AttentionTile& tile) { return tile.heads * tile.utterance_count; }
@@ -65,27 +53,28 @@ struct Step {
   bool is_first, is_last;
 };
 
-// The positions and both biases are there together, or not at all.
+struct Arguments {
+  Tensor projections;  // The queries, and at the columns below their other parts.
+  Tensor values;       // Absent if they are among those.
+  Tensor positions;
+  Heads heads;
+  int first_key, first_value;
+  int first_position_query;  // 0 if the same queries serve, each with its bias.
+  Parameter content_bias, position_bias;
+  double scale, dropout;
+  kernels::AttentionContext context;
+  SharedAttention::Noise noise;
+};
+
 class Attention final : public graph::Op {
  public:
-  Attention(Node& node, Tensor qkv, int heads, Tensor positions, Tensor order,
-            Parameter content_bias, Parameter position_bias, double dropout,
-            const kernels::AttentionContext& context)
-      : qkv_(node.input(qkv, {.reads = true})),
-        positions_(node.input(positions, {.reads = true})),
-        order_(node.input(order, {.reads = true})),
-        content_bias_(node.use(content_bias)),
-        position_bias_(node.use(position_bias)),
-        y_(node.result({qkv.axis(), qkv.width() / 3})),
-        heads_(heads),
-        dropout_(dropout),
-        context_(context) {
-    node.require(!context.chunked || context.right >= 0, "chunks need a size");
-    node.require(
-        qkv.width() % (3 * heads) == 0 &&
-            (!positions || (positions.width() == y_.width() && content_bias.size == y_.width())),
-        "the widths do not match");
-    if (!positions && dropout == 0) fused_.emplace(qkv_, order_, y_, heads);
+  Attention(Node& node, const Arguments& arguments, Tensor order)
+      : a_(arguments),
+        order_(declare(node, order)),
+        y_(node.result({a_.projections.axis(), a_.heads.count * a_.heads.value_width})) {
+    node.require(!a_.context.chunked || a_.context.right >= 0, "chunks need a size");
+    if (!a_.positions && a_.dropout == 0)
+      fused_.emplace(a_.projections, order_, y_, a_.heads.count);
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
@@ -106,7 +95,7 @@ class Attention final : public graph::Op {
       if (tile.context.global_frames > 0) {
         c.multiply({w.global_weights, global(w.values, tile), w.result, true, matrices(tile)});
       }
-      c.run(kernels::ScatterHeads{query_rows(tile, c.value(y_)), w.result.data});
+      c.run(kernels::ScatterHeads{result_rows(tile, c.value(y_)), w.result.data});
     });
   }
 
@@ -114,8 +103,11 @@ class Attention final : public graph::Op {
     if (fused_ && fused_->run(c, Pass::kBackward)) return;
     const Matrix dpositions = take_position_gradient(c.workspace(), c.sizes());
     const int64_t position_count = dpositions.rows * dpositions.columns;
-    if (positions_) c.device().zero(dpositions.data, position_count * size_of(dpositions.type));
-    const Matrix dqkv = c.gradient(qkv_);
+    if (a_.positions) c.device().zero(dpositions.data, position_count * size_of(dpositions.type));
+    const Matrix dprojections = c.gradient(a_.projections);
+    // Not all heads need take part.
+    if (a_.values) c.device().zero(dprojections.data, a_.projections.shape.bytes(c.sizes()));
+    const bool penalized = happens(c, a_.noise.penalty_chance, 1);
 
     for_each_step(c, true, [&](const Step& step) {
       const AttentionTile& tile = step.tile;
@@ -128,18 +120,18 @@ class Attention final : public graph::Op {
           c.device().zero(m.data, batch * m.batch_stride * size_of(m.type));
         }
       }
-      weigh(c, step);
-      c.run(kernels::GatherHeads{query_rows(tile, c.gradient(y_)), w.dresult.data});
+      weigh(c, step, penalized);
+      c.run(kernels::GatherHeads{result_rows(tile, c.gradient(y_)), w.dresult.data});
       c.multiply({w.weights.t(), w.dresult, in_view(w.dvalues, tile), adds, batch});
       c.multiply({w.dresult, in_view(w.values, tile).t(), w.dweights, false, batch});
       if (has_globals) {
         c.multiply({w.global_weights.t(), w.dresult, global(w.dvalues, tile), true, batch});
         c.multiply({w.dresult, global(w.values, tile).t(), w.dglobal_weights, false, batch});
       }
-      c.run(kernels::AttentionScoreGradient{tile, c.dropout(dropout_), w.content_scores.data,
-                                            w.dweights.data, w.dcontent_scores.data,
-                                            w.dposition_scores.data, w.global_scores.data,
-                                            w.dglobal_weights.data, w.dglobal_scores.data});
+      c.run(kernels::AttentionScoreGradient{
+          tile, scale(c), penalized, c.dropout(a_.dropout), w.content_scores.data, w.dweights.data,
+          w.dcontent_scores.data, w.dposition_scores.data, w.global_scores.data,
+          w.dglobal_weights.data, w.dglobal_scores.data});
       c.multiply({w.dcontent_scores.t(), w.content_queries, in_view(w.dkeys, tile), adds, batch});
       c.multiply({w.dcontent_scores, in_view(w.keys, tile), w.dcontent_queries, false, batch});
       if (w.position_queries.data) differentiate_positions(c, tile, w, dpositions);
@@ -147,27 +139,39 @@ class Attention final : public graph::Op {
         c.multiply({w.dglobal_scores.t(), w.plain_queries, global(w.dkeys, tile), true, batch});
         c.multiply({w.dglobal_scores, global(w.keys, tile), w.dcontent_queries, true, batch});
       }
-      c.run(kernels::ScatterHeads{query_rows(tile, dqkv), w.dcontent_queries.data,
-                                  w.dposition_queries.data});
+      const bool apart = w.position_queries.data && a_.first_position_query > 0;
+      c.run(kernels::ScatterHeads{query_rows(tile, dprojections), w.dcontent_queries.data,
+                                  apart ? Pointer{} : w.dposition_queries.data});
+      if (apart)
+        c.run(kernels::ScatterHeads{position_rows(tile, dprojections), w.dposition_queries.data});
       if (!step.is_last) return;
-      c.run(kernels::ScatterHeads{key_rows(tile, dqkv, 1), w.dkeys.data});
-      c.run(kernels::ScatterHeads{key_rows(tile, dqkv, 2), w.dvalues.data});
+      c.run(kernels::ScatterHeads{key_rows(tile, dprojections), w.dkeys.data});
+      c.run(kernels::ScatterHeads{value_rows(tile, c.gradient(values())), w.dvalues.data});
     });
-    if (positions_)
-      c.run(kernels::Narrow{dpositions.data, c.gradient(positions_).data, position_count});
+    if (a_.positions)
+      c.run(kernels::Narrow{dpositions.data, c.gradient(a_.positions).data, position_count});
   }
 
  private:
-  int heads() const { return heads_; }
-  int head_width() const { return y_.width() / heads_; }
+  Tensor declare(Node& node, Tensor order) const {
+    for (const Tensor& input : {a_.projections, a_.values, a_.positions, order})
+      node.input(input, {.reads = true});
+    node.use(a_.content_bias);
+    node.use(a_.position_bias);
+    return order;
+  }
+
+  const Tensor& values() const { return a_.values ? a_.values : a_.projections; }
+  double scale(const Context& c) const {
+    return happens(c, a_.noise.uniform_chance) ? 0 : a_.scale;
+  }
   std::vector<AttentionRun> runs(const Sizes& sizes) const {
-    return attention_runs(sizes, y_.axis(), heads(), head_width(), static_cast<bool>(positions_),
-                          context_);
+    return attention_runs(sizes, y_.axis(), a_.heads, a_.context);
   }
 
   Matrix take_position_gradient(Carver& memory, const Sizes& sizes) const {
-    return memory.take_matrix(positions_ ? positions_.shape.rows(sizes) : 0, y_.width(),
-                              wide(sizes.type()));
+    return memory.take_matrix(a_.positions ? a_.positions.shape.rows(sizes) : 0,
+                              a_.positions.width(), wide(sizes.type()));
   }
 
   // Enough for any of the runs.
@@ -176,7 +180,7 @@ class Attention final : public graph::Op {
     int64_t largest = 0;
     const auto make_room = [&](const AttentionRun& run) {
       Carver measure;
-      AttentionWorkspace{measure, run, heads(), head_width(), sizes.type(), backward};
+      AttentionWorkspace{measure, run, a_.heads, sizes.type(), backward};
       largest = std::max(largest, measure.used());
     };
     for (const AttentionRun& run : all) {
@@ -199,44 +203,60 @@ class Attention final : public graph::Op {
       const int first_key = context.first_key(first_query);
       block.keys = context.end_key(first_query + block.queries - 1, block.length) - first_key;
       Carver memory = tile_memory;
-      visit(Step{
-          {c.ragged(y_.axis()), c.integers(order_) + block.first, block.utterances, heads(),
-           head_width(), block.length, first_query, block.queries, first_key, block.keys, context},
-          {memory, block, heads(), head_width(), c.type(), backward},
-          is_first,
-          is_last});
+      visit(Step{{c.ragged(y_.axis()), c.integers(order_) + block.first, block.utterances,
+                  a_.heads.count, a_.heads.key_width, block.length, first_query, block.queries,
+                  first_key, block.keys, context},
+                 {memory, block, a_.heads, c.type(), backward},
+                 is_first,
+                 is_last});
     };
     for (const AttentionRun& run : all) {
       const bool has_globals = run.global_frames > 0;
       for (int first = 0; first < run.length; first += run.queries) {
-        take_step(run, context_, first, first == 0,
+        take_step(run, a_.context, first, first == 0,
                   !has_globals && first + run.queries >= run.length);
       }
       if (has_globals) take_step(run.global_step(), {}, 0, false, true);
     }
   }
 
-  static kernels::HeadRows query_rows(const AttentionTile& tile, const Matrix& packed) {
-    return {tile, tile.first_query, tile.queries, packed.data, static_cast<int>(packed.stride)};
+  static kernels::HeadRows rows(const AttentionTile& tile, bool of_queries, const Matrix& packed,
+                                int first_column, int head_width) {
+    return {tile.with_head_width(head_width), of_queries ? tile.first_query : 0,
+            of_queries ? tile.queries : tile.length, packed.data.plus(first_column, packed.type),
+            static_cast<int>(packed.stride)};
   }
-  // Part 1 of qkv is the keys, and part 2 the values.
-  kernels::HeadRows key_rows(const AttentionTile& tile, const Matrix& qkv, int part) const {
-    return {tile, 0, tile.length, qkv.data.plus(int64_t{part} * y_.width(), qkv.type),
-            qkv_.width()};
+  kernels::HeadRows query_rows(const AttentionTile& tile, const Matrix& m) const {
+    return rows(tile, true, m, 0, a_.heads.key_width);
+  }
+  kernels::HeadRows position_rows(const AttentionTile& tile, const Matrix& m) const {
+    return rows(tile, true, m, a_.first_position_query, a_.heads.position_width);
+  }
+  kernels::HeadRows result_rows(const AttentionTile& tile, const Matrix& m) const {
+    return rows(tile, true, m, 0, a_.heads.value_width);
+  }
+  kernels::HeadRows key_rows(const AttentionTile& tile, const Matrix& m) const {
+    return rows(tile, false, m, a_.first_key, a_.heads.key_width);
+  }
+  kernels::HeadRows value_rows(const AttentionTile& tile, const Matrix& m) const {
+    return rows(tile, false, m, a_.first_value, a_.heads.value_width);
+  }
+  Matrix positions_in_view(const Matrix& table, const AttentionTile& tile) const {
+    return window(table, tile, a_.heads.position_width);
   }
 
   // Leaves the softmax in content_scores, and the same after dropout in weights.
-  void weigh(Context& c, const Step& step) const {
+  void weigh(Context& c, const Step& step, bool penalized = false) const {
     const auto& [tile, w, is_first, is_last] = step;
     const bool has_positions = static_cast<bool>(w.position_queries.data);
-    const Matrix qkv = c.value(qkv_);
+    const Matrix projections = c.value(a_.projections);
     if (is_first) {
-      c.run(kernels::GatherHeads{key_rows(tile, qkv, 1), w.keys.data});
-      c.run(kernels::GatherHeads{key_rows(tile, qkv, 2), w.values.data});
+      c.run(kernels::GatherHeads{key_rows(tile, projections), w.keys.data});
+      c.run(kernels::GatherHeads{value_rows(tile, c.value(values())), w.values.data});
     }
-    const kernels::HeadRows queries = query_rows(tile, qkv);
+    const kernels::HeadRows queries = query_rows(tile, projections);
     c.run(kernels::GatherHeads{queries, w.content_queries.data,
-                               has_positions ? c.value(content_bias_).data : Pointer{}});
+                               has_positions ? c.value(a_.content_bias).data : Pointer{}});
     c.multiply(
         {w.content_queries, in_view(w.keys, tile).t(), w.content_scores, false, matrices(tile)});
     if (tile.context.global_frames > 0) {
@@ -245,11 +265,19 @@ class Attention final : public graph::Op {
           {w.plain_queries, global(w.keys, tile).t(), w.global_scores, false, matrices(tile)});
     }
     if (has_positions) {
-      c.run(kernels::GatherHeads{queries, w.position_queries.data, c.value(position_bias_).data});
-      c.multiply({by_head(w.position_queries, tile), window(c.value(positions_), tile).t(),
+      c.run(kernels::GatherHeads{position_rows(tile, projections), w.position_queries.data,
+                                 c.value(a_.position_bias).data});
+      c.multiply({by_head(w.position_queries, tile),
+                  positions_in_view(c.value(a_.positions), tile).t(),
                   by_head(w.position_scores, tile), false, tile.heads});
     }
-    c.run(kernels::AttentionWeights{tile, c.dropout(dropout_), w.content_scores.data,
+    if (penalized) {
+      c.run(kernels::PenalizeLargeScores{
+          tile, c.dropout(0), static_cast<float>(a_.noise.score_limit),
+          static_cast<float>(a_.noise.penalty * c.step().loss_scale), w.content_scores.data,
+          w.position_scores.data, w.dcontent_scores.data});
+    }
+    c.run(kernels::AttentionWeights{tile, scale(c), c.dropout(a_.dropout), w.content_scores.data,
                                     w.position_scores.data, w.weights.data, w.global_scores.data,
                                     w.global_weights.data});
   }
@@ -257,29 +285,26 @@ class Attention final : public graph::Op {
   void differentiate_positions(Context& c, const AttentionTile& tile, const AttentionWorkspace& w,
                                const Matrix& dpositions) const {
     const Matrix dposition_scores = by_head(w.dposition_scores, tile);
-    c.multiply({dposition_scores.t(), by_head(w.position_queries, tile), window(dpositions, tile),
-                true, tile.heads});
-    c.multiply({dposition_scores, window(c.value(positions_), tile),
+    c.multiply({dposition_scores.t(), by_head(w.position_queries, tile),
+                positions_in_view(dpositions, tile), true, tile.heads});
+    c.multiply({dposition_scores, positions_in_view(c.value(a_.positions), tile),
                 by_head(w.dposition_queries, tile), false, tile.heads});
 
-    add_bias_gradient(c, tile, w.dcontent_queries, content_bias_);
-    add_bias_gradient(c, tile, w.dposition_queries, position_bias_);
+    add_bias_gradient(c, tile, w.dcontent_queries, a_.content_bias);
+    add_bias_gradient(c, tile, w.dposition_queries, a_.position_bias);
   }
 
   static void add_bias_gradient(Context& c, const AttentionTile& tile, const Matrix& dqueries,
                                 const Parameter& bias) {
+    if (!bias) return;
     c.device().run(dqueries.type,
                    kernels::AddColumnSums{dqueries.data, c.gradient(bias).data, tile.heads,
                                           tile.utterance_count * tile.queries, tile.head_width,
                                           tile.head_width});
   }
 
-  Tensor qkv_, positions_, order_;
-  Parameter content_bias_, position_bias_;
-  Tensor y_;
-  int heads_;
-  double dropout_;
-  kernels::AttentionContext context_;
+  Arguments a_;
+  Tensor order_, y_;
   std::optional<FusedAttention> fused_;
 };
 
@@ -290,25 +315,55 @@ Tensor longest_first(const Tensor& x) {
   });
 }
 
-}  // namespace
-
-Tensor relative_positions(graph::Graph& graph, graph::Axis frames, int width) {
-  const graph::Axis offsets =
-      graph.batch_axis([frames](const Sizes& sizes) { return 2 * sizes.longest(frames) - 1; });
-  return graph.add<RelativePositions>("positions", offsets, width);
+Tensor add_attention(const Arguments& arguments) {
+  const Tensor& x = arguments.projections;
+  return x.graph->add<Attention>("attention", arguments, longest_first(x));
 }
+
+// Where one tensor has the queries, keys and values, all of one width.
+Arguments side_by_side(Tensor qkv, int heads, double dropout) {
+  const int width = qkv.width() / 3;
+  if (qkv.width() % (3 * heads) != 0) throw std::logic_error("the heads do not divide the width");
+  const int head_width = width / heads;
+  return {.projections = qkv,
+          .heads = {heads, head_width, head_width, 0},
+          .first_key = width,
+          .first_value = 2 * width,
+          .scale = 1 / std::sqrt(head_width),
+          .dropout = dropout};
+}
+
+}  // namespace
 
 Tensor relative_attention(Tensor qkv, Tensor positions, Parameter content_bias,
                           Parameter position_bias, double dropout,
                           const kernels::AttentionContext& context) {
-  return qkv.graph->add<Attention>("attention", qkv, content_bias.rows, positions,
-                                   longest_first(qkv), content_bias, position_bias, dropout,
-                                   context);
+  Arguments arguments = side_by_side(qkv, content_bias.rows, dropout);
+  if (positions.width() != arguments.first_key || content_bias.size != positions.width())
+    throw std::logic_error("the positions or their biases are not as wide as the keys");
+  arguments.positions = positions;
+  arguments.heads.position_width = arguments.heads.key_width;
+  arguments.content_bias = content_bias;
+  arguments.position_bias = position_bias;
+  arguments.context = context;
+  return add_attention(arguments);
 }
 
 Tensor attention(Tensor qkv, int heads, double dropout) {
-  return qkv.graph->add<Attention>("attention", qkv, heads, Tensor{}, longest_first(qkv),
-                                   Parameter{}, Parameter{}, dropout, kernels::AttentionContext{});
+  return add_attention(side_by_side(qkv, heads, dropout));
+}
+
+Tensor SharedAttention::operator()(Tensor values, int used_heads, const Noise& noise) const {
+  const int key_columns = (projections.width() - positions.width()) / 2;
+  return add_attention({.projections = projections,
+                        .values = values,
+                        .positions = positions,
+                        .heads = {used_heads, key_columns / heads, values.width() / used_heads,
+                                  positions.width() / heads},
+                        .first_key = key_columns,
+                        .first_position_query = 2 * key_columns,
+                        .scale = 1,
+                        .noise = noise});
 }
 
 }  // namespace headroom::ops

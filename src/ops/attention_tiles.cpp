@@ -18,18 +18,23 @@ int64_t padding_allowance(DeviceKind device) { return device == DeviceKind::kCud
 
 }  // namespace
 
-AttentionWorkspace::AttentionWorkspace(Carver& memory, const AttentionRun& run, int heads,
-                                       int head_width, DType type, bool backward) {
+AttentionWorkspace::AttentionWorkspace(Carver& memory, const AttentionRun& run, Heads heads,
+                                       DType type, bool backward) {
   const kernels::AttentionTile tile{
       .queries = run.queries, .keys = run.keys, .context = {.global_frames = run.global_frames}};
   const auto take = [&](bool needed, int64_t rows, int columns, int stride, DType element) {
     if (!needed) return Matrix{};
-    const int64_t matrices = int64_t{heads} * run.utterances;
+    const int64_t matrices = int64_t{heads.count} * run.utterances;
     return Matrix{memory.take(matrices * rows * stride, element), element, rows, columns, stride};
   };
-  const auto per_frame = [&](bool needed, int rows, DType element) {
-    return take(needed, rows, head_width, head_width, element);
+  const auto of_width = [&](int width) {
+    return [&take, width](bool needed, int rows, DType element) {
+      return take(needed, rows, width, width, element);
+    };
   };
+  const auto like_keys = of_width(heads.key_width);
+  const auto like_values = of_width(heads.value_width);
+  const auto like_positions = of_width(heads.position_width);
   const auto per_key = [&](bool needed, DType element) {
     return take(needed, run.queries, run.keys, tile.key_stride(), element);
   };
@@ -40,46 +45,50 @@ AttentionWorkspace::AttentionWorkspace(Carver& memory, const AttentionRun& run, 
     return take(needed && run.global_frames > 0, run.queries, run.global_frames,
                 tile.global_stride(), element);
   };
-  keys = per_frame(true, run.length, type);
-  values = per_frame(true, run.length, type);
-  dkeys = per_frame(backward, run.length, wide(type));
-  dvalues = per_frame(backward, run.length, wide(type));
+  keys = like_keys(true, run.length, type);
+  values = like_values(true, run.length, type);
+  dkeys = like_keys(backward, run.length, wide(type));
+  dvalues = like_values(backward, run.length, wide(type));
 
-  content_queries = per_frame(true, run.queries, type);
-  position_queries = per_frame(run.has_positions, run.queries, type);
+  content_queries = like_keys(true, run.queries, type);
+  position_queries = like_positions(run.has_positions, run.queries, type);
   content_scores = per_key(true, wide(type));
   position_scores = per_offset(run.has_positions, wide(type));
   weights = per_key(true, type);
-  result = per_frame(!backward, run.queries, wide(type));
-  dresult = per_frame(backward, run.queries, type);
+  result = like_values(!backward, run.queries, wide(type));
+  dresult = like_values(backward, run.queries, type);
   dweights = per_key(backward, wide(type));
   dcontent_scores = per_key(backward, type);
   dposition_scores = per_offset(backward && run.has_positions, type);
-  dcontent_queries = per_frame(backward, run.queries, wide(type));
-  dposition_queries = per_frame(backward && run.has_positions, run.queries, wide(type));
+  dcontent_queries = like_keys(backward, run.queries, wide(type));
+  dposition_queries = like_positions(backward && run.has_positions, run.queries, wide(type));
 
-  plain_queries = per_frame(run.global_frames > 0, run.queries, type);
+  plain_queries = like_keys(run.global_frames > 0, run.queries, type);
   global_scores = per_global(true, wide(type));
   global_weights = per_global(true, type);
   dglobal_weights = per_global(backward, wide(type));
   dglobal_scores = per_global(backward, type);
 }
 
-std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis frames, int heads,
-                                         int head_width, bool has_positions,
+std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis frames, Heads heads,
                                          const kernels::AttentionContext& context) {
   const graph::Platform& platform = sizes.platform();
   const auto bytes_of = [&](const AttentionRun& run) {
     Carver memory;
-    AttentionWorkspace{memory, run, heads, head_width, platform.type, true};
+    AttentionWorkspace{memory, run, heads, platform.type, true};
     return memory.used();
   };
   const std::vector<int32_t>& order = sizes.longest_first(frames);
   std::vector<AttentionRun> runs;
   for (int first = 0; first < sizes.utterances(); first += runs.back().utterances) {
     const int padded = static_cast<int>(sizes.length(frames, order[first]));
-    AttentionRun run{
-        first, 1, padded, padded, padded, std::min(context.global_frames, padded), has_positions};
+    AttentionRun run{first,
+                     1,
+                     padded,
+                     padded,
+                     padded,
+                     std::min(context.global_frames, padded),
+                     heads.position_width > 0};
     const auto take_queries = [&](int queries) {
       run.queries = queries;
       run.keys = context.most_keys(queries, padded);
@@ -99,7 +108,7 @@ std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis 
     while (run.utterances < room && first + run.utterances < sizes.utterances()) {
       const int64_t length = sizes.length(frames, order[first + run.utterances]);
       padding +=
-          heads * (int64_t{padded} * run.keys - length * std::min<int64_t>(length, run.keys));
+          heads.count * (int64_t{padded} * run.keys - length * std::min<int64_t>(length, run.keys));
       if (padding > padding_allowance(platform.device)) break;
       ++run.utterances;
     }

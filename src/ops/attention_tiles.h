@@ -7,6 +7,11 @@
 
 namespace headroom::ops {
 
+struct Heads {
+  int count;
+  int key_width, value_width, position_width;
+};
+
 // A run of Sizes::longest_first that is padded to its first utterance and computed together.
 struct AttentionRun {
   int first, utterances;
@@ -28,12 +33,11 @@ struct AttentionWorkspace {
   Matrix dkeys, dvalues, dcontent_queries, dposition_queries;
   Matrix plain_queries, global_scores, global_weights, dglobal_weights, dglobal_scores;
 
-  AttentionWorkspace(Carver& memory, const AttentionRun& run, int heads, int head_width, DType type,
+  AttentionWorkspace(Carver& memory, const AttentionRun& run, Heads heads, DType type,
                      bool backward);
 };
 
-std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis frames, int heads,
-                                         int head_width, bool has_positions,
+std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis frames, Heads heads,
                                          const kernels::AttentionContext& context);
 
 }  // namespace headroom::ops

@@ -2,7 +2,6 @@
 
 #include "graph/context.h"
 #include "kernels/contrastive.h"
-#include "kernels/pointwise.h"
 
 namespace headroom::ops {
 namespace {
@@ -154,25 +153,6 @@ class TimesMaskedFrames final : public graph::Op {
   Tensor x_, mask_, y_;
 };
 
-class ScaleGradient final : public graph::Op {
- public:
-  ScaleGradient(Node& node, Tensor x, double scale)
-      : x_(node.input(x)), y_(node.result(x.shape)), scale_(static_cast<float>(scale)) {}
-
-  void forward(Context& c) const override {
-    c.device().copy(c.value(y_).data, c.value(x_).data, y_.shape.bytes(c.sizes()));
-  }
-  void backward(Context& c) const override {
-    const kernels::Pointwise scaling{c.ragged(x_.axis()), x_.flattened().width(),
-                                     kernels::Activation::kIdentity, c.dropout(0), scale_};
-    c.run(kernels::PointwiseBackward{scaling, {}, c.gradient(y_).data, c.gradient(x_).data});
-  }
-
- private:
-  Tensor x_, y_;
-  float scale_;
-};
-
 }  // namespace
 
 Tensor draw_negatives(Tensor mask, int count) {
@@ -193,10 +173,6 @@ Tensor mean_square(Tensor x) { return x.graph->add<MeanSquare>("mean square", x)
 
 Tensor times_masked_frames(Tensor values, Tensor mask) {
   return values.graph->add<TimesMaskedFrames>("weighting", values, mask);
-}
-
-Tensor scale_gradient(Tensor x, double scale) {
-  return scale == 1 ? x : x.graph->add<ScaleGradient>("gradient scale", x, scale);
 }
 
 }  // namespace headroom::ops

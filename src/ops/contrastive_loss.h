@@ -32,7 +32,4 @@ graph::Tensor mean_square(graph::Tensor x);
 // Each utterance's wide value, times its number of masked frames.
 graph::Tensor times_masked_frames(graph::Tensor values, graph::Tensor mask);
 
-// x itself, but the gradient that passes back is scaled.
-graph::Tensor scale_gradient(graph::Tensor x, double scale);
-
 }  // namespace headroom::ops

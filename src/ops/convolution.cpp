@@ -3,8 +3,10 @@
 #include "graph/context.h"
 #include "kernels/conv1d.h"
 #include "kernels/conv2d.h"
+#include "kernels/conv7x7.h"
 #include "kernels/copy.h"
 #include "ops/bias.h"
+#include "ops/frame_rate.h"
 
 namespace headroom::ops {
 namespace {
@@ -45,13 +47,6 @@ class Convolution : public graph::Op {
   Parameter weight_, bias_;
   Tensor y_;
 };
-
-graph::Axis every_nth(const Tensor& x, int stride) {
-  if (stride == 1) return x.axis();
-  return x.graph->derived_axis([axis = x.axis(), stride](const Sizes& sizes, int i) {
-    return ceil_div<int64_t>(sizes.length(axis, i), stride);
-  });
-}
 
 class DepthwiseConv1d final : public Convolution {
  public:
@@ -127,57 +122,32 @@ class ChannelwiseConv2d final : public Convolution {
   bool stem_;
 };
 
-// A matrix product for each tap, so the workspace is a ninth of what unfolding the image takes.
-class DenseConv2d final : public Convolution {
+class DepthwiseConv7x7 final : public Convolution {
  public:
-  DenseConv2d(Node& node, Tensor x, Parameter weight, Parameter bias)
-      : Convolution(node, x, weight, bias, strided(x, weight.rows)) {
-    node.require(weight.columns() == x.width() * kConv2dTaps, "the weight has the wrong shape");
-  }
-
-  void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
-    Convolution::measure_workspace(memory, sizes, pass);
-    take_pixels(memory, sizes);
-    if (pass == Pass::kBackward) memory.take(weight_.size, wide(sizes.type()));
+  DepthwiseConv7x7(Node& node, Tensor x, Parameter weight, Parameter bias)
+      : Convolution(node, x, weight, bias, x.shape) {
+    node.require(weight.rows == x.width() && weight.columns() == kTaps,
+                 "the weight has the wrong shape");
   }
 
   void forward(Context& c) const override {
-    const Pointer weights = taps_first(c, weight_, kConv2dTaps);
-    const Matrix pixels = take_pixels(c.workspace(), c.sizes());
-    for (int tap = 0; tap < kConv2dTaps; ++tap) {
-      c.run(kernels::GatherTap{geometry(c, x_.width()), tap, c.value(x_).data, pixels.data});
-      c.multiply({.a = pixels,
-                  .b = of_tap(weights, c.type(), tap).t(),
-                  .result = c.value(y_),
-                  .accumulate = tap > 0,
-                  .bias = tap > 0 ? Pointer{} : c.value(bias_).data});
-    }
+    c.run(kernels::Conv7x7{image(c), c.value(x_).data, c.value(y_).data,
+                           taps_first(c, weight_, kTaps), c.value(bias_).data, false});
   }
 
   void backward(Context& c) const override {
-    const Pointer weights = taps_first(c, weight_, kConv2dTaps);
-    const Matrix pixels = take_pixels(c.workspace(), c.sizes());
-    const Pointer dweights = c.workspace().take(weight_.size, wide(c.type()));
-    const kernels::Conv2dGeometry shape = geometry(c, x_.width());
-    const Matrix dy = c.gradient(y_);
-    c.device().zero(c.gradient(x_).data, x_.shape.bytes(c.sizes()));
-    for (int tap = 0; tap < kConv2dTaps; ++tap) {
-      c.run(kernels::GatherTap{shape, tap, c.value(x_).data, pixels.data});
-      c.multiply({dy.t(), pixels, of_tap(dweights, wide(c.type()), tap)});
-      c.multiply({dy, of_tap(weights, c.type(), tap), pixels});
-      c.run(kernels::ScatterTap{shape, tap, c.gradient(x_).data, pixels.data});
-    }
-    c.device().run(wide(c.type()), kernels::Transpose{dweights, c.gradient(weight_).data, 1,
-                                                      kConv2dTaps, y_.width() * x_.width(), true});
+    const Pointer dy = c.gradient(y_).data;
+    c.run(kernels::Conv7x7{
+        image(c), dy, c.gradient(x_).data, taps_first(c, weight_, kTaps), {}, true});
+    c.run(kernels::Conv7x7WeightGradient{image(c), c.value(x_).data, dy, c.gradient(weight_).data});
     add_bias_gradient(c, y_, bias_);
   }
 
  private:
-  Matrix take_pixels(Carver& memory, const Sizes& sizes) const {
-    return memory.take_matrix(y_.shape.rows(sizes), x_.width(), sizes.type());
-  }
-  Matrix of_tap(Pointer weights, DType type, int tap) const {
-    return {weights.plus(tap * weight_.size / kConv2dTaps, type), type, y_.width(), x_.width()};
+  static constexpr int kTaps = kernels::kConv7x7Side * kernels::kConv7x7Side;
+
+  kernels::Image image(const Context& c) const {
+    return {c.ragged(x_.axis()), x_.shape.fold, x_.width()};
   }
 };
 
@@ -206,16 +176,16 @@ Tensor depthwise_conv1d(Tensor x, Parameter weight, Parameter bias, Spacing spac
 }
 
 Tensor stem_conv2d(Tensor features, Parameter weight, Parameter bias) {
-  std::swap(features.shape.width, features.shape.fold);
-  return features.graph->add<ChannelwiseConv2d>("first convolution", features, weight, bias, true);
+  return features.graph->add<ChannelwiseConv2d>("first convolution", as_image(features), weight,
+                                                bias, true);
 }
 
 Tensor depthwise_conv2d(Tensor image, Parameter weight, Parameter bias) {
   return image.graph->add<ChannelwiseConv2d>("depthwise convolution", image, weight, bias, false);
 }
 
-Tensor dense_conv2d(Tensor image, Parameter weight, Parameter bias) {
-  return image.graph->add<DenseConv2d>("convolution", image, weight, bias);
+Tensor depthwise_conv7x7(Tensor image, Parameter weight, Parameter bias) {
+  return image.graph->add<DepthwiseConv7x7>("depthwise convolution", image, weight, bias);
 }
 
 Tensor flatten_by_channel(Tensor image) {

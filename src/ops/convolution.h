@@ -16,16 +16,22 @@ struct Spacing {
 // number of taps. With a stride, x gets no gradient.
 Tensor depthwise_conv1d(Tensor x, Parameter weight, Parameter bias, Spacing spacing = {});
 
-// The rest are 3 x 3 with stride 2, on images: tensors whose fold is the bins and whose width is
-// the channels. Both time and bins become strided_length of what they were.
+// An image is a tensor whose fold is the bins and whose width is the channels.
+inline Tensor as_image(Tensor features) {
+  std::swap(features.shape.width, features.shape.fold);
+  return features;
+}
+
+// It keeps the image's size. The weight is [C, 1, 7, 7].
+Tensor depthwise_conv7x7(Tensor image, Parameter weight, Parameter bias);
+
+// The next two are 3 x 3 with stride 2: both time and bins become strided_length of what they were.
 constexpr int64_t strided_length(int64_t length) { return (length + 1) / 2; }
 
 // From features [frames, bins], which get no gradient, and with a ReLU. The weight is [C, 1, 3, 3].
 Tensor stem_conv2d(Tensor features, Parameter weight, Parameter bias);
 // The weight is [C, 1, 3, 3].
 Tensor depthwise_conv2d(Tensor image, Parameter weight, Parameter bias);
-// The weight is [outputs, C, 3, 3].
-Tensor dense_conv2d(Tensor image, Parameter weight, Parameter bias);
 
 // One row for each frame: all bins of channel 0, then of channel 1, and so on.
 Tensor flatten_by_channel(Tensor image);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/context.h"
+#include "kernels/context_conv.h"
 #include "kernels/copy.h"
 #include "kernels/lstm.h"
 #include "kernels/search.h"
@@ -112,10 +113,14 @@ class CtcSearch final : public graph::Op {
   Beams beams_;
 };
 
+int context_of(const TransducerNetworks& networks) {
+  return networks.context_weight ? networks.context_weight.columns() / kernels::kContextGroup : 1;
+}
+
 // The predictor's state for each hypothesis, in cells, and the step that follows a label.
-class LstmPredictor {
+class Predictor {
  public:
-  LstmPredictor(Carver& memory, const TransducerNetworks& networks, int64_t cells, DType type)
+  Predictor(Carver& memory, const TransducerNetworks& networks, int64_t cells, DType type)
       : networks_(networks) {
     const int64_t width = networks.embedding.columns();
     const auto take_state = [&] {
@@ -126,7 +131,9 @@ class LstmPredictor {
     std::generate(states_.begin(), states_.end(), take_state);
     before_ = take_state();
     after_ = take_state();
-    gates_ = memory.take_matrix(cells, 4 * width, wide(type));
+    gates_ = memory.take_matrix(states_.empty() ? 0 : cells, 4 * width, wide(type));
+    earlier_ = memory.take_matrix((context_of(networks) - 1) * cells, width, type);
+    context_ = memory.take_matrix(context_of(networks) * cells, width, type);
     projected_ = memory.take_matrix(cells, networks.projection_weight.rows, type);
     predictions_ = memory.take_matrix(cells, networks.projection_weight.rows, type);
   }
@@ -134,11 +141,14 @@ class LstmPredictor {
   Pointer predictions() const { return predictions_.data; }
 
   void reset(Device& device) const {
+    const auto zero = [&](const Matrix& m) {
+      device.zero(m.data, m.rows * m.columns * size_of(m.type));
+    };
     for (const State& state : states_) {
-      for (const Matrix& m : {state.hidden, state.cell}) {
-        device.zero(m.data, m.rows * m.columns * size_of(m.type));
-      }
+      zero(state.hidden);
+      zero(state.cell);
     }
+    if (networks_.context_weight) zero(earlier_);
   }
 
   // A layer's old states are all read before a new one is written, so the cells may overlap.
@@ -150,7 +160,25 @@ class LstmPredictor {
     };
     const Matrix x = after_.hidden.slice(0, rows);  // Each layer's input, and then its output.
     const Matrix gates = gates_.slice(0, rows);
-    move(c.value(networks_.embedding), x, agenda.labels, false);
+    if (networks_.context_weight) {
+      const int cells = static_cast<int>(predictions_.rows);
+      const int last = context_of(networks_) - 1;
+      const auto at = [&](const Matrix& m, int64_t place) { return m.slice(place * cells, cells); };
+      move(c.value(networks_.embedding), at(context_, last), agenda.labels, false);
+      for (int i = 0; i < last; ++i)
+        move(at(earlier_, i), at(context_, i), agenda.from_cells, false);
+      for (int i = 0; i < last; ++i)
+        move(at(context_, i + 1), at(earlier_, i), agenda.to_cells, true);
+      c.run(kernels::ContextConvForward{{{.rows = rows},
+                                         static_cast<int>(x.columns),
+                                         last + 1,
+                                         cells,
+                                         at(context_, last).data,
+                                         c.value(networks_.context_weight).data},
+                                        x.data});
+    } else {
+      move(c.value(networks_.embedding), x, agenda.labels, false);
+    }
     for (size_t layer = 0; layer < states_.size(); ++layer) {
       const LstmWeights& weights = networks_.layers[layer];
       move(states_[layer].hidden, before_.hidden, agenda.from_cells, false);
@@ -177,6 +205,8 @@ class LstmPredictor {
   std::vector<State> states_;  // By layer.
   State before_{}, after_{};   // Like the gates and `projected_`, with the rows of one step.
   Matrix gates_{}, projected_{}, predictions_{};
+  // Embeddings, the oldest first: each cell's last ones, and all that a step's rows see.
+  Matrix earlier_{}, context_{};
 };
 
 class TransducerSearch final : public graph::Op {
@@ -221,14 +251,18 @@ class TransducerSearch final : public graph::Op {
       c.multiply({w.hidden.slice(0, rows.due), c.value(networks_.output_weight).t(),
                   w.logits.slice(0, rows.due), false, 1, c.value(networks_.output_bias).data});
       c.run(kernels::RankLogits{search.ranked, rows.due});
-      c.run(step);
+      if (networks_.is_modified()) {
+        c.run(kernels::ModifiedStep{search, networks_.unknown, context_of(networks_)});
+      } else {
+        c.run(step);
+      }
     }
     beams_.finish(c, search);
   }
 
  private:
   struct Workspace {
-    LstmPredictor predictor;
+    Predictor predictor;
     Agenda agenda;
     Matrix hidden, logits;
   };

@@ -31,6 +31,12 @@ struct TransducerNetworks {
   // The greedy search puts at most so many labels on a frame. The beam search allows so many for
   // each frame up to the present one, a rule that holds for all alignments that it merges.
   int max_symbols;
+  // A stateless predictor has no layers, and this convolution if it sees more than one label.
+  Parameter context_weight;
+  int unknown = -1;
+
+  // Whether the searches are icefall's, which take `unknown` for the blank.
+  bool is_modified() const { return layers.empty() && max_symbols == 1; }
 };
 
 // `encoder` is the joint network's other input, [frames, hidden]. All utterances take their steps

@@ -16,13 +16,24 @@ class SpecAugment final : public graph::Op {
     node.require(features.shape.element == graph::Element::kFloat, "features are floats");
   }
 
+  void measure_workspace(Carver& memory, const graph::Sizes& sizes,
+                         graph::Pass /*pass*/) const override {
+    take_means(memory, sizes);
+  }
+
   void forward(graph::Context& c) const override {
     const kernels::Dropout random = c.dropout(0);
     c.run(kernels::SpecAugment{c.ragged(x_.axis()), x_.width(), masks_, random.utterance_keys,
-                               random.site, c.value(x_).data.as<float>(), c.value(y_).data});
+                               random.site, c.value(x_).data.as<float>(), c.value(y_).data,
+                               take_means(c.workspace(), c.sizes())});
   }
 
  private:
+  float* take_means(Carver& memory, const graph::Sizes& sizes) const {
+    const int64_t rows = masks_.fills_with_mean ? sizes.utterances() : 0;
+    return memory.take(rows * x_.width(), DType::kF32).as<float>();
+  }
+
   Tensor x_, y_;
   kernels::SpecAugmentMasks masks_;
 };

@@ -21,21 +21,24 @@ using graph::Tensor;
 using kernels::TransducerTile;
 
 // Whole frames, with at most `capacity` cells in each tile.
-std::vector<TransducerTile> tiles_of(const Sizes& sizes, Axis frames, Axis steps, int capacity) {
+std::vector<TransducerTile> tiles_of(const Sizes& sizes, Axis frames, Axis steps, Axis cells,
+                                     int capacity) {
   std::vector<TransducerTile> tiles(1);
   for (int utterance = 0; utterance < sizes.utterances(); ++utterance) {
     const int first_step = static_cast<int>(sizes.offsets(steps)[utterance]);
     const int step_count = static_cast<int>(sizes.length(steps, utterance));
+    const int window =
+        static_cast<int>(sizes.length(cells, utterance) / sizes.length(frames, utterance));
     for (int left = static_cast<int>(sizes.length(frames, utterance)); left > 0;) {
-      if (const TransducerTile last = tiles.back(); last.cells + step_count > capacity) {
+      if (const TransducerTile last = tiles.back(); last.cells + window > capacity) {
         tiles.push_back({.first_frame = last.first_frame + last.frames,
                          .first_cell = last.first_cell + last.cells,
                          .first_step = first_step});
       }
       TransducerTile& tile = tiles.back();
-      const int taken = std::min(left, (capacity - tile.cells) / step_count);
+      const int taken = std::min(left, (capacity - tile.cells) / window);
       tile.frames += taken;
-      tile.cells += taken * step_count;
+      tile.cells += taken * window;
       tile.steps = first_step + step_count - tile.first_step;
       left -= taken;
     }
@@ -51,12 +54,10 @@ class TransducerLoss final : public graph::Op {
         encoder_(node.input(encoder, {.reads = true})),
         predictor_(node.input(predictor, {.reads = true})),
         history_(node.input(history, {.reads = true})),
+        starts_(node.input(options.windows.starts, {.reads = true})),
         weight_(node.use(weight)),
         bias_(node.use(bias)),
-        cells_(encoder.graph->storage_axis(
-            [frames = encoder.axis(), steps = predictor.axis()](const Sizes& sizes, int i) {
-              return sizes.length(frames, i) * sizes.length(steps, i);
-            })),
+        cells_(options.windows.cells(encoder, predictor)),
         losses_(node.result({.axis = Graph::utterances(), .element = Element::kWide})),
         arcs_(node.saved(
             {cells_, kernels::Transducer::kFirstDuration + durations(), 1, Element::kWide})),
@@ -117,8 +118,9 @@ class TransducerLoss final : public graph::Op {
     const bool narrow = type != wide(type);
     const int64_t cell_bytes = (weight_.columns() + (narrow ? stride() : 0)) * size_of(type) +
                                stride() * size_of(wide(type));
-    const int64_t cells = std::clamp(sizes.platform().tile_bytes / cell_bytes,
-                                     sizes.longest(predictor_.axis()), sizes.total(cells_));
+    const int64_t cells = std::min(
+        std::max(sizes.platform().tile_bytes / cell_bytes, sizes.longest(predictor_.axis())),
+        sizes.total(cells_));
     const auto per_logit = [&](DType element) {
       return Matrix{memory.take(cells * stride(), element), element, cells, weight_.rows, stride()};
     };
@@ -131,11 +133,13 @@ class TransducerLoss final : public graph::Op {
   }
 
   std::vector<TransducerTile> tiles(const Context& c, const Workspace& w) const {
-    return tiles_of(c.sizes(), encoder_.axis(), predictor_.axis(), static_cast<int>(w.hidden.rows));
+    return tiles_of(c.sizes(), encoder_.axis(), predictor_.axis(), cells_,
+                    static_cast<int>(w.hidden.rows));
   }
 
-  kernels::TransducerCells cells(const Context& c) const {
-    return {c.ragged(encoder_.axis()), c.ragged(predictor_.axis()), c.offsets(cells_)};
+  kernels::TransducerCells cells(Context& c) const {
+    return {c.ragged(encoder_.axis()), c.ragged(predictor_.axis()), c.offsets(cells_),
+            c.integers(starts_)};
   }
 
   kernels::JointHidden joint(Context& c, const TransducerTile& tile) const {
@@ -173,13 +177,20 @@ class TransducerLoss final : public graph::Op {
   }
 
   TransducerOptions options_;
-  Tensor encoder_, predictor_, history_;
+  Tensor encoder_, predictor_, history_, starts_;
   Parameter weight_, bias_;
   Axis cells_;
   Tensor losses_, arcs_, alpha_, log_likelihoods_;
 };
 
 }  // namespace
+
+Axis Windows::cells(const Tensor& encoder, const Tensor& predictor) const {
+  return encoder.graph->storage_axis([windows = *this, frames = encoder.axis(),
+                                      all = predictor.axis()](const Sizes& sizes, int i) {
+    return sizes.length(frames, i) * windows.steps(sizes.length(frames, i), sizes.length(all, i));
+  });
+}
 
 Tensor transducer_loss(Tensor encoder, Tensor predictor, Tensor history, Parameter weight,
                        Parameter bias, const TransducerOptions& options) {

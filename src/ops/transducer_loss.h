@@ -1,10 +1,25 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "graph/graph.h"
 
 namespace headroom::ops {
+
+// Each frame of a pruned lattice has a window of steps, and paths stay within the windows.
+struct Windows {
+  graph::Tensor starts;  // Integers on the frames' axis.
+  int range = 0;         // The steps that a window is asked to have; 0 for all.
+
+  // More, if a path could not otherwise reach the last step.
+  int64_t steps(int64_t frames, int64_t all_steps) const {
+    if (range == 0) return all_steps;
+    return std::min(std::max<int64_t>(range, (all_steps - 2) / frames + 2), all_steps);
+  }
+  // The axis of the lattices' cells.
+  graph::Axis cells(const graph::Tensor& encoder, const graph::Tensor& predictor) const;
+};
 
 struct TransducerOptions {
   int blank = 0;
@@ -15,6 +30,7 @@ struct TransducerOptions {
   double omega = 0;     // The share of steps on which TDT gives way to plain RNN-T.
   double fastemit = 0;  // Changes only the gradient.
   double clamp = 0;     // On each token logit's gradient, if positive.
+  Windows windows;
 };
 
 // The joint network and the transducer's negative log-likelihood, fused:

@@ -5,11 +5,13 @@
 #include "ops/convolution.h"
 #include "ops/ctc_loss.h"
 #include "ops/dense_conv1d.h"
+#include "ops/dense_conv2d.h"
 #include "ops/gelu.h"
 #include "ops/layer_drop.h"
 #include "ops/linear.h"
 #include "ops/lstm.h"
 #include "ops/pointwise.h"
+#include "ops/positions.h"
 #include "ops/quantizer.h"
 #include "ops/search.h"
 #include "ops/span_mask.h"
@@ -34,11 +36,16 @@ Build batch_norm(bool frozen) {
   return [=](Stage& s) { return ops::batch_norm(s.input(s.width), s.batch_norm_state(), frozen); };
 }
 
-Build conv2d(Tensor (*op)(Tensor, Parameter, Parameter), bool dense) {
+Tensor depthwise_conv2d(Stage& s) {
+  const Parameter weight = s.parameter({s.width, 1, 3, 3});
+  return ops::depthwise_conv2d(s.input({s.frames, s.width, kBins}), weight, s.parameter({s.width}));
+}
+
+Build dense_conv2d(kernels::Stepping time, kernels::Stepping frequency) {
   return [=](Stage& s) {
-    const int outputs = dense ? s.width / 2 : s.width;
-    const Parameter weight = s.parameter({outputs, dense ? s.width : 1, 3, 3});
-    return op(s.input({s.frames, s.width, kBins}), weight, s.parameter({outputs}));
+    const Parameter weight = s.parameter({s.width / 2, s.width, 3, 3});
+    return ops::dense_conv2d(s.input({s.frames, s.width, kBins}), weight,
+                             s.parameter({s.width / 2}), time, frequency);
   };
 }
 
@@ -159,7 +166,7 @@ Tensor diversity_loss(Stage& s) {
 }
 
 std::vector<OpCase> make_cases() {
-  return {
+  std::vector<OpCase> cases = {
       {"linear",
        [](Stage& s) {
          const Parameter weight = s.parameter({s.width + 8, s.width});
@@ -212,8 +219,10 @@ std::vector<OpCase> make_cases() {
          return ops::stem_conv2d(s.input({s.frames, kBins + 1}, false), weight,
                                  s.parameter({s.width}));
        }},
-      {"depthwise_conv2d", conv2d(ops::depthwise_conv2d, false)},
-      {"dense_conv2d", conv2d(ops::dense_conv2d, true)},
+      {"depthwise_conv2d", depthwise_conv2d},
+      {"dense_conv2d", dense_conv2d({2, 1}, {2, 1})},
+      {"unpadded_conv2d", dense_conv2d({2, 0}, {2, 0})},
+      {"conv2d_of_stride_1", dense_conv2d({1, 0}, {1, 1})},
       {"flatten",
        [](Stage& s) {
          return ops::flatten_by_channel(s.input({s.frames, s.width, kBins}));
@@ -267,6 +276,8 @@ std::vector<OpCase> make_cases() {
       {"diversity_loss", diversity_loss},
       {"mean_square", [](Stage& s) { return ops::mean_square(s.input(s.width)); }},
   };
+  for (OpCase& each : zipformer_cases()) cases.push_back(std::move(each));
+  return cases;
 }
 
 }  // namespace

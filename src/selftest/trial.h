@@ -51,11 +51,15 @@ struct OpCase {
   bool has_gradient = true;
   // It chooses among values that it has rounded, so in a narrow type its reference is the CPU's.
   bool chooses = false;
+  // Its backward pass is meant to differ from the derivative.
+  bool bends_gradient = false;
 };
 
 // Every op, in every variant. One entry here gets an op checked on each device, and its gradient
 // checked by finite differences.
 const std::vector<OpCase>& op_cases();
+// Those that only Zipformer and the pruned transducer use; they are among op_cases().
+std::vector<OpCase> zipformer_cases();
 
 using Values = std::vector<std::vector<double>>;
 

@@ -37,6 +37,26 @@ void check_wav2vec2(const Config& config) {
         "pre-training learns from masked frames. Set model.masking.time.probability, as to 0.65.");
 }
 
+void check_zipformer(const Config& config) {
+  constexpr int kFewestBins = models::ZipformerConfig::kFewestBins;
+  if (config.model.family == models::ModelConfig::Family::kZipformer &&
+      config.features.mel_bins < kFewestBins) {
+    refuse("features.mel_bins is {}. Zipformer needs at least {}.", config.features.mel_bins,
+           kFewestBins);
+  }
+  if (config.loss.pruning.range > 0 && config.model.has_transducer() &&
+      !config.model.is_stateless()) {
+    refuse(
+        "the pruned loss needs model.transducer.predictor=stateless. For this model, set "
+        "loss.pruning.range=0.");
+  }
+}
+
+void check_family(const Config& config) {
+  check_wav2vec2(config);
+  check_zipformer(config);
+}
+
 }  // namespace
 
 void Config::declare(Schema& schema) {
@@ -64,6 +84,10 @@ void Config::declare(Schema& schema) {
   schema.add("train.stop_after", stop_after, {}, "Save and stop with status 75 after this step");
   schema.add("train.freeze_statistics", freeze_statistics,
              "Keep BatchNorm's running statistics; auto does so with model.init");
+  schema.add("train.ramp_seconds", ramp_seconds, {1e-3, 1e9},
+             "Audio that Zipformer's schedules count as one batch: icefall's ref_duration");
+  schema.add("train.finished_ramps", finished_ramps,
+             "Start those schedules at their ends; auto does so with model.init");
   loss.declare(schema);
   augment.declare(schema);
   augmentation.declare(schema);
@@ -91,7 +115,9 @@ bool Config::frozen_statistics() const {
 
 int Config::group_count(int ranks) const {
   // Pre-training measures the codebooks' use over a group.
-  if (model.transcribes() && (frozen_statistics() || !model.has_batch_norm())) return 0;
+  const bool shares = !model.transcribes() || model.has_balancers() ||
+                      (model.has_batch_norm() && !frozen_statistics());
+  if (!shares) return 0;
   return groups > 0 ? groups : data::default_group_count(batch_seconds, ranks);
 }
 
@@ -104,7 +130,10 @@ int Config::assumed_vocabulary() const {
 }
 
 models::SpeechGraph::Options Config::training_graph() const {
-  return {.mode = {model.dropout, frozen_statistics(), model.masking},
+  const bool finished =
+      finished_ramps == Switch::kAuto ? !init.empty() : finished_ramps == Switch::kOn;
+  const models::Pace pace(batch_seconds / ramp_seconds, finished);
+  return {.mode = {model.dropout, frozen_statistics(), model.masking, pace},
           .masks = augment.masks(),
           .loss = loss};
 }
@@ -126,7 +155,7 @@ Recipe::Recipe(const fs::path& file, const std::vector<std::string>& overrides) 
   }
   config_.model.validate();
   config_.features.validate();
-  if (config_.init.empty()) check_wav2vec2(config_);
+  if (config_.init.empty()) check_family(config_);
   config_.augmentation.validate(settings_);
   const size_t corpora = config_.train_data.size();
   if (corpora > 0 && !config_.weights.empty() && config_.weights.size() != corpora) {
@@ -171,7 +200,7 @@ Config Recipe::config_for(const interop::SavedModel& saved) const {
   }
   config.tokenizer.change = change;
   if (config.model.transcribes() != saved.config.transcribes()) config.model.vocabulary = 0;
-  check_wav2vec2(config);
+  check_family(config);
   saved.notes.review(!config.model.transcribes(), config.init_without);
   return config;
 }

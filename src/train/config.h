@@ -35,6 +35,8 @@ struct Config {
   int64_t seed = 1;
   int64_t stop_after = 0;
   Switch freeze_statistics = Switch::kAuto;
+  double ramp_seconds = 600;
+  Switch finished_ramps = Switch::kAuto;
   models::LossConfig loss;
   models::AugmentConfig augment;
   data::AugmentationConfig augmentation;

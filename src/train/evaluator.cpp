@@ -9,10 +9,11 @@
 namespace headroom::train {
 namespace {
 
-ops::Found search(const models::Recognizer& model, graph::Tensor input,
+ops::Found search(const models::Recognizer& model, graph::Tensor input, int unknown,
                   const Evaluator::Options& options) {
-  return model.transducer && !options.use_ctc ? model.transducer->search(input, options.beam)
-                                              : ops::ctc_search(input, model.blank(), options.beam);
+  return model.transducer && !options.use_ctc
+             ? model.transducer->search(input, options.beam, unknown)
+             : ops::ctc_search(input, model.blank(), options.beam);
 }
 
 // A search makes nonsense of values that are not finite, with no sign of it. So its input is looked
@@ -49,9 +50,9 @@ models::SpeechGraph::Options graph_options(const models::Recognizer& model,
 }
 
 std::optional<decode::Decoder> decoder_for(const models::Recognizer& model, graph::Tensor input,
-                                           const Evaluator::Options& options) {
+                                           int unknown, const Evaluator::Options& options) {
   if (model.contrastive_head) return std::nullopt;
-  return decode::Decoder(search(model, input, options));
+  return decode::Decoder(search(model, input, unknown, options));
 }
 
 }  // namespace
@@ -87,7 +88,7 @@ Evaluator::Evaluator(const models::Recognizer& model, const data::Tokenizer& tok
       recovery_(recovery),
       report_(std::move(report)),
       speech_(model, graph_options(model, options)),
-      decoder_(decoder_for(model, speech_.decoder_input(), options)),
+      decoder_(decoder_for(model, speech_.decoder_input(), tokenizer.unknown_id(), options)),
       stride_(model.config.subsampling_factor()),
       planner_(speech_.graph(), {state.device().kind(), state.type()}, {.backward = false}),
       losses_(options.losses),

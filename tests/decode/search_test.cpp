@@ -204,8 +204,9 @@ struct Transducer : Problem {
   ops::TransducerNetworks networks{};
   int tokens;
 
+  // With a context, the predictor is the stateless one.
   Transducer(const std::vector<int>& frames, int token_count, const std::vector<int>& durations,
-             int max_symbols, int seed)
+             int max_symbols, int seed, int context = 0)
       : Problem{frames, kWidth,
                 random_values(seed, std::reduce(frames.begin(), frames.end()) * kWidth, 1)},
         tokens(token_count) {
@@ -215,7 +216,8 @@ struct Transducer : Problem {
       return parameter;
     };
     networks.embedding = add({tokens, kWidth});
-    for (int layer = 0; layer < kLayers; ++layer) {
+    if (context > 1) networks.context_weight = add({kWidth, kWidth, context});
+    for (int layer = 0; layer < kLayers && context == 0; ++layer) {
       networks.layers.push_back({add({4 * kWidth, kWidth}), add({4 * kWidth, kWidth}),
                                  add({4 * kWidth}), add({4 * kWidth})});
     }
@@ -241,8 +243,29 @@ struct Transducer : Problem {
     return y;
   }
 
+  int context() const {
+    return std::max(static_cast<int>(networks.context_weight.size) / (kWidth * kWidth), 1);
+  }
+
+  Vector convolve_last(Labels labels) const {
+    labels.insert(labels.begin(), networks.blank);
+    const auto embedded = [&](int back, int c) {
+      return back < std::ssize(labels) ? weights[0][labels.rbegin()[back] * kWidth + c] : 0;
+    };
+    Vector y(kWidth);
+    for (int c = 0; c < kWidth; ++c) {
+      for (int n = 0; n < kWidth * context() && context() > 1; ++n)
+        y[c] += weights[1][c * kWidth * context() + n] *
+                embedded(context() - 1 - n % context(), n / context());
+      y[c] = context() > 1 ? std::max(y[c], 0.0) : embedded(0, c);
+    }
+    return y;
+  }
+
   // From the start of the sequence, so that no state is shared.
   Vector predict(const Labels& labels) const {
+    if (networks.layers.empty())
+      return affine(weights.size() - 4, weights.size() - 3, convolve_last(labels));
     const auto sigmoid = [](double x) { return 1 / (1 + std::exp(-x)); };
     std::vector hidden(kLayers, Vector(kWidth));
     std::vector cell = hidden;
@@ -333,6 +356,27 @@ struct Transducer : Problem {
     return all;
   }
 
+  Transcripts search_by_frame(int utterance, size_t beam) const {
+    Transcripts kept = {{{}, 1}};
+    for (int frame = 0; frame < lengths[utterance]; ++frame) {
+      std::map<std::pair<Labels, int>, double> extensions;
+      for (const auto& [labels, mass] : kept) {
+        const Vector p = join(utterance, {frame, labels}).first;
+        for (int token = 0; token < tokens; ++token) extensions[{labels, token}] = mass * p[token];
+      }
+      kept.clear();
+      for (const auto& [extension, mass] : likeliest(extensions, beam)) {
+        const auto& [labels, token] = extension;
+        const bool adds = token != networks.blank && token != networks.unknown;
+        kept[adds ? plus(labels, token) : labels] += mass;
+      }
+    }
+    const auto per_label = [&](const auto& each) {
+      return std::log(each.second) / static_cast<double>(each.first.size() + context());
+    };
+    return {*std::ranges::max_element(kept, {}, per_label)};
+  }
+
   Transcripts search_greedily(int utterance) const {
     Node node{};
     double mass = 1;
@@ -351,6 +395,22 @@ struct Transducer : Problem {
     return {{node.labels, mass}};
   }
 };
+
+TEST(StatelessSearch, MatchesThePlainAlgorithms) {
+  for (int seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    const int context = 1 + seed % 3;
+    const Transducer several({7, 1, 12}, 5, {}, 2, seed, context);
+    several.expect_best(several.search(1), [&](int i) { return several.search_greedily(i); });
+    several.expect_best(several.search(3), [&](int i) { return several.search_plainly(i, 3); });
+    Transducer modified({7, 1, 12}, 5, {}, 1, seed, context);
+    modified.networks.unknown = (seed + 2) % 5;
+    for (const int beam : {1, 3, 8}) {
+      modified.expect_best(modified.search(beam),
+                           [&](int i) { return modified.search_by_frame(i, beam); });
+    }
+  }
+}
 
 class TransducerSearch : public testing::TestWithParam<std::vector<int>> {};
 

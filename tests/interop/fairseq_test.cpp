@@ -1,9 +1,7 @@
-#include "checkpoint/archive_writer.h"
-#include "checkpoint/model_files.h"
-#include "data/archive.h"
 #include "interop/export.h"
 #include "interop/hugging_face_weights.h"
 #include "interop/wav2vec2_folder.h"
+#include "tests/interop/pickles.h"
 #include "tests/interop/small_model.h"
 
 namespace headroom::test {
@@ -11,20 +9,10 @@ namespace {
 
 using testing::HasSubstr;
 
-// Pickles of plain values.
-std::string text(const std::string& value) {
-  return 'U' + std::string(1, char(value.size())) + value;
-}
-std::string number(int value) { return {'K', static_cast<char>(value)}; }
+using namespace pickles;
+
 const std::string kTrue = "\x88";
 
-using Entries = std::map<std::string, std::string>;
-
-std::string dictionary(const Entries& entries) {
-  std::string bytes = "}(";
-  for (const auto& [key, value] : entries) bytes += text(key) + value;
-  return bytes + "u";
-}
 std::string object(const std::string& name, const Entries& state) {
   return "c" + name + "\n)\x81" + dictionary(state) + "b";
 }
@@ -95,19 +83,7 @@ class Fairseq : public testing::Test {
       respell("wav2vec2.", tuned ? "w2v_encoder.w2v_model." : "");
       renamed.add(name, shape, std::move(values));
     }
-    checkpoint::write_torch_file(renamed, folder / "bare.pt");
-    const data::Archive bare(folder / "bare.pt", "missing file");
-    checkpoint::ArchiveWriter zip(folder / "model.pt", checkpoint::ArchiveWriter::Format::kZip);
-    for (const data::Archive::Member& member : bare.members()) {
-      std::string bytes = bare.open(member).contents();
-      if (member.name.ends_with(".pkl")) {
-        rest["model"] = bytes.substr(2, bytes.size() - 3);
-        bytes = "\x80\x02" + dictionary(rest) + ".";
-      }
-      zip.add(member.name, bytes);
-    }
-    zip.finish();
-    return folder / "model.pt";
+    return save_with_model(renamed, std::move(rest), folder / "model.pt");
   }
 
   static Entries encoder(Entries more) {

@@ -24,6 +24,10 @@ TEST(Recipes, HaveThePublishedParameterCounts) {
   EXPECT_EQ(parameters_of("quartznet-5x5", {"model.vocabulary=28"}), 6'713'181);
   EXPECT_EQ(parameters_of("quartznet-10x5", {"model.vocabulary=28"}), 12'818'781);
   EXPECT_EQ(parameters_of("quartznet-15x5", {"model.vocabulary=28"}), 18'924'381);
+  // icefall also counts an unused vector in each layer.
+  EXPECT_EQ(parameters_of("zipformer-small"), 23'285'615 - 2 * 192 - 10 * 256);
+  EXPECT_EQ(parameters_of("zipformer"), 65'549'011 - 2 * 192 - 4 * 256 - 6 * 384 - 4 * 512);
+  EXPECT_EQ(parameters_of("zipformer-large"), 148'439'574 - 2 * 192 - 4 * 256 - 8 * 512 - 5 * 768);
 }
 
 TEST(Recipes, AllLoad) {

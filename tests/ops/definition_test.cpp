@@ -119,11 +119,25 @@ TEST(LimitedAttention, HasBlocksThatDoNotGrowWithLength) {
     const graph::Axis frames = graph.input_axis();
     const auto run_of = [&](int length) {
       const graph::Sizes sizes(graph, {{1}, {{length}}}, {device});
-      return ops::attention_runs(sizes, frames, 8, 64, true, {128, 128, false, 1}).at(0);
+      return ops::attention_runs(sizes, frames, {8, 64, 64, 64}, {128, 128, false, 1}).at(0);
     };
     EXPECT_EQ(run_of(200'000).queries, run_of(2000).queries);
     EXPECT_EQ(run_of(200'000).keys, run_of(2000).queries + 256);
   }
+}
+
+TEST_F(Definition, SpecAugmentCanFillWithTheUtterancesMean) {
+  run("spec_augment");
+  Vector expected = outcome.result;
+  run("spec_augment_with_mean");
+  for_each_utterance([&](int first, int length) {
+    const int start = first * scale.width, count = length * scale.width;
+    const auto x = arguments[0].begin() + start;
+    std::replace(expected.begin() + start, expected.begin() + start + count, 0.0,
+                 std::reduce(x, x + count) / count);
+  });
+  expect_result(expected, 1e-6);
+  EXPECT_NE(outcome.result, arguments[0]);
 }
 
 TEST_F(Definition, DenseConvolution) {

@@ -112,7 +112,7 @@ TEST(ScaledAdam, MatchesItsDefinitionInFloat64) {
 
 std::vector<OpCase> cases_with_gradients() {
   std::vector<OpCase> cases = op_cases();
-  std::erase_if(cases, [](const OpCase& op) { return !op.has_gradient; });
+  std::erase_if(cases, [](const OpCase& op) { return !op.has_gradient || op.bends_gradient; });
   return cases;
 }
 

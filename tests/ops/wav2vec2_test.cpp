@@ -11,6 +11,7 @@
 #include "device/cpu_device.h"
 #include "graph/execution.h"
 #include "ops/contrastive_loss.h"
+#include "ops/gradient_modifiers.h"
 #include "ops/layer_drop.h"
 #include "ops/pointwise.h"
 #include "ops/quantizer.h"

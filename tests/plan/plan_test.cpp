@@ -54,6 +54,21 @@ TEST(Plan, FitsLongClipsOfTheXlModel) {
   EXPECT_FALSE(plan.placement.offloaded);
 }
 
+TEST(Plan, FitsZipformerWithOutliersOfTwoMinutesOnOneSmallCard) {
+  const train::Config config = config_of("zipformer", {"batch.seconds=1000"});
+  Workload workload = assumed_workload(config.features, 15);
+  workload.scan = [usual = workload.scan](const Workload::Visit& visit) {
+    usual(visit);
+    visit(3, 12'000, std::string(540, 'x'));
+  };
+  const MemoryPlan plan = train::Blueprint(config, {DeviceKind::kCuda, DType::kF16})
+                              .plan(config, workload, {{16 * kGiB, 0}});
+  EXPECT_EQ(plan.refusal, "");
+  EXPECT_THAT(plan.oversize, IsEmpty());
+  EXPECT_THAT(plan.warnings, IsEmpty());
+  EXPECT_LE(plan.ranks[0].planned() + plan.ranks[0].margin, 16 * kGiB);
+}
+
 TEST(Plan, WhatARefusalSaysWouldFitDoesFit) {
   const train::Config config = config_of("parakeet-tdt-1.1b");
   const auto advice = [](const std::string& refusal, const std::string& key) {

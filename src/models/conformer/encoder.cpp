@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "ops/attention.h"
 #include "ops/pointwise.h"
+#include "ops/positions.h"
 
 namespace headroom::models {
 

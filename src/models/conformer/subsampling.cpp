@@ -1,6 +1,7 @@
 #include "models/conformer/subsampling.h"
 
 #include "ops/convolution.h"
+#include "ops/dense_conv2d.h"
 #include "ops/pointwise.h"
 
 namespace headroom::models {

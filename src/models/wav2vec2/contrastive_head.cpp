@@ -2,6 +2,7 @@
 
 #include "models/wav2vec2/encoder.h"
 #include "ops/contrastive_loss.h"
+#include "ops/gradient_modifiers.h"
 #include "ops/pointwise.h"
 #include "ops/quantizer.h"
 

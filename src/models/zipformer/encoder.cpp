@@ -1,0 +1,32 @@
+#include "models/zipformer/encoder.h"
+
+#include <algorithm>
+
+#include "ops/channels.h"
+#include "ops/frame_rate.h"
+#include "ops/masks.h"
+
+namespace headroom::models {
+
+ZipformerEncoder::ZipformerEncoder(const Module& root, const ZipformerConfig& config, int mel_bins)
+    : width_(*std::max_element(config.widths.begin(), config.widths.end())),
+      embedding_(root / "encoder_embed", config, mel_bins) {
+  for (int index = 0; index < config.stacks(); ++index)
+    stacks_.emplace_back(root / "encoder.encoders" / index, config, index);
+  downsampling_ = root.parameter("encoder.downsample_output.bias", {2}, {});
+}
+
+Tensor ZipformerEncoder::operator()(Tensor features, const Mode& mode) const {
+  const graph::Graph::Scope scope(*features.graph, "encoder");
+  Tensor x = embedding_(features, mode.pace);
+  const Tensor channel_skips = ops::draw_skips(*x.graph, mode.pace(0.125), 2);
+  std::vector<Tensor> outputs;
+  for (const zipformer::LayerStack& stack : stacks_)
+    x = outputs.emplace_back(stack(x, channel_skips, mode.pace));
+  // Each channel comes from the last stack that has it.
+  for (auto output = outputs.rbegin(); output != outputs.rend(); ++output)
+    x = ops::widened_by(x, *output);
+  return ops::downsample(x, downsampling_);
+}
+
+}  // namespace headroom::models

@@ -1,0 +1,93 @@
+// zipformer_pass MODEL FOLDER STEP [key=value...]: one pass over FOLDER/batch.safetensors, as one
+// group, and the searches. STEP 0 has none of training's noise. Writes the random draws, the
+// results and the gradients to FOLDER/pass.safetensors, for zipformer.py.
+
+#include "decode/decoder.h"
+#include "tests/peers/pass.h"
+#include "train/config.h"
+
+namespace headroom::test {
+namespace {
+
+// The uniform numbers behind each op's choices, by its kind and in the graph's order.
+void note_draws(const graph::Graph& graph, const std::vector<data::Utterance>& utterances,
+                RandomKey step_key, Results& results) {
+  for (size_t index = 0; index < graph.nodes().size(); ++index) {
+    const graph::Node& node = graph.nodes()[index];
+    for (const int draw : {0, 1})
+      results[fmt::format("chance {} {}", draw, node.kind)].push_back(
+          step_key.derive(index).uniform(draw));
+    if (node.kind != "draw") continue;
+    for (const data::Utterance& utterance : utterances) {
+      const kernels::Dropout::Mask mask = kernels::Dropout{&utterance.key, index}.mask(0, 0);
+      for (int column = 0; column < graph.tensors()[node.outputs.front()].shape.width; ++column)
+        results[fmt::format("draw {:05}", index)].push_back(mask.key.uniform(column));
+    }
+  }
+}
+
+Kept keep_results(graph::Graph& graph) {
+  Kept kept = {{"encoded", graph.output(graph.result_of("encoder"))}};
+  for (size_t index = 0; index < graph.nodes().size(); ++index) {
+    const graph::Node& node = graph.nodes()[index];
+    if (node.kind == "compact positions")
+      kept[fmt::format("positions {:05}", index)] = keep(graph, node.outputs.front());
+    if (node.kind.ends_with(" loss")) kept[node.kind] = keep(graph, node.outputs.front());
+    if (node.kind == "simple transducer loss") kept["starts"] = keep(graph, node.outputs.back());
+  }
+  return kept;
+}
+
+void search(Pass& pass, const models::Transducer& transducer, int unknown, Results& results) {
+  for (const int beam : {1, 4}) {
+    models::SpeechGraph speech(pass.model, {.losses = false});
+    const decode::Decoder decoder(transducer.search(speech.decoder_input(), beam, unknown));
+    pass.run(speech, false, 1, {}, [&](const graph::Execution& execution) {
+      std::vector<float>& labels = results[fmt::format("beam {}", beam)];
+      for (const decode::Decoded& each : decoder.results(execution)) {
+        for (const int32_t id : decode::ids_of(each.labels))
+          labels.push_back(static_cast<float>(id));
+        labels.push_back(-1);
+      }
+    });
+  }
+}
+
+void run_pass(const fs::path& path, const fs::path& folder, int64_t step,
+              const std::vector<std::string>& overrides) {
+  const interop::SavedModel saved = interop::open_model(path);
+  const train::Config config = train::Recipe("", overrides).config_for(saved);
+  const checkpoint::SafetensorsReader batch(folder / "batch.safetensors");
+  std::vector<data::Utterance> utterances(batch.entries().size() / 2);
+  for (size_t i = 0; i < utterances.size(); ++i) {
+    data::Utterance& utterance = utterances[i];
+    utterance.features = batch.read(fmt::format("features {}", i));
+    utterance.frames = static_cast<int>(utterance.features.size()) / config.features.mel_bins;
+    for (const float id : batch.read(fmt::format("tokens {}", i)))
+      utterance.tokens.push_back(static_cast<int32_t>(id));
+    utterance.key = RandomKey{}.derive(step).derive(i);
+  }
+
+  Pass pass(saved, config.model, utterances);
+  models::SpeechGraph::Options options = config.training_graph();
+  options.masks = {};
+  if (step == 0) options.mode = {};
+  models::SpeechGraph speech(pass.model, options);
+  const RandomKey step_key = root_key(step, RandomPurpose::kStep);
+  Results results = pass.train(speech, keep_results(speech.graph()), step, step_key);
+  note_draws(speech.graph(), utterances, step_key, results);
+  if (pass.model.transducer)
+    search(pass, *pass.model.transducer, saved.tokenizer->unknown_id(), results);
+  write(results, folder / "pass.safetensors");
+}
+
+}  // namespace
+}  // namespace headroom::test
+
+int main(int argc, char** argv) try {
+  if (argc < 4) headroom::refuse("give a model, a folder and a step.");
+  headroom::test::run_pass(argv[1], argv[2], std::stoll(argv[3]), {argv + 4, argv + argc});
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
