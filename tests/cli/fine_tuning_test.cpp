@@ -31,14 +31,17 @@ class FineTuning : public Program {
                            "optimizer.kind=novograd"};
 };
 
+// Both runs have the same ranks at each step. Other ranks sum the gradient in another order, and
+// that can tip one of QuartzNet's ReLUs, after which two runs drift apart whatever the optimizer.
 TEST_F(FineTuning, NovoGradIsTheSameUnderShardingOffloadAndResuming) {
-  const std::vector<Json> expected = train(0, "one", quartznet);
-  ASSERT_EQ(
-      run(3, training("parts") + quartznet + Words{"memory.sharding=on", "train.stop_after=7"})
-          .status,
-      75);
+  const auto in_parts = [&](const std::string& name, const Words& first, const Words& then) {
+    EXPECT_EQ(run(3, training(name) + quartznet + first + Words{"train.stop_after=7"}).status, 75);
+    return train(2, name, quartznet + then);
+  };
+  const Words plain = {"memory.sharding=off"};
   expect_same_training(
-      train(2, "parts", quartznet + Words{"memory.offload=on", "memory.recompute=on"}), expected);
+      in_parts("parts", {"memory.sharding=on"}, {"memory.offload=on", "memory.recompute=on"}),
+      in_parts("one", plain, plain));
   EXPECT_THAT(run(0, training("one") + quartznet + Words{"optimizer.kind=adamw"}).log,
               HasSubstr("novograd -> adamw"));
 }
