@@ -2,11 +2,12 @@
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
-#include <unistd.h>
 
 #include <cstdio>
 #include <memory>
 #include <mutex>
+
+#include "base/terminal.h"
 
 namespace headroom::log {
 namespace {
@@ -20,7 +21,7 @@ struct State {
   std::mutex mutex;
   spdlog::logger logger{"headroom", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>()};
   int rank = 0;
-  bool progress_on_screen = false;
+  bool progress_on_screen = false;  // Only rank 0 knows.
 };
 
 State& state() {
@@ -40,21 +41,29 @@ void write(Level level, std::string_view message) {
   State& log = state();
   const std::lock_guard lock(log.mutex);
   if (level == Level::kInfo && log.rank != 0) return;
-  if (std::exchange(log.progress_on_screen, false)) std::fputs(kClearLine, stderr);
+  if (std::exchange(log.progress_on_screen, false) || (log.rank != 0 && is_terminal()))
+    std::fputs(kClearLine, stderr);
   log.logger.log(level == Level::kInfo      ? spdlog::level::info
                  : level == Level::kWarning ? spdlog::level::warn
                                             : spdlog::level::err,
                  spdlog::string_view_t(message.data(), message.size()));
 }
 
-bool is_terminal() { return isatty(STDERR_FILENO) != 0; }
+bool is_terminal() { return terminal_columns() > 0; }
 
+// An empty line only removes the last one.
 void progress(std::string_view line) {
-  if (!is_terminal()) return write(Level::kInfo, line);
+  if (!is_terminal()) {
+    if (!line.empty()) write(Level::kInfo, line);
+    return;
+  }
   const std::lock_guard lock(state().mutex);
-  if (state().rank != 0) return;
-  fmt::print(stderr, "{}{}", kClearLine, line);
-  state().progress_on_screen = true;
+  if (state().rank != 0 || (line.empty() && !state().progress_on_screen)) return;
+  // Open MPI 5 passes on only whole lines, so the cursor goes up before the line ends.
+  constexpr const char* kNoWrapping = "\033[?7l";
+  constexpr const char* kWrapAndStay = "\033[?7h\033[A\n";
+  fmt::print(stderr, "{}{}{}{}", kClearLine, kNoWrapping, line, kWrapAndStay);
+  state().progress_on_screen = !line.empty();
 }
 
 }  // namespace headroom::log

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "base/log.h"
+#include "base/progress_bar.h"
 #include "bench/benchmarks.h"
 #include "bench/timed_steps.h"
 
@@ -104,12 +104,14 @@ Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
     }
   }
   std::vector<std::vector<ScalingPoint>> rounds(wanted.size());
+  ProgressBar bar;
   for (int round = 1; round <= options.rounds; ++round) {
     for (size_t i = 0; i < wanted.size(); ++i) {
       const ScalingPoint& point = wanted[i];
-      log::progress(fmt::format("round {} of {}: {} scaling on {} of {} ranks", round,
-                                options.rounds, point.weak ? "weak" : "strong", point.ranks,
-                                world.size()));
+      bar.show(static_cast<double>((round - 1) * wanted.size() + i) /
+                   static_cast<double>(options.rounds * wanted.size()),
+               fmt::format("round {} of {}: {} scaling on {} of {} ranks", round, options.rounds,
+                           point.weak ? "weak" : "strong", point.ranks, world.size()));
       train::Config config = base;
       config.batch_seconds *= point.weak ? point.ranks : 1;
       config.groups *= point.weak ? point.ranks : 1;

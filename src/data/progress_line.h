@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/progress_bar.h"
 #include "base/stopwatch.h"
 #include "base/units.h"
 
@@ -28,10 +29,11 @@ class ProgressLine {
     if (elapsed < next_showing_) return;
     next_showing_ = elapsed + (log::is_terminal() ? kTerminalSeconds : kLogSeconds);
     const double share = static_cast<double>(done_) / static_cast<double>(std::max(items_, done_));
-    log::progress(fmt::format("{}: {:.0f}%, at {:.0f}x real time, {} to go{}", activity_,
-                              100 * (share_done_ + (1 - share_done_) * share),
-                              audio_seconds_ / elapsed, format_duration(elapsed / share - elapsed),
-                              bad_ > 0 ? fmt::format("; bad entries so far: {}", bad_) : ""));
+    const double of_all = share_done_ + (1 - share_done_) * share;
+    bar_.show(of_all,
+              fmt::format("{}: {:.0f}%, at {:.0f}x real time, {} to go{}", activity_, 100 * of_all,
+                          audio_seconds_ / elapsed, format_duration(elapsed / share - elapsed),
+                          bad_ > 0 ? fmt::format("; bad entries so far: {}", bad_) : ""));
   }
 
  private:
@@ -40,6 +42,7 @@ class ProgressLine {
   std::string activity_;
   int64_t items_, done_ = 0, bad_ = 0;
   double share_done_, audio_seconds_ = 0;
+  ProgressBar bar_;
   Stopwatch stopwatch_;
   double next_showing_ = log::is_terminal() ? kTerminalSeconds : 3;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/progress_bar.h"
 #include "base/stopwatch.h"
 #include "train/step.h"
 
@@ -15,6 +16,7 @@ class ProgressLine {
 
  private:
   int64_t first_step_, last_step_;
+  ProgressBar bar_;
   Stopwatch since_start_, since_line_;
   double loss_sum_ = 0, audio_seconds_ = 0;  // Since the last line.
   int updates_ = 0;
