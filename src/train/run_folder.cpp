@@ -40,9 +40,9 @@ void claim_run_folder(const fs::path& run) {
            run.string(), version, kFormatVersion);
   }
   make_folder(run);
-  for (const char* name :
-       {"config.yaml", "metrics.jsonl", "validation.jsonl", "incidents.jsonl", "batches.jsonl",
-        "saves.jsonl", "checkpoints", "prepared", "live", "best", "finished"}) {
+  for (const char* name : {"config.yaml", "metrics.jsonl", "validation.jsonl", "incidents.jsonl",
+                           "batches.jsonl", "saves.jsonl", "samples.jsonl", "ranks.json",
+                           "checkpoints", "prepared", "live", "best", "finished"}) {
     if (!fs::exists(run / name)) continue;
     refuse("{}: this is no run folder, yet it holds {}. Give --out a new folder.", run.string(),
            name);

@@ -18,13 +18,15 @@ RunRecords::RunRecords(const comm::World& world, const fs::path& run, int64_t la
   if (!world.leads()) return;
   metrics_.emplace(run / "metrics.jsonl", last_step);
   validations_.emplace(run / "validation.jsonl", last_step);
+  samples_.emplace(run / "samples.jsonl", last_step);
+  tensorboard_.emplace(run, last_step);
   saves_.emplace(run / "saves.jsonl", last_step);
   if (with_batches) batches_.emplace(run / "batches.jsonl", last_step);
 }
 
 void RunRecords::add_step(int64_t step, const StepResult& result, double learning_rate,
                           double seconds) {
-  if (!metrics_) return;
+  if (!metrics_ || !tensorboard_) return;
   Json record = {{"step", step},
                  {"loss", result.updated ? Json(result.loss) : Json()},
                  {"grad_norm", result.updated ? Json(result.gradient_norm) : Json()},
@@ -44,6 +46,7 @@ void RunRecords::add_step(int64_t step, const StepResult& result, double learnin
   if (result.loss_scale > 0) record["loss_scale"] = result.loss_scale;
   add_contrast(result.contrast, record);
   metrics_->append(record);
+  tensorboard_->add(TensorBoard::Kind::kStep, record);
 }
 
 void RunRecords::add_batch(int64_t step, const data::Batch& batch) {
@@ -64,7 +67,7 @@ void RunRecords::add_batch(int64_t step, const data::Batch& batch) {
 }
 
 void RunRecords::add_validation(int64_t step, const Score& score, uint64_t data_fingerprint) {
-  if (!validations_) return;
+  if (!validations_ || !tensorboard_) return;
   const bool transcribed = score.contrast.frames == 0;
   Json record = {{"step", step},
                  {"loss", score.loss()},
@@ -74,6 +77,14 @@ void RunRecords::add_validation(int64_t step, const Score& score, uint64_t data_
                  {"data_fingerprint", data_fingerprint}};
   add_contrast(score.contrast, record);
   validations_->append(record);
+  tensorboard_->add(TensorBoard::Kind::kValidation, record);
+}
+
+void RunRecords::add_samples(int64_t step, const Json& lists) {
+  if (!samples_ || lists.at("spread").empty()) return;
+  Json record = {{"step", step}};
+  record.update(lists);
+  samples_->append(record);
 }
 
 void RunRecords::add_save(const Json& record) {

@@ -5,6 +5,7 @@
 #include "train/evaluator.h"
 #include "train/run_folder.h"
 #include "train/step.h"
+#include "train/tensorboard.h"
 
 namespace headroom::train {
 
@@ -23,6 +24,7 @@ class RunRecords {
   // Collective.
   void add_batch(int64_t step, const data::Batch& batch);
   void add_validation(int64_t step, const Score& score, uint64_t data_fingerprint);
+  void add_samples(int64_t step, const Json& lists);
   void add_save(const Json& record);
 
   // A checkpoint may appear only once the lines up to its step are safe: flush(), then sync(),
@@ -32,7 +34,8 @@ class RunRecords {
 
  private:
   comm::World world_;
-  std::optional<RecordFile> metrics_, validations_, saves_, batches_;
+  std::optional<RecordFile> metrics_, validations_, samples_, saves_, batches_;
+  std::optional<TensorBoard> tensorboard_;
 };
 
 }  // namespace headroom::train

@@ -8,6 +8,8 @@
 #include "train/best_model.h"
 #include "train/checkpointer.h"
 #include "train/progress.h"
+#include "train/rank_record.h"
+#include "train/transcript_samples.h"
 
 namespace headroom::train {
 namespace {
@@ -65,7 +67,8 @@ class Training {
         feed_(inputs, learner_.plan, world.rank(), placement.threads, progress_.step + 1),
         drills_(make_together<Drills>(world, config_.drills, world.rank(), world.size(),
                                       run_ / "drills")),
-        stragglers_(world.size(), config_.cluster.straggler_seconds()) {
+        stragglers_(world.size(), config_.cluster.straggler_seconds()),
+        ranks_(learner_, run_, feed_.last_step()) {
     load_state();
     open_records();
   }
@@ -181,6 +184,7 @@ class Training {
     progress_.step = step;
     progress_.skipped_seconds += result.skipped_seconds;
     records_->add_step(step, result, request.learning_rate, seconds);
+    ranks_.add_step(step, result);
     if (config_.log_batches) records_->add_batch(step, delivery.batch);
     // A save under way must end before the last one can begin.
     launch_.set_stopping_seconds(seconds + 2 * checkpointer_->last_save_seconds());
@@ -233,7 +237,7 @@ class Training {
   }
 
   // This rank's share; nothing if it is asked to stop meanwhile.
-  std::optional<Score> score_share() {
+  std::optional<Score> score_share(TranscriptSamples& samples) {
     struct Interrupted {};
     const auto report = [&](Incident incident) {
       incident.message = "in validation, " + incident.message;
@@ -244,7 +248,9 @@ class Training {
                         validation_options(config_, *inputs_.validation));
     try {
       return evaluator.score(*inputs_.validation, world_.rank(), world_.size(),
-                             [](const data::Utterance&, const Transcript&) {
+                             [&](const data::Utterance& utterance, const Transcript& transcript) {
+                               if (config_.model.transcribes())
+                                 samples.consider(utterance, transcript);
                                if (stop_is_requested()) throw Interrupted{};
                              });
     } catch (const Interrupted&) {
@@ -257,8 +263,9 @@ class Training {
     pulse::enter_step(progress_.step);
     pulse::enter(pulse::Phase::kValidating);
     std::optional<Score> own;
+    TranscriptSamples samples(world_, inputs_.validation->size());
     try {
-      world_.together([&] { own = score_share(); });
+      world_.together([&] { own = score_share(samples); });
     } catch (const comm::SharedError& error) {
       incidents_->flush();
       if (error.status() != ExitStatus::kFault) checkpointer_->save(progress_);
@@ -271,6 +278,7 @@ class Training {
       score += *each;
     }
     records_->add_validation(progress_.step, score, inputs_.validation->fingerprint());
+    records_->add_samples(progress_.step, samples.gather());
     bool best = false;
     world_.on_leader([&] { best = newest_is_best(run_); });
     world_.broadcast(best);
@@ -284,7 +292,8 @@ class Training {
     return std::min(progress_.skipped_seconds / planned, 1.0);
   }
 
-  void summarize(std::string_view how) const {
+  void summarize(std::string_view how) {
+    ranks_.write();
     log::info("{} at step {}, after {}; the model is in {}", how, progress_.step,
               format_duration(since_start_.seconds()), run_.string());
     log::info("skipped {:.1f} s of audio, {:.2f}% of the run's; incidents: {}{}",
@@ -323,6 +332,7 @@ class Training {
   BatchFeed feed_;
   std::unique_ptr<Drills> drills_;
   cluster::Stragglers stragglers_;
+  RankRecord ranks_;
   std::unique_ptr<RunRecords> records_;
   std::unique_ptr<IncidentLog> incidents_;
   std::unique_ptr<Checkpointer> checkpointer_;

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/stopwatch.h"
+#include "train/run_folder.h"
+#include "train/step.h"
+
+namespace headroom::train {
+
+// RUN/ranks.json: what was planned for each rank of the newest launch, and the most that it has
+// used. Rank 0 writes it; elsewhere nothing happens.
+class RankRecord {
+ public:
+  // Collective.
+  RankRecord(const Learner& learner, const fs::path& run, int64_t last_step);
+
+  // Writes after the first step, and then now and then.
+  void add_step(int64_t step, const StepResult& result);
+  // Training can do without the file, so a failure leaves the old one.
+  void write();
+
+ private:
+  struct Use {
+    MemoryUse most;
+    double busy_seconds = 0;
+  };
+
+  const Learner& learner_;
+  fs::path path_;
+  int64_t first_step_ = 0, step_ = 0, last_step_;
+  std::vector<std::string> hosts_;
+  std::vector<Use> uses_;
+  Stopwatch since_writing_;
+};
+
+}  // namespace headroom::train

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <fstream>
+#include <string_view>
+#include <utility>
+
+#include "train/run_folder.h"
+
+namespace headroom::train {
+
+// RUN/tensorboard: the numbers of metrics.jsonl and validation.jsonl, as an event file for each
+// launch. It is only a copy, so a failure to write it is no more than a warning.
+class TensorBoard {
+ public:
+  enum class Kind { kStep, kValidation };
+
+  // Makes the older files agree with those two, which must end at `last_step`: cuts the events
+  // beyond them, and adds those that are missing.
+  TensorBoard(const fs::path& run, int64_t last_step);
+
+  // Every number of a line of those files.
+  void add(Kind kind, const Json& record);
+
+ private:
+  void catch_up(const fs::path& run, std::pair<int64_t, Kind> newest, int64_t last_step);
+  void write_event(int64_t step, std::string_view payload);
+  void give_up(std::string_view cause);
+
+  fs::path path_;
+  std::ofstream file_;
+};
+
+}  // namespace headroom::train
