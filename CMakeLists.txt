@@ -16,12 +16,14 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(src)
+include(cmake/install.cmake)
 
 if(HEADROOM_TESTS)
   enable_testing()

@@ -22,3 +22,16 @@ function(headroom_library name)
   add_library(headroom_${name} STATIC ${sources})
   target_link_libraries(headroom_${name} PUBLIC headroom_options ${ARGN})
 endfunction()
+
+# headroom_embed(TARGET HEADER NAME FILE) defines the string_view that HEADER declares as FILE's text.
+function(headroom_embed target header name file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  get_filename_component(source ${file} NAME)
+  file(CONFIGURE OUTPUT ${source}.cpp @ONLY CONTENT [[
+#include "@header@"
+
+const std::string_view headroom::@name@ = R"embedded(@text@)embedded";
+]])
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${source}.cpp)
+endfunction()

@@ -37,5 +37,7 @@ schedule:
   learning_rate: 3e-3
   min_learning_rate: 1e-5
   warmup_steps: 200
+validation:
+  every_steps: 100
 drill:
   oom: 1@100  # An allocation really fails on rank 1, in the backward pass of step 100.

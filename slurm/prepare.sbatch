@@ -9,7 +9,7 @@
 #SBATCH --open-mode=append
 
 # Load your site's modules here.
-headroom=${HEADROOM:-build/headroom}
+headroom=${HEADROOM:-$(command -v build/headroom || echo headroom)}
 
 if [[ ${HEADROOM_LAUNCHER:-srun} == mpirun ]]; then
   exec mpirun --bind-to none "$headroom" prepare "$@"

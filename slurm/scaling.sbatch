@@ -1,6 +1,6 @@
 #!/bin/bash
 # Measures the links, then scaling on 1, 2, 4... of the job's ranks. The tables go to the log, and
-# the figures to comm-JOB.json and scaling-JOB.json.
+# the figures to comm-JOB.json and scaling-JOB.json, which `headroom report` draws.
 #
 #   sbatch -N4 --ntasks-per-node=8 --gpus-per-node=8 -c4 --mem=0 -t 1:00:00 \
 #     slurm/scaling.sbatch CONFIG [key=value...] [FLAG...]
@@ -9,7 +9,7 @@
 set -e
 
 # Load your site's modules here.
-headroom=${HEADROOM:-build/headroom}
+headroom=${HEADROOM:-$(command -v build/headroom || echo headroom)}
 
 start=(srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}")
 [[ ${HEADROOM_LAUNCHER:-srun} == mpirun ]] && start=(mpirun --bind-to none)

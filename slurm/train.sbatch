@@ -10,7 +10,7 @@
 #SBATCH --signal=B:USR1@30
 
 # Load your site's modules here.
-headroom=${HEADROOM:-build/headroom}
+headroom=${HEADROOM:-$(command -v build/headroom || echo headroom)}
 launcher=${HEADROOM_LAUNCHER:-srun} # Or mpirun, where `srun --mpi=list` has no pmix.
 patience=${HEADROOM_RESTARTS:-3}    # Restarts in a row that may bring no new checkpoint.
 

@@ -21,12 +21,17 @@ headroom_library(checkpoint PUBLIC headroom_optim headroom_data nlohmann_json::n
   PRIVATE PkgConfig::archive)
 headroom_library(interop PUBLIC headroom_checkpoint headroom_models PRIVATE PkgConfig::yaml_cpp)
 headroom_library(plan PUBLIC headroom_models headroom_optim)
-headroom_library(train PUBLIC headroom_cluster headroom_plan headroom_decode headroom_interop)
+headroom_library(train PUBLIC headroom_cluster headroom_plan headroom_decode headroom_interop
+  PRIVATE Boost::headers)
 headroom_library(bench PUBLIC headroom_train)
+add_subdirectory(report)
 headroom_library(selftest PUBLIC headroom_ops headroom_optim)
 
 file(GLOB commands CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(headroom ${commands})
-target_link_libraries(headroom PRIVATE headroom_bench headroom_selftest Boost::program_options)
-target_compile_definitions(headroom PRIVATE HEADROOM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(headroom PRIVATE headroom_bench headroom_report headroom_selftest
+  Boost::program_options HDF5::HDF5 MPI::MPI_C $<TARGET_NAME_IF_EXISTS:NCCL::NCCL>)
+file(RELATIVE_PATH share_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/headroom)
+target_compile_definitions(headroom PRIVATE HEADROOM_VERSION="${PROJECT_VERSION}"
+  HEADROOM_SHARE_FROM_BIN="${share_from_bin}")
 set_target_properties(headroom PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

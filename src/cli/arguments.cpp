@@ -4,6 +4,8 @@
 #include <boost/program_options/variables_map.hpp>
 #include <sstream>
 
+#include "cli/shipped.h"
+
 namespace headroom::cli {
 
 Arguments::Arguments(std::string usage, std::string about)
@@ -50,6 +52,10 @@ bool Arguments::parse(const comm::World& world, const Words& words, size_t fewes
   return true;
 }
 
+fs::path Arguments::config_file() const {
+  return find_config(operands_.empty() ? "" : operands_.front());
+}
+
 void Arguments::print_help() const {
   std::ostringstream flags_text;
   flags_text << flags_;
@@ -57,7 +63,9 @@ void Arguments::print_help() const {
   if (!keys_) return;
   fmt::print("\nKeys, with their defaults:\n");
   for (const Schema::Description& key : keys_()) {
-    fmt::print("  {:<44} {}\n", key.key + "=" + key.value, key.help);
+    const bool is_choice = key.expected.starts_with("one of");
+    fmt::print("  {:<44} {}{}\n", key.key + "=" + key.value, key.help,
+               is_choice ? " (" + key.expected + ")" : "");
   }
 }
 

@@ -14,6 +14,15 @@ namespace headroom::cli {
 namespace options = boost::program_options;
 
 using Words = std::vector<std::string>;
+using Keys = std::vector<Schema::Description>;
+
+template <class Config>
+Keys keys_of() {
+  Config config;
+  Schema schema;
+  config.declare(schema);
+  return schema.describe();
+}
 
 // A flag's number, refused outside its range. The field's value is the default, if it is in range.
 template <class Number>
@@ -35,12 +44,7 @@ class Arguments {
   // Lists a config's keys in the help.
   template <class Config>
   void show_keys() {
-    keys_ = [] {
-      Config config;
-      Schema schema;
-      config.declare(schema);
-      return schema.describe();
-    };
+    keys_ = keys_of<Config>;
   }
 
   // Collective. Returns false if it printed the help instead. Refuses fewer operands than `fewest`
@@ -48,6 +52,8 @@ class Arguments {
   bool parse(const comm::World& world, const Words& words, size_t fewest, size_t most);
 
   const Words& operands() const { return operands_; }
+  // The config that the first operand names, by its path or as a shipped one; empty without one.
+  fs::path config_file() const;
   const Words& overrides() const { return overrides_; }
   template <class Config>
   Config config() const {
@@ -61,7 +67,7 @@ class Arguments {
 
   std::string usage_, about_;
   options::options_description flags_{"Flags"};
-  std::function<std::vector<Schema::Description>()> keys_;
+  std::function<Keys()> keys_;
   Words operands_, overrides_;
 };
 

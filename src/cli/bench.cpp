@@ -33,14 +33,13 @@ void bench_step(const comm::World& world, const Words& words) {
       "bench step CONFIG [key=value...] [--json]",
       "Times whole training steps on synthetic utterances of 14 to 16 s, with 4.5 tokens a\n"
       "second. It takes the keys of `train`, and runs under MPI too.\n\n"
-      "  headroom bench step configs/parakeet-tdt-1.1b.yaml batch.seconds=600");
+      "  headroom bench step parakeet-tdt-1.1b batch.seconds=600");
   Report report{.repeats = 7};
   report.declare(arguments);
   if (!arguments.parse(world, words, 1, 1)) return;
   train::Config config;
-  world.together([&] {
-    config = train::Recipe(arguments.operands().front(), arguments.overrides()).settled();
-  });
+  world.together(
+      [&] { config = train::Recipe(arguments.config_file(), arguments.overrides()).settled(); });
   const bench::Measurement measured = bench::time_steps(world, config, report.repeats);
   if (!world.leads()) return;
   report.print(measured,
@@ -80,12 +79,12 @@ void bench_io(const comm::World& world, const Words& words) {
   Arguments arguments(
       "bench io [CONFIG] data.train=STORE [key=value...] [--json]",
       "Times opening stores and loading shuffled batches on one thread. It takes the keys of\n"
-      "`train`.\n\n  headroom bench io configs/tiny-tdt.yaml data.train=train.store");
+      "`train`.\n\n  headroom bench io tiny-tdt data.train=train.store");
   Report report{.repeats = 100};
   report.declare(arguments);
   if (!arguments.parse(world, words, 0, 1)) return;
   world.on_leader([&] {
-    const fs::path file = arguments.operands().empty() ? "" : arguments.operands().front();
+    const fs::path file = arguments.config_file();
     const bench::Reading read =
         bench::time_reading(train::Recipe(file, arguments.overrides()).settled(), report.repeats);
     const Json json = {{"utterances", read.utterances},
@@ -112,7 +111,8 @@ ExitStatus bench(const comm::World& world, const Words& words) {
     return ExitStatus::kDone;
   }
   Arguments arguments("bench step|loss|io|comm|scaling ...",
-                      "Each has its own help, as in `headroom bench step --help`.");
+                      "Each has its own help, as in `headroom bench step --help`.\n\n"
+                      "  headroom bench step tiny-tdt --json");
   if (!arguments.parse(world, words, 1, SIZE_MAX)) return ExitStatus::kDone;
   throw comm::SharedError(
       ExitStatus::kRefused,

@@ -125,8 +125,9 @@ void bench_scaling(const comm::World& world, const Words& words) {
       "bench scaling [CONFIG] [key=value...] [--json]",
       "Trains on 1, 2, 4... of the ranks that it is started with. In weak scaling each has\n"
       "batch.seconds; in strong scaling they divide it. With data.train the loader is timed too.\n"
-      "It ends with a projection to more ranks. It takes the keys of `train`.\n\n"
-      "  mpirun -n 8 headroom bench scaling configs/fastconformer-large-tdt.yaml");
+      "It ends with a projection to more ranks. It takes the keys of `train`.\n"
+      "`headroom report` draws the JSON.\n\n"
+      "  mpirun -n 8 headroom bench scaling fastconformer-large-tdt");
   bool as_json = false;
   std::string mode;
   bench::ScalingOptions sweep;
@@ -150,8 +151,7 @@ void bench_scaling(const comm::World& world, const Words& words) {
   world.together([&] {
     if (mode != "weak" && mode != "strong" && mode != "both")
       refuse("--mode is `{}`. Give weak, strong or both.", mode);
-    recipe = std::make_unique<train::Recipe>(
-        arguments.operands().empty() ? "" : arguments.operands().front(), arguments.overrides());
+    recipe = std::make_unique<train::Recipe>(arguments.config_file(), arguments.overrides());
   });
   sweep.weak = mode != "strong";
   sweep.strong = mode != "weak";

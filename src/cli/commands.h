@@ -11,13 +11,20 @@ void bench_comm(const comm::World& world, const Words& words);
 void bench_scaling(const comm::World& world, const Words& words);
 ExitStatus eval(const comm::World& world, const Words& words);
 ExitStatus export_model(const comm::World& world, const Words& words);
+ExitStatus keys(const comm::World& world, const Words& words);
 ExitStatus plan(const comm::World& world, const Words& words);
 ExitStatus prepare(const comm::World& world, const Words& words);
 ExitStatus replay(const comm::World& world, const Words& words);
+ExitStatus report(const comm::World& world, const Words& words);
 ExitStatus selftest(const comm::World& world, const Words& words);
 ExitStatus stats(const comm::World& world, const Words& words);
 ExitStatus submit(const comm::World& world, const Words& words);
 ExitStatus train(const comm::World& world, const Words& words);
 ExitStatus transcribe(const comm::World& world, const Words& words);
+ExitStatus where(const comm::World& world, const Words& words);
+
+// For the reference of keys.
+Keys stats_keys();
+Keys transcribe_keys();
 
 }  // namespace headroom::cli

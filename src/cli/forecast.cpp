@@ -1,7 +1,6 @@
 #include "cli/forecast.h"
 
 #include "device/gpu.h"
-#include "train/learner.h"
 
 namespace headroom::cli {
 namespace {
@@ -37,15 +36,29 @@ Forecast::Forecast(train::Config config, int ranks, int64_t cpu_limit)
       limits(limits_of(config.memory, platform.device, ranks, cpu_limit)),
       preview(config) {
   config.model.vocabulary = preview.vocabulary();
-  const train::Blueprint blueprint(config, platform);
-  plan = blueprint.plan(config, preview.workload(), limits);
-  parameters = blueprint.model.parameters.count();
+  blueprint = std::make_unique<train::Blueprint>(config, platform);
+  plan = blueprint->plan(config, preview.workload(), limits);
+  parameters = blueprint->model.parameters.count();
+}
+
+std::map<int64_t, plan::Profile> Forecast::profiles() const {
+  std::map<int64_t, plan::Profile> by_limit;
+  for (const plan::RankPlan& rank : plan.ranks) {
+    const auto batch = plan.largest_batches.find(rank.limits.device);
+    if (batch == plan.largest_batches.end() || by_limit.contains(batch->first)) continue;
+    if (const auto layout = blueprint->planner.fit(batch->second, rank.arena.limit))
+      by_limit.emplace(batch->first, *layout);
+  }
+  return by_limit;
+}
+
+std::string Forecast::headline() const {
+  return fmt::format("{} parameters, in {} on {} x {}", parameters, name_of(platform.type),
+                     limits.size(), platform.device == DeviceKind::kCuda ? "GPU" : "CPU");
 }
 
 std::string Forecast::text() const {
-  std::string lines = fmt::format(
-      "{} parameters, in {} on {} x {}\n{}", parameters, name_of(platform.type), limits.size(),
-      platform.device == DeviceKind::kCuda ? "GPU" : "CPU", plan::describe(plan));
+  std::string lines = headline() + "\n" + plan::describe(plan);
   for (const std::string& warning : plan.warnings) lines += "\n" + warning;
   return lines;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "plan/memory_plan.h"
+#include "plan/profile.h"
+#include "train/learner.h"
 #include "train/preview.h"
 
 namespace headroom::cli {
@@ -11,12 +13,17 @@ struct Forecast {
   // come.
   Forecast(train::Config config, int ranks, int64_t cpu_limit);
 
+  // The model's size and the hardware.
+  std::string headline() const;
   // The table, the strategy and the warnings.
   std::string text() const;
+  // Of the plan's largest batches.
+  std::map<int64_t, plan::Profile> profiles() const;
 
   graph::Platform platform;
   std::vector<plan::RankLimits> limits;
   train::Preview preview;
+  std::unique_ptr<train::Blueprint> blueprint;
   int64_t parameters;
   plan::MemoryPlan plan;
 };

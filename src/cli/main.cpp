@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/version.h"
 #include "cluster/agreement.h"
 #include "cluster/stop_requests.h"
 
@@ -23,29 +24,39 @@ constexpr std::array kCommands = {
     Command{"plan", plan, "Show the memory that a run would take, with no GPU"},
     Command{"train", train, "Train, or go on training"},
     Command{"submit", submit, "Plan a run, then submit it to Slurm"},
+    Command{"report", report, "Draw a run, or scaling results, as one HTML page"},
     Command{"eval", eval, "Give a model's loss, WER and CER"},
     Command{"transcribe", transcribe, "Turn audio files into text"},
     Command{"export", export_model, "Write a model for Transformers or NeMo"},
     Command{"average", average, "Average the weights of checkpoints"},
     Command{"replay", replay, "Run a skipped batch again, alone"},
     Command{"bench", bench, "Time a step, the loss, the loader, the links, or scaling"},
-    Command{"selftest", selftest, "Check every op and the collectives on this machine"}};
+    Command{"selftest", selftest, "Check every op and the collectives on this machine"},
+    Command{"keys", keys, "List every config key"},
+    Command{"where", where, "Find the configs and batch scripts that come with headroom"}};
 
 std::string overview() {
   std::string text =
       "Usage: headroom COMMAND [ARGUMENT...]\n\nTrains speech-recognition models.\n\n";
   for (const Command& command : kCommands)
     text += fmt::format("  {:<12}{}\n", command.name, command.summary);
-  return text + "\n`headroom COMMAND --help` says more.\n";
+  return text +
+         "\n`headroom COMMAND --help` says more, and `headroom --version` names the libraries.\n\n"
+         "  mpirun -n 2 headroom train tiny-tdt data.train=train.jsonl --out run\n"
+         "  headroom report run\n";
 }
 
 ExitStatus dispatch(const comm::World& world, const Words& words) {
   if (words.empty())
     throw comm::SharedError(ExitStatus::kRefused, "give a command.\n" + overview());
   const std::string& name = words.front();
+  if (name == "help" && words.size() > 1) {
+    Words asked(words.begin() + 1, words.end());
+    asked.emplace_back("--help");
+    return dispatch(world, asked);
+  }
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
-    if (world.leads())
-      fmt::print("{}", name == "--version" ? "headroom " HEADROOM_VERSION "\n" : overview());
+    if (world.leads()) fmt::print("{}", name == "--version" ? versions() : overview());
     return ExitStatus::kDone;
   }
   Words names;

@@ -1,13 +1,16 @@
-
+#include "base/log.h"
 #include "checkpoint/json_file.h"
 #include "cli/commands.h"
 #include "cli/forecast.h"
-#include "train/learner.h"
+#include "cli/page_file.h"
+#include "report/pages.h"
 
 namespace headroom::cli {
 namespace {
 
 using checkpoint::Json;
+
+constexpr const char* kStandardOutput = "-";
 
 Json to_json(const Forecast& forecast) {
   const plan::MemoryPlan& plan = forecast.plan;
@@ -37,12 +40,34 @@ Json to_json(const Forecast& forecast) {
   return json;
 }
 
-void show_plan(const Arguments& arguments, int ranks, bool as_json) {
-  const train::Config config =
-      train::Recipe(arguments.operands().front(), arguments.overrides()).settled();
+// --html takes the next word only if that names a page.
+Words with_page_named(Words words) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (words[i] == "--html" && (i + 1 == words.size() || !names_page(words[i + 1])))
+      words[i] += fmt::format("={}", kStandardOutput);
+  }
+  return words;
+}
+
+void show_plan(const Arguments& arguments, int ranks, bool as_json, const std::string& page_file) {
+  const bool prints_page = page_file == kStandardOutput;
+  if (as_json && prints_page)
+    refuse("--json and --html would both print. Give --html a file, such as plan.html.");
+  const fs::path file = arguments.config_file();
+  const train::Config config = train::Recipe(file, arguments.overrides()).settled();
   if (ranks == 0) ranks = std::max(1, static_cast<int>(config.memory.device.size()));
   const Forecast forecast(config, ranks, train::default_cpu_limit(ranks));
-  fmt::print("{}\n", as_json ? checkpoint::to_text(to_json(forecast)) : forecast.text());
+  const auto page = [&] {
+    return report::plan_page(file.stem().string(), forecast.headline(), forecast.plan,
+                             forecast.profiles());
+  };
+  if (prints_page) {
+    log::info("{}", forecast.text());
+    fmt::print("{}", page());
+  } else {
+    if (!page_file.empty()) write_page(page_file, page());
+    fmt::print("{}\n", as_json ? checkpoint::to_text(to_json(forecast)) : forecast.text());
+  }
   if (!forecast.plan.refusal.empty()) refuse("{}", forecast.plan.refusal);
 }
 
@@ -50,17 +75,21 @@ void show_plan(const Arguments& arguments, int ranks, bool as_json) {
 
 ExitStatus plan(const comm::World& world, const Words& words) {
   Arguments arguments(
-      "plan CONFIG [key=value...] [--ranks N] [--json]",
+      "plan CONFIG [key=value...] [--ranks N] [--json] [--html [PAGE]]",
       "Shows each rank's memory and the strategy, with no GPU and no MPI launch. It takes the\n"
       "keys of `train`. The status is 2 if nothing fits.\n\n"
-      "  headroom plan configs/parakeet-tdt-1.1b.yaml device=cuda memory.device=22GiB --ranks 4");
+      "  headroom plan parakeet-tdt-1.1b device=cuda memory.device=22GiB --ranks 4\n"
+      "  headroom plan parakeet-tdt-1.1b device=cuda memory.device=11GiB --html plan.html");
   int ranks = 0;
   bool as_json = false;
+  std::string page_file;
   arguments.flags()("ranks", bounded(ranks, "ranks", 1, kMostRanks),
                     "Ranks in all; by default, one for each size in memory.device")(
-      "json", options::bool_switch(&as_json), "Print JSON");
-  if (arguments.parse(world, words, 1, 1))
-    world.on_leader([&] { show_plan(arguments, ranks, as_json); });
+      "json", options::bool_switch(&as_json), "Print JSON")(
+      "html", options::value(&page_file)->value_name("[PAGE]"),
+      "Draw memory across a step: in PAGE, which ends in .html, or else on standard output");
+  if (arguments.parse(world, with_page_named(words), 1, 1))
+    world.on_leader([&] { show_plan(arguments, ranks, as_json, page_file); });
   return ExitStatus::kDone;
 }
 

@@ -1,6 +1,7 @@
 #include <malloc.h>
 
 #include "cli/commands.h"
+#include "cli/shipped.h"
 #include "train/config.h"
 #include "train/datasets.h"
 
@@ -12,7 +13,7 @@ ExitStatus prepare(const comm::World& world, const Words& words) {
       "Imports a corpus into an HDF5 store; alone or under MPI. If it is interrupted, the same\n"
       "command goes on. It takes the keys of `train`, of which features.*, model.init, data.*\n"
       "and train.threads count.\n\n"
-      "  headroom prepare train.jsonl --out train.store --config configs/tiny-tdt.yaml");
+      "  headroom prepare train.jsonl --out train.store --config tiny-tdt");
   std::string store;
   std::string file;
   std::string shard_size;
@@ -26,7 +27,7 @@ ExitStatus prepare(const comm::World& world, const Words& words) {
   train::Config config;
   const int64_t shard_bytes = parse_bytes(shard_size).value_or(0);
   world.together([&] {
-    config = train::Recipe(file, arguments.overrides()).settled();
+    config = train::Recipe(find_config(file), arguments.overrides()).settled();
     if (shard_bytes < 1 || shard_bytes > 4 * kGiB) {
       refuse("--shard-size is `{}`. Give a size with its unit, up to 4GiB.", shard_size);
     }

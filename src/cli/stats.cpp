@@ -185,6 +185,8 @@ void print(const data::Inspection& inspection, std::string_view token) {
 
 }  // namespace
 
+Keys stats_keys() { return keys_of<StatsConfig>(); }
+
 ExitStatus stats(const comm::World& world, const Words& words) {
   Arguments arguments(
       "stats DATA... [key=value...] [--json]",

@@ -90,7 +90,7 @@ void check_validation_data(const train::Config& config) {
 }
 
 void plan_and_submit(const Arguments& arguments, Request request) {
-  const std::string& file = arguments.operands().front();
+  const fs::path file = arguments.config_file();
   const train::Recipe recipe(file, arguments.overrides());
   train::check_recipe(recipe.config());
   settle(request, recipe.config());
@@ -146,7 +146,7 @@ ExitStatus submit(const comm::World& world, const Words& words) {
       "[-- SBATCH_FLAG...]",
       "Plans a run and, if it fits, submits a job that requeues itself until the run is finished.\n"
       "It takes the keys of `train`.\n\n"
-      "  headroom submit configs/parakeet-tdt-1.1b.yaml data.train=train.store memory.device=78GiB "
+      "  headroom submit parakeet-tdt-1.1b data.train=train.store memory.device=78GiB "
       "\\\n    --out runs/big --nodes 2 --gpus-per-node 8 -- --partition=gpu --time=24:00:00");
   Request request;
   arguments.flags()("out", options::value(&request.run)->required()->value_name("RUN"),
@@ -157,7 +157,7 @@ ExitStatus submit(const comm::World& world, const Words& words) {
       "ranks-per-node", bounded(request.ranks_per_node, "ranks-per-node", 1, 1024),
       "By default one for each GPU, or else 1")("script",
                                                 options::value(&request.script)->value_name("FILE"),
-                                                "Your site's copy of slurm/train.sbatch")(
+                                                "Your site's copy of train.sbatch")(
       "dry-run", options::bool_switch(&request.dry_run), "Print the script, and submit nothing");
   const auto separator = std::find(words.begin(), words.end(), "--");
   if (separator != words.end()) request.sbatch_flags = {separator + 1, words.end()};

@@ -4,10 +4,10 @@
 namespace headroom::cli {
 
 ExitStatus train(const comm::World& world, const Words& words) {
-  Arguments arguments(
-      "train CONFIG [key=value...] --out RUN",
-      "Trains; alone, under mpirun or under srun. The same command again resumes.\n\n"
-      "  mpirun -n 2 headroom train configs/tiny-tdt.yaml data.train=train.jsonl --out run");
+  Arguments arguments("train CONFIG [key=value...] --out RUN",
+                      "Trains; alone, under mpirun or under srun. The same command again resumes.\n"
+                      "CONFIG is a YAML file, or the name of one that `headroom where` lists.\n\n"
+                      "  mpirun -n 2 headroom train tiny-tdt data.train=train.jsonl --out run");
   std::string run;
   arguments.flags()("out", options::value(&run)->required()->value_name("RUN"), "The run folder");
   arguments.show_keys<train::Config>();
@@ -15,7 +15,7 @@ ExitStatus train(const comm::World& world, const Words& words) {
 
   std::unique_ptr<train::Recipe> recipe;
   world.together([&] {
-    recipe = std::make_unique<train::Recipe>(arguments.operands().front(), arguments.overrides());
+    recipe = std::make_unique<train::Recipe>(arguments.config_file(), arguments.overrides());
   });
   return train::train(world, *recipe, run);
 }

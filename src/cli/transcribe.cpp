@@ -55,6 +55,8 @@ void transcribe_all(const Arguments& arguments, bool timestamps) {
 
 }  // namespace
 
+Keys transcribe_keys() { return keys_of<TranscribeConfig>(); }
+
 ExitStatus transcribe(const comm::World& world, const Words& words) {
   Arguments arguments("transcribe MODEL AUDIO... [key=value...] [--timestamps]",
                       "Prints a line of text for each file, of any length.\n\n"

@@ -19,6 +19,7 @@ namespace {
 
 constexpr double kRenewalSeconds = 2;
 constexpr double kLapseSeconds = 7;
+constexpr const char* kNoteName = "holder";
 constexpr const char* kNoJob = "none";
 
 std::string own_job() {
@@ -40,7 +41,7 @@ Lease::Descriptor::~Descriptor() {
 }
 
 Lease::Lease(const fs::path& folder, const std::string& launch)
-    : note_file_(folder / "holder"),
+    : note_file_(folder / kNoteName),
       signature_(fmt::format("{} {} {} {}", launch, host::name(), getpid(), own_job())) {
   lock_.number = open((folder / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   await_turn(folder.parent_path());
@@ -52,6 +53,14 @@ Lease::~Lease() {
   renewal_.reset();
   std::error_code ignored;
   fs::remove(note_file_, ignored);
+}
+
+bool Lease::seems_held(const fs::path& folder) {
+  // Another host may see the note's time that much later.
+  constexpr std::chrono::seconds kCachedAttributes(70);
+  std::error_code absent;
+  const fs::file_time_type renewed = fs::last_write_time(folder / kNoteName, absent);
+  return !absent && fs::file_time_type::clock::now() - renewed < kCachedAttributes;
 }
 
 Lease::Lock Lease::try_lock() {

@@ -9,16 +9,16 @@
 namespace headroom::decode {
 namespace {
 
-std::vector<std::string> words_of(const std::string& text) {
-  std::istringstream stream(text);
-  return {std::istream_iterator<std::string>(stream), {}};
-}
-
 double ratio(int64_t errors, int64_t total) {
   return static_cast<double>(errors) / static_cast<double>(std::max<int64_t>(total, 1));
 }
 
 }  // namespace
+
+std::vector<std::string> words_of(std::string_view text) {
+  std::istringstream stream(data::normalize_text(text));
+  return {std::istream_iterator<std::string>(stream), {}};
+}
 
 ErrorCounts ErrorCounts::of(std::string_view reference, std::string_view hypothesis) {
   const std::string wanted = data::normalize_text(reference);

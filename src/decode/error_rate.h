@@ -1,9 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace headroom::decode {
+
+// As the word error rate counts them.
+std::vector<std::string> words_of(std::string_view text);
 
 // Edit distances, summed over utterances. Words are split at spaces; characters are Unicode code
 // points, spaces included. Case and punctuation count.

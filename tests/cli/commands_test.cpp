@@ -73,13 +73,43 @@ TEST_F(Commands, AThousandRanksGetEqualWork) {
   EXPECT_LT(largest["imbalance"], 1.05);
 }
 
-TEST_F(Commands, EachHasHelp) {
-  for (const char* command : {"prepare", "stats", "plan", "train", "submit", "eval", "transcribe",
-                              "replay", "bench", "selftest"}) {
+TEST_F(Commands, EachHasHelpWithAnExample) {
+  for (const std::string command :
+       {"prepare", "stats", "plan", "train", "submit", "report", "eval", "transcribe", "export",
+        "average", "replay", "bench", "selftest", "keys", "where"}) {
     const Finished finished = run(0, {command, "--help"});
     EXPECT_EQ(finished.status, 0);
-    EXPECT_THAT(finished.out, HasSubstr(std::string("Usage: headroom ") + command));
+    EXPECT_THAT(finished.out, HasSubstr("Usage: headroom " + command));
+    EXPECT_THAT(finished.out, testing::ContainsRegex("\n  (mpirun -n . )?headroom " + command));
   }
+  EXPECT_EQ(run(0, {"help", "bench", "io"}).out, run(0, {"bench", "io", "--help"}).out);
+}
+
+TEST_F(Commands, VersionNamesTheLibraries) {
+  const std::string gpu = HEADROOM_HAS_CUDA ? "[1-9][0-9]*\\.[0-9]+.*" : "not in this build";
+  EXPECT_THAT(run(0, {"--version"}).out, testing::MatchesRegex(fmt::format(
+                                             "headroom [0-9.]+\nMPI +.*[0-9]\\.[0-9].*\nCUDA +{0}\n"
+                                             "NCCL +{0}\ncuDNN +{0}\nHDF5 +[1-9][0-9.]+\n",
+                                             gpu)));
+}
+
+TEST_F(Commands, AConfigIsAFileOrElseAShippedName) {
+  const auto plan = [&](const std::string& config) {
+    return execute({"env", "-C", folder.path(), PROGRAM, "plan", config, "memory.device=1GiB"});
+  };
+  make_folder(folder / "tiny-ctc");
+  const Finished by_name = plan("tiny-ctc");
+  EXPECT_EQ(by_name.status, 0) << by_name.log;
+  EXPECT_EQ(by_name.out, plan(source_folder() / "configs/tiny-ctc.yaml").out);
+  fs::copy(folder / "small.yaml", folder / "tiny-tdt");
+  EXPECT_EQ(plan("tiny-tdt").out, plan("small.yaml").out);
+  EXPECT_THAT(plan("tiny-rnt").log, HasSubstr("Did you mean tiny-rnnt?"));
+  EXPECT_THAT(plan("tiny-rnnt.yaml").log, HasSubstr("write just tiny-rnnt"));
+}
+
+TEST_F(Commands, ThePageOfKeysIsCurrent) {
+  EXPECT_EQ(run(0, {"keys"}).out, contents_of(source_folder() / "docs/keys.md"))
+      << "bring it up to date: build/headroom keys > docs/keys.md";
 }
 
 }  // namespace

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace headroom::cli {
+
+inline bool names_page(const fs::path& path) {
+  const std::string extension = ascii_lower(path.extension().string());
+  return extension == ".html" || extension == ".htm";
+}
+
+// Under no other name, so that a slip cannot replace a config or a run's records.
+inline void write_page(const fs::path& path, std::string_view page) {
+  if (!names_page(path))
+    refuse("{}: a page's name must end in .html. Give another.", path.string());
+  if (path.has_parent_path()) make_folder(path.parent_path());
+  write_file(path, page);
+}
+
+}  // namespace headroom::cli

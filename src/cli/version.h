@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace headroom::cli {
+
+// The program's, and those of the libraries that it has loaded. It needs no GPU and no MPI launch.
+std::string versions();
+
+}  // namespace headroom::cli

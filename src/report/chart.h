@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "report/html.h"
+#include "report/scale.h"
+
+namespace headroom::report {
+
+struct Point {
+  double x, y;
+  double low = NAN, high = NAN;  // A band round the line.
+  std::string place;             // What the pointer shows for x, if not the number.
+};
+
+struct Series {
+  // Areas lie on one another, and must have the same x.
+  enum class Style { kLine, kDashed, kArea };
+  static constexpr int kGrey = 7;
+
+  std::string name;
+  std::vector<Point> points;
+  int colour = 0;  // Up to kGrey.
+  Style style = Style::kLine;
+};
+
+struct Chart {
+  // A place on the x axis: a labelled line across the chart, or a pin whose text the pointer shows.
+  struct Mark {
+    double x;
+    std::string text;
+    bool is_pin = false;
+  };
+
+  std::string title, note;
+  Axis x, y;
+  std::vector<Series> series;
+  std::vector<Mark> marks;
+  bool wide = false;
+
+  // Draws a level, such as a limit, along the first series, unless that would dwarf the data.
+  void add_level(const std::string& name, double level);
+};
+
+// A card with the chart as SVG. Points that are not finite are left out; without any, it is empty.
+Html draw(Chart chart);
+
+}  // namespace headroom::report

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "report/fields.h"
+#include "report/trace.h"
+
+namespace headroom::report {
+
+// The numbers of a file's lines, by key.
+struct Traces {
+  std::map<std::string, Trace, std::less<>> by_key;
+
+  void add(const Json& record);
+  // Empty for a key that no line has.
+  const Trace& operator[](std::string_view key) const;
+};
+
+struct IncidentsOfKind {
+  std::map<std::string, int64_t> by_action;
+  int64_t count = 0;
+  std::deque<Json> newest;
+};
+
+// What a run folder says, in a size that does not grow with the run. Any of its files may be
+// missing, damaged or being written.
+struct History {
+  enum class State { kFinished, kRunning, kStopped };
+
+  // Refuses a folder that is no run's.
+  explicit History(const fs::path& run);
+
+  fs::path folder;
+  State state;
+  int64_t step = 0;
+  Traces metrics, validations, saves;
+  Trace throughput;
+  Json best;             // The validation with the lowest WER on the newest one's data, or null.
+  Json launch, samples;  // ranks.json, and the last line of samples.jsonl.
+  std::map<std::string, IncidentsOfKind> incidents;
+  std::string config;
+  std::vector<std::string> damage;  // Sentences.
+};
+
+}  // namespace headroom::report

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "plan/memory_plan.h"
+#include "plan/profile.h"
+
+// Each gives a whole HTML file.
+namespace headroom::report {
+
+std::string run_page(const fs::path& run);
+
+// Of the JSON that `bench scaling` and `bench comm` print.
+std::string benchmark_page(const std::vector<fs::path>& files);
+
+// `profiles` are those of the plan's largest batches, by the same limits.
+std::string plan_page(std::string_view title, std::string_view headline,
+                      const plan::MemoryPlan& plan,
+                      const std::map<int64_t, plan::Profile>& profiles);
+
+}  // namespace headroom::report
