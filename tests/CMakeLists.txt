@@ -25,6 +25,7 @@ headroom_test(decode headroom_decode PkgConfig::sndfile)
 headroom_test(interop headroom_interop)
 headroom_test(plan headroom_train)
 headroom_test(train headroom_train)
+headroom_test(report headroom_report headroom_train)
 
 add_executable(pretraining_pass EXCLUDE_FROM_ALL peers/pretraining_pass.cpp)
 target_link_libraries(pretraining_pass PRIVATE headroom_interop)
@@ -43,3 +44,9 @@ headroom_test(cli headroom_checkpoint PkgConfig::sndfile)
 add_dependencies(cli_test headroom)
 target_compile_definitions(cli_test PRIVATE
   PROGRAM="$<TARGET_FILE:headroom>" MPIRUN="${MPIEXEC_EXECUTABLE}")
+
+add_test(NAME Manual.CommandsRunAsWritten
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/manual/run $<TARGET_FILE:headroom>)
+add_test(NAME Package.TrainsWithoutTheBuild
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package ${PROJECT_BINARY_DIR})
+set_tests_properties(Manual.CommandsRunAsWritten Package.TrainsWithoutTheBuild PROPERTIES TIMEOUT 900)
