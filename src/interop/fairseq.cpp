@@ -67,6 +67,23 @@ const Value* config_of(const checkpoint::TorchFile& file) {
   return config != nullptr ? config : child(&file.root(), "args");
 }
 
+// fairseq 0.10 saves with a fine-tuned model only the path of the pre-trained one, which has these.
+json pretraining_options(const Value* model, const fs::path& path) {
+  if (const Value* config = child(model, "w2v_args"))
+    return options_of(section_of(config, "model"));
+  const fs::path named = child(model, "w2v_path")->text.substr(0, kLongest);
+  const fs::path beside = path.parent_path() / named.filename();
+  std::error_code error;
+  if (!fs::is_regular_file(beside, error) || fs::equivalent(beside, path, error)) {
+    refuse(
+        "{}: this file leaves its architecture to the pre-trained model, {}. Put that beside it "
+        "as {}, and rename this file if that is its name too.",
+        path.string(), named.string(), named.filename().string());
+  }
+  const checkpoint::TorchFile file(data::ByteRange(beside, "missing model"));
+  return options_of(section_of(config_of(file), "model"));
+}
+
 // A Python expression, such as [(512, 10, 5)] + [(512, 3, 2)] * 4.
 void map_convolutions(const Fields& model) {
   constexpr const char* kField = "conv_feature_layers";
@@ -339,20 +356,19 @@ bool is_fairseq(const checkpoint::TorchFile& file) {
 
 SavedModel open_fairseq(const checkpoint::TorchFile& file, const fs::path& path) {
   const Value* outer = section_of(config_of(file), "model");
-  const Value* pretraining = child(outer, "w2v_args");
-  const bool tuned = pretraining != nullptr;
   const json options = options_of(outer);
+  const bool tuned = child(outer, "w2v_args") != nullptr || child(outer, "w2v_path") != nullptr;
   Settings settings;
   SavedModel model;
   const Fields fields(options, path, settings, "", &model.notes);
   map_training_noise(fields, tuned);
   if (tuned) {
-    const json inherited = options_of(section_of(pretraining, "model"));
-    const Fields encoder(inherited, path, settings, "w2v_args.");
+    map_ctc_head(fields);
+    const json inherited = pretraining_options(outer, path);
+    const Fields encoder(inherited, path, settings, "the pre-trained model's ");
     map_architecture(encoder);
     pass_over_pretraining(encoder);
     close_section(encoder);
-    map_ctc_head(fields);
   } else {
     map_architecture(fields);
     map_contrastive_head(fields);

@@ -127,7 +127,7 @@ data::FrontEndConfig read_front_end(const fs::path& folder) {
 }
 
 // Old versions write a token as its text, and new ones may write an object.
-std::string token_text(const Fields& config, const char* field, const char* fallback) {
+std::string token_text(const Fields& config, const char* field, const std::string& fallback) {
   const json token = config.get(field, nullptr);
   if (token.is_null()) return fallback;
   return token.is_object() ? token.at("content") : token;
@@ -155,9 +155,18 @@ std::unique_ptr<data::Tokenizer> read_tokenizer(const fs::path& folder, int outp
   const auto add = [&](const std::string& text, int64_t id) {
     if (id >= 0 && id < outputs) letters.pieces[id] = text;
   };
+  Settings none;
+  const auto take_special_tokens = [&](const Fields& fields) {
+    pad = token_text(fields, "pad_token", pad);
+    unknown = token_text(fields, "unk_token", unknown);
+  };
+  if (const fs::path file = folder / "special_tokens_map.json"; fs::exists(file)) {
+    with_json_file(file, "the special tokens", [&](const json& object) {
+      take_special_tokens({object, file, none});
+    });
+  }
   if (const fs::path file = folder / "tokenizer_config.json"; fs::exists(file)) {
     with_json_file(file, "the tokenizer's config", [&](const json& object) {
-      Settings none;
       const Fields config(object, file, none);
       if (config.get("tokenizer_class", "") != "Wav2Vec2Tokenizer")  // Its forerunner.
         config.require("tokenizer_class", "Wav2Vec2CTCTokenizer");
@@ -165,8 +174,7 @@ std::unique_ptr<data::Tokenizer> read_tokenizer(const fs::path& folder, int outp
       config.require("replace_word_delimiter_char", " ");
       letters.lower_case = config.flag("do_lower_case", false);
       letters.word_delimiter = token_text(config, "word_delimiter_token", "|");
-      pad = token_text(config, "pad_token", "<pad>");
-      unknown = token_text(config, "unk_token", "<unk>");
+      take_special_tokens(config);
       const json added = config.get("added_tokens_decoder", json::object());
       for (const auto& token : added.items())
         add(token.value().at("content"), json::parse(token.key()));
@@ -177,7 +185,15 @@ std::unique_ptr<data::Tokenizer> read_tokenizer(const fs::path& folder, int outp
   for (const fs::path& each : {folder / "added_tokens.json", file}) {
     if (each != file && !fs::exists(each)) continue;
     with_json_file(each, "the vocabulary", [&](const json& ids) {
-      for (const auto& entry : ids.items()) add(entry.key(), entry.value());
+      for (const auto& entry : ids.items()) {
+        if (!entry.value().is_number_integer()) {
+          refuse(
+              "{}: the id of `{:.200}` is no whole number. Give one language's pieces, each with "
+              "its id.",
+              each.string(), entry.key());
+        }
+        add(entry.key(), entry.value());
+      }
       if (each != file || std::ssize(ids) <= outputs) return;
       refuse("{}: it has {} pieces, and the model {} outputs. Check that the two belong together.",
              file.string(), ids.size(), outputs);

@@ -158,6 +158,14 @@ TEST_F(Fairseq, ReadsAFineTunedModelWithItsLettersInsideOrBeside) {
                    object("fairseq.data.dictionary\nDictionary", {{"symbols", symbols + "e"}})}});
   expect_same_model(as_fairseq(true, rest), original);
 
+  const Entries flat = {{"args", arguments({{"arch", text("wav2vec_ctc")},
+                                            {"normalize", kTrue},
+                                            {"w2v_path", text("/elsewhere/base.pt")}})}};
+  folder.write("dict.ltr.txt", "| 90\ne 50\nt 30\n");
+  EXPECT_THAT(refusal_of_model(as_fairseq(true, flat)), HasSubstr("beside it as base.pt"));
+  fs::rename(as_fairseq(false, {{"cfg", pretraining}}), folder / "base.pt");
+  expect_same_model(as_fairseq(true, flat), original);
+
   rest["cfg"] = dictionary({{"model", dictionary({{"_name", text("wav2vec_ctc")},
                                                   {"new_idea", kTrue},
                                                   {"w2v_args", pretraining}})}});

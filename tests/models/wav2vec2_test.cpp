@@ -85,6 +85,13 @@ TEST_F(Wav2Vec2Folder, TheBlankMovesToTheEndFromAnyPlace) {
   EXPECT_THAT(tokenizer->extended(std::u32string(U"c"))->encode("ac"), ElementsAre(1, 5));
 }
 
+TEST_F(Wav2Vec2Folder, OldFoldersNameTheirSpecialTokensInAFileOfTheirOwn) {
+  fs::rename(folder / "tokenizer_config.json", folder / "special_tokens_map.json");
+  EXPECT_EQ(open().tokenizer->unknown_id(), 3);
+  folder.write("vocab.json", R"({"eng": {"A": 0}})");
+  EXPECT_THAT(test::refusal_of([&] { open(); }), HasSubstr("the id of `eng`"));
+}
+
 TEST_F(Wav2Vec2Folder, RefusesWhatIsNotImplementedByName) {
   const Json changes = {{"add_adapter", true},
                         {"adapter_attn_dim", 16},

@@ -12,6 +12,7 @@ import argparse
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -45,6 +46,7 @@ ENCODER = {
     "encoder_layerdrop": 0.05,
 }
 LARGE = {"extractor_mode": "layer_norm", "conv_bias": True, "layer_norm_first": True}
+TUNING = {"apply_mask": True, "feature_grad_mult": 0.0, "layerdrop": 0.1}
 CONTRAST = {"_name": "wav2vec", "infonce": True}
 
 
@@ -106,7 +108,12 @@ def train(out: Path, task: dict[str, Any], model: dict[str, Any], criterion: Any
 
 
 def fairseq_results(saved: Path, audio: list[Any], normalize: bool) -> list[tuple[float, str]]:
-    (model,), _, task = fairseq.checkpoint_utils.load_model_ensemble_and_task([str(saved)])
+    task = None
+    if not HAS_HYDRA:  # Its task gets the dictionary only with the data.
+        task = fairseq.tasks.setup_task(torch.load(saved)["args"])
+        task.load_dataset("train")
+    load = fairseq.checkpoint_utils.load_model_ensemble_and_task
+    (model,), _, task = load([str(saved)], task=task)
     letters = task.target_dictionary
     results = []
     for index, text in enumerate(TEXTS):
@@ -136,10 +143,11 @@ def check(program: Path, folder: Path, audio: list[Any], large: bool) -> bool:
 
     task = {"_name": "audio_finetuning" if HAS_HYDRA else "audio_pretraining"}
     task.update({"normalize": large, "labels": "ltr"})
-    model = {"_name": "wav2vec_ctc", "w2v_path": str(pretrained), "apply_mask": True}
+    model = {"_name": "wav2vec_ctc", "w2v_path": str(pretrained), **TUNING}
     tuned = train(folder / f"{name}-tuned", task, model, {"_name": "ctc"})
-    if not HAS_HYDRA:
-        (tuned.parent / "dict.ltr.txt").write_text((folder / "dict.ltr.txt").read_text())
+    tuned = Path(shutil.move(str(tuned), tuned.with_name("tuned.pt")))
+    for needed in [] if HAS_HYDRA else [pretrained, folder / "dict.ltr.txt"]:
+        shutil.copy(needed, tuned.parent)
     theirs = fairseq_results(tuned, audio, large)
     ours = json.loads(run(program, "eval", tuned, manifest, "--json", "device=cpu"))["utterances"]
     error = max(abs(ours[i]["loss"] / loss - 1) for i, (loss, _) in enumerate(theirs))
