@@ -46,6 +46,32 @@ TEST_F(FineTuning, NovoGradIsTheSameUnderShardingOffloadAndResuming) {
               HasSubstr("novograd -> adamw"));
 }
 
+TEST_F(FineTuning, LayerDropLeavesAConformersBlocksWithoutGradient) {
+  const Words dropping = {"train.steps=1", "model.dropout.layer=0.95", "optimizer.weight_decay=0"};
+  train(0, "still", dropping + Words{"schedule.learning_rate=0"});
+  train(0, "dropped", dropping);
+  train(0, "kept", dropping + Words{"model.dropout.layer=0"});
+  const std::string block = "encoder.layers.0.norm_out.bias",
+                    first = "encoder.subsampling.linear.bias";
+  EXPECT_EQ(tensor("dropped", 1, block), tensor("still", 1, block));
+  EXPECT_NE(tensor("dropped", 1, first), tensor("still", 1, first));
+  EXPECT_NE(tensor("kept", 1, block), tensor("still", 1, block));
+}
+
+TEST_F(FineTuning, ATrainingOptionThatIsLackingMustBeWaived) {
+  train(0, "base", {"train.steps=1", "model.head=ctc"});
+  ASSERT_EQ(run(0, {"export", at("base"), "--format", "hf", "--out", at("hf")}).status, 0);
+  Json config = Json::parse(contents_of(folder / "hf/config.json"));
+  config["encoder_config"]["dropout_positions"] = 0.1;
+  folder.write("hf/config.json", config.dump());
+  EXPECT_EQ(run(0, {"eval", at("hf"), at("valid.jsonl")}).status, 0);
+  const Words tuning = {"model.init=" + at("hf"), "train.steps=1"};
+  const Finished refused = run(0, training("tuned") + tuning);
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.log, HasSubstr("'model.init_without=[dropout_positions]'"));
+  train(0, "tuned", tuning + Words{"model.init_without=[dropout_positions]"});
+}
+
 TEST_F(FineTuning, QuartzNetInFp16FollowsFp32) {
   const Words brief = quartznet + Words{"train.steps=3"};
   expect_same_training(train(0, "fp16", brief + Words{"precision=fp16"}), train(0, "fp32", brief),
