@@ -81,7 +81,7 @@ void close_model_config(const Fields& config) {
 }
 
 std::optional<Settings> read_feature_extractor(const fs::path& folder, const Read& read) {
-  const auto own = read_file(folder / "preprocessor_config.json", nullptr, read);
+  auto own = read_file(folder / "preprocessor_config.json", nullptr, read);
   const auto nested = read_file(folder / "processor_config.json", "feature_extractor", read);
   if (!own || !nested) return own ? own : nested;
   if (const auto changes = differences(*own, *nested); !changes.empty()) {

@@ -90,7 +90,10 @@ class Bench:
         pairs = list(zip(json.loads(scores)["utterances"], theirs, strict=True))
         errors = [abs(ours["loss"] / peer.loss.item() - 1) for ours, peer in pairs]
         self.check(f"{what}, losses", max(errors), LOSS_LIMIT)
-        wrong = sum(ours["hypothesis"] != " ".join(peer.text.split()) for ours, peer in pairs)
+        texts = [(ours["hypothesis"], " ".join(peer.text.split())) for ours, peer in pairs]
+        for found, expected in (pair for pair in texts if pair[0] != pair[1]):
+            print(f"    headroom has {found!r}, not {expected!r}")
+        wrong = sum(found != expected for found, expected in texts)
         letters = sum(len(peer.text) for peer in theirs)
         self.check(
             f"{what}, transcripts of {letters} letters that differ", wrong + (not letters), 0
@@ -158,6 +161,9 @@ def transducer_loss(logits: Any, labels: Any, frames: int, durations: list[int])
 
 
 def nemo_results(model: Any, bench: Bench, head: str) -> list[Result]:
+    # NeMo would delete a space that the model puts before punctuation; headroom prints it.
+    for search in (model.decoding, getattr(model, "ctc_decoding", model.decoding)):
+        search.supported_punctuation = None
     results = []
     for audio, text in zip(bench.audio, TEXTS, strict=True):
         if hasattr(model, "tokenizer"):
