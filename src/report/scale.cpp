@@ -38,7 +38,7 @@ std::string format_value(double value, Unit unit) {
     case Unit::kShare: return fmt::format("{:.2f}%", 100 * value);
     case Unit::kBytes: return format_bytes(whole(value));
     case Unit::kSeconds:
-      if (value >= 100) return format_duration(std::min(value, 1e15));
+      if (value >= 60) return format_duration(std::min(value, 1e15));
       return value < 0.9995 ? fmt::format("{:.3g} ms", 1000 * value)
                             : fmt::format("{:.3g} s", value);
     case Unit::kNumber: break;
