@@ -1,4 +1,5 @@
 #include "bench/benchmarks.h"
+#include "bench/op_times.h"
 #include "checkpoint/json_file.h"
 #include "cli/commands.h"
 
@@ -28,26 +29,63 @@ struct Report {
   }
 };
 
+Json to_json(const bench::OpTimes& times) {
+  Json json = {{"flops_per_second", times.ceilings.flops_per_second},
+               {"bytes_per_second", times.ceilings.bytes_per_second}};
+  if (times.product_share) json["product_share"] = *times.product_share;
+  for (const bench::OpTime& op : times.ops) {
+    json["ops"].push_back({{"op", op.name},
+                           {"calls", op.calls},
+                           {"milliseconds", 1000 * op.seconds},
+                           {"floor_milliseconds", 1000 * op.floor_seconds},
+                           {"flops", op.flops},
+                           {"bytes", op.bytes}});
+  }
+  return json;
+}
+
+void print_table(const bench::OpTimes& times) {
+  fmt::print("ceilings: {:.3g} TFLOP/s, {:.3g} GB/s\n", times.ceilings.flops_per_second / 1e12,
+             times.ceilings.bytes_per_second / 1e9);
+  if (times.product_share)
+    fmt::print("matrix products take {:.0f}% of a step\n", 100 * *times.product_share);
+  fmt::print("{:<36}{:>7}{:>11}{:>11}{:>11}{:>11}\n", "op", "calls", "ms", "floor ms", "GFLOP",
+             "MB");
+  for (const bench::OpTime& op : times.ops) {
+    fmt::print("{:<36}{:>7.0f}{:>11.2f}{:>11.2f}{:>11.2f}{:>11.1f}\n", op.name, op.calls,
+               1000 * op.seconds, 1000 * op.floor_seconds, op.flops / 1e9, op.bytes / 1e6);
+  }
+}
+
 void bench_step(const comm::World& world, const Words& words) {
   Arguments arguments(
-      "bench step CONFIG [key=value...] [--json]",
+      "bench step CONFIG [key=value...] [--profile] [--json]",
       "Times whole training steps on synthetic utterances of 14 to 16 s, with 4.5 tokens a\n"
       "second. It takes the keys of `train`, and runs under MPI too.\n\n"
       "  headroom bench step parakeet-tdt-1.1b batch.seconds=600");
   Report report{.repeats = 7};
   report.declare(arguments);
+  bool profiles = false;
+  arguments.flags()("profile", options::bool_switch(&profiles),
+                    "Also time each kind of op, against its floor");
   if (!arguments.parse(world, words, 1, 1)) return;
   train::Config config;
-  world.together(
-      [&] { config = train::Recipe(arguments.config_file(), arguments.overrides()).settled(); });
+  world.together([&] {
+    if (profiles && world.size() > 1) refuse("--profile times one rank. Run it without mpirun.");
+    config = train::Recipe(arguments.config_file(), arguments.overrides()).settled();
+  });
   const bench::Measurement measured = bench::time_steps(world, config, report.repeats);
   if (!world.leads()) return;
-  report.print(measured,
-               {{"audio_seconds_per_second", measured.audio_seconds_per_second},
-                {"ranks", world.size()},
-                {"micro_batches", measured.micro_batches},
-                {"planning_milliseconds", 1000 * measured.planning_seconds}},
+  Json figures = {{"audio_seconds_per_second", measured.audio_seconds_per_second},
+                  {"ranks", world.size()},
+                  {"micro_batches", measured.micro_batches},
+                  {"planning_milliseconds", 1000 * measured.planning_seconds}};
+  const bench::OpTimes times =
+      profiles ? bench::time_ops(world, config, report.repeats) : bench::OpTimes{};
+  if (profiles) figures["profile"] = to_json(times);
+  report.print(measured, figures,
                fmt::format("{:.1f} audio s/s, a step in ", measured.audio_seconds_per_second));
+  if (profiles && !report.as_json) print_table(times);
 }
 
 void bench_loss(const comm::World& world, const Words& words) {

@@ -27,6 +27,27 @@ TEST_F(Commands, BenchmarksGiveTheirFigures) {
   EXPECT_LT(loss["peak_bytes"], 2 * 100 * 50 * 2000 * 4 / 4);
 }
 
+TEST_F(Commands, AProfileCountsEachOpsProductsAndBytes) {
+  const Words command = {"bench",     "step",        at("small.yaml"), "batch.seconds=15",
+                         "--profile", "--repeats=1", "--json"};
+  const Json profile = Json::parse(run(0, command + Words{"memory.recompute=on"}).out)["profile"];
+  std::map<std::string, Json> ops;
+  for (const Json& op : profile["ops"]) ops[op["op"]] = op;
+  // Each linear layer's backward pass has two products, but for the positions' in each block.
+  const double forward = ops.at("linear")["flops"];
+  EXPECT_GT(ops.at("linear, backward")["flops"], 1.9 * forward);
+  EXPECT_LT(ops.at("linear, backward")["flops"], 2 * forward);
+  EXPECT_EQ(ops.at("attention, again")["flops"], ops.at("attention")["flops"]);
+  EXPECT_EQ(ops.at("glu")["calls"], 2);
+  EXPECT_EQ(ops.at("glu")["flops"], 0);
+  // For each of some 375 frames, in two blocks: 48 floats in and 24 out.
+  EXPECT_NEAR(ops.at("glu")["bytes"].get<double>() / (2 * 72 * 4), 375, 26);
+  EXPECT_GT(ops.at("update")["floor_milliseconds"], 0);
+  EXPECT_THAT(profile["product_share"].get<double>(),
+              testing::AllOf(testing::Gt(0), testing::Lt(1)));
+  EXPECT_EQ(run(2, command).status, 2);
+}
+
 TEST_F(Commands, BenchCommGivesTheBusBandwidthBySize) {
   const Finished finished =
       run(2, {"bench", "comm", "device=cpu", "--largest=1", "--repeats=1", "--json"});

@@ -73,10 +73,9 @@ def run_headroom(arguments: argparse.Namespace) -> Run:
         )
 
 
-def make_model(config: Json, attention: str) -> Any:
+def encoder_config(config: Json) -> Any:
     encoder, dropout = config["model"]["encoder"], config["model"]["dropout"]
-    blank = config["model"]["vocabulary"]
-    encoder_config = ParakeetEncoderConfig(
+    return ParakeetEncoderConfig(
         num_mel_bins=config["features"]["mel_bins"],
         hidden_size=encoder["width"],
         num_hidden_layers=encoder["blocks"],
@@ -94,8 +93,12 @@ def make_model(config: Json, attention: str) -> Any:
         attention_dropout=float(dropout["attention"]),
         layerdrop=0.0,
     )
+
+
+def make_model(config: Json, attention: str) -> Any:
+    blank = config["model"]["vocabulary"]
     model_config = ParakeetCTCConfig(
-        encoder_config=encoder_config,
+        encoder_config=encoder_config(config),
         vocab_size=blank + 1,
         pad_token_id=blank,
         attn_implementation=attention,
