@@ -183,7 +183,7 @@ class Draws:
 
 
 def run_theirs(model: Any, step: int, features: Any, labels: Any) -> Tensors:
-    results = {}
+    results: Tensors = {}
     for module in model.modules():
         if hasattr(module, "batch_count"):
             module.batch_count = (step - 1) * COUNTS_PER_STEP
