@@ -24,8 +24,7 @@ Tensor ZipformerEncoder::operator()(Tensor features, const Mode& mode) const {
   for (const zipformer::LayerStack& stack : stacks_)
     x = outputs.emplace_back(stack(x, channel_skips, mode.pace));
   // Each channel comes from the last stack that has it.
-  for (auto output = outputs.rbegin(); output != outputs.rend(); ++output)
-    x = ops::widened_by(x, *output);
+  for (; !outputs.empty(); outputs.pop_back()) x = ops::widened_by(x, outputs.back());
   return ops::downsample(x, downsampling_);
 }
 
