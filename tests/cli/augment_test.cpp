@@ -198,7 +198,9 @@ class FiftyEpochs : public Augmentation {
     int64_t peak = 0;
     for (const Json& step : records("run/metrics.jsonl")) {
       ASSERT_EQ(step["skipped_seconds"], 0);
-      ASSERT_LE(step["rss_bytes"], large + planned[1]["host_bytes"].get<int64_t>());
+      if (!kSanitized) {
+        ASSERT_LE(step["rss_bytes"], large + planned[1]["host_bytes"].get<int64_t>());
+      }
       peak = std::max(peak, step["peak_bytes"].get<int64_t>());
     }
     EXPECT_LE(peak, large);

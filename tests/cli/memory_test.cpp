@@ -218,11 +218,13 @@ TEST_F(Memory, PlanNeedsNoGpuAndTellsTheTruth) {
   const std::vector<Json> metrics = train(2, "run");
   EXPECT_LE(largest(metrics, "peak_bytes"), planned["planned_bytes"]);
   EXPECT_GE(largest(metrics, "peak_bytes"), 0.7 * planned["planned_bytes"].get<double>());
+  SKIP_IF_SANITIZED();
   EXPECT_LE(largest(metrics, "rss_bytes"),
             planned["planned_bytes"].get<int64_t>() + planned["host_bytes"].get<int64_t>());
 }
 
 TEST_F(Memory, TheProcessStaysWithinBothLimits) {
+  SKIP_IF_SANITIZED();
   const Words limits = {"batch.seconds=400", "batch.groups=16", "train.steps=3",
                         "memory.device=40MiB"};
   const int64_t host = plan(limits)["ranks"][0]["host_bytes"].get<int64_t>() + kMiB;
@@ -235,6 +237,7 @@ TEST_F(Memory, TheProcessStaysWithinBothLimits) {
 }
 
 TEST_F(Memory, AStoreTakesAtMostSixteenBytesAnUtterance) {
+  SKIP_IF_SANITIZED();
   constexpr int kStored = 20'000;
   const Json clip = {{"audio_filepath", at("clip 0.wav")}, {"duration", 0.01}, {"text", "a"}};
   write_records("many.jsonl", std::vector(kStored, clip));
@@ -253,6 +256,7 @@ TEST_F(Memory, AStoreTakesAtMostSixteenBytesAnUtterance) {
 }
 
 TEST_F(Memory, HostMemoryDoesNotGrow) {
+  SKIP_IF_SANITIZED();
   const std::vector<Json> metrics = train(
       0, "run",
       {"train.steps=1500", "batch.seconds=4", "batch.groups=1", "data.valid=" + at("valid.jsonl"),

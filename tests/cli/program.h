@@ -11,6 +11,16 @@ namespace headroom::test {
 using checkpoint::Json;
 using Words = std::vector<std::string>;
 
+// A sanitizer's own memory counts as the process's, so no limit on its resident size can be
+// checked.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+#define SKIP_IF_SANITIZED() \
+  if (::headroom::test::kSanitized) GTEST_SKIP() << "a sanitizer adds to the resident size"
+
 Words operator+(Words left, const Words& right);
 
 struct Finished {
