@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "report/page.h"
 
@@ -131,8 +132,8 @@ class Plot {
       dots += Html::of(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.8"/>)", x_of(point.x),
                        y_of(series.style == Style::kArea ? point.high : point.y));
     }
-    for (auto point = points.rbegin(); point != points.rend(); ++point) {
-      if (has_band(*point)) band += corner(point->x, point->low);
+    for (const Point& point : std::views::reverse(points)) {
+      if (has_band(point)) band += corner(point.x, point.low);
     }
     Html shapes = band.empty() ? band : Html::of(R"(<polygon points="{}"/>)", band);
     if (series.style != Style::kArea) shapes += Html::of(R"(<polyline points="{}"/>)", line);
@@ -142,7 +143,7 @@ class Plot {
 
   Html shape_of(const Chart::Mark& mark) const {
     const double share = x_.share_of(mark.x);
-    if (!(share >= 0 && share <= 1)) return {};
+    if (share < 0 || share > 1) return {};
     const double x = x_of(mark.x);
     if (mark.is_pin) {
       return Html::of(R"(<path class="pin" d="M{:.1f} {}l-4.5 -9h9z"><title>{}</title></path>)", x,
@@ -165,7 +166,7 @@ void Chart::add_level(const std::string& name, double level) {
   constexpr double kMostTimesData = 3;
   std::vector<Series> stacked = series;
   stack_areas(stacked);
-  if (!(level > 0 && level < kMostTimesData * extents_of(stacked).second.greatest)) return;
+  if (level <= 0 || level >= kMostTimesData * extents_of(stacked).second.greatest) return;
   std::vector<Point> points = series.front().points;
   for (Point& point : points) point = {.x = point.x, .y = level, .place = point.place};
   series.push_back({name, std::move(points), Series::kGrey, Style::kDashed});

@@ -85,7 +85,7 @@ Html learning_section(const History& history) {
 }
 
 Html speed_section(const History& history) {
-  const Html charts =
+  Html charts =
       grid(draw(by_step(
                "Throughput", Unit::kNumber, {{"audio s/s", history.throughput.means()}},
                "Seconds of audio a second, over all ranks." + about_spans(history.throughput))) +

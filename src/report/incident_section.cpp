@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "base/process.h"
 #include "base/text.h"
 #include "report/page.h"
@@ -38,8 +40,8 @@ std::vector<Html> row_of(const fs::path& run, const Json& incident) {
 Html card_of(const fs::path& run, const std::string& kind, const IncidentsOfKind& incidents) {
   std::vector<std::vector<Html>> open;
   std::vector<std::vector<Html>> folded;
-  for (auto incident = incidents.newest.rbegin(); incident != incidents.newest.rend(); ++incident)
-    (open.size() < kOpenRows ? open : folded).push_back(row_of(run, *incident));
+  for (const Json& incident : std::views::reverse(incidents.newest))
+    (open.size() < kOpenRows ? open : folded).push_back(row_of(run, incident));
   std::vector<std::string> counts;
   counts.reserve(incidents.by_action.size());
   for (const auto& [action, count] : incidents.by_action)

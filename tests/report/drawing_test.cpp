@@ -53,7 +53,7 @@ TEST(Scale, HasRoundTicksInEachUnit) {
 }
 
 TEST(Scale, HoldsItsValuesWhateverTheyAre) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): it must repeat.
   const auto any = [&] {
     return (static_cast<double>(random() % 40) - 5) * std::pow(10.0, random() % 61 - 30.0);
   };
@@ -75,7 +75,7 @@ TEST(Chart, LeavesOutWhatIsNotFinite) {
 }
 
 TEST(Alignment, KeepsBothTextsWithTheFewestErrors) {
-  std::mt19937 random(2);
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed): it must repeat.
   const auto sentence = [&] {
     std::vector<std::string> words(random() % 9);
     for (std::string& word : words) word = std::to_string(random() % 4);
