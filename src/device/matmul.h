@@ -17,8 +17,8 @@ constexpr const char* name_of(DType type) {
 // A row-major matrix in device memory, or a batch of them. Strides count elements.
 struct Matrix {
   Pointer data;
-  DType type;
-  int64_t rows, columns;  // As a product sees them, so after any transposition.
+  DType type = DType::kF32;
+  int64_t rows = 0, columns = 0;  // As a product sees them, so after any transposition.
   int64_t stride = columns;
   int64_t batch_stride = rows * stride;
   bool transposed = false;
