@@ -33,15 +33,16 @@ TEST_F(Commands, AProfileCountsEachOpsProductsAndBytes) {
   const Json profile = Json::parse(run(0, command + Words{"memory.recompute=on"}).out)["profile"];
   std::map<std::string, Json> ops;
   for (const Json& op : profile["ops"]) ops[op["op"]] = op;
-  // Each linear layer's backward pass has two products, but for the positions' in each block.
-  const double forward = ops.at("linear")["flops"];
-  EXPECT_GT(ops.at("linear, backward")["flops"], 1.9 * forward);
-  EXPECT_LT(ops.at("linear, backward")["flops"], 2 * forward);
-  EXPECT_EQ(ops.at("attention, again")["flops"], ops.at("attention")["flops"]);
+  // For each of some 375 frames, in two blocks: 48 floats in and 24 out.
+  const double frames = ops.at("glu")["bytes"].get<double>() / (2 * 72 * 4);
+  EXPECT_NEAR(frames, 375, 26);
   EXPECT_EQ(ops.at("glu")["calls"], 2);
   EXPECT_EQ(ops.at("glu")["flops"], 0);
-  // For each of some 375 frames, in two blocks: 48 floats in and 24 out.
-  EXPECT_NEAR(ops.at("glu")["bytes"].get<double>() / (2 * 72 * 4), 375, 26);
+  // A linear layer's backward pass has two products, but the positions get no gradient.
+  const double of_positions = 2 * (2 * frames - 1) * 2 * 24 * 24;
+  EXPECT_EQ(ops.at("linear, backward")["flops"],
+            2 * ops.at("linear")["flops"].get<double>() - of_positions);
+  EXPECT_EQ(ops.at("attention, again")["flops"], ops.at("attention")["flops"]);
   EXPECT_GT(ops.at("update")["floor_milliseconds"], 0);
   EXPECT_THAT(profile["product_share"].get<double>(),
               testing::AllOf(testing::Gt(0), testing::Lt(1)));

@@ -53,9 +53,10 @@ int Finished::mentions(std::string_view text) const {
 
 Finished execute(const Words& command, int seconds) {
   const TempFolder scratch;
-  const std::string line = fmt::format(
-      "{} timeout -k 5 {} {} </dev/null >{} 2>{}", kMpiEnvironment, seconds, shell_words(command),
-      shell_words({(scratch / "out").string()}), shell_words({(scratch / "log").string()}));
+  const std::string line = fmt::format("{} timeout -k 5 {} {} </dev/null >{} 2>{}", kMpiEnvironment,
+                                       kSanitized ? 4 * seconds : seconds, shell_words(command),
+                                       shell_words({(scratch / "out").string()}),
+                                       shell_words({(scratch / "log").string()}));
   const int status = run_program({"sh", "-c", line}).status;
   return {status, contents_of(scratch / "out"), contents_of(scratch / "log")};
 }

@@ -304,8 +304,8 @@ TEST(Step, StopAndAStepWithNothingLeftChangeNoWeight) {
 
 TEST(Step, ANonFiniteValueIsTracedToItsUtteranceAndOp) {
   data::Batch batch = random_batch({1}, 2, 100);
-  std::fill(batch.utterances.back().features.begin(), batch.utterances.back().features.end(),
-            3e38F);
+  // Some patch has the signs of a filter, so the overflow does not hang on the order of a sum.
+  for (float& value : batch.utterances.back().features) value = value > 0 ? 3e38F : -3e38F;
   Rank clean, rank;
   const StepResult found = rank.step(batch);
   ASSERT_EQ(rank.incidents.size(), 1);
