@@ -72,7 +72,8 @@ ExitStatus eval(const comm::World& world, const Words& words) {
   Arguments arguments(
       "eval MODEL DATA... [key=value...] [--json] [--show N]",
       "Decodes, and gives WER, CER and the mean loss of an utterance. MODEL is a run\n"
-      "folder, a checkpoint, a Hugging Face folder, a .nemo file or the .pt file of fairseq or icefall.\n\n"
+      "folder, a checkpoint, a Hugging Face folder, a .nemo file or the .pt file of fairseq or "
+      "icefall.\n\n"
       "  headroom eval run test.jsonl --show 5");
   bool as_json = false;
   int shown = 0;
