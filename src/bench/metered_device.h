@@ -48,6 +48,10 @@ class MeteredDevice final : public Device {
   void upload(Pointer to, const void* from, int64_t bytes) override {
     inner_->upload(to, from, bytes);
   }
+  void start_upload(Pointer to, Pointer from, int64_t bytes) override {
+    inner_->start_upload(to, from, bytes);
+  }
+  void finish_uploads() override { inner_->finish_uploads(); }
   void download(void* to, Pointer from, int64_t bytes) override {
     inner_->download(to, from, bytes);
   }

@@ -38,6 +38,9 @@ class Device {
   virtual void copy(Pointer to, Pointer from, int64_t bytes) = 0;
   // `from` may be reused as soon as this returns.
   virtual void upload(Pointer to, const void* from, int64_t bytes) = 0;
+  // From memory of allocate_host, which must stay as it is until finish_uploads returns.
+  virtual void start_upload(Pointer to, Pointer from, int64_t bytes) { copy(to, from, bytes); }
+  virtual void finish_uploads() { synchronize(); }
   // Waits for the data.
   virtual void download(void* to, Pointer from, int64_t bytes) = 0;
   virtual void synchronize() = 0;

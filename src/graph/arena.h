@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <vector>
-
 #include "device/device.h"
 
 namespace headroom::graph {
@@ -21,7 +18,7 @@ class Arena {
     if (bytes <= this->bytes()) return;
     device_.synchronize();
     memory_ = {};
-    staging_ = std::vector<std::byte>();
+    staging_ = {};
     stale_ = false;
     memory_ = device_.allocate(bytes);
     device_.zero(memory_.data(), bytes);  // A host hands out pages only when they are touched.
@@ -31,10 +28,12 @@ class Arena {
   // collectives that the other ranks cannot finish until this one has posted the rest.
   void release_when_idle() { stale_ = true; }
 
-  std::byte* staging(int64_t bytes) {
-    if (std::ssize(staging_) < bytes) {
-      staging_ = std::vector<std::byte>();  // Growing in place would hold both, and overshoot.
-      staging_.resize(bytes);
+  // Waits until the last inputs have left it, and not for the work that they feed.
+  Pointer staging(int64_t bytes) {
+    device_.finish_uploads();
+    if (staging_.bytes() < bytes) {
+      staging_ = {};  // First, so that the two are never both held.
+      staging_ = device_.allocate_host(bytes);
     }
     return staging_.data();
   }
@@ -43,7 +42,7 @@ class Arena {
   Device& device_;
   Memory memory_;
   bool stale_ = false;
-  std::vector<std::byte> staging_;
+  Memory staging_;
 };
 
 }  // namespace headroom::graph

@@ -64,7 +64,7 @@ const Shape& Execution::shape(int buffer) const {
 }
 
 void Execution::run(RandomKey step_key, const Observer& observer) {
-  device().upload(arena_, staging_, layout_.input_bytes());
+  device().start_upload(arena_, staging_, layout_.input_bytes());
   run_again(step_key, observer);
 }
 

@@ -61,7 +61,7 @@ class Execution {
  private:
   template <class Element>
   std::span<Element> staged(Extent extent) {
-    return {reinterpret_cast<Element*>(staging_ + extent.offset), extent.bytes / sizeof(Element)};
+    return {staging_.plus_bytes(extent.offset).as<Element>(), extent.bytes / sizeof(Element)};
   }
   template <class Number>
   std::vector<Number> read(int buffer) const {
@@ -77,7 +77,7 @@ class Execution {
   const ModelState& state_;
   const Layout& layout_;
   Pointer arena_;
-  std::byte* staging_;
+  Pointer staging_;
   Step step_;
   int64_t high_water_ = 0;
 };

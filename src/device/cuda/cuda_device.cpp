@@ -72,6 +72,11 @@ class CudaDevice final : public Device {
     if (bytes == 0) return;
     check(cudaMemcpyAsync(to.address, from, bytes, cudaMemcpyDefault, stream_.get()), "in a copy");
   }
+  void start_upload(Pointer to, Pointer from, int64_t bytes) override {
+    copy(to, from, bytes);
+    check(cudaEventRecord(uploaded_.get(), stream_.get()), "in a copy");
+  }
+  void finish_uploads() override { check(cudaEventSynchronize(uploaded_.get()), "in a kernel"); }
   void download(void* to, Pointer from, int64_t bytes) override {
     copy({to}, from, bytes);
     synchronize();
@@ -124,6 +129,8 @@ class CudaDevice final : public Device {
   cuda::DnnLstm& lstm() { return lstm_ ? *lstm_ : lstm_.emplace(*this); }
 
   cuda::Stream stream_;
+  cuda::Event uploaded_ = cuda::create<cuda::Event>("to open the GPU", cudaEventCreateWithFlags,
+                                                    unsigned{cudaEventDisableTiming});
   cudaDeviceProp properties_;
   Memory scratch_;
   cuda::Blas blas_;
