@@ -13,7 +13,9 @@ add_library(kernels_cpu OBJECT ${bodies})
 target_link_libraries(kernels_cpu PRIVATE headroom_options OpenMP::OpenMP_CXX)
 # Neither -fno flag changes a result; they let loops with comparisons and roots vectorise.
 target_compile_options(kernels_cpu PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-math-errno
-  -fno-trapping-math "$<$<BOOL:${HEADROOM_AVX2}>:-mavx2;-mfma>")
+  -fno-trapping-math "$<$<BOOL:${HEADROOM_AVX2}>:-mavx2;-mfma>"
+  # So does taking a test for an absent row out of even a long loop.
+  $<$<CXX_COMPILER_ID:GNU>:--param=max-unswitch-insns=400>)
 
 add_library(kernels_lanes OBJECT ${bodies})
 target_link_libraries(kernels_lanes PRIVATE headroom_options)

@@ -23,27 +23,24 @@ struct HeadRow {
 
 template <class T>
 void compute(const Launcher& launch, const GatherHeads& k) {
+  using W = Wide<T>;
   const int heads = k.rows.tile.heads;
   const int width = k.rows.tile.head_width;
-  launch.rows(k.rows.tile.utterance_count * k.rows.frame_count, heads * width,
-              [=] HEADROOM_DEVICE(const Team& team, int task) {
-                const HeadRow row(k.rows, task);
-                for (int head = 0; head < heads; ++head) {
-                  T* to = k.tiled.row<T>(head * row.head_stride + row.tiled_row, width);
-                  if (!row.present) {
-                    team.for_each(width, [&](int c) { to[c] = 0; });
-                    continue;
-                  }
-                  const T* from =
-                      k.rows.packed.row<T>(row.packed_row, k.rows.packed_stride) + head * width;
-                  if (k.bias) {
-                    const T* bias = k.bias.row<T>(head, width);
-                    team.for_each(width, [&](int c) { to[c] = from[c] + bias[c]; });
-                  } else {
-                    team.for_each(width, [&](int c) { to[c] = from[c]; });
-                  }
-                }
-              });
+  launch.rows(
+      k.rows.tile.utterance_count * k.rows.frame_count, heads * width,
+      [=] HEADROOM_DEVICE(const Team& team, int task) {
+        const HeadRow row(k.rows, task);
+        for (int head = 0; head < heads; ++head) {
+          const auto tiled = out(k.tiled.row<T>(head * row.head_stride + row.tiled_row, width));
+          if (!row.present) {
+            team.for_each(width, zip(tiled)([](int, T& to) { to = 0; }));
+            continue;
+          }
+          const T* packed = k.rows.packed.row<T>(row.packed_row, k.rows.packed_stride);
+          const auto rows = zip(packed + head * width, or_zeros<T>(k.bias, head, width), tiled);
+          team.for_each(width, rows([](int, W from, W bias, T& to) { to = from + bias; }));
+        }
+      });
 }
 
 template <class T>
@@ -56,14 +53,12 @@ void compute(const Launcher& launch, const ScatterHeads& k) {
                 const HeadRow row(k.rows, task);
                 for (int head = 0; head < heads && row.present; ++head) {
                   const int64_t tiled_row = head * row.head_stride + row.tiled_row;
-                  const W* from = k.tiled.row<W>(tiled_row, width);
-                  T* to = k.rows.packed.row<T>(row.packed_row, k.rows.packed_stride) + head * width;
-                  if (k.addend) {
-                    const W* addend = k.addend.row<W>(tiled_row, width);
-                    team.for_each(width, [&](int c) { to[c] = from[c] + addend[c]; });
-                  } else {
-                    team.for_each(width, [&](int c) { to[c] = from[c]; });
-                  }
+                  T* packed = k.rows.packed.row<T>(row.packed_row, k.rows.packed_stride);
+                  const auto rows =
+                      zip(k.tiled.row<W>(tiled_row, width), or_zeros<W>(k.addend, tiled_row, width),
+                          out(packed + head * width));
+                  team.for_each(width,
+                                rows([](int, W from, W addend, T& to) { to = from + addend; }));
                 }
               });
 }
@@ -112,14 +107,14 @@ void compute(const Launcher& launch, const AttentionWeights& k) {
     W* score = k.content.row<W>(index, k.tile.key_stride());
     W* global_score = k.global_scores.row<W>(index, global_columns);
     W* seen = score + row.first;
+    W top;
     if (k.position) {
       const W* position =
           k.position.row<W>(index, k.tile.offset_stride()) + row.key_0_offset - row.first;
-      team.for_each(row.keys, [&](int j) { seen[j] = (seen[j] + position[-j]) * scale; });
+      top = team.max(row.keys, [&](int j) { return seen[j] = (seen[j] + position[-j]) * scale; });
     } else {
-      team.for_each(row.keys, [&](int j) { seen[j] *= scale; });
+      top = team.max(row.keys, zip(in_out(seen))([&](int, W& each) { return each *= scale; }));
     }
-    W top = team.max(row.keys, [&](int j) { return seen[j]; });
     W total = 0;
     if (global_columns > 0) {
       top = larger(top, team.max(row.global_keys, [&](int j) { return global_score[j] * scale; }));
@@ -128,16 +123,16 @@ void compute(const Launcher& launch, const AttentionWeights& k) {
       });
     }
     // From here on, loops run over the whole padded row: a short one is then all full vectors.
-    total += team.sum(k.tile.key_stride(), [&](int j) {
-      const W unnormalized = exp_of(score[j] - top);
-      return score[j] = row.sees(j) ? unnormalized : 0;
-    });
+    total += team.sum(k.tile.key_stride(), zip(in_out(score))([&](int j, W& each) {
+                        const W unnormalized = exp_of(each - top);
+                        return each = row.sees(j) ? unnormalized : 0;
+                      }));
     const W share = row.keys > 0 ? 1 / total : 0;
-    T* weights = k.weights.row<T>(index, k.tile.key_stride());
-    team.for_each(k.tile.key_stride(), [&](int j) {
-      score[j] *= share;
-      weights[j] = score[j] * row.kept(j);
-    });
+    const auto rows = zip(in_out(score), out(k.weights.row<T>(index, k.tile.key_stride())));
+    team.for_each(k.tile.key_stride(), rows([&](int j, W& softmax, T& weight) {
+                    softmax *= share;
+                    weight = softmax * row.kept(j);
+                  }));
     T* global_weights = k.global_weights.row<T>(index, global_columns);
     team.for_each(global_columns, [&](int j) {
       global_score[j] *= share;
@@ -171,11 +166,11 @@ void compute(const Launcher& launch, const AttentionScoreGradient& k) {
     const W* softmax = k.softmax.row<W>(index, columns);
     W* dsoftmax = k.dweights.row<W>(index, columns);
     T* dcontent = k.dcontent.row<T>(index, columns);
-    W expected = team.sum(columns, [&](int j) {
-      const W masked = dsoftmax[j] * row.kept(j);
-      dsoftmax[j] = row.sees(j) ? masked : 0;
-      return softmax[j] * dsoftmax[j];
-    });
+    W expected = team.sum(columns, zip(softmax, in_out(dsoftmax))([&](int j, W share, W& dshare) {
+                            const W masked = dshare * row.kept(j);
+                            dshare = row.sees(j) ? masked : 0;
+                            return share * dshare;
+                          }));
     if (const int count = k.tile.global_stride(); count > 0) {
       const W* global = k.global_softmax.row<W>(index, count);
       W* dglobal = k.dglobal_weights.row<W>(index, count);
@@ -187,15 +182,15 @@ void compute(const Launcher& launch, const AttentionScoreGradient& k) {
       team.for_each(count,
                     [&](int j) { dscores[j] = scale * global[j] * (dglobal[j] - expected); });
     }
-    const auto dscore = [&](int j) { return scale * softmax[j] * (dsoftmax[j] - expected); };
-    if (k.penalized) {
-      team.for_each(columns, [&](int j) { dcontent[j] = dcontent[j] + dscore(j); });
-    } else {
-      team.for_each(columns, [&](int j) { dcontent[j] = dscore(j); });
-    }
+    const auto rows =
+        zip(softmax, dsoftmax, or_zeros<T>(k.penalized ? k.dcontent : Pointer{}, index, columns),
+            out(dcontent));
+    team.for_each(columns, rows([&](int, W share, W dshare, W penalty, T& dscore) {
+                    dscore = penalty + scale * share * (dshare - expected);
+                  }));
     if (!k.dposition) return;
     T* dposition = k.dposition.row<T>(index, k.tile.offset_stride());
-    team.for_each(k.tile.offset_stride(), [&](int n) { dposition[n] = 0; });
+    team.for_each(k.tile.offset_stride(), zip(out(dposition))([](int, T& each) { each = 0; }));
     team.sync();
     T* shifted = dposition + row.key_0_offset - row.first;
     const T* seen = dcontent + row.first;

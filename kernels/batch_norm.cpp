@@ -8,7 +8,7 @@ namespace {
 struct GroupFrames {
   Ragged frames, groups;
 
-  HEADROOM_PORTABLE RowRange operator()(int group) const {
+  HEADROOM_PORTABLE IndexRange operator()(int group) const {
     return {frames.offsets[groups.offsets[group]], frames.offsets[groups.offsets[group + 1]]};
   }
   HEADROOM_PORTABLE int count(int group) const { return (*this)(group).end - (*this)(group).first; }
@@ -27,12 +27,17 @@ HEADROOM_DEVICE void set_moments(const BatchNorm& norm, int group, int c, W mean
   moments[2 * norm.width + c] = variance;
 }
 
-template <class T>
-HEADROOM_DEVICE auto normalized(const BatchNorm& norm, int group, int row) {
+// A frame with all that normalises it, and further rows.
+template <class T, class... Others>
+HEADROOM_DEVICE auto zip_frame(const BatchNorm& norm, int group, int row, Others... others) {
   const Wide<T>* mean = norm.moments.row<Wide<T>>(group, 3 * norm.width);
-  return [x = norm.x.row<T>(row, norm.width), mean, scale = mean + norm.width](int c) {
-    return (x[c] - mean[c]) * scale[c];
-  };
+  return zip(norm.x.row<T>(row, norm.width), mean, mean + norm.width, norm.weight.as<T>(),
+             norm.bias.as<T>(), others...);
+}
+
+template <class W>
+HEADROOM_DEVICE W slope_at(bool silu, W affine) {
+  return silu ? ActivationFunction<Activation::kSilu>{}.slope(affine) : 1;
 }
 
 // Two passes, because the mean of squares less the squared mean cancels badly.
@@ -44,7 +49,7 @@ void measure_groups(const Launcher& launch, const BatchNorm& norm) {
   segment_column_sums<Sum>(
       launch, by_group(norm), groups,
       [=] HEADROOM_DEVICE(int, int row) {
-        return [x = norm.x.row<T>(row, norm.width)](int c) { return Sum{{x[c]}}; };
+        return zip(norm.x.row<T>(row, norm.width))([](int, W x) { return Sum{{x}}; });
       },
       [=] HEADROOM_DEVICE(int group, int c, const Sum& sum) {
         norm.moments.row<W>(group, 3 * norm.width)[c] = sum.of[0] / groups.count(group);
@@ -52,10 +57,8 @@ void measure_groups(const Launcher& launch, const BatchNorm& norm) {
   segment_column_sums<Sum>(
       launch, by_group(norm), groups,
       [=] HEADROOM_DEVICE(int group, int row) {
-        const W* mean = norm.moments.row<W>(group, 3 * norm.width);
-        return [x = norm.x.row<T>(row, norm.width), mean](int c) {
-          return Sum{{(x[c] - mean[c]) * (x[c] - mean[c])}};
-        };
+        return zip(norm.x.row<T>(row, norm.width), norm.moments.row<W>(group, 3 * norm.width))(
+            [](int, W x, W mean) { return Sum{{(x - mean) * (x - mean)}}; });
       },
       [=] HEADROOM_DEVICE(int group, int c, const Sum& sum) {
         const W mean = norm.moments.row<W>(group, 3 * norm.width)[c];
@@ -79,10 +82,11 @@ void compute(const Launcher& launch, const BatchNormForward& k) {
     measure_groups<T>(launch, norm);
   }
   launch.rows(norm.frames.rows, norm.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
-    const auto unit = normalized<T>(norm, groups.of_row(row), row);
-    T* y = k.y.row<T>(row, norm.width);
-    team.for_each(norm.width,
-                  [&](int c) { y[c] = unit(c) * norm.weight.as<T>()[c] + k.bias.as<T>()[c]; });
+    const auto rows = zip_frame<T>(norm, groups.of_row(row), row, out(k.y.row<T>(row, norm.width)));
+    team.for_each(norm.width, rows([&](int, W x, W mean, W scale, W weight, W bias, T& y) {
+                    const W affine = (x - mean) * scale * weight + bias;
+                    y = norm.silu ? affine * sigmoid(affine) : affine;
+                  }));
   });
 }
 
@@ -96,9 +100,12 @@ void compute(const Launcher& launch, const BatchNormBackward& k) {
   segment_column_sums<Pair>(
       launch, by_group(norm), groups,
       [=] HEADROOM_DEVICE(int group, int row) {
-        return [unit = normalized<T>(norm, group, row), dy = k.dy.row<T>(row, width)](int c) {
-          return Pair{{dy[c] * unit(c), dy[c]}};
-        };
+        return zip_frame<T>(norm, group, row, k.dy.row<T>(row, width))(
+            [silu = norm.silu](int, W x, W mean, W scale, W weight, W bias, W dy) {
+              const W unit = (x - mean) * scale;
+              const W daffine = dy * slope_at(silu, unit * weight + bias);
+              return Pair{{daffine * unit, daffine}};
+            });
       },
       [=] HEADROOM_DEVICE(int group, int c, const Pair& sums) {
         k.sums.row<W>(group, 2 * width)[c] = sums.of[0];
@@ -106,16 +113,16 @@ void compute(const Launcher& launch, const BatchNormBackward& k) {
       });
   launch.rows(norm.frames.rows, width, [=] HEADROOM_DEVICE(const Team& team, int row) {
     const int group = groups.of_row(row);
-    const auto unit = normalized<T>(norm, group, row);
     const W* sums = k.sums.row<W>(group, 2 * width);
-    const W* scale = norm.moments.row<W>(group, 3 * width) + width;
     const W share = norm.frozen ? 0 : W{1} / groups.count(group);
-    const T* dy = k.dy.row<T>(row, width);
-    T* dx = k.dx.row<T>(row, width);
-    team.for_each(width, [&](int c) {
-      const W through_moments = share * (sums[c] * unit(c) + sums[width + c]);
-      dx[c] = (dy[c] - through_moments) * scale[c] * norm.weight.as<T>()[c];
-    });
+    const auto rows = zip_frame<T>(norm, group, row, sums, sums + width, k.dy.row<T>(row, width),
+                                   out(k.dx.row<T>(row, width)));
+    team.for_each(width, rows([&](int, W x, W mean, W scale, W weight, W bias, W along, W total,
+                                  W dy, T& dx) {
+                    const W unit = (x - mean) * scale;
+                    const W daffine = dy * slope_at(norm.silu, unit * weight + bias);
+                    dx = (daffine - share * (along * unit + total)) * scale * weight;
+                  }));
   });
   launch.elements(width, [=] HEADROOM_DEVICE(int64_t c) {
     for (int group = 0; group < norm.groups.utterances; ++group) {

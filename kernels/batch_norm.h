@@ -11,13 +11,14 @@ struct BatchNorm {
   int width;
   float epsilon;
   bool frozen;  // Use the running statistics, as constants.
-  Pointer x, weight;
+  bool silu;    // Follows the weight and the bias.
+  Pointer x, weight, bias;
   Pointer moments;  // wide [groups, 3, width]: mean, 1 / standard deviation, biased variance.
 };
 
 struct BatchNormForward {
   BatchNorm norm;
-  Pointer bias, y;
+  Pointer y;
   Pointer running_mean, running_variance;  // wide
 };
 

@@ -24,6 +24,7 @@ struct DepthwiseConv1dWeightGradient {
   Conv1dWindow window;
   Pointer x, dy;
   Pointer dweight;  // wide [width, taps], added to
+  Pointer dbias;    // wide, added to; optional
 };
 
 }  // namespace headroom::kernels

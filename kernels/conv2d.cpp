@@ -34,21 +34,29 @@ struct Window {
   }
 };
 
-// The input under a window, as a function of tap and channel.
-template <class T, bool stem>
-HEADROOM_DEVICE auto window_values(const Conv2dGeometry& g, const T* x, int output_pixel) {
+template <class W>
+using Taps = Sums<W, kConv2dTaps>;
+
+// Zips the input under an output pixel's window with further rows: body(taps, others...).
+template <class T, bool stem, class Body, class... Others>
+HEADROOM_DEVICE auto zip_window(const Conv2dGeometry& g, const T* x, int output_pixel, Body body,
+                                Others... others) {
   using W = Wide<T>;
   const Window<W> window(g, output_pixel);
+  Taps<W> factors;
+  for (int tap = 0; tap < kConv2dTaps; ++tap) factors.of[tap] = window.present[tap];
   if constexpr (stem) {
-    Sums<W, kConv2dTaps> values;
-    for (int tap = 0; tap < kConv2dTaps; ++tap) {
-      values.of[tap] = window.present[tap] * x[window.pixel[tap]];
-    }
-    return [values](int tap, int) { return values.of[tap]; };
+    for (int tap = 0; tap < kConv2dTaps; ++tap) factors.of[tap] *= x[window.pixel[tap]];
+    return zip(others...)(
+        [factors, body](int, auto&&... elements) { return body(factors, elements...); });
   } else {
-    return [window, x, channels = g.channels](int tap, int c) {
-      return window.present[tap] * (x + window.pixel[tap] * channels)[c];
-    };
+    Several<T, kConv2dTaps> input;
+    for (int tap = 0; tap < kConv2dTaps; ++tap)
+      input.rows[tap] = x + window.pixel[tap] * g.channels;
+    return zip(input, others...)([factors, body](int, Taps<W> taps, auto&&... elements) {
+      for (int tap = 0; tap < kConv2dTaps; ++tap) taps.of[tap] *= factors.of[tap];
+      return body(taps, elements...);
+    });
   }
 }
 
@@ -58,15 +66,16 @@ void convolve(const Launcher& launch, const ChannelwiseConv2dForward& k) {
   const int channels = k.geometry.channels;
   launch.rows(output_pixels(k.geometry), channels * kConv2dTaps,
               [=] HEADROOM_DEVICE(const Team& team, int pixel) {
-                const auto x = window_values<T, stem>(k.geometry, k.x.as<T>(), pixel);
-                T* y = k.y.row<T>(pixel, channels);
-                team.for_each(channels, [&](int c) {
-                  W sum = k.bias.as<T>()[c];
-                  for (int tap = 0; tap < kConv2dTaps; ++tap) {
-                    sum += x(tap, c) * k.weight.row<T>(tap, channels)[c];
-                  }
-                  y[c] = stem ? larger(sum, W{0}) : sum;
-                });
+                Several<T, kConv2dTaps> weights;
+                for (int tap = 0; tap < kConv2dTaps; ++tap)
+                  weights.rows[tap] = k.weight.row<T>(tap, channels);
+                const auto weigh = [](const Taps<W>& x, const Taps<W>& weight, W sum, T& y) {
+                  for (int tap = 0; tap < kConv2dTaps; ++tap) sum += x.of[tap] * weight.of[tap];
+                  y = stem ? larger(sum, W{0}) : sum;
+                };
+                team.for_each(channels, zip_window<T, stem>(k.geometry, k.x.as<T>(), pixel, weigh,
+                                                            weights, k.bias.as<T>(),
+                                                            out(k.y.row<T>(pixel, channels))));
               });
 }
 
@@ -83,16 +92,16 @@ void correlate(const Launcher& launch, const ChannelwiseConv2dWeightGradient& k)
   column_sums<TapsAndBias>(
       launch, {1, output_pixels(k.geometry), channels},
       [=] HEADROOM_DEVICE(int, int pixel) {
-        const T* dy = k.dy.row<T>(pixel, channels);
-        const T* y = stem ? k.y.row<T>(pixel, channels) : dy;
-        return [x = window_values<T, stem>(k.geometry, k.x.as<T>(), pixel), y, dy](int c) {
-          const W incoming = dy[c];
-          const W gradient = !stem || y[c] > 0 ? incoming : 0;
+        const auto terms = [](const Taps<W>& x, W y, W dy) {
+          const W gradient = !stem || y > 0 ? dy : 0;
           TapsAndBias sums;
-          for (int tap = 0; tap < kConv2dTaps; ++tap) sums.of[tap] = gradient * x(tap, c);
+          for (int tap = 0; tap < kConv2dTaps; ++tap) sums.of[tap] = gradient * x.of[tap];
           sums.of[kConv2dTaps] = gradient;
           return sums;
         };
+        const T* incoming = k.dy.row<T>(pixel, channels);
+        return zip_window<T, stem>(k.geometry, k.x.as<T>(), pixel, terms,
+                                   stem ? k.y.row<T>(pixel, channels) : incoming, incoming);
       },
       [=] HEADROOM_DEVICE(int, int c, const TapsAndBias& sums) {
         for (int tap = 0; tap < kConv2dTaps; ++tap) {
@@ -120,24 +129,26 @@ void compute(const Launcher& launch, const DepthwiseConv2dInputGradient& k) {
                 const int last_frame =
                     smaller((place.position + 1) / 2, g.output_frames.length(place.utterance) - 1);
                 const int last_bin = smaller((bin + 1) / 2, g.output_bins - 1);
-                const T* dy[4];
-                const T* weight[4];
+                Several<T, 4> incoming;
+                Several<T, 4> weights;
                 W present[4];
                 for (int n = 0; n < 4; ++n) {
                   const int frame = smaller(place.position / 2 + n / 2, last_frame);
                   const int output_bin = smaller(bin / 2 + n % 2, last_bin);
                   const int tap = (place.position + 1 - 2 * frame) * 3 + bin + 1 - 2 * output_bin;
                   const int64_t row = g.output_frames.offsets[place.utterance] + frame;
-                  dy[n] = k.dy.row<T>(row * g.output_bins + output_bin, g.channels);
-                  weight[n] = k.weight.row<T>(tap, g.channels);
+                  incoming.rows[n] = k.dy.row<T>(row * g.output_bins + output_bin, g.channels);
+                  weights.rows[n] = k.weight.row<T>(tap, g.channels);
                   present[n] = frame == place.position / 2 + n / 2 && output_bin == bin / 2 + n % 2;
                 }
-                T* dx = k.dx.row<T>(pixel, g.channels);
-                team.for_each(g.channels, [&](int c) {
-                  W sum = 0;
-                  for (int n = 0; n < 4; ++n) sum += present[n] * dy[n][c] * weight[n][c];
-                  dx[c] = sum;
-                });
+                const auto rows = zip(incoming, weights, out(k.dx.row<T>(pixel, g.channels)));
+                team.for_each(g.channels,
+                              rows([&](int, const Sums<W, 4>& dy, const Sums<W, 4>& weight, T& dx) {
+                                W sum = 0;
+                                for (int n = 0; n < 4; ++n)
+                                  sum += present[n] * dy.of[n] * weight.of[n];
+                                dx = sum;
+                              }));
               });
 }
 

@@ -47,9 +47,10 @@ void compute(const Launcher& launch, const Conv7x7& k) {
                 };
                 const T* bias = k.bias.as<T>();
                 T* y = k.y.row<T>(pixel, image.channels);
-                team.sum_columns(image.channels, -smaller(int{kReach}, place.position),
-                                 smaller(kReach + 1, place.length - place.position), terms,
-                                 [&](int c, const Sum& sum) {
+                team.sum_columns({0, image.channels},
+                                 {-smaller(int{kReach}, place.position),
+                                  smaller(kReach + 1, place.length - place.position)},
+                                 terms, [&](int c, const Sum& sum) {
                                    y[c] = bias != nullptr ? sum.of[0] + bias[c] : sum.of[0];
                                  });
               });

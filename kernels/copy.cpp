@@ -1,37 +1,40 @@
 #include "kernels/copy.h"
 
 #include "kernels/launch/column_sums.h"
+#include "kernels/launch/runs.h"
 
 namespace headroom::kernels {
 namespace {
 
 template <class T>
 void compute(const Launcher& launch, const Copy& k) {
-  const T* from = k.from.as<T>();
-  T* to = k.to.as<T>();
-  if (k.accumulate) {
-    launch.elements(k.count, [=] HEADROOM_DEVICE(int64_t i) { to[i] = to[i] + from[i]; });
-  } else {
-    launch.elements(k.count, [=] HEADROOM_DEVICE(int64_t i) { to[i] = from[i]; });
-  }
+  in_runs(launch, k.count, [=] HEADROOM_DEVICE(int64_t first) {
+    return zip(k.from.as<T>() + first, or_zeros<T>(k.accumulate ? k.to : Pointer{}, first, 1),
+               out(k.to.as<T>() + first))(
+        [](int, Wide<T> from, Wide<T> earlier, T& to) { to = earlier + from; });
+  });
 }
 
 template <class T>
 void compute(const Launcher& launch, const Narrow& k) {
-  launch.elements(k.count,
-                  [=] HEADROOM_DEVICE(int64_t i) { k.to.as<T>()[i] = k.from.as<Wide<T>>()[i]; });
+  in_runs(launch, k.count, [=] HEADROOM_DEVICE(int64_t first) {
+    return zip(k.from.as<Wide<T>>() + first,
+               out(k.to.as<T>() + first))([](int, Wide<T> from, T& to) { to = from; });
+  });
 }
 
 template <class T>
 void compute(const Launcher& launch, const AddToWide& k) {
-  launch.elements(k.count,
-                  [=] HEADROOM_DEVICE(int64_t i) { k.to.as<Wide<T>>()[i] += k.from.as<T>()[i]; });
+  in_runs(launch, k.count, [=] HEADROOM_DEVICE(int64_t first) {
+    return zip(k.from.as<T>() + first, in_out(k.to.as<Wide<T>>() + first))(
+        [](int, Wide<T> from, Wide<T>& to) { to += from; });
+  });
 }
 
 template <class T>
 void compute(const Launcher& launch, const Transpose& k) {
   // A team takes a run of rows, so that one tall matrix still spreads over many teams.
-  constexpr int kRun = 256;
+  constexpr int kRun = Team::kSlab;
   const int runs = ceil_div(k.rows, kRun);
   const int64_t size = int64_t{k.rows} * k.columns;
   launch.rows(k.matrices * runs, size / runs, [=] HEADROOM_DEVICE(const Team& team, int task) {
@@ -54,7 +57,7 @@ void compute(const Launcher& launch, const MoveRows& k) {
   launch.rows(k.rows, k.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
     const T* from = k.from.row<T>(k.scatter ? row : k.index[row], k.width);
     T* to = k.to.row<T>(k.scatter ? k.index[row] : row, k.width);
-    team.for_each(k.width, [&](int c) { to[c] = from[c]; });
+    team.for_each(k.width, zip(from, out(to))([](int, T source, T& target) { target = source; }));
   });
 }
 
@@ -65,7 +68,7 @@ void compute(const Launcher& launch, const AddColumnSums& k) {
       launch, {k.segments, k.rows, k.columns},
       [=] HEADROOM_DEVICE(int segment, int row) {
         const T* x = k.matrix.row<T>(int64_t{segment} * k.rows + row, k.stride);
-        return [x](int c) { return Sum{{x[c]}}; };
+        return zip(x)([](int, Wide<T> each) { return Sum{{each}}; });
       },
       [=] HEADROOM_DEVICE(int segment, int c, const Sum& sum) {
         k.sums.row<Wide<T>>(segment, k.columns)[c] += sum.of[0];

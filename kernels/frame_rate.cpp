@@ -41,7 +41,7 @@ void compute(const Launcher& launch, const DownsampleForward& k) {
                 const Softmax<T> weights(k.down);
                 T* y = k.y.row<T>(row, rates.width);
                 team.sum_columns(
-                    rates.width, 0, rates.factor,
+                    {0, rates.width}, {0, rates.factor},
                     [&](int i) {
                       return [x = k.down.x.row<T>(span.row(i), rates.width),
                               weight = weights(i)](int c) { return Sum{{weight * x[c]}}; };
@@ -99,7 +99,7 @@ void compute(const Launcher& launch, const UpsampleBackward& k) {
                 const Span span(rates, row);
                 T* dx = k.dx.row<T>(row, rates.width);
                 team.sum_columns(
-                    rates.width, span.first, span.first + span.count,
+                    {0, rates.width}, {span.first, span.first + span.count},
                     [&](int fast) {
                       return [dy = k.dy.row<T>(fast, rates.width)](int c) { return Sum{{dy[c]}}; };
                     },

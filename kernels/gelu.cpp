@@ -9,7 +9,7 @@ HEADROOM_PORTABLE double normal_cdf(double x) { return erfc(-x * M_SQRT1_2) / 2;
 
 // Abramowitz and Stegun's 7.1.26, good to 1e-7. A call to libm would stop a loop from vectorising.
 HEADROOM_PORTABLE float normal_cdf(float x) {
-  const float t = 1 / (1 + 0.23164189F * larger(x, -x));
+  const float t = reciprocal(1 + 0.23164189F * larger(x, -x));
   const float series =
       t * (0.254829592F +
            t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F))));
@@ -26,15 +26,17 @@ template <class T>
 void compute(const Launcher& launch, const Gelu& k) {
   using W = Wide<T>;
   launch.rows(k.rows.rows, k.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
-    const T* x = k.x.row<T>(row, k.width);
-    T* y = k.y.row<T>(row, k.width);
+    const T* input = k.x.row<T>(row, k.width);
+    const auto result = out(k.y.row<T>(row, k.width));
     const auto apply = [&](auto factor) {
       if (!k.dy) {
-        return team.for_each(k.width,
-                             [&](int c) { y[c] = factor(c) * x[c] * normal_cdf(W{x[c]}); });
+        return team.for_each(k.width, zip(input, result)([&](int c, W x, T& y) {
+                               y = factor(c) * x * normal_cdf(x);
+                             }));
       }
-      const T* dy = k.dy.row<T>(row, k.width);
-      team.for_each(k.width, [&](int c) { y[c] = factor(c) * dy[c] * gelu_slope(W{x[c]}); });
+      const auto rows = zip(input, k.dy.row<T>(row, k.width), result);
+      team.for_each(k.width,
+                    rows([&](int c, W x, W dy, T& dx) { dx = factor(c) * dy * gelu_slope(x); }));
     };
     if (k.dropout.rate == 0) return apply([](int) { return 1.0F; });
     apply(k.dropout.mask(k.rows, row));

@@ -1,6 +1,6 @@
 #include "kernels/joint.h"
 
-#include "kernels/launch/target.h"
+#include "kernels/launch/column_sums.h"
 
 namespace headroom::kernels {
 namespace {
@@ -19,17 +19,19 @@ struct CellInput {
     mask = joint.dropout.mask(cell.utterance,
                               cell.frame * cells.steps.length(cell.utterance) + cell.step);
   }
-  HEADROOM_DEVICE Wide<T> sum(int c) const { return Wide<T>{encoder[c]} + predictor[c]; }
 };
 
 template <class T>
 void compute(const Launcher& launch, const JointHiddenForward& k) {
+  using W = Wide<T>;
   const JointHidden joint = k.joint;
   launch.rows(joint.tile.cells, joint.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
     const CellInput<T> input(joint, joint.cells.locate(joint.tile.first_cell + row));
-    T* hidden = k.hidden.row<T>(row, joint.width);
+    const auto rows = zip(input.encoder, input.predictor, out(k.hidden.row<T>(row, joint.width)));
     with_activation(joint.activation, [&](auto f) {
-      team.for_each(joint.width, [&](int c) { hidden[c] = f.value(input.sum(c)) * input.mask(c); });
+      team.for_each(joint.width, rows([&](int c, W a, W b, T& hidden) {
+                      hidden = f.value(a + b) * input.mask(c);
+                    }));
     });
   });
 }
@@ -44,43 +46,44 @@ void compute(const Launcher& launch, const JointHiddenBackward& k) {
   const int width = joint.width;
   launch.rows(tile.cells, width, [=] HEADROOM_DEVICE(const Team& team, int row) {
     const CellInput<T> input(joint, cells.locate(tile.first_cell + row));
-    T* d = k.dhidden.row<T>(row, width);
+    const auto rows = zip(input.encoder, input.predictor, in_out(k.dhidden.row<T>(row, width)));
     with_activation(joint.activation, [&](auto f) {
-      team.for_each(width, [&](int c) { d[c] = d[c] * input.mask(c) * f.slope(input.sum(c)); });
+      team.for_each(width,
+                    rows([&](int c, W a, W b, T& d) { d = d * input.mask(c) * f.slope(a + b); }));
     });
   });
 
-  // The first tile.frames rows sum over steps for a frame, and the rest over frames for a step.
+  // The first tile.frames sums are over steps for a frame, and the rest over frames for a step.
   const int slabs = ceil_div(width, int{Team::kSlab});
-  const int rows = tile.frames + tile.steps;
+  const int sums = tile.frames + tile.steps;
   launch.rows(
-      rows * slabs, int64_t{tile.cells} * width / (rows * slabs),
+      sums * slabs, int64_t{tile.cells} * width / (sums * slabs),
       [=] HEADROOM_DEVICE(const Team& team, int task) {
-        const int first = task % slabs * Team::kSlab;
-        const int count = smaller(width - first, int{Team::kSlab});
+        const IndexRange columns = slab_of(task % slabs, Team::kSlab, width);
         const auto term = [&](int utterance, int frame, int step) {
           const T* d =
               k.dhidden.row<T>(cells.index(utterance, frame, step) - tile.first_cell, width);
-          return [d = d + first](int c) { return Sum{{d[c]}}; };
+          return zip(d)([](int, W each) { return Sum{{each}}; });
         };
         if (task / slabs < tile.frames) {
           const int row = tile.first_frame + task / slabs;
           const Ragged::Place frame = cells.frames.place(row);
-          T* dencoder = k.dencoder.row<T>(row, width) + first;
+          T* dencoder = k.dencoder.row<T>(row, width);
           const int start = cells.start(frame.utterance, frame.position);
           team.sum_columns(
-              count, start, start + cells.window(frame.utterance),
+              columns, {start, start + cells.window(frame.utterance)},
               [&](int step) { return term(frame.utterance, frame.position, step); },
               [&](int c, const Sum& sum) { dencoder[c] = sum.of[0]; });
         } else {
           const int row = tile.first_step + task / slabs - tile.frames;
           const Ragged::Place step = cells.steps.place(row);
           const int start = tile.first_frame - cells.frames.offsets[step.utterance];
-          W* dpredictor = k.dpredictor.row<W>(row, width) + first;
+          W* dpredictor = k.dpredictor.row<W>(row, width);
           const int passed = step.position - cells.window(step.utterance);
           team.sum_columns(
-              count, larger(start, cells.frames_begun(step.utterance, passed)),
-              smaller(start + tile.frames, cells.frames_begun(step.utterance, step.position)),
+              columns,
+              {larger(start, cells.frames_begun(step.utterance, passed)),
+               smaller(start + tile.frames, cells.frames_begun(step.utterance, step.position))},
               [&](int frame) { return term(step.utterance, frame, step.position); },
               [&](int c, const Sum& sum) { dpredictor[c] += sum.of[0]; });
         }

@@ -9,14 +9,15 @@ template <class T>
 void compute(const Launcher& launch, const LayerNormForward& k) {
   using W = Wide<T>;
   launch.rows(k.rows, k.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
-    const T* x = k.x.row<T>(row, k.width);
-    const T* weight = k.weight.as<T>();
-    const T* bias = k.bias.as<T>();
-    T* y = k.y.row<T>(row, k.width);
-    const W mean = team.sum(k.width, [&](int c) -> W { return x[c]; }) / k.width;
-    const W squares = team.sum(k.width, [&](int c) { return (x[c] - mean) * (x[c] - mean); });
+    const T* input = k.x.row<T>(row, k.width);
+    const W mean = team.sum(k.width, zip(input)([](int, W x) { return x; })) / k.width;
+    const W squares =
+        team.sum(k.width, zip(input)([&](int, W x) { return (x - mean) * (x - mean); }));
     const W scale = 1 / sqrt_of(squares / k.width + k.epsilon);
-    team.for_each(k.width, [&](int c) { y[c] = (x[c] - mean) * scale * weight[c] + bias[c]; });
+    const auto rows = zip(input, k.weight.as<T>(), k.bias.as<T>(), out(k.y.row<T>(row, k.width)));
+    team.for_each(k.width, rows([&](int, W x, W weight, W bias, T& y) {
+                    y = (x - mean) * scale * weight + bias;
+                  }));
     team.once([&] {
       k.moments.row<W>(row, 2)[0] = mean;
       k.moments.row<W>(row, 2)[1] = scale;
@@ -24,38 +25,45 @@ void compute(const Launcher& launch, const LayerNormForward& k) {
   });
 }
 
-// The row of x with zero mean and unit variance, as a function of the column.
-template <class T>
-HEADROOM_DEVICE auto normalized(const LayerNormBackward& k, int row) {
-  const Wide<T>* moments = k.moments.row<Wide<T>>(row, 2);
-  return [x = k.x.row<T>(row, k.width), mean = moments[0], scale = moments[1]](int c) {
-    return (x[c] - mean) * scale;
-  };
-}
+// Gives an element of a row zero mean and unit variance.
+template <class W>
+struct Normalizer {
+  W mean, scale;
+
+  HEADROOM_DEVICE Normalizer(Pointer moments, int row)
+      : mean(moments.row<W>(row, 2)[0]), scale(moments.row<W>(row, 2)[1]) {}
+  HEADROOM_DEVICE W operator()(W x) const { return (x - mean) * scale; }
+};
 
 template <class T>
 void compute(const Launcher& launch, const LayerNormBackward& k) {
   using W = Wide<T>;
-  launch.rows(k.rows, k.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
-    const auto unit = normalized<T>(k, row);
-    const T* dy = k.dy.row<T>(row, k.width);
-    const T* weight = k.weight.as<T>();
-    T* dx = k.dx.row<T>(row, k.width);
-    const W scale = k.moments.row<W>(row, 2)[1];
-    const auto dunit = [&](int c) { return W{dy[c]} * weight[c]; };
-    const W mean = team.sum(k.width, dunit) / k.width;
-    const W along = team.sum(k.width, [&](int c) { return dunit(c) * unit(c); }) / k.width;
-    const auto gradient = [&](int c) { return scale * (dunit(c) - mean - unit(c) * along); };
-    if (k.accumulate) return team.for_each(k.width, [&](int c) { dx[c] = dx[c] + gradient(c); });
-    team.for_each(k.width, [&](int c) { dx[c] = gradient(c); });
+  const int width = k.width;
+  launch.rows(k.rows, width, [=] HEADROOM_DEVICE(const Team& team, int row) {
+    const Normalizer<W> unit(k.moments, row);
+    const T* input = k.x.row<T>(row, width);
+    const T* incoming = k.dy.row<T>(row, width);
+    const T* weights = k.weight.as<T>();
+    const W mean =
+        team.sum(width, zip(incoming, weights)([](int, W dy, W weight) { return dy * weight; })) /
+        width;
+    const auto aligned = [&](int, W x, W dy, W weight) { return dy * weight * unit(x); };
+    const W along = team.sum(width, zip(input, incoming, weights)(aligned)) / width;
+    const auto rows =
+        zip(input, incoming, weights, or_zeros<T>(k.accumulate ? k.dx : Pointer{}, row, width),
+            out(k.dx.row<T>(row, width)));
+    team.for_each(width, rows([&](int, W x, W dy, W weight, W earlier, T& dx) {
+                    dx = earlier + unit.scale * (dy * weight - mean - unit(x) * along);
+                  }));
   });
   using Pair = Sums<W, 2>;
   column_sums<Pair>(
-      launch, {1, k.rows, k.width},
+      launch, {1, k.rows, width},
       [=] HEADROOM_DEVICE(int, int row) {
-        return [unit = normalized<T>(k, row), dy = k.dy.row<T>(row, k.width)](int c) {
-          return Pair{{dy[c] * unit(c), dy[c]}};
-        };
+        return zip(k.x.row<T>(row, width),
+                   k.dy.row<T>(row, width))([unit = Normalizer<W>(k.moments, row)](int, W x, W dy) {
+          return Pair{{dy * unit(x), dy}};
+        });
       },
       [=] HEADROOM_DEVICE(int, int c, const Pair& sums) {
         k.dweight.as<W>()[c] += sums.of[0];

@@ -1,6 +1,7 @@
 #include "kernels/optimizer.h"
 
 #include "kernels/launch/column_sums.h"
+#include "kernels/launch/runs.h"
 
 namespace headroom::kernels {
 namespace {
@@ -21,7 +22,7 @@ void compute(const Launcher& launch, const SumOfSquares& k) {
   column_sums<Sum>(
       launch, {1, static_cast<int>(k.count / kColumns), kColumns},
       [=] HEADROOM_DEVICE(int, int row) {
-        return [x = k.values.row<T>(row, kColumns)](int c) { return Sum{{W{x[c]} * x[c]}}; };
+        return zip(k.values.row<T>(row, kColumns))([](int, W x) { return Sum{{x * x}}; });
       },
       [=] HEADROOM_DEVICE(int, int c, const Sum& sum) { k.partials.as<W>()[c] += sum.of[0]; });
 }
@@ -36,16 +37,17 @@ void compute(const Launcher& launch, const AdamW& k) {
   const W kept = 1 - k.learning_rate * k.weight_decay;
   const W step = k.learning_rate / (1 - std::pow(k.beta1, k.update));
   const W debias = 1 / (1 - std::pow(k.beta2, k.update));
-  launch.elements(k.count, [=] HEADROOM_DEVICE(int64_t i) {
-    const W gradient = k.gradient.as<W>()[i] * scale;
-    W& momentum = k.momentum.as<W>()[i];
-    W& variance = k.variance.as<W>()[i];
-    momentum += share1 * (gradient - momentum);
-    variance += share2 * (gradient * gradient - variance);
-    const W updated =
-        k.master.as<W>()[i] * kept - step * momentum / (sqrt_of(variance * debias) + epsilon);
-    k.master.as<W>()[i] = updated;
-    k.weights.as<T>()[i] = copy_of<T>(updated);
+  in_runs(launch, k.count, [=] HEADROOM_DEVICE(int64_t first) {
+    const auto rows = zip(k.gradient.as<W>() + first, in_out(k.momentum.as<W>() + first),
+                          in_out(k.variance.as<W>() + first), in_out(k.master.as<W>() + first),
+                          out(k.weights.as<T>() + first));
+    return rows([=](int, W gradient, W& momentum, W& variance, W& master, T& weight) {
+      gradient *= scale;
+      momentum += share1 * (gradient - momentum);
+      variance += share2 * (gradient * gradient - variance);
+      master = master * kept - step * momentum / (sqrt_of(variance * debias) + epsilon);
+      weight = copy_of<T>(master);
+    });
   });
 }
 
@@ -61,7 +63,7 @@ struct TensorRows {
         first(static_cast<int>(first_element / kRow)),
         count(static_cast<int>(elements / kRow)) {}
   ColumnSumsShape shape() const { return {tensors.count, ceil_div(count, tensors.count), kRow}; }
-  HEADROOM_PORTABLE RowRange operator()(int tensor) const {
+  HEADROOM_PORTABLE IndexRange operator()(int tensor) const {
     const int32_t* bounds = tensors.first_rows.as<int32_t>() + tensor;
     const int from = larger(bounds[0] - first, 0);
     return {from, larger(from, smaller(bounds[1] - first, count))};

@@ -4,13 +4,14 @@
 
 namespace headroom::kernels {
 
-// f(x) = scale * dropout(activation(x)), on [rows, width].
+// f(x) = scale * dropout(activation(x + bias)), on [rows, width].
 struct Pointwise {
   Ragged rows;
   int width;
   Activation activation;
   Dropout dropout;
   float scale;
+  Pointer bias;  // [width], optional
 };
 
 // y = f(x), plus `residual` if there is one.
@@ -19,10 +20,11 @@ struct PointwiseForward {
   Pointer x, residual, y;
 };
 
-// For the identity, x is not read. For ReLU, f(x) does as well as x.
+// For the identity, x is not read. For ReLU, f(x) takes its place.
 struct PointwiseBackward {
   Pointwise f;
   Pointer x, dy, dx;
+  Pointer dbias;  // wide, added to; optional
 };
 
 // y[rows, width] = first half of x[rows, 2 * width] * sigmoid(second half).

@@ -66,7 +66,7 @@ void compute(const Launcher& launch, const CodeWeights& k) {
 struct FramesOfGroup {
   const int32_t *frames, *members;
 
-  HEADROOM_PORTABLE RowRange operator()(int group) const {
+  HEADROOM_PORTABLE IndexRange operator()(int group) const {
     return {frames[members[group]], frames[members[group + 1]]};
   }
 };

@@ -23,7 +23,7 @@ void take_means(const Launcher& launch, const SpecAugment& k) {
   segment_column_sums<Sum>(
       launch, {frames.utterances, frames.rows / frames.utterances, k.bins},
       [=] HEADROOM_DEVICE(int i) {
-        return RowRange{frames.offsets[i], frames.offsets[i + 1]};
+        return IndexRange{frames.offsets[i], frames.offsets[i + 1]};
       },
       [=] HEADROOM_DEVICE(int, int row) {
         return [x = k.features + int64_t{row} * k.bins](int bin) { return Sum{{x[bin]}}; };

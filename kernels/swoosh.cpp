@@ -16,14 +16,18 @@ HEADROOM_PORTABLE float log_one_plus(float x) {
 }
 [[maybe_unused]] HEADROOM_PORTABLE double log_one_plus(double x) { return log1p(x); }
 
-// Sets each element of a row of `result` to the mask times `value(column)`.
-template <class T, class Value>
+// Sets each element of a row of `result` to the mask times `value` of those of the inputs.
+template <class T, class Value, class... Inputs>
 HEADROOM_DEVICE void set_masked(const Team& team, const Swoosh& f, int row, Pointer result,
-                                const Value& value) {
-  T* to = result.row<T>(row, f.width);
-  if (!f.mask) return team.for_each(f.width, [&](int c) { to[c] = value(c); });
-  const Wide<T>* mask = f.mask.row<Wide<T>>(f.rows.owners[row], f.width);
-  team.for_each(f.width, [&](int c) { to[c] = mask[c] * value(c); });
+                                const Value& value, Inputs... inputs) {
+  using W = Wide<T>;
+  const auto rows =
+      zip(out(result.row<T>(row, f.width)), or_zeros<W>(f.mask, f.rows.owners[row], f.width),
+          inputs.template row<T>(row, f.width)...);
+  const W unmasked = f.mask ? 0 : 1;
+  team.for_each(f.width, rows([&](int, T& to, W mask, auto... from) {
+                  to = (mask + unmasked) * value(from...);
+                }));
 }
 
 template <class T>
@@ -32,12 +36,12 @@ void compute(const Launcher& launch, const SwooshForward& k) {
   const auto knee = static_cast<W>(k.f.knee);
   const auto offset = static_cast<W>(k.f.offset);
   launch.rows(k.f.rows.rows, 4 * k.f.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
-    const T* x = k.f.x.row<T>(row, k.f.width);
-    set_masked<T>(team, k.f, row, k.y, [&](int c) {
-      const W z = x[c] - knee;
+    const auto swoosh = [&](W x) {
+      const W z = x - knee;
       const W softplus = larger(z, W{0}) + log_one_plus(exp_of(smaller(z, -z)));
-      return softplus - static_cast<W>(kLeak) * x[c] - offset;
-    });
+      return softplus - static_cast<W>(kLeak) * x - offset;
+    };
+    set_masked<T>(team, k.f, row, k.y, swoosh, k.f.x);
   });
 }
 
@@ -46,10 +50,10 @@ void compute(const Launcher& launch, const SwooshBackward& k) {
   using W = Wide<T>;
   const auto knee = static_cast<W>(k.f.knee);
   launch.rows(k.f.rows.rows, 4 * k.f.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
-    const T* x = k.f.x.row<T>(row, k.f.width);
-    const T* dy = k.dy.row<T>(row, k.f.width);
-    set_masked<T>(team, k.f, row, k.dx,
-                  [&](int c) { return dy[c] * (sigmoid<W>(x[c] - knee) - static_cast<W>(kLeak)); });
+    const auto gradient = [&](W x, W dy) {
+      return dy * (sigmoid(x - knee) - static_cast<W>(kLeak));
+    };
+    set_masked<T>(team, k.f, row, k.dx, gradient, k.f.x, k.dy);
   });
 }
 

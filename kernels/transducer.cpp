@@ -86,16 +86,18 @@ struct Lattice {
   HEADROOM_DEVICE int diagonals() const { return frames + steps - 1; }
 };
 
-template <class T>
-HEADROOM_DEVICE auto logits_of(const TileLogits& logits, int row) {
-  return [products = logits.products.row<Wide<T>>(row, logits.stride),
-          bias = logits.bias.as<T>()](int c) { return products[c] + bias[c]; };
+// The rows whose sum is a cell's logits, from the one numbered `first`, and further rows.
+template <class T, class... Others>
+HEADROOM_DEVICE auto zip_logits(const TileLogits& logits, int row, int first, Others... others) {
+  return zip(logits.products.row<Wide<T>>(row, logits.stride) + first, logits.bias.as<T>() + first,
+             others...);
 }
 
-template <class Logit>
-HEADROOM_DEVICE auto log_sum_exp(const Team& team, int count, const Logit& logit) {
-  const auto top = team.max(count, logit);
-  return top + log_of(team.sum(count, [&](int c) { return exp_of(logit(c) - top); }));
+template <class W, class Logits>
+HEADROOM_DEVICE W log_sum_exp(const Team& team, int count, const Logits& logits) {
+  const W top = team.max(count, logits([](int, W product, W bias) { return product + bias; }));
+  const auto share = [&](int, W product, W bias) { return exp_of(product + bias - top); };
+  return top + log_of(team.sum(count, logits(share)));
 }
 
 template <class T>
@@ -104,9 +106,10 @@ void compute(const Launcher& launch, const TransducerArcs& k) {
   const TransducerTile tile = k.logits.tile;
   launch.rows(tile.cells, k.logits.stride, [=] HEADROOM_DEVICE(const Team& team, int row) {
     const Transducer& model = k.transducer;
-    const auto logit = logits_of<T>(k.logits, row);
+    const auto logits = zip_logits<T>(k.logits, row, 0);
+    const auto logit = logits([](int, W product, W bias) { return product + bias; });
     W* arcs = model.arcs.row<W>(tile.first_cell + row, model.arc_width());
-    const W normalizer = log_sum_exp(team, model.tokens, logit);
+    const W normalizer = log_sum_exp<W>(team, model.tokens, logits);
     team.once([&] {
       const int label = model.next_label(model.cells.locate(tile.first_cell + row));
       arcs[Transducer::kNormalizer] = normalizer;
@@ -115,10 +118,10 @@ void compute(const Launcher& launch, const TransducerArcs& k) {
           label < 0 ? static_cast<W>(kImpossible) : logit(label) - normalizer;
     });
     if (!model.use_durations) return;
-    const auto duration_logit = [&](int i) { return logit(model.tokens + i); };
-    const W duration_normalizer = log_sum_exp(team, model.duration_count, duration_logit);
+    const W duration_normalizer =
+        log_sum_exp<W>(team, model.duration_count, zip_logits<T>(k.logits, row, model.tokens));
     team.for_each(model.duration_count, [&](int i) {
-      arcs[Transducer::kFirstDuration + i] = duration_logit(i) - duration_normalizer;
+      arcs[Transducer::kFirstDuration + i] = logit(model.tokens + i) - duration_normalizer;
     });
   });
 }
@@ -202,15 +205,16 @@ void compute(const Launcher& launch, const TransducerLogitGradient& k) {
     const W weight = k.dlosses.as<W>()[cell.utterance];
     const W emitted = (1 + k.fastemit) * by_label;
     const int label = model.next_label(cell);
-    const auto logit = logits_of<T>(k.logits, row);
-    team.for_each(model.tokens, [&](int c) {
-      const W taken = (c == model.blank ? by_blank : 0) + (c == label ? emitted : 0);
-      const W gradient = exp_of(logit(c) - normalizer) * (by_blank + emitted) - taken;
-      dlogits[c] = weight * smaller(larger(gradient, -limit), limit);
-    });
-    team.for_each(model.duration_count, [&](int i) {
+    const auto rows = zip_logits<T>(k.logits, row, 0, out(dlogits));
+    team.for_each(model.tokens, rows([&](int c, W product, W bias, T& dlogit) {
+                    const W taken = (c == model.blank ? by_blank : 0) + (c == label ? emitted : 0);
+                    const W gradient =
+                        exp_of(product + bias - normalizer) * (by_blank + emitted) - taken;
+                    dlogit = weight * smaller(larger(gradient, -limit), limit);
+                  }));
+    team.for_each(k.logits.stride - model.tokens, [&](int i) {
       W gradient = 0;
-      if (model.use_durations) {
+      if (model.use_durations && i < model.duration_count) {
         const int frames = model.durations[i];
         gradient = exp_of(arcs[Transducer::kFirstDuration + i]) * (by_blank + by_label) -
                    occupancy({frames, 1, i}) - (frames > 0 ? occupancy({frames, 0, i}) : 0);

@@ -62,7 +62,7 @@ struct TransducerOccupancy {
   Pointer occupancy;  // wide [cells, 2]
 };
 
-// An utterance with no path gets a zero gradient.
+// An utterance with no path gets a zero gradient, and so does the padding of each row.
 struct TransducerLogitGradient {
   Transducer transducer;
   TileLogits logits;

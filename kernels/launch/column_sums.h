@@ -4,15 +4,15 @@
 
 namespace headroom::kernels {
 
-struct RowRange {
-  int first, end;
-};
-
 struct ColumnSumsShape {
   int segments;
   int rows;  // Of a typical segment; it only sets how finely they are cut.
   int columns;
 };
+
+HEADROOM_PORTABLE IndexRange slab_of(int index, int width, int columns) {
+  return {index * width, smaller((index + 1) * width, columns)};
+}
 
 // For each segment and column, sums `terms(segment, row)(column)` over the rows `range(segment)`,
 // and hands the Result to `finish(segment, column, sums)`. Each term is taken exactly once. Chunks
@@ -24,6 +24,7 @@ void segment_column_sums(const Launcher& launch, ColumnSumsShape shape, Range ra
   using W = typename Result::Value;
   const int columns = shape.columns;
   const int slabs = ceil_div(columns, Team::kSlab);
+  const int thin_slabs = ceil_div(columns, Team::kThinSlab);
   const int64_t partial_size = int64_t{Result::kCount} * columns;
   const int capacity = Queue::kScratchBytes / sizeof(W) / partial_size;
   if (capacity == 0) throw std::length_error("a tensor is too wide for the kernels' scratch");
@@ -36,50 +37,43 @@ void segment_column_sums(const Launcher& launch, ColumnSumsShape shape, Range ra
     const int64_t slab_width = smaller(columns, int{Team::kSlab});
     launch.rows(segments * chunks * slabs, slab_width * shape.rows / chunks,
                 [=] HEADROOM_DEVICE(const Team& team, int task) {
-                  const int first_column = task % slabs * Team::kSlab;
                   const int chunk = task / slabs % chunks;
                   const int segment = first_segment + task / slabs / chunks;
-                  const RowRange rows = range(segment);
-                  const int64_t length = rows.end - rows.first;
-                  W* const partial = partials + task / slabs * partial_size + first_column;
+                  const IndexRange rows = range(segment);
+                  const auto cut = [&](int64_t at) {
+                    return rows.first + static_cast<int>((rows.end - rows.first) * at / chunks);
+                  };
+                  W* const partial = partials + task / slabs * partial_size;
                   team.sum_columns(
-                      smaller(columns - first_column, int{Team::kSlab}),
-                      rows.first + length * chunk / chunks,
-                      rows.first + length * (chunk + 1) / chunks,
-                      [&](int row) {
-                        return [first_column, term = terms(segment, row)](int i) -> Result {
-                          return term(first_column + i);
-                        };
-                      },
-                      [&](int i, const Result& sums) {
+                      slab_of(task % slabs, Team::kSlab, columns), {cut(chunk), cut(chunk + 1)},
+                      [&](int row) { return terms(segment, row); },
+                      [&](int c, const Result& sums) {
                         for (int n = 0; n < Result::kCount; ++n)
-                          partial[n * columns + i] = sums.of[n];
+                          partial[n * columns + c] = sums.of[n];
                       });
                 });
-    launch.rows(
-        segments * slabs, slab_width * chunks, [=] HEADROOM_DEVICE(const Team& team, int task) {
-          const int first_column = task % slabs * Team::kSlab;
-          const int segment = task / slabs;
-          team.sum_columns(
-              smaller(columns - first_column, int{Team::kSlab}), segment * chunks,
-              (segment + 1) * chunks,
-              [&](int chunk) {
-                return [columns, partial = partials + chunk * partial_size + first_column](int i) {
-                  Result sums;
-                  for (int n = 0; n < Result::kCount; ++n) sums.of[n] = partial[n * columns + i];
-                  return sums;
-                };
-              },
-              [&](int i, const Result& sums) {
-                finish(first_segment + segment, first_column + i, sums);
-              });
-        });
+    launch.rows(segments * thin_slabs, slab_width * chunks,
+                [=] HEADROOM_DEVICE(const Team& team, int task) {
+                  const int segment = task / thin_slabs;
+                  team.sum_columns(
+                      slab_of(task % thin_slabs, Team::kThinSlab, columns),
+                      {segment * chunks, (segment + 1) * chunks},
+                      [&](int chunk) {
+                        return [columns, partial = partials + chunk * partial_size](int c) {
+                          Result sums;
+                          for (int n = 0; n < Result::kCount; ++n)
+                            sums.of[n] = partial[n * columns + c];
+                          return sums;
+                        };
+                      },
+                      [&](int c, const Result& sums) { finish(first_segment + segment, c, sums); });
+                });
   }
 }
 
 struct SameRows {
   int count;
-  HEADROOM_PORTABLE RowRange operator()(int /*segment*/) const { return {0, count}; }
+  HEADROOM_PORTABLE IndexRange operator()(int /*segment*/) const { return {0, count}; }
 };
 
 // The same, where every segment covers rows 0 to shape.rows.

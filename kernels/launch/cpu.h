@@ -1,13 +1,13 @@
 #pragma once
 
 #include "kernels/launch.h"
-#include "kernels/launch/math.h"
+#include "kernels/launch/zip.h"
 
 namespace headroom::kernels::cpu {
 
 // One thread, whose loops the compiler vectorises. target.h gives the contract.
 struct Team {
-  static constexpr int kSlab = 256;
+  static constexpr int kSlab = 256, kThinSlab = kSlab;
 
   void sync() const {}
 
@@ -40,14 +40,14 @@ struct Team {
 
   // Row after row, a slab of columns at a time: the order that caches like.
   template <class Terms, class Finish>
-  void sum_columns(int columns, int first_row, int end_row, const Terms& terms,
+  void sum_columns(IndexRange columns, IndexRange rows, const Terms& terms,
                    const Finish& finish) const {
     using Result = decltype(terms(0)(0));
-    for (int first = 0; first < columns; first += kSlab) {
-      const int count = smaller(kSlab, columns - first);
+    for (int first = columns.first; first < columns.end; first += kSlab) {
+      const int count = smaller(kSlab, columns.end - first);
       typename Result::Value totals[Result::kCount][kSlab];
       for (auto& total : totals) for_each(count, [&](int i) { total[i] = 0; });
-      for (int row = first_row; row < end_row; ++row) {
+      for (int row = rows.first; row < rows.end; ++row) {
         const auto term = terms(row);
         for_each(count, [&](int i) {
           const Result part = term(first + i);

@@ -7,7 +7,7 @@ namespace headroom::kernels {
 
 struct RowsOfGroup {
   GroupedRows rows;
-  HEADROOM_PORTABLE RowRange operator()(int group) const {
+  HEADROOM_PORTABLE IndexRange operator()(int group) const {
     return {rows.first(group), rows.first(group + 1)};
   }
 };

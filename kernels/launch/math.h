@@ -9,7 +9,11 @@
 namespace headroom::kernels {
 
 template <class T>
-using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
+using Wide = std::conditional_t<std::is_same_v<const T, const double>, double, float>;
+
+struct IndexRange {
+  int first, end;
+};
 
 template <class Number>
 HEADROOM_PORTABLE Number smaller(Number a, Number b) {
@@ -45,9 +49,20 @@ HEADROOM_PORTABLE float log_of(float x) { return logf(x); }
 HEADROOM_PORTABLE double sqrt_of(double x) { return sqrt(x); }
 HEADROOM_PORTABLE float sqrt_of(float x) { return sqrtf(x); }
 
+HEADROOM_PORTABLE double reciprocal(double x) { return 1 / x; }
+
+// A GPU's exact division is a subroutine. This one errs by 2 ulp, and gives 0 from 2^126 on.
+HEADROOM_PORTABLE float reciprocal(float x) {
+#ifdef __CUDA_ARCH__
+  return __fdividef(1, x);
+#else
+  return 1 / x;
+#endif
+}
+
 template <class W>
 HEADROOM_PORTABLE W sigmoid(W x) {
-  return 1 / (1 + exp_of(-x));
+  return reciprocal(1 + exp_of(-x));
 }
 
 template <class W>

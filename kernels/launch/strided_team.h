@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/launch/math.h"
+#include "kernels/launch/zip.h"
 
 namespace headroom::kernels {
 
@@ -8,7 +8,8 @@ namespace headroom::kernels {
 // exchange(value, mask): a warp, a thread block, or their imitation on the CPU.
 template <class Lanes>
 struct StridedTeam {
-  static constexpr int kSlab = 32;
+  // The columns that a team sums of many rows, and of a few.
+  static constexpr int kSlab = 32, kThinSlab = 4;
 
   Lanes lanes;
 
@@ -21,13 +22,13 @@ struct StridedTeam {
 
   template <class Body>
   HEADROOM_DEVICE void for_each(int count, const Body& body) const {
-    for (int i = lanes.index(); i < count; i += lanes.count()) body(i);
+    deal(count, body, [](const auto& call) { call(); });
   }
 
   template <class Term>
   HEADROOM_DEVICE auto sum(int count, const Term& term) const {
     decltype(term(0)) total = 0;
-    for_each(count, [&](int i) { total += term(i); });
+    deal(count, term, [&](const auto& call) { total += call(); });
     for (int mask = lanes.count() / 2; mask > 0; mask /= 2) total += lanes.exchange(total, mask);
     return total;
   }
@@ -35,25 +36,52 @@ struct StridedTeam {
   template <class Term>
   HEADROOM_DEVICE auto max(int count, const Term& term) const {
     decltype(term(0)) best = kImpossible;
-    for_each(count, [&](int i) { best = larger(best, term(i)); });
+    deal(count, term, [&](const auto& call) { best = larger(best, call()); });
     for (int mask = lanes.count() / 2; mask > 0; mask /= 2) {
       best = larger(best, lanes.exchange(best, mask));
     }
     return best;
   }
 
+  // Lanes that the columns leave idle share the rows out.
   template <class Terms, class Finish>
-  HEADROOM_DEVICE void sum_columns(int columns, int first_row, int end_row, const Terms& terms,
+  HEADROOM_DEVICE void sum_columns(IndexRange columns, IndexRange rows, const Terms& terms,
                                    const Finish& finish) const {
     using Result = decltype(terms(0)(0));
-    for_each(columns, [&](int column) {
-      Result total{};
-      for (int row = first_row; row < end_row; ++row) {
-        const Result part = terms(row)(column);
-        for (int n = 0; n < Result::kCount; ++n) total.of[n] += part.of[n];
+    constexpr int kPack = zipped::CommonPack<decltype(terms(0)), Finish>::kValue;
+    int across = lanes.count();
+    while (across > 1 && across / 2 * kPack >= columns.end - columns.first) across /= 2;
+    const int down = lanes.index() / across;
+    const int row_step = lanes.count() / across;
+    for (int start = columns.first; start < columns.end; start += across * kPack) {
+      const int first = start + lanes.index() % across * kPack;
+      Result totals[kPack]{};
+      for (int row = rows.first + down; row < rows.end; row += row_step) {
+        zipped::visit_pack<kPack>(terms(row), first, columns.end, [&](int i, const auto& call) {
+          const Result part = call();
+          HEADROOM_UNROLL
+          for (int n = 0; n < Result::kCount; ++n) totals[i].of[n] += part.of[n];
+        });
       }
-      finish(column, total);
-    });
+      for (int mask = across; mask < lanes.count(); mask *= 2) {
+        HEADROOM_UNROLL
+        for (int n = 0; n < kPack * Result::kCount; ++n) {
+          auto& total = totals[n / Result::kCount].of[n % Result::kCount];
+          total += lanes.exchange(total, mask);
+        }
+      }
+      if (down > 0) continue;
+      zipped::visit_pack<kPack>(finish, first, columns.end,
+                                [&](int i, const auto& call) { call(totals[i]); });
+    }
+  }
+
+ private:
+  template <class Function, class Use>
+  HEADROOM_DEVICE void deal(int count, const Function& function, const Use& use) const {
+    constexpr int kPack = zipped::CommonPack<Function>::kValue;
+    for (int first = lanes.index() * kPack; first < count; first += lanes.count() * kPack)
+      zipped::visit_pack<kPack>(function, first, count, [&](int, const auto& call) { use(call); });
   }
 };
 

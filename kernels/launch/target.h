@@ -8,13 +8,23 @@
 //   rows(count, width, body(team, row))    a Team for each row; a warp on a GPU
 //   long_rows(count, body(team, row))      a LongTeam, which has no sum or max; a thread block
 // Team: every lane runs the body, and these share the work out
-//   for_each(count, body(i))               independent columns; i always goes to the same lane
+//   for_each(count, body(i))               independent columns
 //   sum(count, term(i)), max(...)          every lane gets the result; also a barrier
-//   sum_columns(columns, first, end, terms(row)(column) -> Sums, finish(column, Sums))
+//   sum_columns(columns, rows, terms(row)(column) -> Sums, finish(column, Sums))
 //   once(body())                           one lane only
 //   sync()                                 before a lane reads what another wrote
+//
+// A function of the column may be a `zip`, which is much faster on a GPU. With plain functions, a
+// column always goes to the same lane; before or after a zip, it may go to another.
 
 #include <stdexcept>
+
+// An array stays in a GPU's registers only if every loop over it is unrolled.
+#ifdef __CUDA_ARCH__
+#define HEADROOM_UNROLL _Pragma("unroll")
+#else
+#define HEADROOM_UNROLL
+#endif
 
 #ifdef __CUDACC__
 #define HEADROOM_DEVICE __device__

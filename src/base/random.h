@@ -40,9 +40,9 @@ struct RandomKey {
   }
 
   // Standard normal, by Box and Muller's method. Uses counters 2 * counter and the next.
-  float normal(uint32_t counter) const {
-    const float radius = std::sqrt(-2 * std::log(1 - uniform(2 * counter)));
-    return radius * std::cos(6.2831853F * uniform(2 * counter + 1));
+  HEADROOM_PORTABLE float normal(uint32_t counter) const {
+    const float radius = sqrtf(-2 * logf(1 - uniform(2 * counter)));
+    return radius * cosf(6.2831853F * uniform(2 * counter + 1));
   }
 };
 

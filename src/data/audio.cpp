@@ -162,11 +162,6 @@ void reject_as_too_long(std::string_view name) {
          kMaxAudioSeconds / 3600, name);
 }
 
-std::vector<float> read_audio(const fs::path& path, int sample_rate) {
-  Audio audio = AudioReader().read({.path = path});
-  return resample(std::move(audio.samples), audio.sample_rate, sample_rate);
-}
-
 std::vector<float> resample(std::vector<float> samples, int from_rate, int to_rate) {
   if (from_rate == to_rate) return samples;
   std::vector<float> resampled(resampled_length(std::ssize(samples), from_rate, to_rate));

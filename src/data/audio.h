@@ -58,9 +58,6 @@ int64_t samples_in(double seconds, int sample_rate);
 void check_samples(const std::vector<float>& samples, std::string_view name);
 [[noreturn]] void reject_as_too_long(std::string_view name);
 
-// A whole file, mono, at `sample_rate`.
-std::vector<float> read_audio(const fs::path& path, int sample_rate);
-
 inline int64_t resampled_length(int64_t samples, int from_rate, int to_rate) {
   return (samples * to_rate + from_rate / 2) / from_rate;
 }

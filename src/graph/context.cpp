@@ -93,7 +93,7 @@ kernels::Ragged Context::ragged(Axis axis) const {
 
 kernels::Dropout Context::dropout(double rate) const {
   return {.utterance_keys = arena_.plus_bytes(layout_.keys().offset).as<RandomKey>(),
-          .site = static_cast<uint64_t>(instruction_.node),
+          .site = static_cast<uint64_t>(node().site),
           .rate = static_cast<float>(rate)};
 }
 

@@ -49,7 +49,7 @@ class Context {
 
   // This op's own random numbers: for each utterance, and for the step as a whole.
   kernels::Dropout dropout(double rate) const;
-  RandomKey step_key() const { return step_key_.derive(instruction_.node); }
+  RandomKey step_key() const { return step_key_.derive(node().site); }
 
   Pointer bound(const Binding& binding);
   // The end of the highest memory that the op has taken.

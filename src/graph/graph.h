@@ -60,10 +60,13 @@ class Graph {
 
   template <class Kind, class... Arguments>
   Tensor add(std::string kind, Arguments&&... arguments) {
-    Node& node = nodes_.emplace_back(Node{this, scope_, std::move(kind), block_});
+    Node& node = nodes_.emplace_back(Node{this, scope_, std::move(kind), block_, sites_++});
     node.op = std::make_unique<Kind>(node, std::forward<Arguments>(arguments)...);
     return tensor(node.outputs.front());
   }
+
+  // The next node draws what the first one would. For after nodes that draw nothing.
+  void restart_sites() { sites_ = 0; }
 
   // Names the nodes added while it lives. A recomputable scope is a block, whose inner tensors a
   // program may drop and compute again; blocks do not nest.
@@ -101,7 +104,7 @@ class Graph {
   std::vector<TensorInfo> tensors_;
   std::deque<Node> nodes_;
   std::vector<Objective> objectives_;
-  int input_axes_ = 0, blocks_ = 0, block_ = -1;
+  int input_axes_ = 0, blocks_ = 0, block_ = -1, sites_ = 0;
   std::string scope_;
 };
 

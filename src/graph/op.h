@@ -45,6 +45,7 @@ struct Node {
   Graph* graph;
   std::string scope, kind;
   int block;  // The recomputable block that it is in, or -1.
+  int site;   // Sets its random numbers apart from those of the others.
   std::vector<Input> inputs;
   std::vector<int> outputs;  // The result first.
   bool backward_reads_result = false;

@@ -8,6 +8,7 @@
 #include "models/zipformer/pace.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
+#include "ops/pointwise.h"
 
 namespace headroom::models {
 
@@ -73,6 +74,8 @@ struct Affine {
 struct Linear : Affine {
   using Affine::Affine;
   Tensor operator()(Tensor x) const { return ops::linear(x, weight, bias); }
+  // For a pointwise op that follows.
+  ops::Biased leaving_bias(Tensor x) const { return {ops::linear(x, weight), bias}; }
 };
 
 struct LayerNorm {

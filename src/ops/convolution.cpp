@@ -72,11 +72,9 @@ class DepthwiseConv1d final : public Convolution {
                                      {},
                                      true});
     }
-    if (!weight_.frozen) {
-      c.run(kernels::DepthwiseConv1dWeightGradient{window(c), c.value(x_).data, c.gradient(y_).data,
-                                                   c.gradient(weight_).data});
-    }
-    add_bias_gradient(c, y_, bias_);
+    if (weight_.frozen) return add_bias_gradient(c, y_, bias_);
+    c.run(kernels::DepthwiseConv1dWeightGradient{window(c), c.value(x_).data, c.gradient(y_).data,
+                                                 c.gradient(weight_).data, c.gradient(bias_).data});
   }
 
  private:

@@ -3,6 +3,7 @@
 #include "graph/context.h"
 #include "kernels/batch_norm.h"
 #include "kernels/layer_norm.h"
+#include "ops/pointwise.h"
 
 namespace headroom::ops {
 namespace {
@@ -58,14 +59,15 @@ class LayerNorm final : public graph::Op {
 // Without running statistics, each utterance is a group of its own.
 class BatchNorm final : public graph::Op {
  public:
-  BatchNorm(Node& node, Tensor x, const BatchNormState& state, bool frozen)
+  BatchNorm(Node& node, Tensor x, const BatchNormState& state, bool frozen, bool silu)
       : x_(node.input(x, {.reads = true})),
         state_{node.use(state.weight), node.use(state.bias), state.mean, state.variance,
                state.epsilon},
         y_(node.result(x.shape)),
         moments_(node.saved(
             {is_running() ? Graph::groups() : Graph::utterances(), x.width(), 3, Element::kWide})),
-        frozen_(is_running() && (frozen || state.weight.frozen)) {
+        frozen_(is_running() && (frozen || state.weight.frozen)),
+        silu_(silu) {
     node.require(state.weight.size == x.width() && x.shape.fold == 1,
                  "the weight does not match the input's width");
   }
@@ -76,8 +78,8 @@ class BatchNorm final : public graph::Op {
   }
 
   void forward(Context& c) const override {
-    c.run(kernels::BatchNormForward{norm(c), c.value(state_.bias).data, c.value(y_).data,
-                                    c.value(state_.mean), c.value(state_.variance)});
+    c.run(kernels::BatchNormForward{norm(c), c.value(y_).data, c.value(state_.mean),
+                                    c.value(state_.variance)});
   }
 
   void backward(Context& c) const override {
@@ -104,15 +106,17 @@ class BatchNorm final : public graph::Op {
             .width = x_.width(),
             .epsilon = state_.epsilon,
             .frozen = frozen_,
+            .silu = silu_,
             .x = c.value(x_).data,
             .weight = c.value(state_.weight).data,
+            .bias = c.value(state_.bias).data,
             .moments = c.value(moments_).data};
   }
 
   Tensor x_;
   BatchNormState state_;
   Tensor y_, moments_;
-  bool frozen_;
+  bool frozen_, silu_;
 };
 
 }  // namespace
@@ -121,12 +125,14 @@ Tensor layer_norm(Tensor x, Parameter weight, Parameter bias) {
   return x.graph->add<LayerNorm>("layer norm", x, weight, bias);
 }
 
-Tensor batch_norm(Tensor x, const BatchNormState& state, bool frozen) {
-  return x.graph->add<BatchNorm>("batch norm", x, state, frozen);
+Tensor batch_norm(Tensor x, const BatchNormState& state, bool frozen, Activation activation) {
+  const bool silu = activation == Activation::kSilu;
+  const Tensor y = x.graph->add<BatchNorm>("batch norm", x, state, frozen, silu);
+  return silu || activation == Activation::kIdentity ? y : activate(y, activation);
 }
 
 Tensor instance_norm(Tensor x, Parameter weight, Parameter bias) {
-  return x.graph->add<BatchNorm>("instance norm", x, BatchNormState{weight, bias}, false);
+  return x.graph->add<BatchNorm>("instance norm", x, BatchNormState{weight, bias}, false, false);
 }
 
 }  // namespace headroom::ops

@@ -16,8 +16,9 @@ struct BatchNormState {
 };
 
 // Normalises each channel over the frames of a group or, if it or its weight is frozen, by the
-// running statistics.
-Tensor batch_norm(Tensor x, const BatchNormState& state, bool frozen);
+// running statistics. Then comes the activation; a SiLU is part of the same op.
+Tensor batch_norm(Tensor x, const BatchNormState& state, bool frozen,
+                  kernels::Activation activation = kernels::Activation::kIdentity);
 
 // Normalises each channel over the frames of its utterance.
 Tensor instance_norm(Tensor x, Parameter weight, Parameter bias);

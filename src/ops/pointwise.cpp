@@ -18,12 +18,14 @@ class Pointwise final : public graph::Op {
   };
 
   // ReLU's gradient needs only its result, which the next op keeps in any case.
-  Pointwise(Node& node, Tensor x, Tensor residual, Options options)
+  Pointwise(Node& node, const Biased& x, Tensor residual, Options options)
       : options_(options),
-        x_(node.input(x, {.reads = reads_input()})),
+        x_(node.input(x.x, {.reads = reads_input()})),
         residual_(node.input(residual, {.passes = true})),
-        y_(node.result(x.shape, {.reads = reads_result()})) {
-    node.require(!residual || residual.shape == x.shape, "the two terms differ in shape");
+        bias_(node.use(x.bias)),
+        y_(node.result(x_.shape, {.reads = reads_result()})) {
+    node.require(!residual || residual.shape == x_.shape, "the two terms differ in shape");
+    node.require(!bias_ || bias_.size == x_.flattened().width(), "the bias has the wrong width");
   }
 
   void forward(Context& c) const override {
@@ -35,7 +37,8 @@ class Pointwise final : public graph::Op {
     if (!c.gradient(x_).data) return;
     const Tensor argument = reads_input() ? x_ : reads_result() ? y_ : Tensor{};
     c.run(kernels::PointwiseBackward{function(c), c.value(argument).data, c.gradient(y_).data,
-                                     c.gradient(x_).data});
+                                     c.gradient(x_).data,
+                                     bias_.frozen ? Pointer{} : c.gradient(bias_).data});
   }
 
  private:
@@ -45,12 +48,18 @@ class Pointwise final : public graph::Op {
   }
 
   kernels::Pointwise function(const Context& c) const {
-    return {c.ragged(x_.axis()), x_.flattened().width(), options_.activation,
-            c.dropout(options_.dropout), static_cast<float>(options_.scale)};
+    return {c.ragged(x_.axis()),
+            x_.flattened().width(),
+            options_.activation,
+            c.dropout(options_.dropout),
+            static_cast<float>(options_.scale),
+            c.value(bias_).data};
   }
 
   Options options_;
-  Tensor x_, residual_, y_;
+  Tensor x_, residual_;
+  graph::Parameter bias_;
+  Tensor y_;
 };
 
 class Glu final : public graph::Op {
@@ -75,9 +84,9 @@ class Glu final : public graph::Op {
 
 }  // namespace
 
-Tensor activate(Tensor x, Activation activation, double dropout) {
-  return x.graph->add<Pointwise>("activation", x, Tensor{},
-                                 Pointwise::Options{activation, dropout, 1});
+Tensor activate(const Biased& x, Activation activation, double dropout) {
+  return x.x.graph->add<Pointwise>("activation", x, Tensor{},
+                                   Pointwise::Options{activation, dropout, 1});
 }
 
 Tensor dropout(Tensor x, double rate, double scale) {
@@ -86,7 +95,7 @@ Tensor dropout(Tensor x, double rate, double scale) {
                                  Pointwise::Options{Activation::kIdentity, rate, scale});
 }
 
-Tensor residual(Tensor x, Tensor branch, double dropout, double scale) {
+Tensor residual(Tensor x, const Biased& branch, double dropout, double scale) {
   return x.graph->add<Pointwise>("residual", branch, x,
                                  Pointwise::Options{Activation::kIdentity, dropout, scale});
 }

@@ -73,7 +73,7 @@ class TransducerLoss final : public graph::Op {
   }
 
   void forward(Context& c) const override {
-    const Workspace w = take_workspace(c.workspace(), c.sizes(), Pass::kForward);
+    const Workspace w = prepare(c, Pass::kForward);
     const kernels::Transducer transducer = describe(c);
     for (const TransducerTile& tile : tiles(c, w)) {
       c.run(kernels::TransducerArcs{transducer, compute_logits(c, w, tile)});
@@ -82,7 +82,7 @@ class TransducerLoss final : public graph::Op {
   }
 
   void backward(Context& c) const override {
-    const Workspace w = take_workspace(c.workspace(), c.sizes(), Pass::kBackward);
+    const Workspace w = prepare(c, Pass::kBackward);
     const kernels::Transducer transducer = describe(c);
     const int64_t predictor_count = predictor_.shape.elements(c.sizes());
     c.device().zero(w.dpredictor, predictor_count * size_of(wide(c.type())));
@@ -95,23 +95,42 @@ class TransducerLoss final : public graph::Op {
           static_cast<float>(options_.fastemit), static_cast<float>(options_.clamp), dlogits.data});
       c.run(kernels::AddColumnSums{dlogits.data, c.gradient(bias_).data, 1, tile.cells,
                                    weight_.rows, stride()});
-      c.multiply({dlogits.t(), hidden, c.gradient(weight_), true});
-      c.multiply({dlogits, c.value(weight_), hidden});  // Now its own gradient.
+      c.multiply({dlogits.t(), hidden, w.dweight, true});
+      c.multiply({dlogits, w.weight, hidden});  // Now its own gradient.
       c.run(kernels::JointHiddenBackward{joint(c, tile), hidden.data, c.gradient(encoder_).data,
                                          w.dpredictor});
     }
     c.run(kernels::Narrow{w.dpredictor, c.gradient(predictor_).data, predictor_count});
+    if (!pads(c.type())) return;
+    c.device().run(w.dweight.type,
+                   kernels::Copy{w.dweight.data, c.gradient(weight_).data, weight_.size, true});
   }
 
  private:
   struct Workspace {
     Matrix hidden, products, dlogits;  // A row for each cell of the largest tile.
+    Matrix weight, dweight;
     double* beta;
     Pointer dpredictor;
   };
 
   int durations() const { return static_cast<int>(options_.durations.size()); }
   int stride() const { return round_up(weight_.rows, 8); }
+  // Tensor cores are fastest where every size is a multiple of 8, so the weight gets rows of zeros.
+  bool pads(DType type) const { return is_narrow(type) && stride() != weight_.rows; }
+
+  Workspace prepare(Context& c, Pass pass) const {
+    Workspace w = take_workspace(c.workspace(), c.sizes(), pass);
+    if (!pads(c.type())) {
+      w.weight = c.value(weight_);
+      if (pass == Pass::kBackward) w.dweight = c.gradient(weight_);
+      return w;
+    }
+    for (const Matrix& padded : {w.weight, w.dweight})
+      c.device().zero(padded.data, padded.rows * padded.columns * size_of(padded.type));
+    c.device().copy(w.weight.data, c.value(weight_).data, weight_.size * size_of(c.type()));
+    return w;
+  }
 
   Workspace take_workspace(Carver& memory, const Sizes& sizes, Pass pass) const {
     const DType type = sizes.type();
@@ -121,11 +140,14 @@ class TransducerLoss final : public graph::Op {
     const int64_t cells = std::min(
         std::max(sizes.platform().tile_bytes / cell_bytes, sizes.longest(predictor_.axis())),
         sizes.total(cells_));
+    const int logits = pads(type) ? stride() : weight_.rows;
     const auto per_logit = [&](DType element) {
-      return Matrix{memory.take(cells * stride(), element), element, cells, weight_.rows, stride()};
+      return Matrix{memory.take(cells * stride(), element), element, cells, logits, stride()};
     };
     Workspace w{memory.take_matrix(cells, weight_.columns(), type), per_logit(wide(type))};
+    if (pads(type)) w.weight = memory.take_matrix(logits, weight_.columns(), type);
     if (pass == Pass::kForward) return w;
+    if (pads(type)) w.dweight = memory.take_matrix(logits, weight_.columns(), wide(type));
     w.dlogits = narrow ? per_logit(type) : w.products;
     w.beta = memory.take(sizes.total(cells_), DType::kF64).as<double>();
     w.dpredictor = memory.take(predictor_.shape.elements(sizes), wide(type));
@@ -155,8 +177,7 @@ class TransducerLoss final : public graph::Op {
   kernels::TileLogits compute_logits(Context& c, const Workspace& w,
                                      const TransducerTile& tile) const {
     c.run(kernels::JointHiddenForward{joint(c, tile), w.hidden.data});
-    c.multiply(
-        {w.hidden.slice(0, tile.cells), c.value(weight_).t(), w.products.slice(0, tile.cells)});
+    c.multiply({w.hidden.slice(0, tile.cells), w.weight.t(), w.products.slice(0, tile.cells)});
     return {tile, w.products.data, c.value(bias_).data, stride()};
   }
 

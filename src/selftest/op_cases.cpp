@@ -1,4 +1,5 @@
 #include <bit>
+#include <cstring>
 
 #include "ops/attention.h"
 #include "ops/contrastive_loss.h"
@@ -6,6 +7,7 @@
 #include "ops/ctc_loss.h"
 #include "ops/dense_conv1d.h"
 #include "ops/dense_conv2d.h"
+#include "ops/filter_bank.h"
 #include "ops/gelu.h"
 #include "ops/layer_drop.h"
 #include "ops/linear.h"
@@ -32,8 +34,59 @@ Build activation(Activation kind, double dropout) {
   return [=](Stage& s) { return ops::activate(s.input(s.width), kind, dropout); };
 }
 
-Build batch_norm(bool frozen) {
-  return [=](Stage& s) { return ops::batch_norm(s.input(s.width), s.batch_norm_state(), frozen); };
+Build biased_activation(Activation kind) {
+  return [=](Stage& s) {
+    const Tensor x = s.input(s.width);
+    return ops::activate({x, s.parameter({s.width})}, kind, 0.2);
+  };
+}
+
+Tensor biased_residual(Stage& s) {
+  const Tensor x = s.input(s.width);
+  const Tensor branch = s.input(s.width);
+  return ops::residual(x, {branch, s.parameter({s.width})}, 0.2, 0.5);
+}
+
+Build batch_norm(bool frozen, Activation kind = Activation::kIdentity) {
+  return [=](Stage& s) {
+    return ops::batch_norm(s.input(s.width), s.batch_norm_state(), frozen, kind);
+  };
+}
+
+// Overlapping filters of three bins each, on frames that reach past both ends of the signal.
+Build filter_bank(bool as_kaldi, ops::FilterBank::Normalization normalization) {
+  return [=](Stage& s) {
+    constexpr int kHop = 8;
+    ops::FilterBank bank{.framing = {2 * s.width + 7, kHop, -s.width, as_kaldi, true, 0.9F},
+                         .fft_size = 2 * s.width + 8,
+                         .dither = 0.1F,
+                         .starts = {0},
+                         .energy_guard = 0.1F,
+                         .least_energy = 0.2F,
+                         .normalization = normalization,
+                         .deviation_guard = 1e-2};
+    for (int n = 0; n < bank.framing.window; ++n) bank.window.push_back(RandomKey{}.uniform(n));
+    for (int filter = 0; filter < s.width; ++filter) {
+      bank.first_bins.push_back(filter + 1);
+      bank.weights.insert(bank.weights.end(), {0.25F, 1, 0.5F});
+      bank.starts.push_back(3 * (filter + 1));
+    }
+    const graph::Axis room =
+        s.graph.storage_axis([frames = s.frames](const graph::Sizes& sizes, int i) {
+          return (sizes.length(frames, i) + 1) * kHop;
+        });
+    const graph::Axis words =
+        s.graph.storage_axis([](const graph::Sizes&, int) { return ops::kClipWidth; });
+    const Tensor clips = s.graph.table(words, [room](const graph::Sizes& sizes,
+                                                     std::span<int32_t> table) {
+      for (int i = 0; i < sizes.utterances(); ++i) {
+        const kernels::Clip clip{static_cast<int32_t>(sizes.length(room, i)) - 1 - i, 3U * i, 7};
+        std::memcpy(&table[i * ops::kClipWidth], &clip, sizeof clip);
+      }
+    });
+    return ops::filter_bank(s.input({.axis = room, .element = Element::kFloat}, false), clips,
+                            s.frames, bank);
+  };
 }
 
 Tensor depthwise_conv2d(Stage& s) {
@@ -189,6 +242,9 @@ std::vector<OpCase> make_cases() {
       {"relu", activation(Activation::kRelu, 0.3)},
       {"silu", activation(Activation::kSilu, 0.1)},
       {"tanh", activation(Activation::kTanh, 0)},
+      {"biased_relu", biased_activation(Activation::kRelu)},
+      {"biased_silu", biased_activation(Activation::kSilu)},
+      {"biased_residual", biased_residual},
       {"dropout", [](Stage& s) { return ops::dropout(s.input(s.width), 0.5, 3); }},
       {"glu", [](Stage& s) { return ops::glu(s.input(2 * s.width)); }},
       {"layer_norm",
@@ -198,6 +254,7 @@ std::vector<OpCase> make_cases() {
        }},
       {"batch_norm", batch_norm(false)},
       {"frozen_batch_norm", batch_norm(true)},
+      {"batch_norm_with_silu", batch_norm(false, Activation::kSilu)},
       {"depthwise_conv1d",
        [](Stage& s) {
          const Parameter weight = s.parameter({s.width, 1, 9});
@@ -238,6 +295,8 @@ std::vector<OpCase> make_cases() {
        [](Stage& s) {
          return ops::lstm(s.input({s.steps, s.width}), lstm_weights(s));
        }},
+      {"log_mel", filter_bank(false, ops::FilterBank::Normalization::kPerFeature), false},
+      {"fbank", filter_bank(true, ops::FilterBank::Normalization::kAllFeatures), false},
       {"spec_augment",
        [](Stage& s) {
          return ops::spec_augment(s.input({s.frames, s.width, 1, Element::kFloat}, false),

@@ -2,6 +2,7 @@
 #include "data/store.h"
 #include "tests/cli/program.h"
 #include "tests/data/dataset.h"
+#include "tests/data/read_audio.h"
 
 namespace headroom::test {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "data/front_end.h"
 #include "tests/data/dataset.h"
+#include "tests/data/read_audio.h"
 
 namespace headroom::data {
 namespace {

@@ -3,6 +3,7 @@
 #include "device/cpu_device.h"
 #include "interop/saved_model.h"
 #include "selftest/trial.h"
+#include "tests/data/read_audio.h"
 #include "tests/support/files.h"
 #include "train/evaluator.h"
 
@@ -66,6 +67,19 @@ class ReferenceModel : public testing::TestWithParam<std::string> {
     return scopes;
   }
 
+  // The modules of a Conformer block leave their last bias to the residual connection.
+  void add_left_bias(const std::string& scope, std::vector<double>& values) const {
+    const auto state = load(DType::kF32);
+    for (const graph::NamedTensor& tensor : model->parameters.parameters()) {
+      for (const char* layer : {".linear2.bias", ".o_proj.bias", ".pointwise_conv2.bias"}) {
+        if (tensor.name != scope + layer) continue;
+        const auto bias =
+            device->read<double>(state->weights(tensor.offset), DType::kF32, tensor.size);
+        for (size_t i = 0; i < values.size(); ++i) values[i] += bias[i % bias.size()];
+      }
+    }
+  }
+
   std::unique_ptr<graph::ModelState> load(DType type) const {
     auto state = std::make_unique<graph::ModelState>(*device, model->parameters, type, true);
     checkpoint::load_weights(*saved.weights, model->parameters, *state);
@@ -123,6 +137,7 @@ TEST_P(ReferenceModel, ActivationsAndGradientsMatch) {
   run(speech, [&](const graph::Execution& execution) {
     for (const auto& scope : scopes) {
       std::vector<double> values = execution.value(speech.graph().result_of(scope.second));
+      add_left_bias(scope.second, values);
       if (is_wav2vec2() && scope.first == "logits") put_last_first(values, model->blank() + 1, 1);
       expect_tensor(values, of_all_utterances(scope.first));
     }

@@ -66,6 +66,8 @@ TEST_P(EveryOp, MatchesFloat64OnImitatedGpuTeams) {
   const auto device = open_imitated_gpu();
   expect_agreement(*device, Scale::awkward());
   expect_agreement(*device, {36, {66, 9, 20}, {11, 0, 3}, {1, 2}, 1 << 16});
+  // Rows that lanes take 16 bytes at a time, in more than one round.
+  expect_agreement(*device, {72, {9, 17}, {3, 1}, {2}, 1 << 16});
 }
 
 TEST(Gpu, MatchesFloat64InEveryOp) {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "tests/data/read_audio.h"
 #include "tests/sources/sources.h"
 
 namespace headroom::data {

@@ -2,6 +2,7 @@
 #include "data/sources/paths.h"
 #include "data/text_file.h"
 #include "data/unpack_limit.h"
+#include "tests/data/read_audio.h"
 #include "tests/fuzz/parsers.h"
 #include "tests/sources/sources.h"
 

@@ -1,5 +1,6 @@
 // Data as people really have it. Each gives the clean data's result, or a message with the cause.
 #include "data/unicode.h"
+#include "tests/data/read_audio.h"
 #include "tests/sources/sources.h"
 
 namespace headroom::data {

@@ -16,9 +16,10 @@ FeedForward::FeedForward(const Module& block, const std::string& name, const Enc
       contract_(module_ / "linear2", {c.width, c.feed_forward}, c.biases),
       activation_(c.activation) {}
 
-Tensor FeedForward::operator()(Tensor x, const Mode& mode) const {
+ops::Biased FeedForward::operator()(Tensor x, const Mode& mode) const {
   const Scope scope(*x.graph, module_.name());
-  return contract_(ops::activate(expand_(norm_(x)), activation_, mode.dropout.encoder));
+  return contract_.leaving_bias(
+      ops::activate(expand_.leaving_bias(norm_(x)), activation_, mode.dropout.encoder));
 }
 
 SelfAttention::SelfAttention(const Module& block, const EncoderConfig& c)
@@ -32,11 +33,11 @@ SelfAttention::SelfAttention(const Module& block, const EncoderConfig& c)
       context_{c.attention.left(), c.attention.right(),
                c.attention.kind == AttentionConfig::Kind::kChunked, c.attention.global_tokens} {}
 
-Tensor SelfAttention::operator()(Tensor x, Tensor positions, const Mode& mode) const {
+ops::Biased SelfAttention::operator()(Tensor x, Tensor positions, const Mode& mode) const {
   const Scope scope(*x.graph, module_.name());
   const Tensor qkv = qkv_(norm_(x));
-  return out_(ops::relative_attention(qkv, position_(positions), content_bias_, position_bias_,
-                                      mode.dropout.attention, context_));
+  return out_.leaving_bias(ops::relative_attention(
+      qkv, position_(positions), content_bias_, position_bias_, mode.dropout.attention, context_));
 }
 
 ConvolutionModule::ConvolutionModule(const Module& block, const EncoderConfig& c)
@@ -53,12 +54,13 @@ ConvolutionModule::ConvolutionModule(const Module& block, const EncoderConfig& c
                  norm.statistic("running_var", c.width, 1)};
 }
 
-Tensor ConvolutionModule::operator()(Tensor x, const Mode& mode) const {
+ops::Biased ConvolutionModule::operator()(Tensor x, const Mode& mode) const {
   const Scope scope(*x.graph, module_.name());
   x = ops::glu(expand_(norm_(x)));
   x = ops::depthwise_conv1d(x, depthwise_.weight, depthwise_.bias);
-  x = batch_norm_ ? ops::batch_norm(x, *batch_norm_, mode.frozen_statistics) : inner_norm_(x);
-  return contract_(ops::activate(x, activation_));
+  x = batch_norm_ ? ops::batch_norm(x, *batch_norm_, mode.frozen_statistics, activation_)
+                  : ops::activate(inner_norm_(x), activation_);
+  return contract_.leaving_bias(x);
 }
 
 ConformerBlock::ConformerBlock(const Module& module, const EncoderConfig& config)

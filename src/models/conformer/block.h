@@ -12,7 +12,7 @@ namespace headroom::models {
 class FeedForward {
  public:
   FeedForward(const Module& block, const std::string& name, const EncoderConfig& config);
-  Tensor operator()(Tensor x, const Mode& mode) const;
+  ops::Biased operator()(Tensor x, const Mode& mode) const;
 
  private:
   Module module_;
@@ -24,7 +24,7 @@ class FeedForward {
 class SelfAttention {
  public:
   SelfAttention(const Module& block, const EncoderConfig& config);
-  Tensor operator()(Tensor x, Tensor positions, const Mode& mode) const;
+  ops::Biased operator()(Tensor x, Tensor positions, const Mode& mode) const;
 
  private:
   Module module_;
@@ -38,7 +38,7 @@ class SelfAttention {
 class ConvolutionModule {
  public:
   ConvolutionModule(const Module& block, const EncoderConfig& config);
-  Tensor operator()(Tensor x, const Mode& mode) const;
+  ops::Biased operator()(Tensor x, const Mode& mode) const;
 
  private:
   Module module_;

@@ -43,10 +43,10 @@ Tensor TransformerLayer::operator()(Tensor input, const Mode& mode) const {
   const Scope scope(*input.graph, name_, true);
   const DropoutRates& dropout = mode.dropout;
   const auto attend = [&](Tensor x) {
-    return out_(ops::attention(qkv_(x), heads_, dropout.attention));
+    return out_.leaving_bias(ops::attention(qkv_(x), heads_, dropout.attention));
   };
   const auto feed_forward = [&](Tensor x) {
-    return contract_(ops::gelu(expand_(x), dropout.activation));
+    return contract_.leaving_bias(ops::gelu(expand_(x), dropout.activation));
   };
   const auto add = [&](Tensor x, const auto& branch, const LayerNorm& norm) {
     return norm_first_ ? ops::residual(x, branch(norm(x)), dropout.encoder)
