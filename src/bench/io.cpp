@@ -24,8 +24,12 @@ Reading time_reading(const train::Config& config, int steps) {
     return whole;
   };
   const Stopwatch loading;
-  data::Loader loader(corpus, *tokenizer, schedule,
-                      {.last_step = steps, .training = true, .augmenter = augmenter.get()});
+  const bool for_gpu = config.placement.device == comm::PlacementConfig::Hardware::kCuda;
+  const bool samples = corpus.store_of_features().empty() &&
+                       config.device_makes_features(for_gpu ? DeviceKind::kCuda : DeviceKind::kCpu);
+  data::Loader loader(
+      corpus, *tokenizer, schedule,
+      {.last_step = steps, .training = true, .samples = samples, .augmenter = augmenter.get()});
   double seconds = 0;
   for (int step = 0; step < steps; ++step) {
     for (const data::Utterance& utterance : loader.next().utterances) seconds += utterance.seconds;

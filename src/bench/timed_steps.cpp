@@ -29,18 +29,27 @@ data::Batch synthetic_batch(const train::Config& config, const train::Learner& l
       data::Utterance& utterance = batch.utterances.emplace_back(data::Utterance{
           .id = fmt::format("synthetic-{}", draw.index),
           .tokens = std::vector<int32_t>(std::lround(draw.seconds * plan::kAssumedTokensPerSecond)),
-          .features = std::vector<float>(int64_t{draw.frames} * config.features.mel_bins),
           .frames = draw.frames,
           .seconds = draw.seconds,
           .key = key.derive(draw.index)});
       uint32_t counter = 0;
       for (int32_t& token : utterance.tokens)
         token = utterance.key.below(config.model.vocabulary, counter++);
-      for (float& value : utterance.features)
-        value = 3.5F * (utterance.key.uniform(counter++) - 0.5F);
+      const bool samples = learner.blueprint.speech.input().takes_samples();
+      std::vector<float>& values = samples ? utterance.samples : utterance.features;
+      values.resize(samples ? config.features.samples_for(draw.frames)
+                            : int64_t{draw.frames} * config.features.mel_bins);
+      for (float& value : values) value = 3.5F * (utterance.key.uniform(counter++) - 0.5F);
     }
   }
   return batch;
+}
+
+// Waveforms, where a run would prepare those.
+plan::Workload synthetic_workload(const train::Config& config) {
+  plan::Workload workload = plan::assumed_workload(config.features, config.memory.assumed_seconds);
+  workload.is_waveforms = !config.stored_front_end();
+  return workload;
 }
 
 train::Config for_timing(train::Config config, const train::RunInputs* inputs) {
@@ -55,14 +64,12 @@ TimedSteps::TimedSteps(const comm::World& world, train::Config config,
                        const comm::Placement& placement, train::RunInputs* inputs)
     : config_(for_timing(std::move(config), inputs)),
       learner_(world, config_, placement,
-               inputs != nullptr
-                   ? inputs->workload()
-                   : plan::assumed_workload(config_.features, config_.memory.assumed_seconds)) {
+               inputs != nullptr ? inputs->workload() : synthetic_workload(config_)) {
   checkpoint::initialize_weights(config_.seed, learner_.blueprint.model.parameters, *learner_.state,
                                  learner_.optimizer.get());
   if (inputs != nullptr) {
     inputs->config = config_;
-    feed_.emplace(*inputs, learner_.plan, world.rank(), placement.threads, 1);
+    feed_.emplace(*inputs, learner_, placement.threads, 1);
   }
   while (step_ < kWarmUpSteps) next();
 }

@@ -36,7 +36,7 @@ Forecast::Forecast(train::Config config, int ranks, int64_t cpu_limit)
       limits(limits_of(config.memory, platform.device, ranks, cpu_limit)),
       preview(config) {
   config.model.vocabulary = preview.vocabulary();
-  blueprint = std::make_unique<train::Blueprint>(config, platform);
+  blueprint = std::make_unique<train::Blueprint>(config, platform, preview.workload().is_waveforms);
   plan = blueprint->plan(config, preview.workload(), limits);
   parameters = blueprint->model.parameters.count();
 }

@@ -188,6 +188,19 @@ void Corpus::for_each_text(const std::function<void(int64_t, std::string_view)>&
 
 void Corpus::read(int64_t index, std::optional<RandomKey> visit, Utterance& into,
                   const Alteration& alter) const {
+  const std::vector<float> waveform = read_stored(index, visit, into, alter);
+  if (!waveform.empty()) state_->front_end.compute(waveform, visit, into.features);
+}
+
+void Corpus::read_samples(int64_t index, RandomKey visit, Utterance& into,
+                          const Alteration& alter) const {
+  into.samples = read_stored(index, visit, into, alter);
+  into.samples.shrink_to_fit();  // Trimming may have left much more than a plan counts.
+  into.dither = visit;
+}
+
+std::vector<float> Corpus::read_stored(int64_t index, std::optional<RandomKey> visit,
+                                       Utterance& into, const Alteration& alter) const {
   const State::Place place = state_->find(index);
   StoredUtterance stored{.id = std::move(into.id), .text = std::move(into.text)};
   if (place.has_features) stored.values = std::move(into.features);
@@ -202,7 +215,7 @@ void Corpus::read(int64_t index, std::optional<RandomKey> visit, Utterance& into
   into.seconds = seconds(index);
   if (place.has_features) {
     into.features = std::move(stored.values);
-    return;
+    return {};
   }
   std::vector<float> waveform =
       state_->resampled(std::move(stored.values), stored.length, samples(index));
@@ -211,7 +224,7 @@ void Corpus::read(int64_t index, std::optional<RandomKey> visit, Utterance& into
     into.frames = static_cast<int>(front_end().frames(std::ssize(waveform)));
     into.seconds = static_cast<double>(waveform.size()) / front_end().sample_rate;
   }
-  state_->front_end.compute(waveform, visit, into.features);
+  return waveform;
 }
 
 std::vector<float> Corpus::waveform(int64_t index) const {

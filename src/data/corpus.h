@@ -52,6 +52,9 @@ class Corpus {
   // altered.
   void read(int64_t index, std::optional<RandomKey> visit, Utterance& into,
             const Alteration& alter = {}) const;
+  // The same for a stored waveform, with the samples and their dither in place of the features.
+  void read_samples(int64_t index, RandomKey visit, Utterance& into,
+                    const Alteration& alter = {}) const;
 
   // The first store that holds features; empty if all hold waveforms.
   fs::path store_of_features() const;
@@ -66,6 +69,10 @@ class Corpus {
 
  private:
   struct State;
+  // Sets all but the features of a stored waveform, which it returns; else it returns nothing.
+  std::vector<float> read_stored(int64_t index, std::optional<RandomKey> visit, Utterance& into,
+                                 const Alteration& alter) const;
+
   std::unique_ptr<State> state_;
 };
 

@@ -16,9 +16,6 @@ namespace {
 
 using Kind = FrontEndConfig::Kind;
 
-constexpr float kLogMelGuard = 0x1p-24F;  // Added to an energy.
-constexpr float kFbankFloor = 0x1p-23F;   // The least that an energy counts for.
-constexpr double kDeviationGuard = 1e-5;
 constexpr int kShortestHop = 8;
 constexpr int64_t kBlockFrames = int64_t{8} * kLanes;  // Their samples stay in the cache.
 
@@ -41,7 +38,7 @@ class Signal {
 
   // The samples of `frames` frames from `first_frame` on; frame t of them starts at t * hop.
   const float* block(int64_t first_frame, int64_t frames) {
-    const int64_t start = first_frame * config_.hop + origin();
+    const int64_t start = first_frame * config_.hop + config_.origin();
     const int64_t count = (frames - 1) * config_.hop + config_.window;
     if (config_.kind == Kind::kFbank) {
       fetch(start, count);
@@ -67,12 +64,6 @@ class Signal {
   }
 
  private:
-  // Where frame 0 starts.
-  int origin() const {
-    if (config_.kind == Kind::kLogMel) return -(config_.window + 1) / 2;
-    return config_.fbank.snip_edges ? 0 : config_.hop / 2 - config_.window / 2;
-  }
-
   void fetch(int64_t start, int64_t count) {
     fetched_.resize(count);
     if (!dither_ && start >= 0 && start + count <= std::ssize(samples_)) {
@@ -121,7 +112,8 @@ void standardize_columns(std::vector<float>& matrix, size_t columns) {
   for (double& sum : mean) sum /= rows;
   for_each_value(
       [&](float x, size_t column) { scale[column] += (x - mean[column]) * (x - mean[column]); });
-  for (double& sum : scale) sum = 1 / (std::sqrt(sum / std::max(rows - 1, 1.0)) + kDeviationGuard);
+  for (double& sum : scale)
+    sum = 1 / (std::sqrt(sum / std::max(rows - 1, 1.0)) + FrontEndConfig::kDeviationGuard);
   for_each_value(
       [&](float& x, size_t column) { x = static_cast<float>((x - mean[column]) * scale[column]); });
 }
@@ -196,10 +188,7 @@ void FrontEndConfig::validate() const {
 FrontEnd::FrontEnd(const FrontEndConfig& config) : config_(config) {
   config.validate();
   if (config.kind == Kind::kWaveform) return;
-  const double scale = config.kind == Kind::kFbank ? config.fbank.sample_scale : 1;
-  for (int n = 0; n < config.window; ++n) {
-    window_.push_back(static_cast<float>(scale * window_at(config, n)));
-  }
+  window_ = scaled_window(config);
   filters_ = mel_filters(config);
 }
 
@@ -245,7 +234,7 @@ void FrontEnd::compute(std::span<const float> samples, std::optional<RandomKey> 
       for (int64_t t = 0; t < used; ++t) features[(first + t) * config_.mel_bins + m] = energy[t];
     }
   }
-  const float guard = kaldi ? 0 : kLogMelGuard, least = kaldi ? kFbankFloor : 0;
+  const float guard = config_.energy_guard(), least = config_.least_energy();
   for (float& energy : features) energy = log_of(std::max(energy + guard, least));
   normalize(features);
 }

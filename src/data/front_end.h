@@ -54,6 +54,16 @@ struct FrontEndConfig {
   int64_t frames(int64_t samples) const {
     return samples < samples_for(1) ? 0 : 1 + (samples - samples_for(1)) / hop;
   }
+  // The sample at which frame 0 starts.
+  int origin() const {
+    if (kind == Kind::kLogMel) return -(window + 1) / 2;
+    return fbank.snip_edges ? 0 : hop / 2 - window / 2;
+  }
+
+  // A feature is ln max(energy + energy_guard, least_energy).
+  float energy_guard() const { return kind == Kind::kFbank ? 0 : 0x1p-24F; }
+  float least_energy() const { return kind == Kind::kFbank ? 0x1p-23F : 0; }
+  static constexpr double kDeviationGuard = 1e-5;
 };
 
 // A triangle's weights on the FFT bins from `first_bin`; it is zero on all others.

@@ -157,7 +157,11 @@ class Loader::Pipeline {
     Corpus::Alteration augment;
     if (options_.augmenter != nullptr)
       augment = [&](std::vector<float>& waveform) { options_.augmenter->apply(draw, waveform); };
-    corpus_.read(draw.index, dither, utterance, augment);
+    if (options_.samples) {
+      corpus_.read_samples(draw.index, key_for(RandomPurpose::kDither), utterance, augment);
+    } else {
+      corpus_.read(draw.index, dither, utterance, augment);
+    }
     utterance.tokens = tokenizer_.encode(utterance.text);
     utterance.key = key_for(RandomPurpose::kUtterance);
   }

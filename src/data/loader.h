@@ -22,7 +22,7 @@ struct Batch {
 };
 
 // Reads batches ahead, on threads. It holds prefetch + 1 of them, each in at most 1.25 times the
-// memory that its features need, however long it runs.
+// memory that its features or samples need, however long it runs.
 class Loader {
  public:
   // This rank's groups. Called on a loader thread, in step order, one call at a time.
@@ -32,6 +32,7 @@ class Loader {
     int64_t first_step = 1, last_step = 0;  // Both included.
     uint64_t seed = 0;
     bool training = false;  // Whether to dither.
+    bool samples = false;   // Leave the features of a corpus of waveforms to the device.
     // It outlives the loader, and has foretold the schedule's draws.
     const Augmenter* augmenter = nullptr;
     int threads = 1;

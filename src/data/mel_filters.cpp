@@ -75,4 +75,12 @@ double window_at(const FrontEndConfig& config, int sample) {
   return 1;
 }
 
+std::vector<float> scaled_window(const FrontEndConfig& config) {
+  const double scale = config.kind == Kind::kFbank ? config.fbank.sample_scale : 1;
+  std::vector<float> window(config.window);
+  for (int n = 0; n < config.window; ++n)
+    window[n] = static_cast<float>(scale * window_at(config, n));
+  return window;
+}
+
 }  // namespace headroom::data

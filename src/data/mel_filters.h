@@ -12,4 +12,7 @@ std::vector<MelFilter> mel_filters(const FrontEndConfig& config);
 
 double window_at(const FrontEndConfig& config, int sample);
 
+// The window, times what a full-scale sample counts for.
+std::vector<float> scaled_window(const FrontEndConfig& config);
+
 }  // namespace headroom::data

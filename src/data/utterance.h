@@ -17,6 +17,10 @@ struct Utterance {
   int frames = 0;               // At least 1.
   double seconds = 0;
   RandomKey key;  // Of its dropout and masks, in this visit.
+
+  // In place of the features, where the device makes them.
+  std::vector<float> samples;
+  RandomKey dither;
 };
 
 }  // namespace headroom::data

@@ -42,13 +42,13 @@ ContrastScore& ContrastScore::operator+=(const ContrastScore& other) {
 SpeechGraph::SpeechGraph(const Recognizer& model, const Options& options)
     : reduction_(options.loss.reduction),
       blank_(model.blank()),
-      features_(graph_.input({graph_.input_axis(), model.mel_bins, 1, Element::kFloat})),
+      input_(graph_, model.mel_bins, options.front_end),
       history_(graph_.input({.axis = graph_.input_axis(), .element = Element::kInt32})),
       contrastive_(options.loss.contrastive) {
   // wav2vec 2.0 masks its frames itself, after its convolutions.
   const bool takes_spectra = model.config.family != ModelConfig::Family::kWav2Vec2;
-  const Tensor features =
-      ops::spec_augment(features_, takes_spectra ? options.masks : kernels::SpecAugmentMasks{});
+  const Tensor features = ops::spec_augment(
+      input_.features(), takes_spectra ? options.masks : kernels::SpecAugmentMasks{});
   if (model.contrastive_head) {
     add_contrastive_heads(*model.contrastive_head, features, options);
     return;
@@ -116,12 +116,10 @@ double SpeechGraph::weight(const Head& head, const data::Utterance& utterance, i
 
 void SpeechGraph::feed(graph::Execution& execution, const MicroBatch& batch, int64_t step) const {
   execution.set_step(step);
-  auto features = execution.input<float>(features_).begin();
+  input_.feed(execution, batch.utterances);
   auto history = execution.input<int32_t>(history_).begin();
   auto keys = execution.utterance_keys().begin();
   for (const data::Utterance* utterance : batch.utterances) {
-    features = std::copy_n(utterance->features.begin(),
-                           int64_t{utterance->frames} * features_.width(), features);
     *history++ = blank_;
     history = std::copy(utterance->tokens.begin(), utterance->tokens.end(), history);
     *keys++ = utterance->key;

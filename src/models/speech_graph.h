@@ -5,6 +5,7 @@
 
 #include "data/utterance.h"
 #include "graph/execution.h"
+#include "models/feature_input.h"
 #include "models/recognizer.h"
 
 namespace headroom::models {
@@ -52,12 +53,15 @@ class SpeechGraph {
     LossConfig loss;
     bool transducer = true, ctc = true;  // Of those that the model has.
     bool losses = true;
+    // With one, utterances bring their samples, and it runs on the device, with its dither.
+    std::optional<data::FrontEndConfig> front_end;
   };
 
   SpeechGraph(const Recognizer& model, const Options& options);
 
   graph::Graph& graph() { return graph_; }
   const graph::Graph& graph() const { return graph_; }
+  const FeatureInput& input() const { return input_; }
   // The transducer's projection of the encoder, or else the CTC logits.
   Tensor decoder_input() const { return decoder_input_; }
 
@@ -81,7 +85,8 @@ class SpeechGraph {
   LossConfig::Reduction reduction_;
   int blank_;
   graph::Graph graph_;
-  Tensor features_, history_, decoder_input_;
+  FeatureInput input_;
+  Tensor history_, decoder_input_;
   std::vector<Head> heads_;
   ContrastiveConfig contrastive_;
   Tensor temperatures_;

@@ -307,7 +307,7 @@ class PlanMaker {
     const int64_t process =
         platform_.device == DeviceKind::kCuda ? 2 * kGiB : (HEADROOM_HAS_CUDA ? 288 : 128) * kMiB;
     const int64_t batch = (step_frames_ / ranks_ + group_frames_ + survey_.longest.frames) *
-                          request_.mel_bins * int64_t{sizeof(float)};
+                          request_.frame_size * int64_t{sizeof(float)};
     const int64_t transfers =
         platform_.device == DeviceKind::kCpu && ranks_ > 1
             ? 2 * comm::kMaxPendingMpi * buckets_.bucket(0).count * int64_t{sizeof(float)}

@@ -18,7 +18,7 @@ struct RankLimits {
 
 struct PlanRequest {
   const graph::ParameterSet& parameters;
-  int mel_bins;
+  int frame_size;  // The floats that the loader gives for a frame.
   const Planner& planner;
   const Workload& workload;
   const MemoryConfig& memory;

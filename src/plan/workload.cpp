@@ -98,7 +98,8 @@ Workload workload_of(const data::Corpus& corpus, const data::Tokenizer& tokenize
           },
       .id = [&corpus](int64_t index) { return corpus.id(index); },
       .waveform_samples = corpus.longest_waveform(),
-      .mix = data::mix_of(corpus.store_sizes(), weights)};
+      .mix = data::mix_of(corpus.store_sizes(), weights),
+      .is_waveforms = corpus.store_of_features().empty()};
   if (augmenter != nullptr)
     workload.augment(augmenter->config(), corpus.front_end(), augmenter->longest_noise());
   return workload;

@@ -29,6 +29,7 @@ struct Workload {
   bool lengths_vary = false;     // A visit may be shorter than that.
   int64_t waveform_samples = 0;  // Most that one loader thread works on at once.
   data::Mix mix;
+  bool is_waveforms = false;  // No store holds features.
 
   // Each utterance becomes as long as it can be drawn.
   void augment(const data::AugmentationConfig& config, const data::FrontEndConfig& front_end,

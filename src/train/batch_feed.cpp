@@ -9,11 +9,11 @@
 
 namespace headroom::train {
 
-BatchFeed::BatchFeed(const RunInputs& inputs, const plan::MemoryPlan& plan, int rank, int cores,
-                     int64_t first_step)
+BatchFeed::BatchFeed(const RunInputs& inputs, const Learner& learner, int cores, int64_t first_step)
     : inputs_(inputs),
-      plan_(plan),
-      rank_(rank),
+      plan_(learner.plan),
+      rank_(learner.world.rank()),
+      frame_size_(learner.blueprint.speech.input().frame_size()),
       sampler_(*inputs.training, inputs.config.batch_seconds, inputs.config.seed,
                inputs.config.weights),
       options_{.first_step = first_step,
@@ -22,9 +22,10 @@ BatchFeed::BatchFeed(const RunInputs& inputs, const plan::MemoryPlan& plan, int 
                                 : sampler_.steps_for_epochs(inputs.config.epochs),
                .seed = static_cast<uint64_t>(inputs.config.seed),
                .training = true,
+               .samples = learner.blueprint.speech.input().takes_samples(),
                .augmenter = inputs.augmenter.get(),
-               .threads = std::clamp(cores - 1, 1, plan.loader_threads),
-               .prefetch = plan.prefetch} {
+               .threads = std::clamp(cores - 1, 1, plan_.loader_threads),
+               .prefetch = plan_.prefetch} {
   const Config& config = inputs.config;
   const std::vector<double> passes = sampler_.passes_in_epoch();
   for (size_t i = 0; i < config.weights.size(); ++i) {
@@ -67,7 +68,7 @@ BatchFeed::Delivery BatchFeed::next(const IncidentSink& report) {
       for (const data::Draw& draw : group) {
         incident.batch.utterances.push_back(
             &unread.emplace_back(data::Utterance{.id = inputs_.training->id(draw.index)}));
-        incident.bytes += int64_t{draw.frames} * inputs_.config.features.mel_bins * sizeof(float);
+        incident.bytes += int64_t{draw.frames} * frame_size_ * sizeof(float);
         if (last_try) lost_seconds += draw.seconds;
       }
     }

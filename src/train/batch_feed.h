@@ -2,8 +2,8 @@
 
 #include "data/loader.h"
 #include "data/sampler.h"
-#include "plan/memory_plan.h"
 #include "train/incident.h"
+#include "train/learner.h"
 #include "train/run_inputs.h"
 
 namespace headroom::train {
@@ -11,8 +11,7 @@ namespace headroom::train {
 // This rank's share of each step, loaded ahead.
 class BatchFeed {
  public:
-  BatchFeed(const RunInputs& inputs, const plan::MemoryPlan& plan, int rank, int cores,
-            int64_t first_step);
+  BatchFeed(const RunInputs& inputs, const Learner& learner, int cores, int64_t first_step);
 
   int64_t last_step() const { return options_.last_step; }
   double epoch_at(int64_t step) const { return sampler_.epoch_at(step); }
@@ -30,7 +29,7 @@ class BatchFeed {
 
   const RunInputs& inputs_;
   const plan::MemoryPlan& plan_;
-  int rank_;
+  int rank_, frame_size_;
   data::Sampler sampler_;
   data::Loader::Options options_;  // Its first step is the next one.
   std::unique_ptr<data::Loader> loader_;

@@ -73,6 +73,9 @@ void Config::declare(Schema& schema) {
   schema.add("data.valid", valid_data, "Stores or manifests; optional");
   schema.add("data.crop_seconds", crop_seconds, {0, 1e6},
              "Pre-training takes a random part of this length from longer audio; 0 takes all");
+  schema.add(
+      "data.features_on_device", features_on_device,
+      "Where data.train is all waveforms, the device makes their features; auto: a GPU does");
   data::declare_on_bad(schema, on_bad);
   reading.declare(schema);
   schema.add("batch.seconds", batch_seconds, {0.01, 1e7}, "Audio in one update, over all ranks");
@@ -107,6 +110,12 @@ void Config::declare(Schema& schema) {
 
 std::optional<data::FrontEndConfig> Config::stored_front_end() const {
   return augmentation.enabled() ? std::nullopt : std::optional(features);
+}
+
+bool Config::device_makes_features(DeviceKind device) const {
+  const bool wanted = features_on_device == Switch::kAuto ? device == DeviceKind::kCuda
+                                                          : features_on_device == Switch::kOn;
+  return wanted && models::FeatureInput::can_compute(features);
 }
 
 bool Config::frozen_statistics() const {

@@ -26,6 +26,7 @@ struct Config {
   std::vector<fs::path> train_data, valid_data;
   std::vector<double> weights;  // None, or one for each of train_data.
   double crop_seconds = 0;
+  Switch features_on_device = Switch::kAuto;
   data::OnBad on_bad = data::OnBad::kStop;
   data::SourceOptions reading;
   double batch_seconds = 600;
@@ -56,6 +57,8 @@ struct Config {
 
   // Of the features that a store for training holds; nothing where it must hold waveforms.
   std::optional<data::FrontEndConfig> stored_front_end() const;
+  // Whether the device, and not the loader, makes the features of a corpus of waveforms.
+  bool device_makes_features(DeviceKind device) const;
   bool frozen_statistics() const;
   // The groups of a step, or 0 where there are no batch statistics to share.
   int group_count(int ranks) const;

@@ -44,12 +44,14 @@ void warm_up(const comm::World& world, comm::Collectives& collectives, Device& d
 }
 
 // Libraries load their kernels and create their handles on first use, likewise.
-void warm_up(const Blueprint& blueprint, graph::ModelState& state) {
+void warm_up(const Blueprint& blueprint, const data::FrontEndConfig& front_end,
+             graph::ModelState& state) {
   const int frames = 2 * blueprint.model.config.subsampling_factor();
   const data::Utterance silence{
       .tokens = {0},
       .features = std::vector<float>(int64_t{frames} * blueprint.model.mel_bins),
-      .frames = frames};
+      .frames = frames,
+      .samples = std::vector<float>(front_end.samples_for(frames))};
   const models::MicroBatch batch{{&silence}, {1}};
   const graph::Layout layout = blueprint.planner.fastest(batch.shape());
   graph::Arena arena(state.device());
@@ -59,14 +61,22 @@ void warm_up(const Blueprint& blueprint, graph::ModelState& state) {
   state.device().synchronize();
 }
 
+models::SpeechGraph::Options graph_options(const Config& config, bool from_samples) {
+  models::SpeechGraph::Options options = config.training_graph();
+  if (from_samples) options.front_end = config.features;
+  return options;
+}
+
 }  // namespace
 
-Blueprint::Blueprint(const Config& config, graph::Platform platform, int64_t guard_bytes)
+Blueprint::Blueprint(const Config& config, graph::Platform platform, bool has_waveforms,
+                     int64_t guard_bytes)
     : model(config.model, config.features.mel_bins,
             [tuning = config.optimizer.tuning](const std::string& name) {
               return tuning.is_frozen(name);
             }),
-      speech(model, config.training_graph()),
+      speech(model,
+             graph_options(config, has_waveforms && config.device_makes_features(platform.device))),
       planner(speech.graph(), platform, {true, config.memory.recompute, guard_bytes}) {
   config.optimizer.tuning.check(model.parameters);
 }
@@ -74,8 +84,9 @@ Blueprint::Blueprint(const Config& config, graph::Platform platform, int64_t gua
 plan::MemoryPlan Blueprint::plan(const Config& config, const plan::Workload& workload,
                                  std::vector<plan::RankLimits> ranks) const {
   const int groups = config.group_count(static_cast<int>(ranks.size()));
-  return plan::make_plan({model.parameters, model.mel_bins, planner, workload, config.memory,
-                          std::move(ranks), config.batch_seconds, groups, config.optimizer});
+  return plan::make_plan({model.parameters, speech.input().frame_size(), planner, workload,
+                          config.memory, std::move(ranks), config.batch_seconds, groups,
+                          config.optimizer});
 }
 
 int64_t default_cpu_limit(int ranks_on_host) {
@@ -107,7 +118,8 @@ plan::RankLimits limits_of(const comm::World& world, const plan::MemoryConfig& m
 Learner::Learner(const comm::World& ranks, const Config& config, const comm::Placement& placement,
                  const plan::Workload& workload, int64_t guard_bytes)
     : world(ranks),
-      blueprint(config, {placement.device->kind(), placement.type}, guard_bytes),
+      blueprint(config, {placement.device->kind(), placement.type}, workload.is_waveforms,
+                guard_bytes),
       buckets(blueprint.model.parameters.flat_size(), world.size()),
       collectives(connect(world, *placement.device, config.placement.share_gpu)) {
   Device& device = *placement.device;
@@ -139,7 +151,7 @@ Learner::Learner(const comm::World& ranks, const Config& config, const comm::Pla
     try {
       state = std::make_unique<graph::ModelState>(
           device, graph::ModelState::Shape(parameters, placement.type, true, buckets.flat_size()));
-      if (device.kind() == DeviceKind::kCuda) warm_up(blueprint, *state);
+      if (device.kind() == DeviceKind::kCuda) warm_up(blueprint, config.features, *state);
       optimizer = std::make_unique<optim::Optimizer>(*state, parameters, buckets, world.rank(),
                                                      plan.placement, config.optimizer);
     } catch (const OutOfMemory& error) {

@@ -9,7 +9,8 @@ namespace headroom::train {
 
 // A model with its training graph. It holds no values, and needs no device.
 struct Blueprint {
-  Blueprint(const Config& config, graph::Platform platform, int64_t guard_bytes = 0);
+  Blueprint(const Config& config, graph::Platform platform, bool has_waveforms = false,
+            int64_t guard_bytes = 0);
 
   plan::MemoryPlan plan(const Config& config, const plan::Workload& workload,
                         std::vector<plan::RankLimits> ranks) const;

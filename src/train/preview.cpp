@@ -53,6 +53,7 @@ Preview::Preview(const Config& config)
     describe(*listing_, config);
   } else if (config.augmentation.enabled()) {
     workload_.waveform_samples = std::llround(config.memory.assumed_seconds * kAssumedSampleRate);
+    workload_.is_waveforms = true;
   }
   if (config.crop_seconds > 0) crop(workload_, config.crop_seconds);
   const data::AugmentationConfig& augmentation = config.augmentation;
@@ -66,6 +67,7 @@ Preview::Preview(const Config& config)
 
 void Preview::describe(const Listing& listing, const Config& config) {
   workload_.mix = listing.mix();
+  workload_.is_waveforms = listing.is_waveforms(config);
   workload_.waveform_samples = listing.longest_waveform();
   const bool by_character = config.tokenizer.kind == data::TokenizerConfig::Kind::kCharacter;
   workload_.scan = [&listing](const plan::Workload::Visit& visit) { listing.scan(visit); };
@@ -111,6 +113,11 @@ Preview::Listing::Listing(const Config& config, std::string_view key,
   }
   store_weights.insert(store_weights.end(), source_weights.begin(), source_weights.end());
   mix_ = data::mix_of(sizes, store_weights);
+}
+
+bool Preview::Listing::is_waveforms(const Config& config) const {
+  return (!stores_ || stores_->store_of_features().empty()) &&
+         (listed_.empty() || !config.stored_front_end());
 }
 
 std::string Preview::Listing::id(int64_t index) const {

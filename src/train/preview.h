@@ -30,6 +30,7 @@ class Preview {
             const std::vector<double>& weights);
 
     void scan(const plan::Workload::Visit& visit) const;
+    bool is_waveforms(const Config& config) const;  // Once it is prepared.
     std::string id(int64_t index) const;
     const data::Mix& mix() const { return mix_; }
     int64_t longest_waveform() const { return longest_waveform_; }  // In samples.

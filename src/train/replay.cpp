@@ -56,12 +56,14 @@ ExitStatus replay(const fs::path& run, int64_t incident,
   // The run's limits were for its own ranks.
   std::vector<std::string> settings = {"memory.device=", "memory.host="};
   settings.insert(settings.end(), overrides.begin(), overrides.end());
-  const Config config = Recipe(run / "config.yaml", settings).config();
+  Config config = Recipe(run / "config.yaml", settings).config();
   fmt::print("incident {}, step {}: {}\n", incident, step, record.value("message", ""));
 
   const comm::Placement placement = comm::place({}, config.placement);
   Device& device = *placement.device;
-  const Blueprint blueprint(config, {device.kind(), placement.type});
+  config.features_on_device = Switch::kOn;  // Wherever the batch was saved with samples.
+  const bool has_samples = !saved.utterances.empty() && !saved.utterances.front().samples.empty();
+  const Blueprint blueprint(config, {device.kind(), placement.type}, has_samples);
   const int64_t limit = limits_of({}, config.memory, placement, device.free_bytes()).device;
   graph::ModelState state(device, blueprint.model.parameters, placement.type, true);
   load_nearest_weights(run, step, config, blueprint.model.parameters, state);

@@ -64,7 +64,7 @@ class Training {
         learner_(world, config_, placement, inputs.workload()),
         progress_(inputs.resumed ? inputs.resumed->progress()
                                  : checkpoint::Progress{.data_fingerprint = inputs.fingerprint}),
-        feed_(inputs, learner_.plan, world.rank(), placement.threads, progress_.step + 1),
+        feed_(inputs, learner_, placement.threads, progress_.step + 1),
         drills_(make_together<Drills>(world, config_.drills, world.rank(), world.size(),
                                       run_ / "drills")),
         stragglers_(world.size(), config_.cluster.straggler_seconds()),

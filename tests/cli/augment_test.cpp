@@ -63,6 +63,21 @@ class Augmentation : public Program {
   }
 };
 
+TEST_F(Augmentation, TrainsAlikeWhereTheDeviceMakesTheFeatures) {
+  const Words keys = everything() + Words{"train.steps=8", "features.dither=0.01"};
+  const Words on_device = keys + Words{"data.features_on_device=on"};
+  expect_same_training(train(2, "device", on_device), train(0, "loader", keys));
+
+  train(0, "skips",
+        on_device + Words{"memory.on_oom=skip", "memory.max_skipped=1", "drill.oom=0@4"});
+  const std::string batch = records("skips/incidents.jsonl").at(0)["batch"];
+  EXPECT_THAT(contents_of(folder / "skips" / batch),
+              AllOf(HasSubstr("samples.0"), Not(HasSubstr("features.0"))));
+  const Finished replayed = run(0, {"replay", at("skips"), "--incident", "1"});
+  EXPECT_EQ(replayed.status, 0) << replayed.log;
+  EXPECT_THAT(replayed.out, HasSubstr("every value was finite"));
+}
+
 TEST_F(Augmentation, IsTheSameOnAnyRanksAndAcrossResumes) {
   const Words keys = everything() + Words{"train.steps=8", "data.weights=[1, 3]",
                                           fmt::format("data.train=[{}, {}]", at("train.jsonl"),
