@@ -14,8 +14,8 @@ target_link_libraries(kernels_cpu PRIVATE headroom_options OpenMP::OpenMP_CXX)
 # Neither -fno flag changes a result; they let loops with comparisons and roots vectorise.
 target_compile_options(kernels_cpu PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-math-errno
   -fno-trapping-math "$<$<BOOL:${HEADROOM_AVX2}>:-mavx2;-mfma>"
-  # So does taking a test for an absent row out of even a long loop.
-  $<$<CXX_COMPILER_ID:GNU>:--param=max-unswitch-insns=400>)
+  # So do taking a test for an absent row out of even a long loop, and leaving rows' loops apart.
+  "$<$<CXX_COMPILER_ID:GNU>:--param=max-unswitch-insns=400;-fno-loop-unroll-and-jam>")
 
 add_library(kernels_lanes OBJECT ${bodies})
 target_link_libraries(kernels_lanes PRIVATE headroom_options)
