@@ -24,9 +24,8 @@ Reading time_reading(const train::Config& config, int steps) {
     return whole;
   };
   const Stopwatch loading;
-  const bool for_gpu = config.placement.device == comm::PlacementConfig::Hardware::kCuda;
   const bool samples = corpus.store_of_features().empty() &&
-                       config.device_makes_features(for_gpu ? DeviceKind::kCuda : DeviceKind::kCpu);
+                       config.device_makes_features(config.placement.expected_device());
   data::Loader loader(
       corpus, *tokenizer, schedule,
       {.last_step = steps, .training = true, .samples = samples, .augmenter = augmenter.get()});

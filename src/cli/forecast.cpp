@@ -6,11 +6,8 @@ namespace headroom::cli {
 namespace {
 
 graph::Platform platform_of(const comm::PlacementConfig& config) {
-  using Hardware = comm::PlacementConfig::Hardware;
-  const bool cuda = config.device == Hardware::kCuda ||
-                    (config.device == Hardware::kAuto && visible_gpus().count > 0);
-  return {cuda ? DeviceKind::kCuda : DeviceKind::kCpu,
-          config.type_given(cuda ? DType::kBf16 : DType::kF32)};
+  const DeviceKind device = config.expected_device();
+  return {device, config.type_given(device == DeviceKind::kCuda ? DType::kBf16 : DType::kF32)};
 }
 
 std::vector<plan::RankLimits> limits_of(const plan::MemoryConfig& memory, DeviceKind device,

@@ -58,6 +58,12 @@ void PlacementConfig::declare(Schema& schema) {
   schema.add("cluster.share_gpu", share_gpu, "Lets ranks share a GPU, for rehearsals");
 }
 
+DeviceKind PlacementConfig::expected_device() const {
+  const bool cuda =
+      device == Hardware::kCuda || (device == Hardware::kAuto && visible_gpus().count > 0);
+  return cuda ? DeviceKind::kCuda : DeviceKind::kCpu;
+}
+
 DType PlacementConfig::type_given(DType fastest) const {
   if (precision == Precision::kAuto) return fastest;
   if (precision == Precision::kFp16) return DType::kF16;

@@ -18,6 +18,8 @@ struct PlacementConfig {
   bool share_gpu = false;
 
   void declare(Schema& schema);
+  // For commands that only foresee a run on this host.
+  DeviceKind expected_device() const;
   DType type_given(DType fastest) const;
 };
 
