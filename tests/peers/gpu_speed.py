@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times the packaged peers on what `bench step` and `bench loss` time, and prints a line of JSON.
 
-`step` is Transformers' ParakeetForTDT, with clipping and fused AdamW. `loss` is a plain joint network
-and torchaudio's RNN-T loss. On a GPU both run under bf16 autocast.
+`step` is Transformers' ParakeetForTDT, with clipping and fused AdamW. `loss` is a plain joint
+network and torchaudio's RNN-T loss. On a GPU both run under bf16 autocast.
 """
 
 import argparse
