@@ -42,6 +42,8 @@ endif()
 
 headroom_test(cli headroom_checkpoint PkgConfig::sndfile)
 add_dependencies(cli_test headroom)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES
+  ${CMAKE_CURRENT_SOURCE_DIR}/slurm/one-at-a-time.cmake)
 target_compile_definitions(cli_test PRIVATE
   PROGRAM="$<TARGET_FILE:headroom>" MPIRUN="${MPIEXEC_EXECUTABLE}")
 
