@@ -112,6 +112,8 @@ struct Zip {
   struct Held {
     const Kind& row;
     Values values;
+    // nvcc 12 cannot find operator[] from inside a generic lambda's pack expansion.
+    HEADROOM_DEVICE decltype(auto) at(int i) { return values[i]; }
   };
   template <int n, class Kind>
   HEADROOM_DEVICE static auto hold(const Kind& row, int first) {
@@ -122,7 +124,7 @@ struct Zip {
   HEADROOM_DEVICE void visit_opened(int first, const Use& use, All... held) const {
     HEADROOM_UNROLL
     for (int i = 0; i < n; ++i)
-      use(i, [&](const auto&... extra) { return body(first + i, extra..., held.values[i]...); });
+      use(i, [&](const auto&... extra) { return body(first + i, extra..., held.at(i)...); });
     (held.row.close(first, held.values), ...);
   }
 };
