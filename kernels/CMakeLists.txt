@@ -11,7 +11,7 @@ option(HEADROOM_AVX2 "Compile the CPU kernels for AVX2 and FMA" ${this_machine_h
 
 add_library(kernels_cpu OBJECT ${bodies})
 target_link_libraries(kernels_cpu PRIVATE headroom_options OpenMP::OpenMP_CXX)
-# Neither -fno flag changes a result; they let loops with comparisons and roots vectorise.
+# No -fno flag changes a result; they let loops with comparisons and roots vectorise.
 target_compile_options(kernels_cpu PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-math-errno
   -fno-trapping-math "$<$<BOOL:${HEADROOM_AVX2}>:-mavx2;-mfma>"
   # So do taking a test for an absent row out of even a long loop, and leaving rows' loops apart.

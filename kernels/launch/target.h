@@ -14,7 +14,7 @@
 //   once(body())                           one lane only
 //   sync()                                 before a lane reads what another wrote
 //
-// A function of the column may be a `zip`, which is much faster on a GPU. With plain functions, a
+// A function of the column may be a `zip`, which a GPU moves in packs. With plain functions, a
 // column always goes to the same lane; before or after a zip, it may go to another.
 
 #include <stdexcept>

@@ -68,13 +68,13 @@ class ReferenceModel : public testing::TestWithParam<std::string> {
   }
 
   // The modules of a Conformer block leave their last bias to the residual connection.
-  void add_left_bias(const std::string& scope, std::vector<double>& values) const {
-    const auto state = load(DType::kF32);
+  void add_left_bias(const graph::ModelState& state, const std::string& scope,
+                     std::vector<double>& values) const {
     for (const graph::NamedTensor& tensor : model->parameters.parameters()) {
       for (const char* layer : {".linear2.bias", ".o_proj.bias", ".pointwise_conv2.bias"}) {
         if (tensor.name != scope + layer) continue;
         const auto bias =
-            device->read<double>(state->weights(tensor.offset), DType::kF32, tensor.size);
+            device->read<double>(state.weights(tensor.offset), DType::kF32, tensor.size);
         for (size_t i = 0; i < values.size(); ++i) values[i] += bias[i % bias.size()];
       }
     }
@@ -137,7 +137,7 @@ TEST_P(ReferenceModel, ActivationsAndGradientsMatch) {
   run(speech, [&](const graph::Execution& execution) {
     for (const auto& scope : scopes) {
       std::vector<double> values = execution.value(speech.graph().result_of(scope.second));
-      add_left_bias(scope.second, values);
+      add_left_bias(execution.state(), scope.second, values);
       if (is_wav2vec2() && scope.first == "logits") put_last_first(values, model->blank() + 1, 1);
       expect_tensor(values, of_all_utterances(scope.first));
     }
