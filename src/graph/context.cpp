@@ -69,12 +69,12 @@ Matrix Context::value(const Parameter& parameter) const {
 Matrix Context::gradient(const Parameter& parameter) const {
   if (!parameter) return {};
   const DType sums = wide(type());
-  if (!parameter.frozen)
+  if (!parameter.frozen())
     return {state_.gradients(parameter.offset), sums, parameter.rows, parameter.columns()};
   Pointer scratch = unwanted_gradients_;
   for (const Parameter& before : node().parameters) {
     if (before.offset == parameter.offset) break;
-    if (before.frozen)
+    if (before.frozen())
       scratch = scratch.plus(round_up(before.size, ParameterSet::kAlignment), sums);
   }
   return {scratch, sums, parameter.rows, parameter.columns()};

@@ -105,7 +105,7 @@ Tensor Node::result(Shape shape, Backward backward) {
   if (!shape.is_real()) return tensor;
   TensorInfo& info = graph->tensors_.back();
   for (const Parameter& parameter : parameters)
-    (parameter.frozen ? info.is_frozen : info.has_gradient) = true;
+    (parameter.frozen() ? info.is_frozen : info.has_gradient) = true;
   for (const Input& input : inputs) {
     info.has_gradient |= graph->tensors_[input.tensor].has_gradient;
     info.is_frozen |= graph->tensors_[input.tensor].is_frozen;
@@ -130,7 +130,7 @@ Tensor Node::saved(Shape shape) {
 Pointer Node::take_unwanted_gradients(Carver& memory, DType type) const {
   int64_t size = 0;
   for (const Parameter& parameter : parameters)
-    size += parameter.frozen ? round_up(parameter.size, ParameterSet::kAlignment) : 0;
+    size += parameter.frozen() ? round_up(parameter.size, ParameterSet::kAlignment) : 0;
   return size > 0 ? memory.take(size, wide(type)) : Pointer{};
 }
 

@@ -60,7 +60,7 @@ std::optional<NonFinite> find_non_finite(const Execution& execution, int instruc
   if (step.kind != Instruction::Kind::kBackward) return std::nullopt;
   const ModelState& state = execution.state();
   for (const Parameter& parameter : node.parameters) {
-    if (!parameter.frozen &&
+    if (!parameter.frozen() &&
         has_non_finite(execution.device(), wide(state.type()), state.gradients(parameter.offset),
                        parameter.size, false)) {
       return NonFinite{program.describe(instruction), everyone(execution.layout().sizes())};

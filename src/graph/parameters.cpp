@@ -29,8 +29,7 @@ Parameter ParameterSet::add(std::string name, std::vector<int64_t> shape, Initia
   const bool frozen = is_frozen_ && is_frozen_(name);
   const int64_t start = flat_size_;
   (frozen ? frozen_size_ : flat_size_) += round_up(size, kAlignment);
-  const Parameter parameter{frozen ? -frozen_size_ : start, size, static_cast<int>(shape.front()),
-                            frozen};
+  const Parameter parameter{frozen ? -frozen_size_ : start, size, static_cast<int>(shape.front())};
   parameters_.push_back({std::move(name), std::move(shape), parameter.offset, size, initializer});
   return parameter;
 }

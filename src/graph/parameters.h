@@ -14,10 +14,10 @@ struct Parameter {
   int64_t offset = 0;
   int64_t size = 0;  // 0 for one that is absent, such as an optional bias.
   int rows = 0;      // Its first dimension.
-  // Its weights lie before the trained ones, at a negative offset, and its gradient is not kept.
-  bool frozen = false;
 
   explicit operator bool() const { return size > 0; }
+  // Its weights lie before the trained ones, and its gradient is not kept.
+  bool frozen() const { return offset < 0; }
   int columns() const { return static_cast<int>(size / rows); }
 };
 

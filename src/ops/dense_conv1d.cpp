@@ -31,9 +31,9 @@ Axis output_axis(const Tensor& x, const DenseConv1d& options) {
 // The utterances are laid along one line, in slots of `stride` frames, with enough empty slots
 // between them that no window spans two. The device convolves that line a tile at a time, so it
 // sees only a few shapes, whatever the lengths are.
-class Convolution final : public graph::Op {
+class DenseConvolution final : public graph::Op {
  public:
-  Convolution(graph::Node& node, Tensor x, const DenseConv1d& options)
+  DenseConvolution(graph::Node& node, Tensor x, const DenseConv1d& options)
       : options_(options),
         taps_(taps_of(x, options)),
         x_(node.input(x, {.reads = learns(), .accumulates = true})),
@@ -102,7 +102,7 @@ class Convolution final : public graph::Op {
   };
 
   bool learns() const {
-    return !options_.weight.frozen || (options_.gain && !options_.gain.frozen);
+    return !options_.weight.frozen() || (options_.gain && !options_.gain.frozen());
   }
   // The slots after its own that a window reaches into.
   int gap() const { return ceil_div(taps_, options_.stride) - 1; }
@@ -181,7 +181,7 @@ class Convolution final : public graph::Op {
 }  // namespace
 
 Tensor dense_conv1d(Tensor x, const DenseConv1d& options) {
-  return x.graph->add<Convolution>("convolution", x, options);
+  return x.graph->add<DenseConvolution>("convolution", x, options);
 }
 
 }  // namespace headroom::ops

@@ -13,7 +13,7 @@ using graph::Node;
 class Linear final : public graph::Op {
  public:
   Linear(Node& node, Tensor x, Parameter weight, Parameter bias)
-      : x_(node.input(x, {.reads = !weight.frozen, .accumulates = true})),
+      : x_(node.input(x, {.reads = !weight.frozen(), .accumulates = true})),
         weight_(node.use(weight)),
         bias_(node.use(bias)),
         y_(node.result({x.axis(), weight.rows, x.shape.fold})) {
@@ -30,7 +30,7 @@ class Linear final : public graph::Op {
   void backward(Context& c) const override {
     const Matrix dy = c.gradient(y_);
     if (c.gradient(x_).data) c.multiply({dy, c.value(weight_), c.gradient(x_), c.accumulates(x_)});
-    if (!weight_.frozen) c.multiply({dy.t(), c.value(x_), c.gradient(weight_), true});
+    if (!weight_.frozen()) c.multiply({dy.t(), c.value(x_), c.gradient(weight_), true});
     add_bias_gradient(c, y_, bias_);
   }
 

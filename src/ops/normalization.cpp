@@ -66,7 +66,7 @@ class BatchNorm final : public graph::Op {
         y_(node.result(x.shape)),
         moments_(node.saved(
             {is_running() ? Graph::groups() : Graph::utterances(), x.width(), 3, Element::kWide})),
-        frozen_(is_running() && (frozen || state.weight.frozen)),
+        frozen_(is_running() && (frozen || state.weight.frozen())),
         silu_(silu) {
     node.require(state.weight.size == x.width() && x.shape.fold == 1,
                  "the weight does not match the input's width");

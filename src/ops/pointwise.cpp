@@ -38,7 +38,7 @@ class Pointwise final : public graph::Op {
     const Tensor argument = reads_input() ? x_ : reads_result() ? y_ : Tensor{};
     c.run(kernels::PointwiseBackward{function(c), c.value(argument).data, c.gradient(y_).data,
                                      c.gradient(x_).data,
-                                     bias_.frozen ? Pointer{} : c.gradient(bias_).data});
+                                     bias_.frozen() ? Pointer{} : c.gradient(bias_).data});
   }
 
  private:
