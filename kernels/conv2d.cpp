@@ -1,13 +1,10 @@
 #include "kernels/conv2d.h"
 
+#include "kernels/conv2d_taps.h"
 #include "kernels/launch/column_sums.h"
 
 namespace headroom::kernels {
 namespace {
-
-HEADROOM_PORTABLE int output_pixels(const Conv2dGeometry& g) {
-  return g.output_frames.rows * g.output_bins;
-}
 
 // The input pixels under the taps of one output pixel. A tap in the padding points at the centre,
 // which always exists, and is not `present`: loops over channels then need no branch.
@@ -33,9 +30,6 @@ struct Window {
     }
   }
 };
-
-template <class W>
-using Taps = Sums<W, kConv2dTaps>;
 
 // Zips the input under an output pixel's window with further rows: body(taps, others...).
 template <class T, bool stem, class Body, class... Others>
@@ -64,11 +58,9 @@ template <class T, bool stem>
 void convolve(const Launcher& launch, const ChannelwiseConv2dForward& k) {
   using W = Wide<T>;
   const int channels = k.geometry.channels;
-  launch.rows(output_pixels(k.geometry), channels * kConv2dTaps,
+  launch.rows(k.geometry.output_pixels(), channels * kConv2dTaps,
               [=] HEADROOM_DEVICE(const Team& team, int pixel) {
-                Several<T, kConv2dTaps> weights;
-                for (int tap = 0; tap < kConv2dTaps; ++tap)
-                  weights.rows[tap] = k.weight.row<T>(tap, channels);
+                const auto weights = taps_of<T>(k.weight, channels);
                 const auto weigh = [](const Taps<W>& x, const Taps<W>& weight, W sum, T& y) {
                   for (int tap = 0; tap < kConv2dTaps; ++tap) sum += x.of[tap] * weight.of[tap];
                   y = stem ? larger(sum, W{0}) : sum;
@@ -90,7 +82,7 @@ void correlate(const Launcher& launch, const ChannelwiseConv2dWeightGradient& k)
   using TapsAndBias = Sums<W, kConv2dTaps + 1>;
   const int channels = k.geometry.channels;
   column_sums<TapsAndBias>(
-      launch, {1, output_pixels(k.geometry), channels},
+      launch, {1, k.geometry.output_pixels(), channels},
       [=] HEADROOM_DEVICE(int, int pixel) {
         const auto terms = [](const Taps<W>& x, W y, W dy) {
           const W gradient = !stem || y > 0 ? dy : 0;

@@ -12,6 +12,8 @@ struct Conv2dGeometry {
   Ragged input_frames, output_frames;
   int input_bins, output_bins;
   int channels;
+
+  HEADROOM_PORTABLE int output_pixels() const { return output_frames.rows * output_bins; }
 };
 
 // Output channel c sees input channel c. In the stem, they all see the only one, and a ReLU

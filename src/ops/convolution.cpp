@@ -5,6 +5,7 @@
 #include "kernels/conv2d.h"
 #include "kernels/conv7x7.h"
 #include "kernels/copy.h"
+#include "kernels/fused_stem.h"
 #include "ops/bias.h"
 #include "ops/frame_rate.h"
 
@@ -72,7 +73,7 @@ class DepthwiseConv1d final : public Convolution {
                                      {},
                                      true});
     }
-    if (weight_.frozen) return add_bias_gradient(c, y_, bias_);
+    if (weight_.frozen()) return add_bias_gradient(c, y_, bias_);
     c.run(kernels::DepthwiseConv1dWeightGradient{window(c), c.value(x_).data, c.gradient(y_).data,
                                                  c.gradient(weight_).data, c.gradient(bias_).data});
   }
@@ -87,14 +88,15 @@ class DepthwiseConv1d final : public Convolution {
   Spacing spacing_;
 };
 
-graph::Shape strided(const Tensor& image, int channels) {
-  return {every_nth(image, 2), channels, static_cast<int>(strided_length(image.shape.fold))};
+graph::Shape strided(const Tensor& image, int channels, int stride) {
+  return {every_nth(image, stride), channels, ceil_div(image.shape.fold, stride)};
 }
 
 class ChannelwiseConv2d final : public Convolution {
  public:
   ChannelwiseConv2d(Node& node, Tensor x, Parameter weight, Parameter bias, bool stem)
-      : Convolution(node, x, weight, bias, strided(x, weight.rows), {.reads = stem}), stem_(stem) {
+      : Convolution(node, x, weight, bias, strided(x, weight.rows, 2), {.reads = stem}),
+        stem_(stem) {
     node.require(weight.columns() == kConv2dTaps && (stem || weight.rows == x.width()),
                  "the weight has the wrong shape");
     node.require(!stem || !x.graph->tensors()[x.id].has_gradient, "features get no gradient");
@@ -118,6 +120,42 @@ class ChannelwiseConv2d final : public Convolution {
 
  private:
   bool stem_;
+};
+
+class FusedStem final : public Convolution {
+ public:
+  FusedStem(Node& node, Tensor x, Parameter stem_weight, Parameter stem_bias, Parameter weight,
+            Parameter bias)
+      : Convolution(node, x, weight, bias, strided(x, weight.rows, 4)),
+        stem_weight_(node.use(stem_weight)),
+        stem_bias_(node.use(stem_bias)) {
+    node.require(weight.columns() == kConv2dTaps && stem_weight.size == weight.size,
+                 "a weight has the wrong shape");
+    node.require(!x.graph->tensors()[x.id].has_gradient, "features get no gradient");
+  }
+
+  void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
+    memory.take(stem_weight_.size, sizes.type());
+    Convolution::measure_workspace(memory, sizes, pass);
+  }
+
+  void forward(Context& c) const override {
+    c.run(kernels::FusedStemForward{operands(c), c.value(bias_).data, c.value(y_).data});
+  }
+
+  void backward(Context& c) const override {
+    c.run(kernels::FusedStemBackward{operands(c), c.gradient(y_).data,
+                                     c.gradient(stem_weight_).data, c.gradient(weight_).data,
+                                     c.gradient(stem_bias_).data, c.gradient(bias_).data});
+  }
+
+ private:
+  kernels::FusedStem operands(Context& c) const {
+    return {geometry(c, y_.width()), c.value(x_).data, taps_first(c, stem_weight_, kConv2dTaps),
+            taps_first(c, weight_, kConv2dTaps), c.value(stem_bias_).data};
+  }
+
+  Parameter stem_weight_, stem_bias_;
 };
 
 class DepthwiseConv7x7 final : public Convolution {
@@ -180,6 +218,12 @@ Tensor stem_conv2d(Tensor features, Parameter weight, Parameter bias) {
 
 Tensor depthwise_conv2d(Tensor image, Parameter weight, Parameter bias) {
   return image.graph->add<ChannelwiseConv2d>("depthwise convolution", image, weight, bias, false);
+}
+
+Tensor stem_and_depthwise_conv2d(Tensor features, Parameter stem_weight, Parameter stem_bias,
+                                 Parameter weight, Parameter bias) {
+  return features.graph->add<FusedStem>("first two convolutions", as_image(features), stem_weight,
+                                        stem_bias, weight, bias);
 }
 
 Tensor depthwise_conv7x7(Tensor image, Parameter weight, Parameter bias) {

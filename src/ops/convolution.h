@@ -25,13 +25,15 @@ inline Tensor as_image(Tensor features) {
 // It keeps the image's size. The weight is [C, 1, 7, 7].
 Tensor depthwise_conv7x7(Tensor image, Parameter weight, Parameter bias);
 
-// The next two are 3 x 3 with stride 2: both time and bins become strided_length of what they were.
-constexpr int64_t strided_length(int64_t length) { return (length + 1) / 2; }
+// The next two are 3 x 3 with stride 2: they halve both time and bins, rounding up.
 
 // From features [frames, bins], which get no gradient, and with a ReLU. The weight is [C, 1, 3, 3].
 Tensor stem_conv2d(Tensor features, Parameter weight, Parameter bias);
 // The weight is [C, 1, 3, 3].
 Tensor depthwise_conv2d(Tensor image, Parameter weight, Parameter bias);
+// One after the other, without the image between them.
+Tensor stem_and_depthwise_conv2d(Tensor features, Parameter stem_weight, Parameter stem_bias,
+                                 Parameter weight, Parameter bias);
 
 // One row for each frame: all bins of channel 0, then of channel 1, and so on.
 Tensor flatten_by_channel(Tensor image);

@@ -94,6 +94,14 @@ Tensor depthwise_conv2d(Stage& s) {
   return ops::depthwise_conv2d(s.input({s.frames, s.width, kBins}), weight, s.parameter({s.width}));
 }
 
+Tensor stem_and_depthwise_conv2d(Stage& s) {
+  const Parameter stem_weight = s.parameter({s.width, 1, 3, 3});
+  const Parameter stem_bias = s.parameter({s.width});
+  const Parameter weight = s.parameter({s.width, 1, 3, 3});
+  return ops::stem_and_depthwise_conv2d(s.input({s.frames, kBins + 1}, false), stem_weight,
+                                        stem_bias, weight, s.parameter({s.width}));
+}
+
 Build dense_conv2d(kernels::Stepping time, kernels::Stepping frequency) {
   return [=](Stage& s) {
     const Parameter weight = s.parameter({s.width / 2, s.width, 3, 3});
@@ -277,6 +285,7 @@ std::vector<OpCase> make_cases() {
                                  s.parameter({s.width}));
        }},
       {"depthwise_conv2d", depthwise_conv2d},
+      {"stem_and_depthwise_conv2d", stem_and_depthwise_conv2d},
       {"dense_conv2d", dense_conv2d({2, 1}, {2, 1})},
       {"unpadded_conv2d", dense_conv2d({2, 0}, {2, 0})},
       {"conv2d_of_stride_1", dense_conv2d({1, 0}, {1, 1})},

@@ -7,6 +7,7 @@
 
 #include "device/cpu_device.h"
 #include "ops/attention_tiles.h"
+#include "ops/convolution.h"
 #include "selftest/trial.h"
 
 namespace headroom::selftest {
@@ -161,6 +162,28 @@ TEST_F(Definition, DenseConvolution) {
     }
   });
   expect_result(expected);
+}
+
+// Frames and bins take every remainder by the stride of 4.
+TEST(FusedStem, IsItsTwoConvolutions) {
+  for (int bins = 1; bins <= 9; ++bins) {
+    const auto outcome_of = [&](bool fused) {
+      const auto build = [&](Stage& s) {
+        const Tensor x = s.input({s.frames, bins}, false);
+        const Parameter first = s.parameter({s.width, 1, 3, 3}),
+                        first_bias = s.parameter({s.width});
+        const Parameter second = s.parameter({s.width, 1, 3, 3}), bias = s.parameter({s.width});
+        return fused ? ops::stem_and_depthwise_conv2d(x, first, first_bias, second, bias)
+                     : ops::depthwise_conv2d(ops::stem_conv2d(x, first, first_bias), second, bias);
+      };
+      const Scale scale{6, {1, 8, 2, 7, 3, 6, 4, 13}, std::vector<int>(8), {8}, 1 << 24};
+      return Trial({"stem", build}, scale).run(*open_cpu(1), DType::kF64);
+    };
+    const Trial::Outcome found = outcome_of(true), expected = outcome_of(false);
+    EXPECT_LE(relative_error(found.result, expected.result, 1), 1e-12) << bins;
+    for (size_t i = 1; i <= 4; ++i)
+      EXPECT_LE(relative_error(found.gradients[i], expected.gradients[i], 1), 1e-12) << bins;
+  }
 }
 
 TEST_F(Definition, DepthwiseConvolutionStopsAtEdges) {

@@ -35,10 +35,18 @@ std::vector<Subsampling::Stage> Subsampling::make_stages(const Module& layers,
 
 Tensor Subsampling::operator()(Tensor features) const {
   const graph::Graph::Scope scope(*features.graph, name_, true);
-  Tensor image = ops::stem_conv2d(features, stem_.weight, stem_.bias);
-  for (const auto& [strided, pointwise] : stages_) {
-    image = pointwise ? (*pointwise)(ops::depthwise_conv2d(image, strided.weight, strided.bias))
-                      : ops::dense_conv2d(image, strided.weight, strided.bias);
+  const bool fused = !stages_.empty() && stages_.front().pointwise;
+  Tensor image = fused ? features : ops::stem_conv2d(features, stem_.weight, stem_.bias);
+  for (const Stage& stage : stages_) {
+    const auto& [weight, bias] = stage.strided;
+    if (!stage.pointwise) {
+      image = ops::dense_conv2d(image, weight, bias);
+    } else if (&stage == &stages_.front()) {
+      image = ops::stem_and_depthwise_conv2d(image, stem_.weight, stem_.bias, weight, bias);
+    } else {
+      image = ops::depthwise_conv2d(image, weight, bias);
+    }
+    if (stage.pointwise) image = (*stage.pointwise)(image);
     image = ops::activate(image, ops::Activation::kRelu);
   }
   return projection_(ops::flatten_by_channel(image));
