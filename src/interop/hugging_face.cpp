@@ -70,6 +70,24 @@ models::ModelConfig read_model_config(const fs::path& file, int& mel_bins, Train
   return configured(settings, models::ModelConfig{.dropout = {}});
 }
 
+// The run's config replaces the search, but how the predictor starts and which pieces it may emit
+// belong to the model.
+void check_generation_config(const fs::path& file, int blank) {
+  if (!fs::exists(file)) return;
+  with_json_file(file, "the search's config", [&](const json& config) {
+    Settings unused;
+    const Fields search(config, file, unused);
+    search.require("decoder_start_token_id", blank);
+    for (const char* field : {"suppress_tokens", "begin_suppress_tokens"}) {
+      const json tokens = search.get(field, json::array());
+      if (std::any_of(tokens.begin(), tokens.end(), [&](int token) { return token <= blank; }))
+        search.refuse_value(field, tokens, "the durations, which follow the vocabulary");
+    }
+    search.pass_over({"max_new_tokens", "min_new_tokens"});
+    close_model_config(search);
+  });
+}
+
 data::FrontEndConfig read_front_end(const fs::path& folder, int mel_bins) {
   const auto settings = read_feature_extractor(folder, [&](const Fields& fields) {
     fields.require("feature_extractor_type", "ParakeetFeatureExtractor");
@@ -89,6 +107,8 @@ SavedModel read_hugging_face_config(const fs::path& folder) {
   int mel_bins = 0;
   SavedModel model;
   model.config = read_model_config(folder / "config.json", mel_bins, model.notes);
+  if (model.config.has_transducer())
+    check_generation_config(folder / "generation_config.json", model.config.vocabulary);
   model.front_end = read_front_end(folder, mel_bins);
   return model;
 }

@@ -136,6 +136,20 @@ TEST_F(HuggingFace, RefusesWhatIsNotImplementedByName) {
   EXPECT_THAT(refusal(R"("hidden_size": )"), HasSubstr("config.json"));
 }
 
+TEST_F(HuggingFace, RefusesASearchThatChangesTheModel) {
+  const auto with = [&](std::string_view options) {
+    folder.write("generation_config.json", fmt::format("{{{}}}", options));
+    return refusal("", "parakeet_tdt");
+  };
+  EXPECT_THAT(with(R"("decoder_start_token_id": 1)"),
+              AllOf(HasSubstr("generation_config.json"), HasSubstr("decoder_start_token_id is 1")));
+  EXPECT_THAT(with(R"("suppress_tokens": [3, 2])"), HasSubstr("suppress_tokens is [3,2]"));
+  EXPECT_THAT(with(R"("suppress_tokens": ["a"])"), HasSubstr("generation_config.json"));
+  EXPECT_THAT(with(R"("sequence_bias": [])"), HasSubstr("option sequence_bias"));
+  EXPECT_THAT(with(R"("decoder_start_token_id": 2, "suppress_tokens": [3, 4], "num_beams": 4)"),
+              HasSubstr("has no model.safetensors"));
+}
+
 TEST_F(HuggingFace, RefusesWeightsThatAreBrokenOrDoNotMatch) {
   const std::string small = R"("hidden_size": 8, "num_hidden_layers": 1, "intermediate_size": 8)";
   EXPECT_THAT(refusal(small), HasSubstr("has no model.safetensors"));
