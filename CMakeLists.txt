@@ -4,6 +4,7 @@ project(headroom VERSION 0.1.0 LANGUAGES C CXX)
 set(HEADROOM_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
 option(HEADROOM_TESTS "Build the tests" ON)
 option(HEADROOM_WERROR "Treat compiler warnings as errors" OFF)
+option(HEADROOM_UNITY "Compile each library as one file: faster afresh, slower after an edit" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -22,6 +23,10 @@ include(cmake/cuda.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(kernels)
+# The rest spends most of its compile time in the same few headers. A library goes in whole, so
+# that two private names which clash do so in every build.
+set(CMAKE_UNITY_BUILD ${HEADROOM_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_subdirectory(src)
 include(cmake/install.cmake)
 

@@ -6,7 +6,9 @@ target_compile_definitions(headroom_options INTERFACE
 target_compile_options(headroom_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wno-missing-field-initializers>"
   # GCC 12 reports overlaps that cannot happen in std::string's operator+ (its bug 105329).
-  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>")
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>"
+  # In a unity build, GCC takes every source file for a header.
+  "$<$<AND:$<COMPILE_LANG_AND_ID:CXX,GNU>,$<BOOL:${HEADROOM_UNITY}>>:-Wno-subobject-linkage>")
 if(HEADROOM_WERROR)
   target_compile_options(headroom_options INTERFACE
     $<$<COMPILE_LANGUAGE:CXX>:-Werror> $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)

@@ -30,17 +30,28 @@ def library_flags(compiler: str) -> list[str]:
     ]
 
 
+def sources_of(unit: Path) -> list[Path]:
+    """A unity build's files are checked one by one, which shows that each compiles alone too."""
+    if unit.parent.name != "Unity":
+        return [unit.resolve()]
+    names = re.findall(r'^#include "(.*)"$', unit.read_text(), re.MULTILINE)
+    return [(unit.parent / name).resolve() for name in names]
+
+
 def main(build: str, out: str, *files: str) -> None:
     wanted = {Path(file).resolve() for file in files if file.endswith(".cpp")}
-    commands = {}
+    commands: dict[Path, dict[str, object]] = {}
     flags: list[str] = []
     for entry in json.loads(Path(build, "compile_commands.json").read_text()):
-        file = Path(entry["file"]).resolve()
+        unit = entry["file"]
         compiler, *arguments = shlex.split(entry.pop("command"))
-        if file in wanted and file not in commands and "nvcc" not in Path(compiler).name:
+        if "nvcc" in Path(compiler).name:
+            continue
+        for file in wanted.intersection(sources_of(Path(unit))).difference(commands):
             flags = flags or library_flags(compiler)
-            kept = [argument for argument in arguments if not DROPPED.fullmatch(argument)]
-            commands[file] = {**entry, "arguments": [compiler, *kept, *flags, "-w"]}
+            kept = [each for each in arguments if each != unit and not DROPPED.fullmatch(each)]
+            command = [compiler, *kept, *flags, "-w", str(file)]
+            commands[file] = {**entry, "file": str(file), "arguments": command}
     Path(out).mkdir(exist_ok=True)
     Path(out, "compile_commands.json").write_text(json.dumps(list(commands.values())))
     for file in sorted(commands, key=lambda file: -file.stat().st_size):

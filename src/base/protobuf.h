@@ -5,7 +5,8 @@
 #include <string_view>
 #include <vector>
 
-// The wire format, for the few messages whose makers install no header.
+// The wire format, for the few messages whose makers install no header. Linking libprotobuf
+// is no way out: SentencePiece exports its own copy of that library's symbols.
 namespace headroom::protobuf {
 
 inline std::string varint(size_t value) {

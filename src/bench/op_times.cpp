@@ -61,7 +61,7 @@ int64_t bytes_moved(const graph::Layout& layout, int index) {
   // On most steps, an op that only bends the gradient rests.
   if (node.result_is_input) return 0;
   for (const graph::Parameter& parameter : node.parameters) {
-    const bool adds = instruction.kind == Instruction::Kind::kBackward && !parameter.frozen;
+    const bool adds = instruction.kind == Instruction::Kind::kBackward && !parameter.frozen();
     bytes += parameter.size * (size_of(type) + (adds ? 2 * size_of(wide(type)) : 0));
   }
   return bytes;

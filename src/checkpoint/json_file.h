@@ -15,6 +15,11 @@ inline std::string to_text(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+template <class AnyJson = Json>
+void write_json(const fs::path& path, const AnyJson& contents) {
+  write_file(path, contents.dump(2) + "\n");
+}
+
 // Calls `use` with the file's JSON. Bad syntax, and a field that `use` finds missing or of the
 // wrong type, are refused with the file's name.
 template <class Use>

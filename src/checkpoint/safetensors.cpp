@@ -13,7 +13,7 @@ namespace {
 
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 
-[[noreturn]] void refuse_damaged(const fs::path& path, std::string_view cause) {
+[[noreturn]] void refuse_safetensors(const fs::path& path, std::string_view cause) {
   refuse("{}: this is no whole safetensors file: {}. Copy or download it again.", path.string(),
          cause);
 }
@@ -37,7 +37,7 @@ SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)) {
     refuse("{}: this is a Git LFS pointer, not the weights. Run `git lfs pull`.", path_.string());
   }
   if (!file || header_bytes > kMaxHeaderBytes || header_bytes + 8 > file_bytes) {
-    refuse_damaged(path_, "it has no header");
+    refuse_safetensors(path_, "it has no header");
   }
   std::string header(header_bytes, '\0');
   file.read(header.data(), static_cast<std::streamsize>(header_bytes));
@@ -50,13 +50,14 @@ SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)) {
         continue;
       }
       const auto range = item.value().at("data_offsets").get<std::array<uint64_t, 2>>();
-      if (range[0] > range[1] || range[1] > data_bytes) refuse_damaged(path_, "it is cut short");
+      if (range[0] > range[1] || range[1] > data_bytes)
+        refuse_safetensors(path_, "it is cut short");
       Entry entry{item.value().at("dtype"), item.value().at("shape")};
       double elements = 1;
       for (const int64_t dimension : entry.shape) elements *= static_cast<double>(dimension);
       with_dtype(entry.dtype, [&](auto value) {
         if (elements * sizeof value != static_cast<double>(range[1] - range[0])) {
-          refuse_damaged(path_, item.key() + " does not have the size of its shape");
+          refuse_safetensors(path_, item.key() + " does not have the size of its shape");
         }
         entry.size = static_cast<int64_t>(elements);
       });
@@ -64,13 +65,13 @@ SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)) {
       entries_.emplace(item.key(), std::move(entry));
     }
   } catch (const nlohmann::json::exception&) {
-    refuse_damaged(path_, "its header is broken");
+    refuse_safetensors(path_, "its header is broken");
   }
 }
 
 const SafetensorsReader::Entry& SafetensorsReader::entry(const std::string& name) const {
   const auto found = entries_.find(name);
-  if (found == entries_.end()) refuse_damaged(path_, "it has no tensor " + name);
+  if (found == entries_.end()) refuse_safetensors(path_, "it has no tensor " + name);
   return found->second;
 }
 
@@ -81,7 +82,7 @@ std::vector<float> SafetensorsReader::read(const std::string& name, int64_t firs
     std::ifstream file(path_, std::ios::binary);
     file.seekg(tensor.position + first * (bytes / std::max<int64_t>(count, 1)));
     file.read(out, bytes);
-    if (!file || first + count > tensor.size) refuse_damaged(path_, name + " is cut short");
+    if (!file || first + count > tensor.size) refuse_safetensors(path_, name + " is cut short");
   });
 }
 

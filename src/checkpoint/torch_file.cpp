@@ -19,7 +19,7 @@ constexpr std::string_view kLegacyMagic = "\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\
 constexpr size_t kMaxAxes = 16, kLongestName = 1000;
 constexpr int64_t kMaxElements = int64_t{1} << 40;
 
-[[noreturn]] void refuse_damaged(std::string_view file, std::string_view cause) {
+[[noreturn]] void refuse_torch_file(std::string_view file, std::string_view cause) {
   refuse("{}: this is no whole PyTorch checkpoint: {}. Copy or download it again.", file, cause);
 }
 
@@ -102,19 +102,19 @@ Tensor parse_tensor(const Value& entry, const std::string& name, std::string_vie
   }
   const auto count = [&](const Value* value) {
     if (value->kind != Kind::kInteger || value->integer < 0 || value->integer > kMaxElements)
-      refuse_damaged(file, name + " has an impossible shape");
+      refuse_torch_file(file, name + " has an impossible shape");
     return value->integer;
   };
   const Value& storage = *call.items[0];
   const auto bytes = storages.find(storage.items[2]->text);
-  if (bytes == storages.end()) refuse_damaged(file, "the data of " + name + " is missing");
+  if (bytes == storages.end()) refuse_torch_file(file, "the data of " + name + " is missing");
   Tensor tensor{bytes->second, type_of(storage, file), count(call.items[1])};
   if (storage.items.size() > 5 && storage.items[5]->items.size() == 3)
     tensor.offset += count(storage.items[5]->items[1]);
 
   const std::vector<const Value*>&shape = call.items[2]->items, &strides = call.items[3]->items;
   if (shape.size() != strides.size() || shape.size() > kMaxAxes)
-    refuse_damaged(file, name + " has an impossible shape");
+    refuse_torch_file(file, name + " has an impossible shape");
   // Doubles cannot overflow here, and are exact up to the limit.
   double size = 1, extent = 1, last = static_cast<double>(tensor.offset);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -123,10 +123,10 @@ Tensor parse_tensor(const Value& entry, const std::string& name, std::string_vie
     size *= length;
     extent *= std::max(length, 1.0);
   }
-  if (extent > kMaxElements) refuse_damaged(file, name + " has an impossible shape");
+  if (extent > kMaxElements) refuse_torch_file(file, name + " has an impossible shape");
   const int64_t stored = tensor.storage.size() / tensor.type.bytes;
   if (size > 0 && last >= static_cast<double>(stored))
-    refuse_damaged(file, name + " reaches beyond its data");
+    refuse_torch_file(file, name + " reaches beyond its data");
   tensor.size = static_cast<int64_t>(size);
   return tensor;
 }
@@ -163,7 +163,7 @@ class StateDictionary final : public TensorSource {
     const Tensor& tensor = tensors_.at(name);
     return read_as_floats(tensor.type.dtype, count, file_, name, [&](char* out, int64_t bytes) {
       if (tensor.storage.read(first * tensor.type.bytes, bytes, out) != bytes)
-        refuse_damaged(file_, name + " is cut short");
+        refuse_torch_file(file_, name + " is cut short");
     });
   }
 
@@ -179,7 +179,7 @@ bool TorchFile::may_start_with(std::string_view head) {
 
 TorchFile::TorchFile(const ByteRange& file) : name_(file.name()) {
   const std::string head = file.read(0, std::ssize(kZipStart));
-  if (!may_start_with(head)) refuse_damaged(name_, "it is neither a zip archive nor a pickle");
+  if (!may_start_with(head)) refuse_torch_file(name_, "it is neither a zip archive nor a pickle");
   head == kZipStart ? open_zip(file) : open_legacy(file);
 }
 
@@ -216,12 +216,12 @@ void TorchFile::open_legacy(const ByteRange& file) {
   int64_t position = keys.end();
   for (const Value* key : keys.root().items) {
     const auto width = element_bytes.extract(key->text);
-    if (!width) refuse_damaged(name_, "it has data that belongs to no tensor");
+    if (!width) refuse_torch_file(name_, "it has data that belongs to no tensor");
     const auto elements = data::number_at<int64_t>(file.read(position, sizeof(int64_t)), 0);
     position += sizeof(int64_t);
     if (position > file.size() || elements < 0 ||
         elements > (file.size() - position) / width.mapped())
-      refuse_damaged(name_, "it is truncated");
+      refuse_torch_file(name_, "it is truncated");
     storages_.emplace(key->text, file.part(position, elements * width.mapped(), name_));
     position += elements * width.mapped();
   }

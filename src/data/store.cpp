@@ -7,7 +7,7 @@
 
 namespace headroom::data {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 StoreSummary& StoreSummary::operator+=(const StoreSummary& other) {
   utterances += other.utterances;
@@ -45,7 +45,7 @@ Catalog read_catalog(const fs::path& store) {
   }
   const fs::path file = store / kCatalogFile;
   try {
-    const Json json = Json::parse(read_file(file, "the store's catalog", 256 * kMiB));
+    const OrderedJson json = OrderedJson::parse(read_file(file, "the store's catalog", 256 * kMiB));
     if (const int version = json.at("format_version"); version > kStoreVersion) {
       refuse(
           "{}: this store has format version {}, and this headroom reads up to {}. Update "
@@ -62,13 +62,13 @@ Catalog read_catalog(const fs::path& store) {
                                    .values = {item.value().get<std::string>()},
                                    .origin = file.string()});
     }
-    for (const Json& shard : json.at("shards")) {
-      const Json& entries = shard.at("entries");
+    for (const OrderedJson& shard : json.at("shards")) {
+      const OrderedJson& entries = shard.at("entries");
       catalog.shards.push_back(
           {shard.at("file"), shard.at("checksum"), {entries.at(0), entries.at(1)}});
     }
     return catalog;
-  } catch (const Json::exception& error) {
+  } catch (const OrderedJson::exception& error) {
     refuse(
         "{}: this catalog is damaged ({}). Copy it again, or remove the store and prepare it "
         "again.",
@@ -77,15 +77,15 @@ Catalog read_catalog(const fs::path& store) {
 }
 
 void write_catalog(const fs::path& store, const Catalog& catalog) {
-  Json front_end;
+  OrderedJson front_end;
   for (const Setting& setting : catalog.front_end) front_end[setting.key] = value_text(setting);
-  Json shards = Json::array();
+  OrderedJson shards = OrderedJson::array();
   for (const ShardRecord& shard : catalog.shards) {
     shards.push_back({{"file", shard.file},
                       {"checksum", shard.checksum},
                       {"entries", {shard.entries.first, shard.entries.end}}});
   }
-  const Json json = {
+  const OrderedJson json = {
       {"format_version", kStoreVersion},     {"front_end", front_end},
       {"sources_checksum", catalog.sources}, {"utterances", catalog.summary.utterances},
       {"seconds", catalog.summary.seconds},  {"skipped", catalog.summary.skipped},

@@ -14,7 +14,6 @@ namespace {
 
 using models::ModelConfig;
 using Value = checkpoint::Pickle::Value;
-using Kind = Value::Kind;
 
 constexpr int kBlank = 0, kUnknown = 3;
 constexpr size_t kLongest = 1000;
@@ -22,25 +21,25 @@ constexpr auto kPretraining = Fields::Stage::kPretraining;
 
 // What an argparse.Namespace, an OmegaConf container or node, or an enumerator stands for.
 const Value* unwrapped(const Value* value) {
-  if (value == nullptr || value->kind != Kind::kObject) return value;
+  if (value == nullptr || value->kind != Value::Kind::kObject) return value;
   if (value->state == nullptr) return value->items.size() == 1 ? value->items[0] : value;
   const Value* inner = value->state->find("_content");
   if (inner == nullptr) inner = value->state->find("_val");
   if (inner == nullptr) return value->state;
-  return inner->kind == Kind::kObject && inner->items.size() == 1 ? inner->items[0] : inner;
+  return inner->kind == Value::Kind::kObject && inner->items.size() == 1 ? inner->items[0] : inner;
 }
 
 // Null where there is none, or None.
 const Value* child(const Value* parent, std::string_view key) {
   const Value* value = parent == nullptr ? nullptr : unwrapped(parent->find(key));
-  return value == nullptr || value->kind == Kind::kNone ? nullptr : value;
+  return value == nullptr || value->kind == Value::Kind::kNone ? nullptr : value;
 }
 
 json plain(const Value& value) {
-  if (value.kind == Kind::kBool) return value.integer != 0;
-  if (value.kind == Kind::kInteger) return value.integer;
-  if (value.kind == Kind::kFloat) return value.real;
-  return value.kind == Kind::kText ? json(value.text.substr(0, kLongest)) : json();
+  if (value.kind == Value::Kind::kBool) return value.integer != 0;
+  if (value.kind == Value::Kind::kInteger) return value.integer;
+  if (value.kind == Value::Kind::kFloat) return value.real;
+  return value.kind == Value::Kind::kText ? json(value.text.substr(0, kLongest)) : json();
 }
 
 // Every option that matters here is a plain value, or a short list of them.
@@ -50,7 +49,7 @@ json options_of(const Value* section) {
   for (size_t i = 0; section != nullptr && i < section->entries.size(); ++i) {
     const Value& value = *unwrapped(section->entries[i].second);
     json& option = options[section->entries[i].first->text.substr(0, kLongest)] = plain(value);
-    if (value.kind != Kind::kList || value.items.size() > kMostItems) continue;
+    if (value.kind != Value::Kind::kList || value.items.size() > kMostItems) continue;
     for (const Value* item : value.items) option.push_back(plain(*unwrapped(item)));
   }
   return options;
@@ -59,7 +58,7 @@ json options_of(const Value* section) {
 // Before Hydra, one flat set of arguments held all sections.
 const Value* section_of(const Value* config, std::string_view name) {
   const Value* section = child(config, name);
-  return section != nullptr && section->kind == Kind::kDictionary ? section : config;
+  return section != nullptr && section->kind == Value::Kind::kDictionary ? section : config;
 }
 
 const Value* config_of(const checkpoint::TorchFile& file) {
@@ -123,7 +122,7 @@ void require_class(const Fields& model, const char* supported) {
   model.require(model.has("_name") ? "_name" : "arch", supported, nullptr);
 }
 
-void map_architecture(const Fields& model) {
+void map_pretrained_encoder(const Fields& model) {
   require_class(model, "wav2vec2");
   model.set("model.family", "wav2vec2", "arch");
   model.map("model.encoder.width", "encoder_embed_dim", 768);
@@ -293,8 +292,7 @@ std::unique_ptr<data::Tokenizer> spelling_with(data::Letters letters, const fs::
       std::count(pieces.begin(), pieces.end(), letters.word_delimiter) == 0) {
     refuse(
         "{}: the model's labels are words, subwords or phones, such as `{}`, and headroom "
-        "implements "
-        "only letters. Start from the pre-trained model.",
+        "implements only letters. Start from the pre-trained model.",
         path.string(), *longer);
   }
   return data::letter_tokenizer(std::move(letters), path);
@@ -366,11 +364,11 @@ SavedModel open_fairseq(const checkpoint::TorchFile& file, const fs::path& path)
     map_ctc_head(fields);
     const json inherited = pretraining_options(outer, path);
     const Fields encoder(inherited, path, settings, "the pre-trained model's ");
-    map_architecture(encoder);
+    map_pretrained_encoder(encoder);
     pass_over_pretraining(encoder);
     close_section(encoder);
   } else {
-    map_architecture(fields);
+    map_pretrained_encoder(fields);
     map_contrastive_head(fields);
     note_contrastive_loss(fields);
   }

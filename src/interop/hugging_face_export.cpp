@@ -12,12 +12,9 @@
 namespace headroom::interop {
 namespace {
 
+using checkpoint::write_json;
 using models::ModelConfig;
 using nlohmann::json;
-
-void write_json(const fs::path& path, const json& contents) {
-  write_file(path, contents.dump(2) + "\n");
-}
 
 const char* name_of(kernels::Activation activation) {
   constexpr std::array kNames = {"linear", "relu", "silu", "tanh"};

@@ -26,7 +26,7 @@ class Safetensors final : public checkpoint::TensorSource {
   checkpoint::SafetensorsReader file_;
 };
 
-std::unique_ptr<checkpoint::TensorSource> open_file(const fs::path& path) {
+std::unique_ptr<checkpoint::TensorSource> open_weights_file(const fs::path& path) {
   if (path.extension() == ".safetensors") return std::make_unique<Safetensors>(path);
   const checkpoint::TorchFile file(data::ByteRange(path, "missing weights"));
   return file.tensors(file.root());
@@ -54,7 +54,7 @@ std::set<fs::path> files_of(const fs::path& folder) {
 
 std::unique_ptr<TensorView> open_hugging_face_weights(const fs::path& folder) {
   auto weights = std::make_unique<TensorView>(folder.string());
-  for (const fs::path& file : files_of(folder)) weights->include(open_file(folder / file));
+  for (const fs::path& file : files_of(folder)) weights->include(open_weights_file(folder / file));
   weights->drop_batch_counts();
   weights->stack_projections();
   return weights;

@@ -7,11 +7,11 @@
 namespace headroom::interop {
 namespace {
 
-using Read = std::function<void(const Fields&)>;
+using ReadOptions = std::function<void(const Fields&)>;
 
 bool is_private(std::string_view field) { return field.starts_with('_'); }
 
-Settings read_options(const Fields& fields, Settings& settings, const Read& read) {
+Settings read_options(const Fields& fields, Settings& settings, const ReadOptions& read) {
   read(fields);
   if (fields.get("processor_class", "") == "Wav2Vec2ProcessorWithLM")
     log::warn("headroom decodes without the language model of this Wav2Vec2ProcessorWithLM");
@@ -23,7 +23,8 @@ Settings read_options(const Fields& fields, Settings& settings, const Read& read
 }
 
 // `section` is null for the whole file.
-std::optional<Settings> read_file(const fs::path& file, const char* section, const Read& read) {
+std::optional<Settings> read_options_file(const fs::path& file, const char* section,
+                                          const ReadOptions& read) {
   if (!fs::exists(file)) return std::nullopt;
   return checkpoint::with_json_file(file, "the front end's config",
                                     [&](const json& object) -> std::optional<Settings> {
@@ -80,9 +81,10 @@ void close_model_config(const Fields& config) {
   config.refuse_others();
 }
 
-std::optional<Settings> read_feature_extractor(const fs::path& folder, const Read& read) {
-  auto own = read_file(folder / "preprocessor_config.json", nullptr, read);
-  const auto nested = read_file(folder / "processor_config.json", "feature_extractor", read);
+std::optional<Settings> read_feature_extractor(const fs::path& folder, const ReadOptions& read) {
+  auto own = read_options_file(folder / "preprocessor_config.json", nullptr, read);
+  const auto nested =
+      read_options_file(folder / "processor_config.json", "feature_extractor", read);
   if (!own || !nested) return own ? own : nested;
   if (const auto changes = differences(*own, *nested); !changes.empty()) {
     log::warn(

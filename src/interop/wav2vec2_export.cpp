@@ -11,10 +11,7 @@ namespace headroom::interop {
 namespace {
 
 using checkpoint::Json;
-
-void write_json(const fs::path& path, const Json& contents) {
-  write_file(path, contents.dump(2) + "\n");
-}
+using checkpoint::write_json;
 
 data::Letters letters_for(const SavedModel& model) {
   const data::Tokenizer& tokenizer = *model.tokenizer;

@@ -85,7 +85,7 @@ void map_training_noise(const Fields& config) {
 }
 
 // `blank` is its place among Transformers' outputs.
-ModelConfig read_model_config(const fs::path& file, int& blank, TrainingNotes& notes) {
+ModelConfig read_wav2vec2_config(const fs::path& file, int& blank, TrainingNotes& notes) {
   Settings settings;
   with_json_file(file, "the model's config", [&](const json& object) {
     const Fields config(object, file, settings, "", &notes);
@@ -250,7 +250,7 @@ void move_output(TensorView& weights, int from, int to) {
 SavedModel open_wav2vec2(const fs::path& folder) {
   int blank = 0;
   SavedModel model;
-  model.config = read_model_config(folder / "config.json", blank, model.notes);
+  model.config = read_wav2vec2_config(folder / "config.json", blank, model.notes);
   model.front_end = read_front_end(folder);
   std::unique_ptr<TensorView> view = open_hugging_face_weights(folder);
   view->rename_to_ours(weight_norm_aliases());

@@ -6,11 +6,10 @@
 #include "base/error.h"
 #include "kernels/context_conv.h"
 #include "kernels/transducer.h"
+#include "models/ranges.h"
 
 namespace headroom::models {
 namespace {
-
-constexpr Range kWidth = {1, 32768};
 
 void declare_activation(Schema& schema, std::string key, kernels::Activation& field,
                         std::string help) {

@@ -5,7 +5,7 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr const char* kConfig = R"(
+constexpr const char* kWav2vec2Config = R"(
 model:
   family: wav2vec2
   head: contrastive
@@ -25,7 +25,7 @@ class Wav2Vec2 : public Program {
  protected:
   void SetUp() override {
     Program::SetUp();
-    folder.write("small.yaml", kConfig);
+    folder.write("small.yaml", kWav2vec2Config);
     std::vector<Json> clips = records("train.jsonl");
     for (Json& clip : clips) clip.erase("text");
     write_records("no text.jsonl", clips);

@@ -14,7 +14,6 @@ using testing::FloatNear;
 using testing::HasSubstr;
 using testing::Pointwise;
 
-constexpr double kTurn = 2 * std::numbers::pi;
 constexpr FrontEndConfig kFbank{.kind = FrontEndConfig::Kind::kFbank,
                                 .normalize = FrontEndConfig::Normalization::kNone};
 
@@ -38,7 +37,7 @@ std::vector<double> plain_frame(const FrontEndConfig& config, const std::vector<
     if (config.fbank.remove_dc) mean += frame.back() / config.window;
   }
   for (int n = config.window - 1; n >= 0; --n) {
-    const double cosine = std::cos(kTurn * n / (config.window - 1));
+    const double cosine = std::cos(2 * std::numbers::pi * n / (config.window - 1));
     const bool povey = config.fbank.window_type == FbankConfig::Window::kPovey;
     frame[n] = (frame[n] - mean - config.preemphasis * (frame[std::max(n - 1, 0)] - mean)) *
                (povey ? std::pow(0.5 - 0.5 * cosine, 0.85) : 0.54 - 0.46 * cosine);
@@ -57,7 +56,7 @@ std::vector<double> plain_fbank(const FrontEndConfig& config, const std::vector<
   for (int k = 0; k < config.fft_size / 2; ++k) {
     std::complex<double> sum;
     for (int n = 0; n < config.window; ++n) {
-      sum += frame[n] * std::polar(1.0, -kTurn * k * n / config.fft_size);
+      sum += frame[n] * std::polar(1.0, -2 * std::numbers::pi * k * n / config.fft_size);
     }
     const double place = (mel(1.0 * k * config.sample_rate / config.fft_size) - low) / step;
     for (int m = 0; m < config.mel_bins; ++m) {

@@ -168,7 +168,7 @@ TEST_F(Messy, CommandsRunOnlyIfAllowedAndUrlsNever) {
   EXPECT_THAT(read_all(cuts, {.run_commands = true}), ElementsAre(Got{"c", "", part(4000, 8000)}));
 }
 
-const std::string kFeatures =
+const std::string kFeatureCut =
     R"(, "features": {"type": "kaldi-fbank", "num_features": 4, "frame_shift": 0.01, )"
     R"("sampling_rate": 16000, "start": 0, "duration": 1, "storage_type": "numpy_files", )"
     R"("storage_path": ".", "storage_key": "f.npy"})";
@@ -176,7 +176,7 @@ const std::string kFeatures =
 TEST_F(Messy, AnUnknownTransformOrStorageTypeStopsByName) {
   EXPECT_THAT(why_stopped(manifest(cut() + cut("", R"(, "transforms": [{"name": "Narrowband"}])"))),
               HasSubstr("m.json:2: the transform `Narrowband`"));
-  EXPECT_THAT(why_stopped(manifest(cut("", "", replaced(kFeatures, "numpy_files", "zarr"))),
+  EXPECT_THAT(why_stopped(manifest(cut("", "", replaced(kFeatureCut, "numpy_files", "zarr"))),
                           {.prefer = SourceOptions::Prefer::kFeatures}),
               HasSubstr("m.json:1: the storage type `zarr`"));
 }
@@ -190,12 +190,12 @@ TEST_F(Messy, FeaturesThatAreNotFiniteOrOfAnotherWidthOrKind) {
     return refusal_of([&] { prepare(options); });
   };
   folder.write("f.npy", npy);
-  EXPECT_THAT(why(kFeatures, 80), HasSubstr("features.mel_bins: 4 -> 80"));
-  EXPECT_THAT(why(replaced(kFeatures, "kaldi-fbank", "mfcc"), 4), HasSubstr("the kind `mfcc`"));
-  EXPECT_THAT(why(replaced(kFeatures, ": 4,", ": 5,"), 5),
+  EXPECT_THAT(why(kFeatureCut, 80), HasSubstr("features.mel_bins: 4 -> 80"));
+  EXPECT_THAT(why(replaced(kFeatureCut, "kaldi-fbank", "mfcc"), 4), HasSubstr("the kind `mfcc`"));
+  EXPECT_THAT(why(replaced(kFeatureCut, ": 4,", ": 5,"), 5),
               AllOf(HasSubstr("1 bad entry"), HasSubstr("have 4 bins, where the cut says 5")));
   folder.write("f.npy", std::string(npy).replace(128 + 16 * 30, 4, "\xFF\xFF\xFF\x7F"));
-  EXPECT_THAT(why(kFeatures, 4), HasSubstr("1 bad entry (1 non-finite features)"));
+  EXPECT_THAT(why(kFeatureCut, 4), HasSubstr("1 bad entry (1 non-finite features)"));
 }
 
 TEST_F(Messy, AllShardsAreUsedOnAnyNumberOfRanks) {

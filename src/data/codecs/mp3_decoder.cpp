@@ -20,7 +20,7 @@ constexpr int64_t kLongFileBytes = kMiB;
 constexpr size_t kLongFilesKept = 1 << 14;
 
 // What a pass over all the frames' headers finds.
-struct Survey {
+struct Mp3Survey {
   int64_t samples = 0;
   bool ends_in_mid_frame = false;
   std::vector<off_t> seek_points;
@@ -50,10 +50,10 @@ class Mp3Decoder : public Decoder {
     sample_rate = static_cast<int>(rate);
 
     // The spans of a long file may come in any order, and to any thread.
-    static Memo<Survey> surveys(16, kLongFilesKept);
-    Survey found = bytes.size() < kLongFileBytes
-                       ? survey()
-                       : *surveys.get(bytes.identity(), [this] { return survey(); });
+    static Memo<Mp3Survey> surveys(16, kLongFilesKept);
+    Mp3Survey found = bytes.size() < kLongFileBytes
+                          ? survey()
+                          : *surveys.get(bytes.identity(), [this] { return survey(); });
     check(mpg123_set_index(stream(), found.seek_points.data(), found.frames_between_points,
                            found.seek_points.size()));
     frames = found.samples;
@@ -80,7 +80,7 @@ class Mp3Decoder : public Decoder {
            cursor_.bytes().name());
   }
 
-  Survey survey() {
+  Mp3Survey survey() {
     long encoder_delay = -1;  // It comes with the header that states the length.
     mpg123_getstate(stream(), MPG123_ENC_DELAY, &encoder_delay, nullptr);
     const int64_t stated_frames = encoder_delay >= 0 ? mpg123_framelength(stream()) : 0;
@@ -91,7 +91,7 @@ class Mp3Decoder : public Decoder {
       reject("corrupt audio", "{} is truncated: it has {} of its {} MP3 frames. Copy it again.",
              cursor_.bytes().name(), found_frames, stated_frames);
     }
-    Survey found{.samples = std::max<int64_t>(mpg123_length(stream()), 0)};
+    Mp3Survey found{.samples = std::max<int64_t>(mpg123_length(stream()), 0)};
     off_t* points = nullptr;
     size_t count = 0;
     check(mpg123_index(stream(), &points, &found.frames_between_points, &count));

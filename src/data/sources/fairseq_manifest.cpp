@@ -11,18 +11,18 @@
 namespace headroom::data {
 namespace {
 
-struct Row {
+struct ManifestRow {
   std::string path;
   int64_t samples;
 };
 
-std::optional<Row> row_of(std::string_view line) {
+std::optional<ManifestRow> row_of(std::string_view line) {
   line = trim(line);
   const size_t tab = line.find('\t');
   if (tab == std::string_view::npos) return std::nullopt;
   const auto samples = number_in(trim(line.substr(tab)), "", "");
   if (!samples) return std::nullopt;
-  return Row{std::string(trim(line.substr(0, tab))), *samples};
+  return ManifestRow{std::string(trim(line.substr(0, tab))), *samples};
 }
 
 // Removes `:NUMBER` from the text's end.
@@ -158,7 +158,7 @@ class FairseqManifest : public Source {
 
   void describe(const Line& line, int rate, Entry& entry) const {
     line.check();
-    const std::optional<Row> row = row_of(line.text);
+    const std::optional<ManifestRow> row = row_of(line.text);
     if (!row) reject("bad field", "this is not a path, a tab and a count of samples. Correct it.");
     std::string archive = row->path;
     const auto size = take_last_number(archive);

@@ -22,8 +22,8 @@ double seconds_in(const std::string& word) {
   return *seconds;
 }
 
-struct Segment {
-  explicit Segment(const std::string& text) {
+struct KaldiSegment {
+  explicit KaldiSegment(const std::string& text) {
     std::istringstream words(text);
     std::string start, end, channel, more;
     words >> recording >> start >> end >> channel >> more;
@@ -155,7 +155,7 @@ class KaldiFolder : public Source {
     if (reads_features_) {
       describe_features(line, joined, entry);
     } else if (joined.recordings) {
-      describe_segment(Segment(line.value), *joined.recordings, entry);
+      describe_segment(KaldiSegment(line.value), *joined.recordings, entry);
     } else {
       place_of(line.value).attach_to(entry);
       entry.audio.duration = stated_seconds(joined, entry);  // Kaldi crops nothing by it.
@@ -169,7 +169,7 @@ class KaldiFolder : public Source {
     entry.text = parse_joined(*joined.texts, *text, entry, [](auto words) { return words; });
   }
 
-  void describe_segment(const Segment& segment, KeyedFile& recordings, Entry& entry) const {
+  void describe_segment(const KaldiSegment& segment, KeyedFile& recordings, Entry& entry) const {
     const KeyedLine* recording = recordings.find(segment.recording);
     if (recording == nullptr) {
       reject(kMissingAudio, "the recording `{:.100}` is not in {}. Add it.", segment.recording,
@@ -207,8 +207,9 @@ class KaldiFolder : public Source {
       const KeyedLine* line = file->find(entry.id);
       return line != nullptr ? parse_joined(*file, *line, entry, parse) : 0;
     };
-    const double of_segment = seconds_from(
-        joined.segments, [](const std::string& value) { return Segment(value).span.duration; });
+    const double of_segment = seconds_from(joined.segments, [](const std::string& value) {
+      return KaldiSegment(value).span.duration;
+    });
     return of_segment > 0 ? of_segment : seconds_from(joined.durations, seconds_in);
   }
 

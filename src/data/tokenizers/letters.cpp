@@ -1,7 +1,5 @@
 #include "data/tokenizers/letters.h"
 
-#include <utf8proc.h>
-
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -10,13 +8,6 @@
 
 namespace headroom::data {
 namespace {
-
-std::string in_case(std::string_view text, utf8proc_int32_t (*change)(utf8proc_int32_t)) {
-  std::string changed;
-  for (const char32_t character : code_points(text))
-    changed += to_utf8(change(static_cast<utf8proc_int32_t>(character)));
-  return changed;
-}
 
 class LetterTokenizer final : public Tokenizer {
  public:
@@ -36,8 +27,7 @@ class LetterTokenizer final : public Tokenizer {
 
   // The longest piece that fits, as some vocabularies have digraphs or tags.
   std::vector<int32_t> encode(std::string_view given) const override {
-    const std::string spelled =
-        letters_.lower_case ? in_case(given, utf8proc_toupper) : std::string(given);
+    const std::string spelled = letters_.lower_case ? in_upper_case(given) : std::string(given);
     std::vector<int32_t> tokens;
     for (std::string_view text = spelled; !text.empty();) {
       size_t length = std::min(longest_, text.size());
@@ -54,14 +44,14 @@ class LetterTokenizer final : public Tokenizer {
   std::string piece(int32_t id) const override {
     if (id == unknown_id()) return std::string(kUnknownText);
     if (spelling(id) == letters_.word_delimiter) return " ";
-    return letters_.lower_case ? in_case(spelling(id), utf8proc_tolower) : spelling(id);
+    return letters_.lower_case ? in_lower_case(spelling(id)) : spelling(id);
   }
 
   std::unique_ptr<Tokenizer> extended(std::span<const char32_t> characters) const override {
     Letters more = letters_;
     for (const char32_t character : characters) {
       std::string text = character == ' ' ? more.word_delimiter : to_utf8(character);
-      if (more.lower_case) text = in_case(text, utf8proc_toupper);
+      if (more.lower_case) text = in_upper_case(text);
       if (std::find(more.pieces.begin(), more.pieces.end(), text) == more.pieces.end())
         more.pieces.push_back(std::move(text));
     }

@@ -7,34 +7,35 @@
 namespace headroom::cuda {
 namespace {
 
-using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
+using MatrixLayout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
 using Operation = Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy>;
 using Preference = Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy>;
 
-constexpr std::string_view kDescribing = "to describe a matrix product";
+constexpr std::string_view kDescribingProduct = "to describe a matrix product";
 
 template <class Value>
-void set(const Layout& layout, cublasLtMatrixLayoutAttribute_t name, Value value) {
-  check(cublasLtMatrixLayoutSetAttribute(layout.get(), name, &value, sizeof(Value)), kDescribing);
+void set(const MatrixLayout& layout, cublasLtMatrixLayoutAttribute_t name, Value value) {
+  check(cublasLtMatrixLayoutSetAttribute(layout.get(), name, &value, sizeof(Value)),
+        kDescribingProduct);
 }
 template <class Value>
 void set(const Operation& operation, cublasLtMatmulDescAttributes_t name, Value value) {
   check(cublasLtMatmulDescSetAttribute(operation.get(), name, static_cast<const void*>(&value),
                                        sizeof(Value)),
-        kDescribing);
+        kDescribingProduct);
 }
 template <class Value>
 void set(const Preference& preference, cublasLtMatmulPreferenceAttributes_t name, Value value) {
   check(cublasLtMatmulPreferenceSetAttribute(preference.get(), name, &value, sizeof(Value)),
-        kDescribing);
+        kDescribingProduct);
 }
 
 // cuBLASLt is column-major, so it sees the transpose of what is stored.
-Layout layout_of(const Matrix& m, int32_t batch) {
+MatrixLayout layout_of(const Matrix& m, int32_t batch) {
   const uint64_t line_length = m.transposed ? m.rows : m.columns;
   const uint64_t lines = m.transposed ? m.columns : m.rows;
-  auto layout = create<Layout>(kDescribing, cublasLtMatrixLayoutCreate, cublas_type(m.type),
-                               line_length, lines, m.stride);
+  auto layout = create<MatrixLayout>(kDescribingProduct, cublasLtMatrixLayoutCreate,
+                                     cublas_type(m.type), line_length, lines, m.stride);
   if (batch > 1) {
     set(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch);
     set(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, m.batch_stride);
@@ -98,19 +99,19 @@ cublasStatus_t Blas::try_multiply(const Matmul& product) {
   const Matrix& second = product.a;
   const Matrix& result = product.result;
 
-  const auto operation =
-      create<Operation>(kDescribing, cublasLtMatmulDescCreate, CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  const auto operation = create<Operation>(kDescribingProduct, cublasLtMatmulDescCreate,
+                                           CUBLAS_COMPUTE_32F, CUDA_R_32F);
   set(operation, CUBLASLT_MATMUL_DESC_TRANSA, operation_on(first));
   set(operation, CUBLASLT_MATMUL_DESC_TRANSB, operation_on(second));
   if (product.bias) {
     set(operation, CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t{CUBLASLT_EPILOGUE_BIAS});
     set(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias.address);
   }
-  const Layout first_layout = layout_of(first, product.batch);
-  const Layout second_layout = layout_of(second, product.batch);
-  const Layout result_layout = layout_of(result, product.batch);
+  const MatrixLayout first_layout = layout_of(first, product.batch);
+  const MatrixLayout second_layout = layout_of(second, product.batch);
+  const MatrixLayout result_layout = layout_of(result, product.batch);
 
-  const auto preference = create<Preference>(kDescribing, cublasLtMatmulPreferenceCreate);
+  const auto preference = create<Preference>(kDescribingProduct, cublasLtMatmulPreferenceCreate);
   set(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{kWorkspaceBytes});
   // Split sums stay in fp32.
   set(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,

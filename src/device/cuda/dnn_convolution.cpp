@@ -13,7 +13,7 @@ using TensorShape = Owned<cudnnTensorDescriptor_t, cudnnDestroyTensorDescriptor>
 using Filter = Owned<cudnnFilterDescriptor_t, cudnnDestroyFilterDescriptor>;
 using Convolution = Owned<cudnnConvolutionDescriptor_t, cudnnDestroyConvolutionDescriptor>;
 
-constexpr std::string_view kDescribing = "to describe a convolution";
+constexpr std::string_view kDescribingConvolution = "to describe a convolution";
 
 // The first that will do, in the order of cuDNN's heuristics. `rank` asks for those, and `measure`
 // for an algorithm's workspace under our own math type.
@@ -52,10 +52,11 @@ struct DnnConvolution::Descriptors {
     for (const cudnnStatus_t status : statuses) valid = valid && status == CUDNN_STATUS_SUCCESS;
   }
 
-  TensorShape x = create<TensorShape>(kDescribing, cudnnCreateTensorDescriptor);
-  TensorShape y = create<TensorShape>(kDescribing, cudnnCreateTensorDescriptor);
-  Filter weight = create<Filter>(kDescribing, cudnnCreateFilterDescriptor);
-  Convolution convolution = create<Convolution>(kDescribing, cudnnCreateConvolutionDescriptor);
+  TensorShape x = create<TensorShape>(kDescribingConvolution, cudnnCreateTensorDescriptor);
+  TensorShape y = create<TensorShape>(kDescribingConvolution, cudnnCreateTensorDescriptor);
+  Filter weight = create<Filter>(kDescribingConvolution, cudnnCreateFilterDescriptor);
+  Convolution convolution =
+      create<Convolution>(kDescribingConvolution, cudnnCreateConvolutionDescriptor);
   bool valid = true;
 };
 

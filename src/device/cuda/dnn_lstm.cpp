@@ -13,7 +13,7 @@ using Rnn = Owned<cudnnRNNDescriptor_t, cudnnDestroyRNNDescriptor>;
 using Sequences = Owned<cudnnRNNDataDescriptor_t, cudnnDestroyRNNDataDescriptor>;
 using TensorShape = Owned<cudnnTensorDescriptor_t, cudnnDestroyTensorDescriptor>;
 
-constexpr std::string_view kDescribing = "to describe an LSTM";
+constexpr std::string_view kDescribingLstm = "to describe an LSTM";
 
 }  // namespace
 
@@ -53,8 +53,8 @@ class DnnLstm::Layer {
   // elements have `type`. cuDNN numbers the gates in PyTorch's order, the input's first.
   template <class Visit>
   void for_each_part(const LstmTensors& tensors, DType type, Pointer space, Visit visit) const {
-    const auto matrix_shape = create<TensorShape>(kDescribing, cudnnCreateTensorDescriptor);
-    const auto bias_shape = create<TensorShape>(kDescribing, cudnnCreateTensorDescriptor);
+    const auto matrix_shape = create<TensorShape>(kDescribingLstm, cudnnCreateTensorDescriptor);
+    const auto bias_shape = create<TensorShape>(kDescribingLstm, cudnnCreateTensorDescriptor);
     const int64_t width = call_.shape.width;
     for (int part = 0; part < 8; ++part) {
       Pointer matrix;
@@ -62,7 +62,7 @@ class DnnLstm::Layer {
       check(cudnnGetRNNWeightParams(handle_, rnn.get(), 0, weight_bytes, space.address, part,
                                     matrix_shape.get(), &matrix.address, bias_shape.get(),
                                     &bias.address),
-            kDescribing);
+            kDescribingLstm);
       const Pointer our_matrix = part < 4 ? tensors.input_weight : tensors.hidden_weight;
       const Pointer our_bias = part < 4 ? tensors.input_bias : tensors.hidden_bias;
       visit(our_matrix.plus(part % 4 * width * width, type), matrix, width * width);
@@ -70,9 +70,9 @@ class DnnLstm::Layer {
     }
   }
 
-  Rnn rnn = create<Rnn>(kDescribing, cudnnCreateRNNDescriptor);
-  Sequences rows = create<Sequences>(kDescribing, cudnnCreateRNNDataDescriptor);
-  TensorShape state = create<TensorShape>(kDescribing, cudnnCreateTensorDescriptor);
+  Rnn rnn = create<Rnn>(kDescribingLstm, cudnnCreateRNNDescriptor);
+  Sequences rows = create<Sequences>(kDescribingLstm, cudnnCreateRNNDataDescriptor);
+  TensorShape state = create<TensorShape>(kDescribingLstm, cudnnCreateTensorDescriptor);
   size_t weight_bytes = 0, workspace_bytes = 0, reserve_bytes = 0;
   void* reserve;
   void* workspace;
@@ -86,10 +86,11 @@ class DnnLstm::Layer {
 DnnLstm::DnnLstm(Device& device)
     : device_(device),
       handle_(create<decltype(handle_)>("to start", cudnnCreate)),
-      no_dropout_(create<decltype(no_dropout_)>(kDescribing, cudnnCreateDropoutDescriptor)) {
+      no_dropout_(create<decltype(no_dropout_)>(kDescribingLstm, cudnnCreateDropoutDescriptor)) {
   check(cudnnSetStream(handle_.get(), static_cast<cudaStream_t>(device.queue().stream)),
         "to start");
-  check(cudnnSetDropoutDescriptor(no_dropout_.get(), handle_.get(), 0, nullptr, 0, 0), kDescribing);
+  check(cudnnSetDropoutDescriptor(no_dropout_.get(), handle_.get(), 0, nullptr, 0, 0),
+        kDescribingLstm);
 }
 
 bool DnnLstm::forward(const LstmCall& call) {

@@ -6,11 +6,11 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "models/ranges.h"
 
 namespace headroom::models {
 namespace {
 
-constexpr Range kWidth = {1, 32768};
 constexpr size_t kMostConvolutions = 32;
 constexpr double kMostSamplesPerFrame = 65536;
 

@@ -5,16 +5,16 @@
 namespace headroom::models {
 
 void ZipformerConfig::declare(Schema& schema) {
-  constexpr Range kWidth = {4, 16384}, kHeadWidth = {1, 1024};
+  constexpr Range kStackWidth = {4, 16384}, kHeadWidth = {1, 1024};
   const std::string key = "model.zipformer.";
   schema.add(key + "factors", factors, {1, 32},
              "For each stack, the frames that it takes as one. The lists below go with this one");
   schema.add(key + "layers", layers, {1, 64}, "In each stack");
-  schema.add(key + "widths", widths, kWidth, "Channels of each stack");
-  schema.add(key + "unmasked_widths", unmasked_widths, kWidth,
+  schema.add(key + "widths", widths, kStackWidth, "Channels of each stack");
+  schema.add(key + "unmasked_widths", unmasked_widths, kStackWidth,
              "Those that training never sets to zero");
   schema.add(
-      key + "feed_forward", feed_forward, kWidth,
+      key + "feed_forward", feed_forward, kStackWidth,
       "Hidden width of a layer's second feed-forward part; the others have 3/4 and 5/4 of it");
   schema.add(key + "heads", heads, {1, 256}, "Attention heads");
   schema.add(key + "taps", taps, {1, 255}, "Of the depthwise convolutions");

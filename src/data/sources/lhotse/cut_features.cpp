@@ -53,7 +53,7 @@ CutFeatures features_of_data(const Cut& cut, const Listing& listing) {
           }};
 }
 
-struct Track {
+struct FeatureTrack {
   std::optional<CutFeatures> features;  // None for padding.
   int64_t first_frame, frames;
   double padding_value;
@@ -68,21 +68,21 @@ double energy_of(const std::vector<float>& log_energies) {
 }
 
 // Log energies are mixed as energies, a track at a time.
-std::vector<float> mix(const std::vector<Track>& tracks, int64_t frames, int width,
+std::vector<float> mix(const std::vector<FeatureTrack>& tracks, int64_t frames, int width,
                        LilcomRounding& rounding) {
   constexpr double kSilence = 1e-10;
-  const auto values_of = [&](const Track& track) {
+  const auto values_of = [&](const FeatureTrack& track) {
     return track.features ? track.features->load(rounding).values : std::vector<float>();
   };
   std::vector<float> reference;
-  for (const Track& track : tracks) {
+  for (const FeatureTrack& track : tracks) {
     if (track.is_reference) reference = values_of(track);
   }
   const double reference_energy = energy_of(reference);
 
   std::vector<double> sum(checked_values(frames, width, "the mix"));
   int64_t covered = 0;
-  for (const Track& track : tracks) {
+  for (const FeatureTrack& track : tracks) {
     if (track.is_muted) continue;
     const std::vector<float> values = track.is_reference ? reference : values_of(track);
     const double gain = energy_gain(track.snr, reference_energy, energy_of(values));
@@ -111,15 +111,15 @@ CutFeatures features_of_mix(const Cut& cut, const Listing& listing) {
   if (!cut.transforms.empty()) {
     refuse("this mix has transforms, which its features lack. Use data.prefer=audio.");
   }
-  std::vector<Track> tracks;
+  std::vector<FeatureTrack> tracks;
   fs::path needs;
   for (const Cut& part : cut.tracks) {
-    Track track{.first_frame = like.frames_in(part.offset) - like.frames_in(cut.start),
-                .frames = like.frames_in(part.duration),
-                .padding_value = part.padding_value,
-                .snr = part.snr,
-                .is_reference = part.is_reference,
-                .is_muted = part.is_muted};
+    FeatureTrack track{.first_frame = like.frames_in(part.offset) - like.frames_in(cut.start),
+                       .frames = like.frames_in(part.duration),
+                       .padding_value = part.padding_value,
+                       .snr = part.snr,
+                       .is_reference = part.is_reference,
+                       .is_muted = part.is_muted};
     if (track.frames == 0) continue;
     if (part.first_data() != nullptr) {
       const Features& own = description_of(part);
