@@ -122,20 +122,23 @@ class ChannelwiseConv2d final : public Convolution {
   bool stem_;
 };
 
-class FusedStem final : public Convolution {
+// A base class, since an op declares all its parameters before its result.
+struct StemParameters {
+  Parameter stem_weight, stem_bias;
+};
+
+class FusedStem final : StemParameters, public Convolution {
  public:
-  FusedStem(Node& node, Tensor x, Parameter stem_weight, Parameter stem_bias, Parameter weight,
-            Parameter bias)
-      : Convolution(node, x, weight, bias, strided(x, weight.rows, 4)),
-        stem_weight_(node.use(stem_weight)),
-        stem_bias_(node.use(stem_bias)) {
+  FusedStem(Node& node, Tensor x, StemParameters stem, Parameter weight, Parameter bias)
+      : StemParameters{node.use(stem.stem_weight), node.use(stem.stem_bias)},
+        Convolution(node, x, weight, bias, strided(x, weight.rows, 4)) {
     node.require(weight.columns() == kConv2dTaps && stem_weight.size == weight.size,
                  "a weight has the wrong shape");
     node.require(!x.graph->tensors()[x.id].has_gradient, "features get no gradient");
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
-    memory.take(stem_weight_.size, sizes.type());
+    memory.take(stem_weight.size, sizes.type());
     Convolution::measure_workspace(memory, sizes, pass);
   }
 
@@ -144,18 +147,16 @@ class FusedStem final : public Convolution {
   }
 
   void backward(Context& c) const override {
-    c.run(kernels::FusedStemBackward{operands(c), c.gradient(y_).data,
-                                     c.gradient(stem_weight_).data, c.gradient(weight_).data,
-                                     c.gradient(stem_bias_).data, c.gradient(bias_).data});
+    c.run(kernels::FusedStemBackward{operands(c), c.gradient(y_).data, c.gradient(stem_weight).data,
+                                     c.gradient(weight_).data, c.gradient(stem_bias).data,
+                                     c.gradient(bias_).data});
   }
 
  private:
   kernels::FusedStem operands(Context& c) const {
-    return {geometry(c, y_.width()), c.value(x_).data, taps_first(c, stem_weight_, kConv2dTaps),
-            taps_first(c, weight_, kConv2dTaps), c.value(stem_bias_).data};
+    return {geometry(c, y_.width()), c.value(x_).data, taps_first(c, stem_weight, kConv2dTaps),
+            taps_first(c, weight_, kConv2dTaps), c.value(stem_bias).data};
   }
-
-  Parameter stem_weight_, stem_bias_;
 };
 
 class DepthwiseConv7x7 final : public Convolution {
@@ -222,8 +223,8 @@ Tensor depthwise_conv2d(Tensor image, Parameter weight, Parameter bias) {
 
 Tensor stem_and_depthwise_conv2d(Tensor features, Parameter stem_weight, Parameter stem_bias,
                                  Parameter weight, Parameter bias) {
-  return features.graph->add<FusedStem>("first two convolutions", as_image(features), stem_weight,
-                                        stem_bias, weight, bias);
+  return features.graph->add<FusedStem>("first two convolutions", as_image(features),
+                                        StemParameters{stem_weight, stem_bias}, weight, bias);
 }
 
 Tensor depthwise_conv7x7(Tensor image, Parameter weight, Parameter bias) {
