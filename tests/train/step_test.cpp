@@ -318,7 +318,10 @@ TEST(Step, ANonFiniteValueIsTracedToItsUtteranceAndOp) {
   EXPECT_EQ(rank.weights(), clean.weights());
 }
 
-// Its features fit in fp16, and what the encoder makes of them does not.
+// This subsampling stores its first convolution's result; the default one keeps it in fp32.
+constexpr const char* kStoredStem = "model.encoder.subsampling=striding";
+
+// Its features fit in fp16, and what the first convolution makes of them does not.
 data::Batch batch_with_a_loud_end() {
   data::Batch batch = random_batch({1}, 2, 100);
   for (float& value : batch.utterances.back().features) value = value > 0 ? 65000 : -65000;
@@ -327,9 +330,9 @@ data::Batch batch_with_a_loud_end() {
 
 TEST(Step, AForwardOverflowInFp16CostsOnlyItsUtterance) {
   data::Batch batch = batch_with_a_loud_end();
-  EXPECT_EQ(Rank({}, DType::kBf16).step(batch).skipped_seconds, 0);
+  EXPECT_EQ(Rank({kStoredStem}, DType::kBf16).step(batch).skipped_seconds, 0);
   // At this scale the others' gradients overflow too, which must not get them skipped.
-  const Overrides scale = {"loss_scale.initial=1048576"};
+  const Overrides scale = {kStoredStem, "loss_scale.initial=1048576"};
   Rank clean(scale, DType::kF16), rank(scale, DType::kF16);
   const StepResult found = rank.step(batch);
   ASSERT_THAT(rank.incidents,
@@ -406,7 +409,7 @@ TEST(Evaluator, RecoversAndGivesTheSameResultsInSmallerPieces) {
 TEST(Evaluator, NamesAnOverflowAndDecodesTheRest) {
   const data::Batch batch = batch_with_a_loud_end();
   const Digits tokenizer;
-  Rank rank({}, DType::kF16);
+  Rank rank({kStoredStem}, DType::kF16);
   Learner& learner = *rank.learner;
   Evaluator evaluator(learner.blueprint.model, tokenizer, *learner.state, *learner.recovery,
                       rank.sink(), {});
