@@ -51,6 +51,7 @@ struct Team {
         const auto term = terms(row);
         for_each(count, [&](int i) {
           const Result part = term(first + i);
+          HEADROOM_UNROLL
           for (int n = 0; n < Result::kCount; ++n) totals[n][i] += part.of[n];
         });
       }

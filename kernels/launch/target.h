@@ -19,11 +19,14 @@
 
 #include <stdexcept>
 
-// An array stays in a GPU's registers only if every loop over it is unrolled.
+// An array stays in registers, and a CPU vectorizes the loop around it, only if every loop over
+// it is unrolled.
 #ifdef __CUDA_ARCH__
 #define HEADROOM_UNROLL _Pragma("unroll")
-#else
+#elif defined(__CUDACC__) || defined(HEADROOM_TARGET_LANES)
 #define HEADROOM_UNROLL
+#else
+#define HEADROOM_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 #ifdef __CUDACC__
