@@ -1,7 +1,6 @@
 #include "kernels/optimizer.h"
 
 #include "kernels/launch/column_sums.h"
-#include "kernels/launch/runs.h"
 
 namespace headroom::kernels {
 namespace {
@@ -12,6 +11,40 @@ HEADROOM_PORTABLE T copy_of(W master) {
   if constexpr (std::is_same_v<T, Fp16>)
     master = smaller(larger(master, -W{T::kLargest}), W{T::kLargest});
   return master;
+}
+
+// The sum of the 32-bit words that hold these values.
+template <class... W>
+HEADROOM_DEVICE uint32_t word_sum(W... values) {
+  const auto of_one = [](auto value) {
+    if constexpr (sizeof value == sizeof(uint32_t)) {
+      uint32_t word = 0;
+      memcpy(&word, &value, sizeof word);
+      return word;
+    } else {
+      uint64_t bits = 0;
+      memcpy(&bits, &value, sizeof bits);
+      return static_cast<uint32_t>(bits + (bits >> 32));
+    }
+  };
+  return (of_one(values) + ...);
+}
+
+// Runs `update` on each column of a row, and adds up the changes that it returns.
+template <class Update>
+HEADROOM_DEVICE void update_row(const Team& team, uint32_t* changes, int row, int count,
+                                const Update& update) {
+  const uint32_t change = team.sum(count, update);
+  if (changes != nullptr) team.once([&] { changes[row] += change; });
+}
+
+// The same for rows long enough for a zip: `from(first)` gives the one that starts at that element.
+template <class From>
+void update_in_runs(const Launcher& launch, int64_t count, uint32_t* changes, From from) {
+  constexpr int64_t kRun = 8 * kElementsForChange;
+  launch.rows(ceil_div(count, kRun), kRun, [=] HEADROOM_DEVICE(const Team& team, int run) {
+    update_row(team, changes, run, smaller(count - run * kRun, int64_t{kRun}), from(run * kRun));
+  });
 }
 
 template <class T>
@@ -37,21 +70,24 @@ void compute(const Launcher& launch, const AdamW& k) {
   const W kept = 1 - k.learning_rate * k.weight_decay;
   const W step = k.learning_rate / (1 - std::pow(k.beta1, k.update));
   const W debias = 1 / (1 - std::pow(k.beta2, k.update));
-  in_runs(launch, k.count, [=] HEADROOM_DEVICE(int64_t first) {
+  update_in_runs(launch, k.count, k.changes, [=] HEADROOM_DEVICE(int64_t first) {
     const auto rows = zip(k.gradient.as<W>() + first, in_out(k.momentum.as<W>() + first),
                           in_out(k.variance.as<W>() + first), in_out(k.master.as<W>() + first),
                           out(k.weights.as<T>() + first));
     return rows([=](int, W gradient, W& momentum, W& variance, W& master, T& weight) {
+      const uint32_t before = word_sum(master, momentum, variance);
       gradient *= scale;
       momentum += share1 * (gradient - momentum);
       variance += share2 * (gradient * gradient - variance);
       master = master * kept - step * momentum / (sqrt_of(variance * debias) + epsilon);
       weight = copy_of<T>(master);
+      return word_sum(master, momentum, variance) - before;
     });
   });
 }
 
 constexpr int kRow = FlatTensors::kRow;
+static_assert(kRow >= kElementsForChange);
 
 // The part of each tensor that lies within so many rows, counted from the first of them.
 struct TensorRows {
@@ -113,12 +149,14 @@ void compute(const Launcher& launch, const NovoGrad& k) {
       static_cast<int>(k.count / kRow), kRow, [=] HEADROOM_DEVICE(const Team& team, int row) {
         const int tensor = k.tensors.owner_of(k.first / kRow + row);
         const W factor = scale / (sqrt_of(k.means.as<W>()[tensor]) + epsilon);
-        team.for_each(kRow, [&](int c) {
+        update_row(team, k.changes, row, kRow, [&](int c) {
           W& master = k.master.row<W>(row, kRow)[c];
           W& momentum = k.momentum.row<W>(row, kRow)[c];
+          const uint32_t before = word_sum(master, momentum);
           momentum = beta * momentum + factor * k.gradient.row<W>(row, kRow)[c] + decay * master;
           master -= rate * momentum;
           k.weights.row<T>(row, kRow)[c] = copy_of<T>(master);
+          return word_sum(master, momentum) - before;
         });
       });
 }
@@ -162,11 +200,12 @@ void compute(const Launcher& launch, const ScaledAdam& k) {
   launch.rows(
       static_cast<int>(k.count / kRow), kRow, [=] HEADROOM_DEVICE(const Team& team, int row) {
         const ScaledAdam::Step step = k.steps[k.tensors.owner_of(k.first / kRow + row)];
-        team.for_each(kRow, [&](int c) {
+        update_row(team, k.changes, row, kRow, [&](int c) {
           const W gradient = k.gradient.row<W>(row, kRow)[c] * scale;
           W& master = k.master.row<W>(row, kRow)[c];
           W& momentum = k.momentum.row<W>(row, kRow)[c];
           W& variance = k.variance.row<W>(row, kRow)[c];
+          const uint32_t before = word_sum(master, momentum, variance);
           variance += share2 * (gradient * gradient - variance);
           const W change = step.growth * master -
                            rate * step.size * gradient / (sqrt_of(variance * debias) + epsilon);
@@ -174,8 +213,33 @@ void compute(const Launcher& launch, const ScaledAdam& k) {
           const W updated = smaller<W>(larger<W>(master + momentum, -step.limit), step.limit);
           master = updated;
           k.weights.row<T>(row, kRow)[c] = copy_of<T>(updated);
+          return word_sum(updated, momentum, variance) - before;
         });
       });
+}
+
+template <class T>
+void compute(const Launcher& launch, const MoveAverage& k) {
+  const T share = k.share;
+  update_in_runs(launch, k.count, k.changes, [=] HEADROOM_DEVICE(int64_t first) {
+    const auto rows = zip(k.values.as<T>() + first, in_out(k.average.as<T>() + first));
+    return rows([=](int, T value, T& average) {
+      const uint32_t before = word_sum(average);
+      average += share * (value - average);
+      return word_sum(average) - before;
+    });
+  });
+}
+
+template <class T>
+void compute(const Launcher& launch, const SwapAverage& k) {
+  using W = Wide<T>;
+  launch.elements(k.count, [=] HEADROOM_DEVICE(int64_t i) {
+    const W average = k.average.as<W>()[i];
+    k.average.as<W>()[i] = k.master.as<W>()[i];
+    k.master.as<W>()[i] = average;
+    k.weights.as<T>()[i] = copy_of<T>(average);
+  });
 }
 
 template <class T>
@@ -198,6 +262,8 @@ HEADROOM_KERNEL(NovoGrad);
 HEADROOM_WIDE_KERNEL(ProductsByTensor);
 HEADROOM_WIDE_KERNEL(SumPartials);
 HEADROOM_KERNEL(ScaledAdam);
+HEADROOM_WIDE_KERNEL(MoveAverage);
+HEADROOM_KERNEL(SwapAverage);
 HEADROOM_WIDE_KERNEL(UpdateRunningStatistics);
 
 }  // namespace headroom::kernels

@@ -14,6 +14,11 @@ struct SumOfSquares {
   Pointer partials;  // wide [kPartials], added to
 };
 
+// The kernels that change the optimizer's state can keep account of it. Unless `changes` is null,
+// they add to it, modulo 2^32, by how much they changed the sum of that state's 32-bit words. It
+// has a word for each kElementsForChange elements.
+inline constexpr int kElementsForChange = 128;
+
 // Loshchilov and Hutter, 2019, with PyTorch's arithmetic.
 struct AdamW {
   Pointer gradient, master, momentum, variance;  // wide
@@ -21,6 +26,7 @@ struct AdamW {
   int64_t count;
   double gradient_scale, learning_rate, beta1, beta2, epsilon, weight_decay;
   int64_t update;  // From 1.
+  uint32_t* changes = nullptr;
 };
 
 // Where tensors lie in a flat buffer, in rows of kRow elements.
@@ -64,6 +70,7 @@ struct NovoGrad {
   Pointer weights;
   int64_t first, count;
   double gradient_scale, learning_rate, beta1, epsilon, weight_decay;
+  uint32_t* changes = nullptr;
 };
 
 // The sums of g^2, of g w and of w^2, for gradients g and weights w. The buffers begin at element
@@ -97,6 +104,22 @@ struct ScaledAdam {
   int64_t first, count;
   double gradient_scale, learning_rate, beta1, beta2, epsilon;
   int64_t update;  // From 1.
+  uint32_t* changes = nullptr;
+};
+
+// average += share * (value - average)
+struct MoveAverage {
+  Pointer average, values;
+  int64_t count;
+  double share;
+  uint32_t* changes = nullptr;
+};
+
+// Swaps the master and its average, and rounds the new master into the weights.
+struct SwapAverage {
+  Pointer average, master;  // wide
+  Pointer weights;
+  int64_t count;
 };
 
 // value += momentum * (sum / weight - value), wherever that is finite.

@@ -14,7 +14,8 @@ namespace {
 
 bool Checkpoint::is_at(const fs::path& folder) { return io::exists(folder / format::kIndexFile); }
 
-Checkpoint::Checkpoint(fs::path folder) : folder_(std::move(folder)) {
+Checkpoint::Checkpoint(fs::path folder, Weights weights)
+    : folder_(std::move(folder)), weights_(weights) {
   const fs::path index_file = folder_ / format::kIndexFile;
   const int ranks = with_json_file(index_file, "the checkpoint's index", [&](const auto& index) {
     if (const int version = index.at("format_version"); version > format::kVersion) {
@@ -35,7 +36,10 @@ Checkpoint::Checkpoint(fs::path folder) : folder_(std::move(folder)) {
       health = {saved.at("healthy_step"),  saved.at("suspicion"),    saved.at("lowest_level"),
                 saved.at("highest_level"), saved.at("window_level"), saved.at("window_steps")};
     }
+    if (index.contains("init_fingerprint"))
+      progress_.init_fingerprint = index.at("init_fingerprint").template get<uint64_t>();
     updates_ = index.at("updates");
+    averaged_ = index.value("averaged", int64_t{0});
     if (index.contains("loss_scale")) {
       loss_scale_ = index.at("loss_scale").at("value");
       calm_steps_ = index.at("loss_scale").at("calm_steps");
@@ -85,7 +89,10 @@ std::vector<float> Checkpoint::read_piece(const Stored& stored) const {
 }
 
 std::vector<float> Checkpoint::read(const std::string& name, int64_t first, int64_t count) const {
-  return read_slot(format::kWeights, name, first, count);
+  // Frozen tensors have no average.
+  const bool has_average =
+      averaged_steps() > 0 && pieces_.contains(fmt::format("{}/{}", format::kAverage, name));
+  return read_slot(has_average ? format::kAverage : format::kWeights, name, first, count);
 }
 
 std::vector<float> Checkpoint::read_slot(const std::string& slot, const std::string& name,
@@ -109,6 +116,7 @@ std::vector<float> Checkpoint::read_slot(const std::string& slot, const std::str
 void Checkpoint::load_optimizer(const graph::ParameterSet& parameters,
                                 const graph::ModelState& state, optim::Optimizer& optimizer) const {
   optimizer.updates = updates_;
+  optimizer.averaged = optimizer.has(format::Slot::kAverage) ? averaged_ : 0;
   if (loss_scale_ > 0) optimizer.loss_scale.restore(loss_scale_, calm_steps_);
   for (const optim::WholeState& whole : optimizer.whole_state()) {
     state.device().write<float>(whole.address, wide(state.type()),
@@ -116,10 +124,17 @@ void Checkpoint::load_optimizer(const graph::ParameterSet& parameters,
   }
   for (const Piece& piece : pieces_of(parameters.parameters(), optimizer.owned())) {
     for (const auto& [slot, name] : format::kSlots) {
-      if (slot == format::Slot::kMaster || !optimizer.has(slot)) continue;
+      if (slot == format::Slot::kMaster || !format::is_saved(optimizer, slot)) continue;
       state.device().write<float>(optimizer.address(slot, piece.flat_offset()), wide(state.type()),
                                   read_slot(name, piece.tensor.name, piece.first, piece.count));
     }
+  }
+  if (optimizer.averaged == 0) return;
+  for (const Piece& piece :
+       pieces_of(parameters.statistics(), {{0, parameters.statistics_size()}})) {
+    state.device().write<float>(
+        optimizer.average_statistics(piece.flat_offset()), wide(state.type()),
+        read_slot(format::kAverage, piece.tensor.name, piece.first, piece.count));
   }
 }
 

@@ -21,6 +21,7 @@ struct Progress {
   double skipped_seconds = 0;
   uint64_t data_fingerprint = 0;
   Health health;
+  std::optional<uint64_t> init_fingerprint;  // Of the weights in model.init.
 };
 
 // Such a checkpoint is not damaged, so nothing may fall back from it.
@@ -29,14 +30,19 @@ class NewerFormat : public Error {
   explicit NewerFormat(const std::string& message) : Error(ExitStatus::kRefused, message) {}
 };
 
+// Which weights to read from a checkpoint that holds an average too.
+enum class Weights { kAverage, kLatest };
+
 // Its tensors are indexed by name, so any number of ranks can load it, with any memory strategy.
 class Checkpoint final : public TensorSource {
  public:
   static bool is_at(const fs::path& folder);
   // Refuses one whose small files are damaged, or whose ranks' files are not all there.
-  explicit Checkpoint(fs::path folder);
+  explicit Checkpoint(fs::path folder, Weights weights = Weights::kLatest);
 
   const Progress& progress() const { return progress_; }
+  // The steps whose mean read() gives; 0 if it gives the latest weights.
+  int64_t averaged_steps() const { return weights_ == Weights::kAverage ? averaged_ : 0; }
   Settings config() const;
   std::unique_ptr<data::Tokenizer> tokenizer() const { return data::load_tokenizer(folder_); }
 
@@ -47,7 +53,7 @@ class Checkpoint final : public TensorSource {
   // Checks one of so many shares of the pieces against their checksums.
   void verify(int share, int shares) const;
 
-  // Sets the optimizer's moments, its count of updates and the loss scale.
+  // Sets the optimizer's moments and average, its count of updates and the loss scale.
   void load_optimizer(const graph::ParameterSet& parameters, const graph::ModelState& state,
                       optim::Optimizer& optimizer) const;
 
@@ -61,8 +67,9 @@ class Checkpoint final : public TensorSource {
                                int64_t count) const;
 
   fs::path folder_;
+  Weights weights_;
   Progress progress_;
-  int64_t updates_ = 0;
+  int64_t updates_ = 0, averaged_ = 0;
   double loss_scale_ = 0;  // 0 unless it was trained in fp16.
   int64_t calm_steps_ = 0;
   std::map<std::string, Dimensions> shapes_;

@@ -17,8 +17,17 @@ inline constexpr int kVersion = 1;
 inline constexpr const char* kIndexFile = "checkpoint.json";
 inline constexpr const char* kConfigFile = "config.yaml";
 inline constexpr const char* kWeights = "weights";
-inline constexpr std::array<std::pair<Slot, const char*>, 3> kSlots = {
-    {{Slot::kMaster, kWeights}, {Slot::kMomentum, "momentum"}, {Slot::kVariance, "variance"}}};
+inline constexpr const char* kAverage = "average";
+inline constexpr std::array<std::pair<Slot, const char*>, 4> kSlots = {
+    {{Slot::kMaster, kWeights},
+     {Slot::kMomentum, "momentum"},
+     {Slot::kVariance, "variance"},
+     {Slot::kAverage, kAverage}}};
+
+// An average that has not begun is not saved.
+inline bool is_saved(const optim::Optimizer& optimizer, Slot slot) {
+  return slot == Slot::kAverage ? optimizer.averaged > 0 : optimizer.has(slot);
+}
 
 inline std::string rank_file(int rank) { return fmt::format("rank-{}.safetensors", rank); }
 

@@ -13,7 +13,7 @@ using graph::NamedTensor;
 using Values = std::function<std::vector<float>(const Piece&)>;
 
 void fill(const graph::ParameterSet& parameters, graph::ModelState& state,
-          optim::Optimizer* optimizer, const Values& values_of) {
+          optim::Optimizer* optimizer, FrozenShare* frozen, const Values& values_of) {
   Device& device = state.device();
   const DType type = state.type();
   for (const Piece& piece : pieces_of(
@@ -21,6 +21,11 @@ void fill(const graph::ParameterSet& parameters, graph::ModelState& state,
            {{-parameters.frozen_size(), parameters.frozen_size() + parameters.flat_size()}})) {
     const std::vector<float> values = values_of(piece);
     device.write<float>(state.weights(piece.flat_offset()), type, values);
+    if (frozen != nullptr && !frozen->values.empty()) {
+      const optim::Span part = frozen->span.overlap({piece.flat_offset(), piece.count});
+      for (int64_t i = part.first; i < part.end(); ++i)
+        frozen->values[i - frozen->span.first] = values[i - piece.flat_offset()];
+    }
     if (optimizer == nullptr || !is_narrow(type)) continue;
     for (const optim::Span& owned : optimizer->owned()) {
       const optim::Span part = owned.overlap({piece.flat_offset(), piece.count});
@@ -50,6 +55,12 @@ void require_fp16_range(const TensorSource& source, const Piece& piece,
 
 }  // namespace
 
+FrozenShare::FrozenShare(const graph::ParameterSet& parameters, DType type, int rank, int ranks) {
+  const auto count = ceil_div<int64_t>(parameters.frozen_size(), ranks);
+  span = {-count * (rank + 1), count};
+  if (is_narrow(type)) values.resize(count);
+}
+
 std::vector<Piece> pieces_of(const std::vector<NamedTensor>& tensors,
                              const std::vector<optim::Span>& spans) {
   std::vector<Piece> pieces;
@@ -65,10 +76,10 @@ std::vector<Piece> pieces_of(const std::vector<NamedTensor>& tensors,
 }
 
 uint64_t load_weights(const TensorSource& source, const graph::ParameterSet& parameters,
-                      graph::ModelState& state, optim::Optimizer* optimizer) {
+                      graph::ModelState& state, optim::Optimizer* optimizer, FrozenShare* frozen) {
   require_same_tensors(source, parameters);
   uint64_t sum = 0;
-  fill(parameters, state, optimizer, [&](const Piece& piece) {
+  fill(parameters, state, optimizer, frozen, [&](const Piece& piece) {
     std::vector<float> values = source.read(piece.tensor.name, piece.first, piece.count);
     if (state.type() == DType::kF16) require_fp16_range(source, piece, values, parameters);
     sum = checksum(values.data(), values.size() * sizeof(float), sum);
@@ -78,8 +89,9 @@ uint64_t load_weights(const TensorSource& source, const graph::ParameterSet& par
 }
 
 void initialize_weights(uint64_t seed, const graph::ParameterSet& parameters,
-                        graph::ModelState& state, optim::Optimizer* optimizer) {
-  fill(parameters, state, optimizer, [&](const Piece& piece) {
+                        graph::ModelState& state, optim::Optimizer* optimizer,
+                        FrozenShare* frozen) {
+  fill(parameters, state, optimizer, frozen, [&](const Piece& piece) {
     return piece.tensor.initial_values(seed, piece.first, piece.count);
   });
 }

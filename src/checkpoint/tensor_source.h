@@ -36,12 +36,24 @@ struct Piece {
 std::vector<Piece> pieces_of(const std::vector<graph::NamedTensor>& tensors,
                              const std::vector<optim::Span>& spans);
 
-// Sets the weights and running statistics, and the optimizer's master if there is one. Tensors
-// stream in, so neither the host nor the device holds a second copy.
-// Refuses tensors that are missing, left over or of another shape. Returns the values' checksum.
+// The frozen weights that one rank saves. A device that works in bf16 or fp16 has them only
+// rounded, so the host keeps their values.
+struct FrozenShare {
+  FrozenShare() = default;
+  FrozenShare(const graph::ParameterSet& parameters, DType type, int rank, int ranks);
+
+  optim::Span span;
+  std::vector<float> values;  // Empty in fp32.
+};
+
+// Sets the weights and running statistics, and the optimizer's master and the frozen share if they
+// are given. Tensors stream in, so neither the host nor the device holds a second copy. Refuses
+// tensors that are missing, left over or of another shape. Returns the values' checksum.
 uint64_t load_weights(const TensorSource& source, const graph::ParameterSet& parameters,
-                      graph::ModelState& state, optim::Optimizer* optimizer = nullptr);
+                      graph::ModelState& state, optim::Optimizer* optimizer = nullptr,
+                      FrozenShare* frozen = nullptr);
 void initialize_weights(uint64_t seed, const graph::ParameterSet& parameters,
-                        graph::ModelState& state, optim::Optimizer* optimizer = nullptr);
+                        graph::ModelState& state, optim::Optimizer* optimizer = nullptr,
+                        FrozenShare* frozen = nullptr);
 
 }  // namespace headroom::checkpoint

@@ -13,58 +13,59 @@ Writer::Writer(int rank, int ranks, const Contents& contents, Settings config, P
       config_(std::move(config)),
       progress_(progress),
       updates_(contents.optimizer.updates),
+      averaged_(contents.optimizer.averaged),
       loss_scale_(contents.optimizer.loss_scale) {
   if (wide(contents.state.type()) != DType::kF32) throw std::logic_error("checkpoints hold fp32");
-  const auto list = [&](const char* slot, const Piece& piece, Pointer address,
-                        DType type = DType::kF32) {
+  const auto list = [&](const char* slot, const Piece& piece, Place place) {
     listing_.push_back(
         {fmt::format("{}/{}@{}", slot, piece.tensor.name, piece.first), {piece.count}});
-    places_.push_back({address, type});
+    places_.push_back(place);
   };
   const graph::ParameterSet& set = contents.parameters;
   for (const Piece& piece : pieces_of(set.parameters(), contents.buckets.slices(rank))) {
     for (const auto& [slot, name] : format::kSlots) {
-      if (contents.optimizer.has(slot))
-        list(name, piece, contents.optimizer.address(slot, piece.flat_offset()));
+      if (format::is_saved(contents.optimizer, slot))
+        list(name, piece, {contents.optimizer.address(slot, piece.flat_offset())});
     }
   }
-  const int64_t share = ceil_div<int64_t>(set.frozen_size(), ranks);
-  for (const Piece& piece : pieces_of(set.parameters(), {{-share * (rank + 1), share}}))
-    list(format::kWeights, piece, contents.state.weights(piece.flat_offset()),
-         contents.state.type());
+  const FrozenShare& frozen = contents.frozen;
+  for (const Piece& piece : pieces_of(set.parameters(), {frozen.span})) {
+    list(format::kWeights, piece,
+         frozen.values.empty()
+             ? Place{contents.state.weights(piece.flat_offset())}
+             : Place{.host = &frozen.values[piece.flat_offset() - frozen.span.first]});
+  }
   if (rank > 0) return;
-  for (const Piece& piece : pieces_of(set.statistics(), {{0, set.statistics_size()}}))
-    list(format::kWeights, piece, contents.state.statistics(piece.flat_offset()));
+  for (const Piece& piece : pieces_of(set.statistics(), {{0, set.statistics_size()}})) {
+    list(format::kWeights, piece, {contents.state.statistics(piece.flat_offset())});
+    if (averaged_ > 0)
+      list(format::kAverage, piece, {contents.optimizer.average_statistics(piece.flat_offset())});
+  }
   for (const optim::WholeState& whole : contents.optimizer.whole_state()) {
     const graph::NamedTensor named{.name = whole.name};
-    list(whole.slot.c_str(), {named, 0, whole.count}, whole.address);
+    list(whole.slot.c_str(), {named, 0, whole.count}, {whole.address});
   }
 }
 
 void Writer::copy_to(const Memory& copy) {
   int64_t used = 0;
   for (size_t i = 0; i < listing_.size(); ++i) {
+    if (places_[i].host != nullptr) continue;
     const Pointer host = copy.data().plus_bytes(used);
-    const int64_t count = listing_[i].second.front();
-    used += count * size_of(DType::kF32);
+    const int64_t bytes = listing_[i].second.front() * size_of(DType::kF32);
+    used += bytes;
     if (used > copy.bytes()) throw std::logic_error("a checkpoint is larger than it was planned");
-    contents_.state.device().copy(host, std::exchange(places_[i].address, host),
-                                  count * size_of(places_[i].type));
+    contents_.state.device().copy(host, places_[i].device, bytes);
+    places_[i].host = host.as<float>();
   }
   contents_.state.device().synchronize();
-  copied_ = true;
 }
 
 std::span<const float> Writer::values_of(size_t entry, std::vector<float>& buffer) const {
-  const Pointer address = places_[entry].address;
-  const DType type = places_[entry].type;
+  const auto& [device, host] = places_[entry];
   const int64_t count = listing_[entry].second.front();
-  if (!copied_) return buffer = contents_.state.device().read<float>(address, type, count);
-  if (type == DType::kF32) return {address.as<float>(), static_cast<size_t>(count)};
-  with_element(type, [&]<class Stored>(Stored) {
-    buffer.assign(address.as<Stored>(), address.as<Stored>() + count);
-  });
-  return buffer;
+  if (host != nullptr) return {host, static_cast<size_t>(count)};
+  return buffer = contents_.state.device().read<float>(device, DType::kF32, count);
 }
 
 void Writer::write(const fs::path& folder) const {
@@ -101,6 +102,8 @@ void Writer::write_small_files(const fs::path& folder) const {
   index["health"] = {{"healthy_step", health.healthy_step}, {"suspicion", health.suspicion},
                      {"lowest_level", health.lowest_level}, {"highest_level", health.highest_level},
                      {"window_level", health.window_level}, {"window_steps", health.window_steps}};
+  if (averaged_ > 0) index["averaged"] = averaged_;
+  if (progress_.init_fingerprint) index["init_fingerprint"] = *progress_.init_fingerprint;
   if (loss_scale_.is_dynamic())
     index["loss_scale"] = {{"value", loss_scale_.value()},
                            {"calm_steps", loss_scale_.calm_steps()}};

@@ -11,6 +11,7 @@ struct Contents {
   const graph::ModelState& state;
   const optim::Optimizer& optimizer;
   const optim::Buckets& buckets;
+  const FrozenShare& frozen;
 };
 
 // One rank's part of a checkpoint: its slices and, on rank 0, the small files.
@@ -25,9 +26,10 @@ class Writer {
   void write(const fs::path& folder) const;
 
  private:
+  // Where a piece lies: on the device, unless the host has it.
   struct Place {
-    Pointer address;
-    DType type;  // Frozen weights have no master, so they have the model's.
+    Pointer device;
+    const float* host = nullptr;
   };
 
   std::span<const float> values_of(size_t entry, std::vector<float>& buffer) const;
@@ -38,11 +40,10 @@ class Writer {
   Contents contents_;
   Settings config_;
   Progress progress_;
-  int64_t updates_;
+  int64_t updates_, averaged_;
   optim::LossScale loss_scale_;
   SafetensorsWriter::Listing listing_;
   std::vector<Place> places_;
-  bool copied_ = false;
 };
 
 }  // namespace headroom::checkpoint

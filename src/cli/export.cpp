@@ -7,15 +7,18 @@ namespace headroom::cli {
 
 ExitStatus export_model(const comm::World& world, const Words& words) {
   Arguments arguments(
-      "export MODEL --format hf|nemo --out PATH [--head transducer|ctc]",
+      "export MODEL --format hf|nemo --out PATH [--head transducer|ctc] [--latest]",
       "Writes a Hugging Face folder that Transformers loads, or a .nemo file that NeMo restores.\n"
       "PATH must be new.\n\n"
       "  headroom export run/best --format nemo --out tuned.nemo");
   std::string format, out, head;
+  bool latest = false;
   arguments.flags()("format", options::value(&format)->required()->value_name("hf|nemo"),
                     "The toolkit to write for")(
       "out", options::value(&out)->required()->value_name("PATH"), "The folder or file to make")(
-      "head", options::value(&head)->value_name("HEAD"), "Keep only this head of a hybrid");
+      "head", options::value(&head)->value_name("HEAD"), "Keep only this head of a hybrid")(
+      "latest", options::bool_switch(&latest),
+      "Take the latest weights, and not the run's average");
   if (!arguments.parse(world, words, 1, 1)) return ExitStatus::kDone;
   world.on_leader([&] {
     using interop::KeptHead;
@@ -29,7 +32,8 @@ ExitStatus export_model(const comm::World& world, const Words& words) {
                           head.empty()    ? KeptHead::kAll
                           : head == "ctc" ? KeptHead::kCtc
                                           : KeptHead::kTransducer,
-                          out);
+                          out,
+                          latest ? checkpoint::Weights::kLatest : checkpoint::Weights::kAverage);
     log::info("wrote {}", out);
   });
   return ExitStatus::kDone;

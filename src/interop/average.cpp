@@ -46,7 +46,7 @@ void average_models(const std::vector<fs::path>& paths, const fs::path& out) {
   std::vector<SavedModel> models;
   int64_t parameters = 0;
   for (const fs::path& path : paths) {
-    models.push_back(open_model(path));
+    models.push_back(open_model(path, checkpoint::Weights::kLatest));
     require_alike(models.front(), models.back());
     parameters = require_matching_tensors(models.back());
   }

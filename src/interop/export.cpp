@@ -32,8 +32,9 @@ void keep_only(KeptHead head, SavedModel& model) {
 
 }  // namespace
 
-void export_model(const fs::path& path, Toolkit toolkit, KeptHead head, const fs::path& out) {
-  SavedModel model = open_model(path);
+void export_model(const fs::path& path, Toolkit toolkit, KeptHead head, const fs::path& out,
+                  checkpoint::Weights weights) {
+  SavedModel model = open_model(path, weights);
   require_matching_tensors(model);
   if (model.config.family == models::ModelConfig::Family::kZipformer ||
       (model.config.is_stateless() && head != KeptHead::kCtc)) {

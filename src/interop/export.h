@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/files.h"
+#include "checkpoint/checkpoint.h"
 
 namespace headroom::interop {
 
@@ -9,6 +9,7 @@ enum class KeptHead { kAll, kTransducer, kCtc };
 
 // Writes a model for another toolkit, whole or not at all. Refuses one that the toolkit would
 // compute differently, and an `out` that exists.
-void export_model(const fs::path& path, Toolkit toolkit, KeptHead head, const fs::path& out);
+void export_model(const fs::path& path, Toolkit toolkit, KeptHead head, const fs::path& out,
+                  checkpoint::Weights weights = checkpoint::Weights::kAverage);
 
 }  // namespace headroom::interop

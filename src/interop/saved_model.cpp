@@ -23,8 +23,8 @@ Config take(const Settings& saved) {
   return configured<Config>(own);
 }
 
-SavedModel open_checkpoint(const fs::path& folder) {
-  auto saved = std::make_unique<checkpoint::Checkpoint>(folder);
+SavedModel open_checkpoint(const fs::path& folder, checkpoint::Weights weights) {
+  auto saved = std::make_unique<checkpoint::Checkpoint>(folder, weights);
   const Settings settings = saved->config();
   return {take<models::ModelConfig>(settings), take<data::FrontEndConfig>(settings),
           saved->tokenizer(), std::move(saved)};
@@ -48,10 +48,10 @@ SavedModel open_file(const fs::path& path) {
   return nemo::open_archive(path);
 }
 
-SavedModel open_any(const fs::path& path) {
+SavedModel open_any(const fs::path& path, checkpoint::Weights weights) {
   if (!io::exists(path)) refuse("{}: there is no such model. Check the path.", path.string());
   if (!io::is_folder(path)) return open_file(path);
-  if (checkpoint::Checkpoint::is_at(path)) return open_checkpoint(path);
+  if (checkpoint::Checkpoint::is_at(path)) return open_checkpoint(path, weights);
   if (io::exists(path / "config.json"))
     return holds_wav2vec2(path) ? open_wav2vec2(path) : open_hugging_face(path);
   if (io::exists(path / nemo::kConfigFile)) return nemo::open_archive(path);
@@ -62,13 +62,13 @@ SavedModel open_any(const fs::path& path) {
         "Hugging Face folder with config.json, a .nemo file, or fairseq's or icefall's .pt file.",
         path.string());
   }
-  return open_checkpoint(checkpoint::newest_usable(path, steps));
+  return open_checkpoint(checkpoint::newest_usable(path, steps), weights);
 }
 
 }  // namespace
 
-SavedModel open_model(const fs::path& path) {
-  SavedModel model = open_any(path);
+SavedModel open_model(const fs::path& path, checkpoint::Weights weights) {
+  SavedModel model = open_any(path, weights);
   model.config.validate();
   model.front_end.validate();
   if (model.tokenizer->size() != model.config.vocabulary) {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "checkpoint/tensor_source.h"
+#include "checkpoint/checkpoint.h"
 #include "data/front_end.h"
 #include "data/tokenizer.h"
 #include "interop/training_notes.h"
@@ -21,6 +21,7 @@ struct SavedModel {
 
 // A run folder (its newest checkpoint), a checkpoint, a Hugging Face folder, a .nemo file or
 // a checkpoint of fairseq's.
-SavedModel open_model(const fs::path& path);
+SavedModel open_model(const fs::path& path,
+                      checkpoint::Weights weights = checkpoint::Weights::kAverage);
 
 }  // namespace headroom::interop

@@ -1,5 +1,6 @@
 #include "optim/optimizer.h"
 
+#include "graph/inspection.h"
 #include "kernels/optimizer.h"
 
 namespace headroom::optim {
@@ -12,6 +13,24 @@ using Kind = OptimizerConfig::Kind;
 int64_t bytes_in_slots(const OptimizerConfig& config, DType type, int64_t elements) {
   return (Optimizer::slot_count(config) - (is_narrow(type) ? 0 : 1)) * size_of(wide(type)) *
          elements;
+}
+
+int64_t bytes_of_average_statistics(const graph::ParameterSet& parameters,
+                                    const OptimizerConfig& config, DType type) {
+  return config.average.is_on() ? parameters.statistics_size() * size_of(wide(type)) : 0;
+}
+
+// No launch covers more than one slice, so all launches can share the words.
+int64_t bytes_of_changes(const Buckets& buckets, StatePlacement placement) {
+  if (!placement.sharded) return 0;
+  return buckets.slices(0).front().count / kernels::kElementsForChange * int64_t{sizeof(uint32_t)};
+}
+
+Memory allocate_zeros(Device& device, int64_t bytes) {
+  if (bytes == 0) return {};
+  Memory memory = device.allocate(bytes);
+  device.zero(memory.data(), bytes);
+  return memory;
 }
 
 }  // namespace
@@ -30,10 +49,11 @@ void OptimizerConfig::declare(Schema& schema) {
              "For scaled_adam: limit on its own norm, in recent medians; 0 is none");
   tuning.declare(schema);
   loss_scale.declare(schema);
+  average.declare(schema);
 }
 
 int Optimizer::slot_count(const OptimizerConfig& config) {
-  return config.kind == Kind::kNovoGrad ? 2 : 3;
+  return (config.kind == Kind::kNovoGrad ? 2 : 3) + (config.average.is_on() ? 1 : 0);
 }
 
 int64_t Optimizer::whole_state_size(const graph::ParameterSet& parameters,
@@ -53,7 +73,9 @@ Optimizer::Bytes Optimizer::bytes(const graph::ParameterSet& parameters,
                         : config.kind == Kind::kScaledAdam
                             ? TensorScales::device_bytes(tensors, type)
                             : 0;
-  return placement.offloaded ? Bytes{whole, slots} : Bytes{whole + slots, 0};
+  const int64_t small = whole + bytes_of_average_statistics(parameters, config, type) +
+                        bytes_of_changes(buckets, placement);
+  return placement.offloaded ? Bytes{small, slots} : Bytes{small + slots, 0};
 }
 
 Optimizer::Optimizer(graph::ModelState& state, const graph::ParameterSet& parameters,
@@ -77,13 +99,21 @@ Optimizer::Optimizer(graph::ModelState& state, const graph::ParameterSet& parame
   } else {
     device.zero(memory_.data(), size);
   }
+  average_statistics_ =
+      allocate_zeros(device, bytes_of_average_statistics(parameters, config, state.type()));
+  changes_ = allocate_zeros(device, bytes_of_changes(buckets, placement));
   if (config.kind == Kind::kNovoGrad) norms_.emplace(state, parameters);
   if (config.kind == Kind::kScaledAdam) scales_.emplace(device, state.type(), parameters);
 }
 
 int64_t Optimizer::device_bytes() const {
   return (placement_.offloaded ? 0 : memory_.bytes()) + (norms_ ? norms_->bytes() : 0) +
-         (scales_ ? scales_->device_bytes() : 0);
+         (scales_ ? scales_->device_bytes() : 0) + average_statistics_.bytes() + changes_.bytes();
+}
+
+bool Optimizer::has(Slot slot) const {
+  if (slot == Slot::kAverage) return config_.average.is_on();
+  return slot != Slot::kVariance || !norms_;
 }
 
 std::vector<WholeState> Optimizer::whole_state() const {
@@ -104,11 +134,24 @@ Pointer Optimizer::address(Slot slot, int64_t offset) const {
   if (slot == Slot::kMaster && type == state_.type()) return state_.weights(offset);
   const auto span = std::partition_point(owned_.begin(), owned_.end(),
                                          [&](const Span& each) { return each.end() <= offset; });
+  // The master comes last, since in fp32 it is not there.
+  const int master = slot_count(config_) - 1;
   const int place = slot == Slot::kMomentum   ? 0
                     : slot == Slot::kVariance ? 1
-                                              : slot_count(config_) - 1;
+                    : slot == Slot::kAverage  ? master - 1
+                                              : master;
   return memory_.data().plus(
       place * starts_.back() + starts_[span - owned_.begin()] + offset - span->first, type);
+}
+
+Pointer Optimizer::average_statistics(int64_t offset) const {
+  return average_statistics_.data().plus(offset, wide(state_.type()));
+}
+
+void Optimizer::gather_weights(comm::Collectives& collectives, int bucket) const {
+  if (!placement_.sharded) return;
+  const Span span = buckets_.bucket(bucket);
+  collectives.all_gather(state_.weights(span.first), span.count, state_.type());
 }
 
 void Optimizer::update(comm::Collectives& collectives, double learning_rate, double scale,
@@ -131,9 +174,7 @@ void Optimizer::update(comm::Collectives& collectives, double learning_rate, dou
       if (span.count > 0 && updates > stretch.held_updates)
         update(span, stretch, learning_rate, scale);
     }
-    if (!placement_.sharded) continue;
-    const Span bucket = buckets_.bucket(index);
-    collectives.all_gather(state_.weights(bucket.first), bucket.count, state_.type());
+    gather_weights(collectives, index);
   }
   device.run(wide(state_.type()),
              kernels::UpdateRunningStatistics{state_.statistics(0), state_.tallies(0),
@@ -153,6 +194,7 @@ void Optimizer::update(Span span, const Tuning::Stretch& stretch, double learnin
     kernel.learning_rate = learning_rate * stretch.rate_factor;
     kernel.beta1 = config_.beta1;
     kernel.epsilon = config_.epsilon;
+    kernel.changes = changes();
     state_.device().run(state_.type(), kernel);
   };
   if (norms_) {
@@ -175,6 +217,44 @@ void Optimizer::update(Span span, const Tuning::Stretch& stretch, double learnin
                      .beta2 = config_.beta2,
                      .weight_decay = config_.weight_decay,
                      .update = own_updates});
+}
+
+void Optimizer::add_to_average() {
+  Device& device = state_.device();
+  const DType type = wide(state_.type());
+  const double share = config_.average.share(++averaged);
+  for (const Span& span : owned_) {
+    device.run(type, kernels::MoveAverage{address(Slot::kAverage, span.first),
+                                          address(Slot::kMaster, span.first), span.count, share,
+                                          changes()});
+  }
+  device.run(type, kernels::MoveAverage{average_statistics(0), state_.statistics(0),
+                                        state_.shape().statistics_size, share});
+}
+
+void Optimizer::swap_average(comm::Collectives& collectives) {
+  Device& device = state_.device();
+  for (int index = 0; index < std::ssize(owned_); ++index) {
+    const auto [first, count] = owned_[index];
+    device.run(state_.type(),
+               kernels::SwapAverage{address(Slot::kAverage, first), address(Slot::kMaster, first),
+                                    state_.weights(first), count});
+    gather_weights(collectives, index);
+  }
+  device.run(wide(state_.type()),
+             kernels::SwapAverage{average_statistics(0), state_.statistics(0), state_.statistics(0),
+                                  state_.shape().statistics_size});
+  collectives.wait();
+}
+
+uint32_t Optimizer::invariant() const {
+  std::vector<graph::Bytes> state = {{memory_.data(), memory_.bytes()}};
+  if (!is_narrow(state_.type())) {
+    for (const Span& span : owned_)
+      state.push_back({state_.weights(span.first), span.count * size_of(state_.type())});
+  }
+  const std::array<graph::Bytes, 1> added = {{{changes_.data(), changes_.bytes()}}};
+  return graph::sum_of_words(state_.device(), state) - graph::sum_of_words(state_.device(), added);
 }
 
 }  // namespace headroom::optim

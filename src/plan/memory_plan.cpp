@@ -317,17 +317,23 @@ class PlanMaker {
     // The loader's batches have a quarter of slack each, and one more is staged for the device.
     return process + 16 * survey_.utterances + 8 * std::ssize(plan_.demanding) + scratch +
            (plan_.prefetch + 1) * batch * 5 / 4 + batch + transfers +
-           optimizer_bytes(plan_.placement).host;
+           optimizer_bytes(plan_.placement).host + (is_narrow(platform_.type) ? frozen_share() : 0);
+  }
+
+  // The bytes of the frozen weights that a rank saves. The host keeps them if the device rounds.
+  int64_t frozen_share() const {
+    return ceil_div<int64_t>(request_.parameters.frozen_size(), ranks_) * int64_t{sizeof(float)};
   }
 
   // In fp32: a share of the weights and the moments, and all that is not cut into slices.
   void plan_checkpoint_copy(int64_t limit) {
     const graph::ParameterSet& set = request_.parameters;
-    const int64_t shared =
-        optim::Optimizer::slot_count(request_.optimizer) * buckets_.flat_size() + set.frozen_size();
-    const int64_t copy = (ceil_div<int64_t>(shared, ranks_) + set.statistics_size() +
-                          optim::Optimizer::whole_state_size(set, request_.optimizer)) *
-                         int64_t{sizeof(float)};
+    const optim::OptimizerConfig& optimizer = request_.optimizer;
+    const int64_t numbers = optim::Optimizer::slot_count(optimizer) * buckets_.share() +
+                            (optimizer.average.is_on() ? 2 : 1) * set.statistics_size() +
+                            optim::Optimizer::whole_state_size(set, optimizer);
+    const int64_t copy =
+        numbers * int64_t{sizeof(float)} + (is_narrow(platform_.type) ? 0 : frozen_share());
     int64_t others = host_bytes();
     // Unless it is told otherwise, a CPU's two limits are shares of the same memory.
     if (platform_.device == DeviceKind::kCpu && request_.memory.host.empty()) {

@@ -61,7 +61,8 @@ Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind
                                       .beta2 = scaled ? 0.95 : 0.6,
                                       .weight_decay = 0.2,
                                       .clip_norm = scaled ? 0.0 : 3.0,
-                                      .tuning = {.held = {"late@1"}, .factors = {"slow=0.25"}}};
+                                      .tuning = {.held = {"late@1"}, .factors = {"slow=0.25"}},
+                                      .average = {.kind = optim::AverageConfig::Kind::kRunning}};
   graph::ParameterSet parameters;
   PlainOptimizer plain(config);
   const auto add = [&](const char* name, int size, graph::Initializer start, double rate,
@@ -95,7 +96,9 @@ Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind
 
   // A sum and a weight for each. The second has no tally, as in a layer that a step leaves out.
   device.write<double>(state.tallies(0), wide(type), std::vector<double>{6, 2, 0, 0});
-  double statistic = 0;
+  double statistic = 0, mean_statistic = 0;
+  std::vector<double> mean(tensors.front().size);
+  const uint32_t invariant = optimizer.invariant();
 
   double error = 0;
   for (int update = 1; update <= updates.value_or(scaled ? 210 : 3); ++update) {
@@ -110,10 +113,21 @@ Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind
     optimizer.update(*collectives, kRate, kScale, kScale * std::sqrt(plain.squares()));
     plain.update(kScale);
     statistic += 0.1 * (3 - statistic);
+    optimizer.add_to_average();
+    mean_statistic += (statistic - mean_statistic) / update;
+    for (size_t i = 0; i < mean.size(); ++i)
+      mean[i] += (plain.tensors.front().weights[i] - mean[i]) / update;
   }
+  optimizer.swap_average(*collectives);
+  double rounding =
+      relative_error(device.read<double>(state.weights(0), type, std::ssize(mean)), mean, kFloor);
+  error = std::max(error, relative_error(device.read<double>(state.statistics(0), wide(type), 1),
+                                         std::vector<double>{mean_statistic}, kFloor));
+  optimizer.swap_average(*collectives);
+  const bool is_sharded = offloaded;
+  if (is_sharded && optimizer.invariant() != invariant) return exactly(false);
   error = std::max(error, relative_error(device.read<double>(state.statistics(0), wide(type), 2),
                                          std::vector<double>{statistic, 0}, kFloor));
-  double rounding = 0;
   for (size_t t = 0; t < tensors.size(); ++t) {
     const std::vector<double>& expected = plain.tensors[t].weights;
     std::vector<double> master(expected.size());

@@ -31,7 +31,7 @@ Checkpointer::Checkpointer(const Launch& launch, const RunInputs& inputs, const 
       world_(learner.world),
       records_(records),
       incidents_(incidents),
-      saved_step_(inputs.resumed ? inputs.resumed->progress().step : 0),
+      saved_step_(inputs.resumed ? inputs.resumed->progress().step : -1),
       healthy_step_(inputs.resumed ? inputs.resumed->progress().health.healthy_step : 0) {
   // Touched now, so that no save waits for fresh pages, and a lack of them shows at the start.
   try {
@@ -83,10 +83,11 @@ void Checkpointer::begin(const checkpoint::Progress& progress, bool in_backgroun
     } catch (const IoError&) {  // NOLINT(bugprone-empty-catch): publish() asks again.
     }
   });
-  checkpoint::Writer writer(world_.rank(), world_.size(),
-                            {*inputs_.tokenizer, learner_.blueprint.model.parameters,
-                             *learner_.state, *learner_.optimizer, learner_.buckets},
-                            settings_of(inputs_.config), progress);
+  checkpoint::Writer writer(
+      world_.rank(), world_.size(),
+      {*inputs_.tokenizer, learner_.blueprint.model.parameters, *learner_.state,
+       *learner_.optimizer, learner_.buckets, learner_.frozen},
+      settings_of(inputs_.config), progress);
   if (in_background) writer.copy_to(copy_);
   saving_step_ = progress.step;
   healthy_step_ = progress.health.healthy_step;

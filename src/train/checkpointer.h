@@ -57,7 +57,8 @@ class Checkpointer {
   RunRecords& records_;
   IncidentLog& incidents_;
 
-  int64_t saved_step_, saving_step_ = 0;
+  int64_t saved_step_;  // -1 for none.
+  int64_t saving_step_ = 0;
   int64_t healthy_step_;  // As of the newest save. The last checkpoint up to it is never removed.
   Stage stage_ = Stage::kIdle;
   bool in_background_ = false;

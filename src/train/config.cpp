@@ -105,6 +105,7 @@ void Config::declare(Schema& schema) {
       "How often the ranks compare their copies of the weights; 0 turns all checks of them off");
   memory.declare(schema);
   schema.add("validation.every_steps", validate_every_steps, {}, "And after the last step");
+  score.declare(schema);
   schema.add("checkpoint.every_steps", checkpoint_every_steps, {}, "0 is never");
   schema.add("checkpoint.every_minutes", checkpoint_every_minutes, {}, "0 is never");
   schema.add("checkpoint.keep", keep_checkpoints, {1, 1e6},

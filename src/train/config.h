@@ -7,6 +7,7 @@
 #include "data/augment/config.h"
 #include "data/prepare.h"
 #include "data/tokenizer.h"
+#include "decode/score_config.h"
 #include "interop/saved_model.h"
 #include "models/speech_graph.h"
 #include "optim/optimizer.h"
@@ -49,6 +50,7 @@ struct Config {
   cluster::ClusterConfig cluster;
   plan::MemoryConfig memory;
   int64_t validate_every_steps = 1000;
+  decode::ScoreConfig score;
   int64_t checkpoint_every_steps = 0;
   double checkpoint_every_minutes = 30;
   int keep_checkpoints = 3;

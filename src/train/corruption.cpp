@@ -9,8 +9,6 @@
 namespace headroom::train {
 namespace {
 
-using Slot = optim::Optimizer::Slot;
-
 constexpr size_t kMostNamedRanks = 8;
 
 // The ranks whose sum is not that of most; all of them where no sum has a majority.
@@ -31,15 +29,9 @@ CorruptionWatch::CorruptionWatch(const Learner& learner, bool is_on)
       is_on_(is_on && learner.world.size() > 1),
       is_sharded_(learner.plan.placement.sharded),
       hosts_(learner.world.gather(host::name())),
-      devices_(learner.world.gather(learner.state->device().name())) {}
-
-uint32_t CorruptionWatch::sum_of_own_slices() const {
-  std::vector<graph::Bytes> slices;
-  for (const optim::Span& span : learner_.optimizer->owned()) {
-    slices.push_back({learner_.optimizer->address(Slot::kMaster, span.first),
-                      span.count * size_of(wide(learner_.state->type()))});
-  }
-  return graph::sum_of_words(learner_.state->device(), slices);
+      devices_(learner.world.gather(learner.state->device().name())) {
+  if (is_on_ && is_sharded_)
+    learner.world.together([&] { invariant_ = learner.optimizer->invariant(); });
 }
 
 uint32_t CorruptionWatch::sum_of_replicated_state() const {
@@ -51,22 +43,14 @@ uint32_t CorruptionWatch::sum_of_replicated_state() const {
   return graph::sum_of_words(state.device(), all);
 }
 
-void CorruptionWatch::note_update() {
-  if (is_on_ && is_sharded_) after_update_ = sum_of_own_slices();
-}
-
-bool CorruptionWatch::own_slices_have_changed() {
-  has_changed_ = has_changed_ || (is_on_ && is_sharded_ && sum_of_own_slices() != after_update_);
-  return has_changed_;
-}
-
 std::optional<Corruption> CorruptionWatch::compare_ranks() const {
   if (!is_on_) return std::nullopt;
   struct Finding {
     uint32_t sum;
     bool has_changed;
   };
-  const auto findings = learner_.world.gather(Finding{sum_of_replicated_state(), has_changed_});
+  const bool has_changed = is_sharded_ && learner_.optimizer->invariant() != invariant_;
+  const auto findings = learner_.world.gather(Finding{sum_of_replicated_state(), has_changed});
   const auto named = [&](const std::vector<int>& ranks) {
     std::vector<std::string> names;
     for (size_t i = 0; i < std::min(ranks.size(), kMostNamedRanks); ++i)
@@ -82,7 +66,7 @@ std::optional<Corruption> CorruptionWatch::compare_ranks() const {
     by_device[devices_[rank]][findings[rank].sum].push_back(rank);
   }
   if (!changed.empty())
-    return Corruption{changed, "the weights of " + named(changed) + " changed between two updates"};
+    return Corruption{changed, "the state of " + named(changed) + " changed between two updates"};
   for (const auto& [device, by_sum] : by_device) {
     if (by_sum.size() == 1) continue;
     const auto ranks = static_cast<size_t>(std::ranges::count(devices_, device));

@@ -150,6 +150,7 @@ Learner::Learner(const comm::World& ranks, const Config& config, const comm::Pla
       if (!error.is_certain()) throw;
       refuse("{} for the model's state. Lower memory.device to what is really free.", error.what());
     }
+    frozen = {parameters, placement.type, world.rank(), world.size()};
     reducer = std::make_unique<optim::GradientReducer>(*state, world, *collectives, buckets,
                                                        plan.placement.sharded);
     recovery =

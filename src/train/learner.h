@@ -1,5 +1,6 @@
 #pragma once
 
+#include "checkpoint/tensor_source.h"
 #include "optim/gradient_reducer.h"
 #include "plan/memory_plan.h"
 #include "train/config.h"
@@ -35,6 +36,7 @@ struct Learner {
   plan::MemoryPlan plan;
   std::unique_ptr<graph::ModelState> state;
   std::unique_ptr<optim::Optimizer> optimizer;
+  checkpoint::FrozenShare frozen;
   std::unique_ptr<optim::GradientReducer> reducer;
   std::unique_ptr<Recovery> recovery;
 };

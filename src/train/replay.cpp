@@ -44,7 +44,9 @@ void load_nearest_weights(const fs::path& run, int64_t step, const Config& confi
   }
   fmt::print("weights: {}\n", chosen.empty() ? "the initial ones" : chosen.string());
   if (chosen.empty()) return checkpoint::initialize_weights(config.seed, parameters, state);
-  checkpoint::load_weights(*interop::open_model(chosen).weights, parameters, state);
+  const auto weights =
+      chosen == config.init ? checkpoint::Weights::kAverage : checkpoint::Weights::kLatest;
+  checkpoint::load_weights(*interop::open_model(chosen, weights).weights, parameters, state);
 }
 
 }  // namespace

@@ -42,6 +42,8 @@ void check_same_run(const Settings& before, const Config& config, const fs::path
 // A resumed run needs neither its model.init nor its tokenizer.path to be there still.
 void open_start(Start& inputs, const Recipe& recipe, const fs::path& run) {
   Config& config = inputs.config;
+  // That checkpoint is only model.init, saved as the best so far. So any setting may still change.
+  if (inputs.resumed && inputs.resumed->progress().step == 0) inputs.resumed.reset();
   if (inputs.resumed || !config.init.empty()) {
     interop::SavedModel saved =
         interop::open_model(inputs.resumed ? fs::path(inputs.resumed->origin()) : config.init);
@@ -112,31 +114,14 @@ RunInputs::RunInputs(const comm::World& world, const Recipe& recipe, const fs::p
     const int64_t limit = config.memory.host_limit(world.rank(), world.size());
     if (limit > 0) options.shard_bytes = std::clamp(limit / 16, 4 * kMiB, options.shard_bytes);
   });
-  const auto open = [&](const std::vector<fs::path>& sources, const std::string& name) {
-    options.sources = sources;
-    options.out = run / "prepared" / name;
-    const std::vector<fs::path> stores = stores_for(world, options, true);
-    std::unique_ptr<data::Corpus> corpus;
-    world.together([&] {
-      corpus = std::make_unique<data::Corpus>(stores, config.features, config.crop_seconds);
-    });
-    return corpus;
-  };
   options.out = run / "prepared";
   TrainingData opened = open_training_data(world, config, options, !resumed);
   training = std::move(opened.speech);
   noise = std::move(opened.noise);
   fingerprint = opened.fingerprint;
-  // Two manifests with the same lines mean other audio if they lie in other folders.
-  std::string places;
-  for (const fs::path& source : config.valid_data) places += source.string() + "\n";
-  if (!places.empty())
-    validation = open(config.valid_data, fmt::format("valid-{:016x}", checksum(places)));
-
+  if (!config.valid_data.empty()) validation.emplace(world, config, options);
   cluster::require_same_contents(world, training->fingerprint(), "data in data.train");
   if (noise) cluster::require_same_contents(world, noise->fingerprint(), "noise in augment.noise");
-  if (validation)
-    cluster::require_same_contents(world, validation->fingerprint(), "data in data.valid");
 
   const fs::path learned = run / "prepared" / "tokenizer";
   const bool gets_head = initial_weights && !tokenizer;
@@ -163,7 +148,8 @@ RunInputs::RunInputs(const comm::World& world, const Recipe& recipe, const fs::p
       tokenizer->save(learned);
     }
     data::report_unknown_characters(*tokenizer, *training);
-    if (validation) data::report_unknown_characters(*tokenizer, *validation, data::Use::kScoring);
+    if (validation)
+      data::report_unknown_characters(*tokenizer, *validation->corpus, data::Use::kScoring);
   });
   world.together([&] {
     if (learns_tokenizer) tokenizer = data::load_tokenizer(learned);

@@ -6,7 +6,7 @@
 #include "data/augment/augmenter.h"
 #include "data/corpus.h"
 #include "plan/workload.h"
-#include "train/config.h"
+#include "train/validator.h"
 
 namespace headroom::train {
 
@@ -26,7 +26,8 @@ struct RunInputs : Start {
   plan::Workload workload() const;
 
   std::vector<std::string> damage;  // On rank 0: why each newer checkpoint was passed over.
-  std::unique_ptr<data::Corpus> training, noise, validation;
+  std::unique_ptr<data::Corpus> training, noise;
+  std::optional<ValidationData> validation;
   uint64_t fingerprint = 0;                    // Of the training data and the noise.
   std::unique_ptr<data::Augmenter> augmenter;  // Null if no waveform is augmented.
 };

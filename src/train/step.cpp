@@ -215,8 +215,8 @@ class Transaction {
       all.audio_seconds += own.audio_seconds;
       all.skipped_seconds += own.skipped_seconds;
       all.contrast += own.contrast;
-      for (const auto notice : {&Notices::incidents, &Notices::save, &Notices::saving,
-                                &Notices::pause, &Notices::corrupt})
+      for (const auto notice :
+           {&Notices::incidents, &Notices::save, &Notices::saving, &Notices::pause})
         all.notices.*notice |= own.notices.*notice;
       all.micro_batches = std::max(all.micro_batches, own.micro_batches);
       all.planned_bytes = std::max(all.planned_bytes, own.planned_bytes);

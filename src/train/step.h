@@ -14,7 +14,6 @@ struct Notices {
   bool save = false;
   bool saving = false;  // A checkpoint's thread is at work.
   bool pause = false;
-  bool corrupt = false;  // A rank's own slices of the weights have changed by themselves.
 };
 
 // Where a step's time went, as means over the ranks. Communication is the part that computing did

@@ -2,19 +2,15 @@
 
 #include "base/io/names.h"
 #include "base/log.h"
-#include "base/outcome.h"
 #include "checkpoint/shelf.h"
 #include "cluster/agreement.h"
 #include "cluster/stop_requests.h"
 #include "device/host.h"
 #include "train/batch_feed.h"
-#include "train/checkpointer.h"
-#include "train/corruption.h"
-#include "train/divergence.h"
 #include "train/io_failures.h"
 #include "train/progress.h"
 #include "train/rank_record.h"
-#include "train/transcript_samples.h"
+#include "train/safeguards.h"
 
 namespace headroom::train {
 namespace {
@@ -24,32 +20,11 @@ using cluster::StopReason;
 
 // Weights that make every batch fail will not heal.
 constexpr int kMostStepsWithoutUpdate = 20;
-// In one launch. Hardware that corrupts the weights so often will go on doing so.
-constexpr int kMostCorruptions = 3;
 // For batch scripts: a launcher's status 0 proves little.
 constexpr const char* kFinishedFile = "finished";
 
 bool is_due(int64_t step, int64_t interval) { return interval > 0 && step % interval == 0; }
 bool stop_is_requested() { return cluster::stop_requested() != StopReason::kNone; }
-
-// Pre-training's groups hold about as much audio as in training.
-Evaluator::Options validation_options(const Config& config, const data::Corpus& corpus) {
-  if (config.model.transcribes()) return {};
-  const auto size = static_cast<double>(corpus.size());
-  const double in_group = config.batch_seconds / config.groups / corpus.total_seconds() * size;
-  return {.masking = config.model.masking,
-          .contrastive = config.loss.contrastive,
-          .group_size = static_cast<int>(std::clamp(std::round(in_group), 1.0, size))};
-}
-
-std::string headline(const Score& score) {
-  const models::ContrastScore& contrast = score.contrast;
-  if (contrast.frames == 0)
-    return fmt::format("WER {:.2f}%, CER {:.2f}%", 100 * score.errors.wer(),
-                       100 * score.errors.cer());
-  return fmt::format("accuracy {:.2f}% ({:.2f}% by chance)", 100 * contrast.right / contrast.frames,
-                     100 * contrast.right_by_chance / contrast.frames);
-}
 
 // On all ranks, with its errors shared.
 template <class Made, class... Arguments>
@@ -62,6 +37,7 @@ std::unique_ptr<Made> make_together(const comm::World& world, Arguments&&... arg
 // Collective. Returns a sentence for each fast path that failed on this rank.
 std::vector<std::string> check_card(const comm::World& world, const RunInputs& inputs,
                                     const comm::Placement& placement, const CardCheck& check) {
+  if (placement.device->kind() != DeviceKind::kCuda) return {};
   const Config& config = inputs.config;
   const graph::Platform platform{placement.device->kind(), placement.type};
   const auto blueprint =
@@ -69,8 +45,9 @@ std::vector<std::string> check_card(const comm::World& world, const RunInputs& i
   std::vector<const graph::Graph*> graphs = {&blueprint->speech.graph()};
   std::optional<Evaluator::Network> validation;
   if (inputs.validation) {
+    const data::Corpus& corpus = *inputs.validation->corpus;
     validation.emplace(blueprint->model, *inputs.tokenizer,
-                       validation_options(config, *inputs.validation));
+                       validation_options(config, corpus.size(), corpus.total_seconds()));
     graphs.push_back(&validation->speech.graph());
   }
   return check(world, placement, graphs, &config.optimizer);
@@ -90,9 +67,6 @@ struct Prelude {
   int corruptions = 0;
 };
 
-// Thrown on all ranks at once, to begin again from the newest checkpoint.
-struct GoBack {};
-
 class Training {
  public:
   Training(const comm::World& world, Launch& launch, const RunInputs& inputs,
@@ -109,13 +83,17 @@ class Training {
         drills_(make_together<Drills>(world, config_.drills, world.rank(), world.size(),
                                       run_ / "drills")),
         stragglers_(world.size(), config_.cluster.straggler_seconds()),
-        ranks_(learner_, run_, feed_.last_step()),
-        corruptions_(prelude.corruptions) {
+        ranks_(learner_, run_, feed_.last_step()) {
     load_state();
-    world.together([&] { corruption_.note_update(); });
     if (inputs.resumed && changes_the_loss(inputs.resumed->config(), settings_of(config_)))
       progress_.health = {.healthy_step = progress_.health.healthy_step};
-    open_records(prelude.failed_paths);
+    open_records(prelude);
+    safeguards_.emplace(config_, run_, learner_, progress_, *checkpointer_, *records_, *incidents_,
+                        prelude.corruptions);
+    if (inputs.validation) {
+      validator_.emplace(config_, *inputs.validation, *inputs.tokenizer, learner_, *records_,
+                         *incidents_);
+    }
   }
 
   ExitStatus run() {
@@ -124,10 +102,12 @@ class Training {
               inputs_.training->size(), format_duration(inputs_.training->total_seconds()),
               last_step, progress_.step);
     // A run may have ended before the validation of the step that it saved.
-    bool unvalidated = records_->newest_validation() < progress_.step;
+    bool unvalidated = !inputs_.resumed || records_->newest_validation() < progress_.step;
     world_.broadcast(unvalidated);
-    if (unvalidated && validate_if_due() == Validation::kInterrupted) return pause();
+    const Validation first = unvalidated ? validate_if_due() : Validation::kDone;
+    if (first == Validation::kInterrupted) return pause();
     world_.on_leader([&] { checkpointer_->tidy(); });
+    if (first == Validation::kBest) start_saving();
 
     ProgressLine line(progress_.step + 1, last_step);
     while (progress_.step < last_step) {
@@ -141,10 +121,8 @@ class Training {
       if (step == last_step) break;
       if (step == config_.stop_after) return pause();
       if (validation == Validation::kBest || result.notices.save ||
-          is_due(step, config_.checkpoint_every_steps)) {
-        verify();
-        checkpointer_->start_saving(progress_);
-      }
+          is_due(step, config_.checkpoint_every_steps))
+        start_saving();
     }
     progress_.health.healthy_step = progress_.step;  // No step will follow to show it.
     save();
@@ -159,7 +137,7 @@ class Training {
   }
 
  private:
-  enum class Validation { kNotDue, kInterrupted, kDone, kBest };
+  using Validation = Validator::Outcome;
 
   void load_state() {
     pulse::enter(pulse::Phase::kPreparing);
@@ -170,19 +148,22 @@ class Training {
     world_.together([&] {
       if (source == nullptr) {
         return checkpoint::initialize_weights(config_.seed, parameters, *learner_.state,
-                                              learner_.optimizer.get());
+                                              learner_.optimizer.get(), &learner_.frozen);
       }
       log::info("{} from {}", inputs_.resumed ? "resuming" : "starting", source->origin());
-      fingerprint =
-          checkpoint::load_weights(*source, parameters, *learner_.state, learner_.optimizer.get());
+      fingerprint = checkpoint::load_weights(*source, parameters, *learner_.state,
+                                             learner_.optimizer.get(), &learner_.frozen);
       if (inputs_.resumed)
         inputs_.resumed->load_optimizer(parameters, *learner_.state, *learner_.optimizer);
     });
     cluster::require_same_contents(world_, fingerprint, "weights in model.init");
   }
 
-  void open_records(const std::vector<std::string>& failed_paths) {
-    records_ = make_together<RunRecords>(world_, world_, run_, progress_.step, config_.log_batches);
+  void open_records(const Prelude& prelude) {
+    // A run that starts afresh keeps nothing of an earlier start, not even its step 0.
+    if (!inputs_.resumed) world_.on_leader([&] { checkpoint::prune(run_, 0, {}); });
+    records_ = make_together<RunRecords>(
+        world_, world_, run_, inputs_.resumed ? progress_.step : -1, config_.log_batches);
     incidents_ = make_together<IncidentLog>(world_, world_, run_);
     checkpointer_ =
         make_together<Checkpointer>(world_, launch_, inputs_, learner_, *records_, *incidents_);
@@ -192,7 +173,7 @@ class Training {
       for (const std::string& damage : inputs_.damage)
         incidents_->record(progress_.step, {"checkpoint", "resumed", damage});
       if (records_->furthest_step() <= progress_.step || !inputs_.damage.empty() ||
-          corruptions_ > 0)
+          prelude.corruptions > 0)
         return;
       incidents_->record(
           records_->furthest_step(),
@@ -200,7 +181,7 @@ class Training {
            fmt::format("the run had got this far, but ended unsaved; repeating it from step {}",
                        progress_.step + 1)});
     });
-    for (const std::string& failure : failed_paths)
+    for (const std::string& failure : prelude.failed_paths)
       incidents_->record(progress_.step, {"kernel", "replaced", failure});
     incidents_->flush();
   }
@@ -229,12 +210,12 @@ class Training {
         .loading_seconds = stopwatch.seconds(),
         .notices = [this] { return notices(); }};
     const StepResult result = run_step(learner_, request, delivery.batch, *drills_, report);
-    corruption_.note_update();
+    if (result.updated && config_.optimizer.average.is_due(step, feed_.last_step()))
+      learner_.optimizer->add_to_average();
     const double seconds = stopwatch.seconds();
     if (report_stragglers(step, result) || result.notices.incidents) incidents_->flush();
     // A flipped bit is a likely cause of values that are not finite, and must cost no audio.
-    if (result.notices.corrupt || result.met_non_finite || is_due(step, config_.verify_every_steps))
-      verify();
+    if (result.met_non_finite || is_due(step, config_.verify_every_steps)) safeguards_->verify();
     if (result.stopped) {
       save();
       world_.together([&] {
@@ -260,32 +241,17 @@ class Training {
     return {.incidents = incidents_->has_pending(),
             .save = minutes > 0 && checkpointer_->seconds_since_save() >= 60 * minutes,
             .saving = checkpointer_->is_busy(),
-            .pause = stop_is_requested(),
-            .corrupt = corruption_.own_slices_have_changed()};
+            .pause = stop_is_requested()};
   }
 
-  // Every save follows this, so each checkpoint is one that can be gone back to.
-  void verify() {
-    const std::optional<Corruption> found = corruption_.compare_ranks();
-    if (!found) return;
-    checkpointer_->finish();
-    const bool gives_up = corruptions_ + 1 == kMostCorruptions;
-    const std::string message =
-        found->description +
-        (gives_up ? fmt::format(". That is {} times since this start", kMostCorruptions)
-                  : "; going back to the last verified state");
-    if (world_.rank() == (found->blamed.empty() ? 0 : found->blamed.front()))
-      incidents_->record(pulse::read().step,
-                         {"corruption", gives_up ? "stopped" : "resumed", message});
-    incidents_->flush();
-    if (!gives_up) throw GoBack{};
-    if (std::ranges::count(found->blamed, world_.rank()) > 0) outcome::blame(host::name());
-    throw comm::SharedError(ExitStatus::kFault,
-                            message + ". Leave such hosts out, and run the same command to go on.");
+  void start_saving() {
+    safeguards_->verify();
+    checkpointer_->start_saving(progress_);
   }
 
   void save() {
-    verify();
+    if (progress_.step == 0) return checkpointer_->finish();  // Nothing has been learned.
+    safeguards_->verify();
     checkpointer_->save(progress_);
   }
 
@@ -308,13 +274,9 @@ class Training {
     steps_without_update_ = result.updated ? 0 : steps_without_update_ + 1;
     const bool skipped_too_much =
         result.skipped_seconds > 0 && skipped_share() > config_.memory.max_skipped;
-    if (result.updated || result.met_non_finite)
-      divergence_.add(progress_.step, result.updated ? result.loss : INFINITY);
-    const bool must_stop = skipped_too_much || steps_without_update_ == kMostStepsWithoutUpdate;
-    if (divergence_.has_diverged(progress_.step == feed_.last_step()) ||
-        (must_stop && divergence_.is_suspect() && result.met_non_finite)) {
-      stop_diverged(result);
-    }
+    safeguards_->stop_if_diverged(
+        result, progress_.step == feed_.last_step(),
+        skipped_too_much || steps_without_update_ == kMostStepsWithoutUpdate);
     if (skipped_too_much) {
       stop(
           fmt::format("more of the run's audio was skipped than memory.max_skipped={} allows. Mend "
@@ -329,83 +291,31 @@ class Training {
     }
   }
 
-  // It saves nothing, and leaves the last healthy checkpoint as the newest.
-  [[noreturn]] void stop_diverged(const StepResult& result) {
-    verify();
-    checkpointer_->finish();
-    std::string message;
-    world_.on_leader([&] {
-      const int64_t kept = checkpoint::newest_up_to(run_, progress_.health.healthy_step);
-      message = fmt::format(
-          "the run has diverged: its loss is {}, and has stayed above {:.4g} since about step {}. "
-          "Lower "
-          "schedule.learning_rate, and run the same command to {}. If such losses are meant, set "
-          "train.divergence_factor=0",
-          result.updated ? fmt::format("{:.4g}", result.loss) : "not finite",
-          divergence_.limit().value_or(0), progress_.health.healthy_step + 2,
-          kept > 0 ? fmt::format("go on from the healthy checkpoint of step {}", kept)
-                   : "start again");
-      checkpoint::set_aside_after(run_, kept);
-      records_->best().mark();
-      incidents_->record(progress_.step, {"divergence", "stopped", message});
-    });
-    incidents_->flush();
-    throw comm::SharedError(ExitStatus::kFailed, message + ".");
-  }
-
   bool validation_is_due() const {
-    return inputs_.validation && (progress_.step == feed_.last_step() ||
-                                  is_due(progress_.step, config_.validate_every_steps));
-  }
-
-  // This rank's share; nothing if it is asked to stop meanwhile.
-  std::optional<Score> score_share(TranscriptSamples& samples) {
-    struct Interrupted {};
-    const auto report = [&](Incident incident) {
-      incident.message = "in validation, " + incident.message;
-      incidents_->record(progress_.step, incident);
-    };
-    Evaluator evaluator(learner_.blueprint.model, *inputs_.tokenizer, *learner_.state,
-                        *learner_.recovery, report,
-                        validation_options(config_, *inputs_.validation));
-    try {
-      return evaluator.score(*inputs_.validation, world_.rank(), world_.size(),
-                             [&](const data::Utterance& utterance, const Transcript& transcript) {
-                               if (config_.model.transcribes())
-                                 samples.consider(utterance, transcript);
-                               if (stop_is_requested()) throw Interrupted{};
-                             });
-    } catch (const Interrupted&) {
-      return std::nullopt;
-    }
+    if (!validator_) return false;
+    if (progress_.step == 0) return !config_.init.empty();
+    return progress_.step == feed_.last_step() ||
+           is_due(progress_.step, config_.validate_every_steps);
   }
 
   Validation validate_if_due() {
-    if (!validation_is_due()) return Validation::kNotDue;
-    pulse::enter_step(progress_.step);
-    pulse::enter(pulse::Phase::kValidating);
-    std::optional<Score> own;
-    TranscriptSamples samples(world_, inputs_.validation->size());
+    if (!validation_is_due()) return Validation::kDone;
+    swap_average();
     try {
-      together_with_files(world_, [&] { own = score_share(samples); });
+      const Validation outcome = validator_->validate(progress_.step);
+      swap_average();
+      return outcome;
     } catch (const comm::SharedError& error) {
-      incidents_->flush();
-      if (!spoils_state(error)) save();
+      if (spoils_state(error)) throw;
+      swap_average();
+      save();
       throw;
     }
-    incidents_->flush();
-    Score score;
-    for (const std::optional<Score>& each : world_.gather(own)) {
-      if (!each) return Validation::kInterrupted;
-      score += *each;
-    }
-    records_->add_validation(progress_.step, score, inputs_.validation->fingerprint());
-    records_->add_samples(progress_.step, samples.gather());
-    bool best = false;
-    world_.on_leader([&] { best = records_->best().newest_is_best(); });
-    world_.broadcast(best);
-    log::info("step {}: validation {}, loss {:.4f}", progress_.step, headline(score), score.loss());
-    return best ? Validation::kBest : Validation::kDone;
+  }
+
+  // Once an average has begun, it is the model that people will use, so validation scores it.
+  void swap_average() {
+    if (learner_.optimizer->averaged > 0) learner_.optimizer->swap_average(*learner_.collectives);
   }
 
   // Augmentation can make what was skipped longer than all that was recorded.
@@ -421,6 +331,7 @@ class Training {
     log::info("skipped {:.1f} s of audio, {:.2f}% of the run's; incidents: {}{}",
               progress_.skipped_seconds, 100 * skipped_share(), incidents_->count(),
               incidents_->count() > 0 ? ", in " + (run_ / "incidents.jsonl").string() : "");
+    if (validator_) world_.on_leader([&] { validator_->summarize(run_); });
   }
 
   ExitStatus pause() {
@@ -455,12 +366,11 @@ class Training {
   std::unique_ptr<Drills> drills_;
   cluster::Stragglers stragglers_;
   RankRecord ranks_;
-  int corruptions_;  // So far in this launch.
-  CorruptionWatch corruption_{learner_, config_.verify_every_steps > 0};
-  DivergenceWatch divergence_{config_.divergence_factor, progress_.health};
   std::unique_ptr<RunRecords> records_;
   std::unique_ptr<IncidentLog> incidents_;
   std::unique_ptr<Checkpointer> checkpointer_;
+  std::optional<Safeguards> safeguards_;
+  std::optional<Validator> validator_;
   Stopwatch since_start_;
   int steps_without_update_ = 0;
 };

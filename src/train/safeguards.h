@@ -1,0 +1,40 @@
+#pragma once
+
+#include "train/checkpointer.h"
+#include "train/corruption.h"
+#include "train/divergence.h"
+
+namespace headroom::train {
+
+// Thrown on all ranks at once, to begin again from the newest checkpoint.
+struct GoBack {};
+
+// Keeps weights that are corrupt, or that have diverged, out of a run's checkpoints. All of it is
+// collective.
+class Safeguards {
+ public:
+  // Construct it once the state is loaded. `corruptions` counts those so far in this launch.
+  Safeguards(const Config& config, const fs::path& run, const Learner& learner,
+             checkpoint::Progress& progress, Checkpointer& checkpointer, RunRecords& records,
+             IncidentLog& incidents, int corruptions);
+
+  // Throws GoBack if the state is corrupt. Every save follows this, so each checkpoint is one that
+  // can be gone back to.
+  void verify();
+  // After each step. It ends a run that has diverged, and leaves the last healthy checkpoint as the
+  // newest. `must_stop` says that the run is about to stop for another reason.
+  void stop_if_diverged(const StepResult& result, bool is_last_step, bool must_stop);
+
+ private:
+  const fs::path& run_;
+  const Learner& learner_;
+  const checkpoint::Progress& progress_;
+  Checkpointer& checkpointer_;
+  RunRecords& records_;
+  IncidentLog& incidents_;
+  int corruptions_;
+  CorruptionWatch corruption_;
+  DivergenceWatch divergence_;
+};
+
+}  // namespace headroom::train
