@@ -2,6 +2,7 @@
 #include "bench/op_times.h"
 #include "checkpoint/json_file.h"
 #include "cli/commands.h"
+#include "train/fine_tuning.h"
 
 namespace headroom::cli {
 namespace {
@@ -73,6 +74,7 @@ void bench_step(const comm::World& world, const Words& words) {
   world.together([&] {
     if (profiles && world.size() > 1) refuse("--profile times one rank. Run it without mpirun.");
     config = train::Recipe(arguments.config_file(), arguments.overrides()).settled();
+    train::choose_fine_tuning(config, nullptr, nullptr);
   });
   const bench::Measurement measured = bench::time_steps(world, config, report.repeats);
   if (!world.leads()) return;

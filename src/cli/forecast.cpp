@@ -1,6 +1,7 @@
 #include "cli/forecast.h"
 
 #include "device/gpu.h"
+#include "train/fine_tuning.h"
 
 namespace headroom::cli {
 namespace {
@@ -28,14 +29,21 @@ std::vector<plan::RankLimits> limits_of(const plan::MemoryConfig& memory, Device
 
 }  // namespace
 
-Forecast::Forecast(train::Config config, int ranks, int64_t cpu_limit)
+Forecast::Forecast(train::Config config, int ranks, int64_t cpu_limit, bool is_resumed)
     : platform(platform_of(config.placement)),
       limits(limits_of(config.memory, platform.device, ranks, cpu_limit)),
       preview(config) {
+  chosen = train::choose_fine_tuning(config, preview.training(), preview.validation());
   config.model.vocabulary = preview.vocabulary();
   blueprint = std::make_unique<train::Blueprint>(config, platform, preview.workload().is_waveforms);
   plan = blueprint->plan(config, preview.workload(), limits);
   parameters = blueprint->model.parameters.count();
+  train::Preflight found({config, *blueprint, plan, preview.workload(), preview.training(),
+                          preview.validation(), preview.tokenizer(), is_resumed});
+  steps = found.steps;
+  length = std::move(found.length);
+  plan.warnings.insert(plan.warnings.end(), found.warnings.begin(), found.warnings.end());
+  if (plan.refusal.empty()) plan.refusal = std::move(found.refusal);
 }
 
 std::map<int64_t, plan::Profile> Forecast::profiles() const {
@@ -56,6 +64,7 @@ std::string Forecast::headline() const {
 
 std::string Forecast::text() const {
   std::string lines = headline() + "\n" + plan::describe(plan);
+  for (const std::string& part : {chosen, length}) lines += part.empty() ? "" : "\n" + part;
   for (const std::string& warning : plan.warnings) lines += "\n" + warning;
   return lines;
 }

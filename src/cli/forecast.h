@@ -3,6 +3,7 @@
 #include "plan/memory_plan.h"
 #include "plan/profile.h"
 #include "train/learner.h"
+#include "train/preflight.h"
 #include "train/preview.h"
 
 namespace headroom::cli {
@@ -11,11 +12,11 @@ namespace headroom::cli {
 struct Forecast {
   // `cpu_limit` stands in for memory.device on a CPU. A GPU that is here stands in for those to
   // come.
-  Forecast(train::Config config, int ranks, int64_t cpu_limit);
+  Forecast(train::Config config, int ranks, int64_t cpu_limit, bool is_resumed = false);
 
   // The model's size and the hardware.
   std::string headline() const;
-  // The table, the strategy and the warnings.
+  // The settings that were chosen, the table, the strategy, the run's length and the warnings.
   std::string text() const;
   // Of the plan's largest batches.
   std::map<int64_t, plan::Profile> profiles() const;
@@ -25,7 +26,9 @@ struct Forecast {
   train::Preview preview;
   std::unique_ptr<train::Blueprint> blueprint;
   int64_t parameters;
-  plan::MemoryPlan plan;
+  plan::MemoryPlan plan;  // With the warnings and the refusal of the run's other checks.
+  std::string chosen, length;
+  int64_t steps = 0;  // 0 where it is not known.
 };
 
 inline constexpr int kMostRanks = 100'000;

@@ -83,17 +83,6 @@ Words requests_for(const Request& request, int64_t rank_bytes, int loader_thread
   return requests;
 }
 
-// The plan reads only the training data.
-void check_validation_data(const train::Config& config) {
-  for (const fs::path& path : config.valid_data) {
-    if (data::is_store(path)) {
-      const data::Corpus opened({path}, config.features);
-    } else {
-      for (const auto& source : data::open_sources({path}, config.reading)) source->checksum();
-    }
-  }
-}
-
 void plan_and_submit(const Arguments& arguments, Request request) {
   const fs::path file = arguments.config_file();
   const train::Recipe recipe(file, arguments.overrides());
@@ -106,7 +95,8 @@ void plan_and_submit(const Arguments& arguments, Request request) {
   if (const char* program = std::getenv("HEADROOM")) job.program = program;
   cluster::require_own_script(job);
 
-  train::Config config = train::config_to_start(recipe, job.run);
+  train::Start start = train::open_start(recipe, job.run);
+  train::Config& config = start.config;
   job.arguments.insert(job.arguments.end(), arguments.overrides().begin(),
                        arguments.overrides().end());
   if (config.placement.device == Hardware::kAuto) {
@@ -118,9 +108,9 @@ void plan_and_submit(const Arguments& arguments, Request request) {
     if (!request.may_ask_for_gpus() && !names_auto) job.arguments.emplace_back("device=cpu");
   }
   job.arguments.insert(job.arguments.end(), {"--out", job.run.string()});
-  check_validation_data(config);
 
-  const Forecast forecast(config, request.nodes * request.ranks_per_node, kUnknownCpuLimit);
+  const Forecast forecast(config, request.nodes * request.ranks_per_node, kUnknownCpuLimit,
+                          start.resumed != nullptr);
   log::info("{}", forecast.text());
   if (!forecast.plan.refusal.empty()) refuse("{}", forecast.plan.refusal);
   const int64_t rank_bytes = memory_for_rank(forecast, config.memory);

@@ -95,6 +95,14 @@ void Tuning::check(const graph::ParameterSet& parameters) const {
   if (parameters.flat_size() == 0) refuse("train.freeze leaves nothing to train. Freeze less.");
 }
 
+std::vector<std::string> Tuning::held_throughout(int64_t updates) const {
+  std::vector<std::string> rules = held;
+  std::erase_if(rules, [&](const std::string& rule) {
+    return number_in<int64_t>(rule, kStepMark) < updates;
+  });
+  return rules;
+}
+
 std::vector<Tuning::Stretch> Tuning::stretches(const graph::ParameterSet& parameters,
                                                int64_t flat_size) const {
   std::vector<Stretch> all;

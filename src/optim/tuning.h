@@ -22,6 +22,9 @@ struct Tuning {
   // Refuses a pattern that matches nothing, and a model with nothing to train.
   void check(const graph::ParameterSet& parameters) const;
 
+  // The rules of `held` that leave no update of so many to their tensors.
+  std::vector<std::string> held_throughout(int64_t updates) const;
+
   // Neighbouring tensors that are treated alike.
   struct Stretch {
     Span span;

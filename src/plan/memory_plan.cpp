@@ -156,10 +156,10 @@ class PlanMaker {
       why = fmt::format(" Without {}, a rank would be {} short.",
                         sharding_is_next ? "sharding" : "offload", format_bytes(shortfall));
     }
-    plan_.strategy =
-        fmt::format("The optimizer's state is {}, {}.{}",
-                    plan_.placement.sharded ? "sharded" : "whole on every rank",
-                    plan_.placement.offloaded ? "in host memory" : "on the device", why);
+    plan_.strategy = fmt::format(
+        "The optimizer's state is {}, {}.{}",
+        plan_.placement.sharded ? "sharded (split among the ranks)" : "whole on every rank",
+        plan_.placement.offloaded ? "in host memory" : "on the device", why);
   }
 
   // Packs a rank's share of a hard step, as training would.
@@ -268,15 +268,18 @@ class PlanMaker {
           return a.group_frames < b.group_frames;
         })->group_frames;
     if (plan_.refusal.empty() && room > 0 && room < group_frames_) {
-      plan_.warnings.push_back(fmt::format(
-          "A group of {:.1f} s does not fit, so groups {} be split. batch.groups={} avoids that.",
-          seconds_of(group_frames_), request_.workload.lengths_vary ? "may" : "will",
-          round_up<int64_t>(step_frames_ / room + 1, ranks_)));
+      plan_.warnings.push_back(
+          fmt::format("A group of {:.1f} s (the utterances that share batch statistics) does not "
+                      "fit, so groups "
+                      "{} be split. batch.groups={} avoids that.",
+                      seconds_of(group_frames_), request_.workload.lengths_vary ? "may" : "will",
+                      round_up<int64_t>(step_frames_ / room + 1, ranks_)));
     }
     if (request_.groups % ranks_ != 0) {
       const int busiest = ceil_div(request_.groups, ranks_);
       plan_.warnings.push_back(fmt::format(
-          "{} groups keep {} ranks only {:.0f}% busy, with {} idle. A multiple of {} is even.",
+          "{} groups keep {} ranks only {:.0f}% busy, with {} idle. Set batch.groups to a "
+          "multiple of {}.",
           request_.groups, ranks_, 100.0 * request_.groups / (busiest * ranks_),
           std::max(ranks_ - request_.groups, 0), ranks_));
     }

@@ -36,7 +36,7 @@ struct RankPlan {
   int64_t margin;                         // For the CUDA context, its libraries and NCCL.
   Budget arena;
   int64_t host;
-  int micro_batches, recomputed_blocks;  // In a hard step.
+  int micro_batches, recomputed_blocks;  // In a step with the longest utterance.
   int64_t group_frames;                  // Of the largest typical group that fits.
   double longest_seconds;                // Of an utterance that fits.
 
@@ -55,7 +55,7 @@ struct MemoryPlan {
   std::vector<int64_t> demanding;
   int easy_frames = 0;  // Any rank can take a visit to one of them that is drawn no longer.
 
-  // By a rank's device limit: the largest micro-batch of a hard step, where one fits.
+  // By a rank's device limit: the largest micro-batch of such a step, where one fits.
   std::map<int64_t, graph::BatchShape> largest_batches;
 
   // Sentences for the user.

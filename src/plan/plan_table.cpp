@@ -21,13 +21,24 @@ std::string describe(const MemoryPlan& plan) {
         format_bytes(rank.planned() + rank.margin), format_bytes(rank.limits.device),
         format_bytes(rank.host), fmt::format("{:.1f} s", rank.longest_seconds));
     if (rank.micro_batches == 0) continue;
-    steps += fmt::format(
-        "\nOn rank{} {} a hard step takes {} micro-batch{}, with {} recomputed.",
-        end - first > 1 ? "s" : "", name, rank.micro_batches, rank.micro_batches > 1 ? "es" : "",
-        rank.recomputed_blocks > 0 ? fmt::format("up to {} blocks", rank.recomputed_blocks)
-                                   : "nothing");
+    steps += fmt::format("\nOn rank{} {}, a step with the longest utterance runs in {}{}.",
+                         end - first > 1 ? "s" : "", name,
+                         rank.micro_batches > 1
+                             ? fmt::format("{} parts (micro-batches)", rank.micro_batches)
+                             : "one part",
+                         rank.recomputed_blocks > 0
+                             ? fmt::format(", and computes up to {} blocks twice to save memory",
+                                           rank.recomputed_blocks)
+                             : "");
   }
-  return text + plan.strategy + steps;
+  constexpr std::string_view kLegend =
+      "A rank is one process, with one GPU or some cores. Activations are the results that it "
+      "keeps\n"
+      "for the backward pass, workspace is scratch memory, and the margin is for CUDA's "
+      "libraries.\n"
+      "Host is the RAM that it needs besides, and longest is the longest utterance that would "
+      "fit.\n";
+  return text.append(kLegend) + plan.strategy + steps;
 }
 
 }  // namespace headroom::plan

@@ -89,6 +89,8 @@ void Config::declare(Schema& schema) {
   schema.add("train.stop_after", stop_after, {}, "Save and stop with status 75 after this step");
   schema.add("train.freeze_statistics", freeze_statistics,
              "Keep BatchNorm's running statistics; auto does so with model.init");
+  schema.add("train.freeze_feature_extractor", freeze_feature_extractor,
+             "Adds wav2vec 2.0's convolutions to train.freeze");
   schema.add("train.ramp_seconds", ramp_seconds, {1e-3, 1e9},
              "Audio that Zipformer's schedules count as one batch: icefall's ref_duration");
   schema.add("train.finished_ramps", finished_ramps,
@@ -128,6 +130,16 @@ bool Config::frozen_statistics() const {
   return freeze_statistics == Switch::kAuto ? !init.empty() : freeze_statistics == Switch::kOn;
 }
 
+bool Config::is_frozen(const std::string& tensor) const {
+  return optimizer.tuning.is_frozen(tensor) ||
+         (freeze_feature_extractor && tensor.starts_with("wav2vec2.feature_extractor."));
+}
+
+bool Config::learns_output_layer() const {
+  return model.transcribes() &&
+         (model.vocabulary == 0 || tokenizer.change == data::TokenizerConfig::Change::kReplace);
+}
+
 int Config::group_count(int ranks) const {
   // Pre-training measures the codebooks' use over a group.
   const bool shares = !model.transcribes() || model.has_balancers() ||
@@ -159,6 +171,17 @@ Recipe::Recipe(const fs::path& file, const std::vector<std::string>& overrides) 
   refuse_foreign_keys(settings_);
   drop_earlier_length(settings_);
   config_ = configured<Config>(settings_);
+  for (const Setting& setting : settings_) {
+    const bool is_null = setting.values.empty() && !setting.is_list;
+    if (is_null) {
+      config_.given.erase(setting.key);
+    } else {
+      config_.given.insert(setting.key);
+    }
+  }
+  // A length of 0 is none.
+  if (config_.steps == 0) config_.given.erase("train.steps");
+  if (config_.epochs == 0) config_.given.erase("train.epochs");
   // A file that says `init: null` and has no architecture is a recipe for fine-tuning.
   const auto names = [&](std::string_view prefix) {
     return std::any_of(settings_.begin(), settings_.end(),
@@ -184,7 +207,7 @@ Config Recipe::settled() const {
 }
 
 Config Recipe::config_for(const interop::SavedModel& saved) const {
-  Config config;
+  Config config{.given = config_.given};
   config.model = saved.config;
   config.features = saved.front_end;
   // A model that is only pre-trained gets a head, unless the recipe goes on pre-training it.

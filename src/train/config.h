@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "cluster/config.h"
 #include "comm/placement.h"
@@ -39,6 +40,7 @@ struct Config {
   double divergence_factor = 5;
   int64_t verify_every_steps = 100;
   Switch freeze_statistics = Switch::kAuto;
+  bool freeze_feature_extractor = false;
   double ramp_seconds = 600;
   Switch finished_ramps = Switch::kAuto;
   models::LossConfig loss;
@@ -56,6 +58,7 @@ struct Config {
   int keep_checkpoints = 3;
   bool log_batches = false;
   DrillConfig drills;
+  std::set<std::string> given;  // The keys that the user has set.
 
   void declare(Schema& schema);
 
@@ -64,6 +67,9 @@ struct Config {
   // Whether the device, and not the loader, makes the features of a corpus of waveforms.
   bool device_makes_features(DeviceKind device) const;
   bool frozen_statistics() const;
+  bool is_frozen(const std::string& tensor) const;
+  // Whether model.init, once it is applied, leaves the output layer to be learned anew.
+  bool learns_output_layer() const;
   // The groups of a step, or 0 where there are no batch statistics to share.
   int group_count(int ranks) const;
   // Where there is no data to learn a tokenizer from.

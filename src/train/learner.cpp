@@ -60,9 +60,7 @@ DeviceRoom room_after_warm_up(const comm::World& world, const Blueprint& bluepri
 Blueprint::Blueprint(const Config& config, graph::Platform platform, bool has_waveforms,
                      int64_t guard_bytes)
     : model(config.model, config.features.mel_bins,
-            [tuning = config.optimizer.tuning](const std::string& name) {
-              return tuning.is_frozen(name);
-            }),
+            [config](const std::string& name) { return config.is_frozen(name); }),
       speech(model,
              graph_options(config, has_waveforms && config.device_makes_features(platform.device))),
       planner(speech.graph(), platform, {true, config.memory.recompute, guard_bytes}) {

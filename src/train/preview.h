@@ -1,11 +1,6 @@
 #pragma once
 
-#include <deque>
-
-#include "data/corpus.h"
-#include "data/source.h"
-#include "plan/workload.h"
-#include "train/config.h"
+#include "train/listing.h"
 
 namespace headroom::train {
 
@@ -20,37 +15,16 @@ class Preview {
 
   int vocabulary() const { return vocabulary_; }
   const plan::Workload& workload() const { return workload_; }
+  // Each is null where the config names none, or it is yet to be learned.
+  const Listing* training() const { return training_.get(); }
+  const Listing* validation() const { return validation_.get(); }
+  const data::Tokenizer* tokenizer() const { return tokenizer_.get(); }
 
  private:
-  // The utterances of the stores among some paths, and then those of the other sources.
-  class Listing {
-   public:
-    // `weights` is empty, or has one for each path. `key` names the paths in messages.
-    Listing(const Config& config, std::string_view key, const std::vector<fs::path>& paths,
-            const std::vector<double>& weights);
-
-    void scan(const plan::Workload::Visit& visit) const;
-    bool is_waveforms(const Config& config) const;  // Once it is prepared.
-    std::string id(int64_t index) const;
-    const data::Mix& mix() const { return mix_; }
-    int64_t longest_waveform() const { return longest_waveform_; }  // In samples.
-
-   private:
-    struct Listed {
-      std::string id, text;
-      int frames;
-    };
-    void read_manifest(const data::Source& source, const Config& config);
-
-    std::unique_ptr<data::Corpus> stores_;
-    std::deque<Listed> listed_;
-    data::Mix mix_;
-    int64_t longest_waveform_ = 0;
-  };
   void describe(const Listing& listing, const Config& config);
 
   std::unique_ptr<data::Tokenizer> tokenizer_;
-  std::unique_ptr<Listing> listing_;
+  std::unique_ptr<Listing> training_, validation_;
   int vocabulary_;
   plan::Workload workload_;
 };

@@ -10,6 +10,8 @@
 #include "interop/new_head.h"
 #include "interop/new_vocabulary.h"
 #include "train/datasets.h"
+#include "train/fine_tuning.h"
+#include "train/origin.h"
 #include "train/training_data.h"
 
 namespace headroom::train {
@@ -23,8 +25,8 @@ bool defines_the_run(std::string_view change) {
   return (in("model.") && !in("model.dropout.") && !in("model.masking.") && !in("model.init")) ||
          in("features.") || (in("tokenizer.") && !in("tokenizer.path")) || in("batch.") ||
          in("train.seed") || in("train.freeze:") || in("train.freeze_until") ||
-         in("optimizer.kind") || in("data.weights") || in("data.crop_seconds") ||
-         data::AugmentationConfig::decides(change);
+         in("train.freeze_feature_extractor") || in("optimizer.kind") || in("data.weights") ||
+         in("data.crop_seconds") || data::AugmentationConfig::decides(change);
 }
 
 void check_same_run(const Settings& before, const Config& config, const fs::path& run) {
@@ -32,18 +34,18 @@ void check_same_run(const Settings& before, const Config& config, const fs::path
   const auto harmless = std::stable_partition(changes.begin(), changes.end(), defines_the_run);
   if (harmless != changes.begin()) {
     refuse(
-        "{}: this run began with another config. Undo the change, or give --out a new folder, with "
-        "model.init set to this one to keep its weights.\n  {}",
-        run.string(), join({changes.begin(), harmless}, "\n  "));
+        "{0}: this run began with another config. Undo the change, or give --out a new folder, "
+        "with "
+        "model.init set to this one to keep its weights. If it is the recipe that has changed, as "
+        "with a new release, go on with: headroom train {1} --out {0}\n  {2}",
+        run.string(), (run / "config.yaml").string(), join({changes.begin(), harmless}, "\n  "));
   }
   if (!changes.empty()) log::info("changed since the checkpoint: {}", join(changes, "; "));
 }
 
 // A resumed run needs neither its model.init nor its tokenizer.path to be there still.
-void open_start(Start& inputs, const Recipe& recipe, const fs::path& run) {
+void open_saved_model(Start& inputs, const Recipe& recipe, const fs::path& run) {
   Config& config = inputs.config;
-  // That checkpoint is only model.init, saved as the best so far. So any setting may still change.
-  if (inputs.resumed && inputs.resumed->progress().step == 0) inputs.resumed.reset();
   if (inputs.resumed || !config.init.empty()) {
     interop::SavedModel saved =
         interop::open_model(inputs.resumed ? fs::path(inputs.resumed->origin()) : config.init);
@@ -54,6 +56,7 @@ void open_start(Start& inputs, const Recipe& recipe, const fs::path& run) {
   }
   if (!inputs.resumed) return;
   const auto before = configured<Config>(inputs.resumed->config());
+  keep_fine_tuning(config, before);
   if (config.groups == 0) config.groups = before.groups;
   if (config.freeze_statistics == Switch::kAuto)
     config.freeze_statistics = before.freeze_statistics;
@@ -68,9 +71,20 @@ void open_start(Start& inputs, const Recipe& recipe, const fs::path& run) {
   check_same_run(settings_of(before), config, run);
 }
 
+// Collective.
+void settle_start(const comm::World& world, Start& start, const Recipe& recipe,
+                  const fs::path& run) {
+  // That checkpoint is only model.init, saved as the best so far. So any setting may still change.
+  if (start.resumed && start.resumed->progress().step == 0) start.resumed.reset();
+  const fs::path& init = recipe.config().init;
+  const fs::path origin = start.resumed ? checked_origin(world, *start.resumed, run, init) : init;
+  world.together([&] { open_saved_model(start, recipe, run); });
+  start.config.init = origin;
+}
+
 }  // namespace
 
-Config config_to_start(const Recipe& recipe, const fs::path& run) {
+Start open_start(const Recipe& recipe, const fs::path& run) {
   Start start{recipe.config()};
   const std::vector<int64_t> steps = checkpoint::saved_steps(run);
   for (auto step = steps.rbegin(); step != steps.rend() && !start.resumed; ++step) {
@@ -85,14 +99,14 @@ Config config_to_start(const Recipe& recipe, const fs::path& run) {
       if (step + 1 == steps.rend()) throw;
     }
   }
-  open_start(start, recipe, run);
-  return start.config;
+  settle_start({}, start, recipe, run);
+  return start;
 }
 
 void check_recipe(const Config& config) {
   if (config.train_data.empty())
     refuse("data.train is not set. Add data.train=MANIFEST or a store.");
-  if (config.steps == 0 && config.epochs == 0)
+  if (config.steps == 0 && config.epochs == 0 && config.init.empty())
     refuse("the run has no length. Set train.steps or train.epochs.");
 }
 
@@ -102,9 +116,9 @@ RunInputs::RunInputs(const comm::World& world, const Recipe& recipe, const fs::p
   checkpoint::Fallback found = checkpoint::open_newest_sound(world, run);
   resumed = std::move(found.sound);
   damage = std::move(found.damage);
-  world.together([&] { open_start(*this, recipe, run); });
+  settle_start(world, *this, recipe, run);
+  if (initial_weights) init_fingerprint = fingerprint_of(world, *initial_weights);
   config.freeze_statistics = config.frozen_statistics() ? Switch::kOn : Switch::kOff;
-  if (config.groups == 0) config.groups = config.group_count(world.size());
 
   data::PrepareOptions options{.front_end = config.features,
                                .on_bad = config.on_bad,
@@ -122,6 +136,16 @@ RunInputs::RunInputs(const comm::World& world, const Recipe& recipe, const fs::p
   if (!config.valid_data.empty()) validation.emplace(world, config, options);
   cluster::require_same_contents(world, training->fingerprint(), "data in data.train");
   if (noise) cluster::require_same_contents(world, noise->fingerprint(), "noise in augment.noise");
+
+  world.together([&] {
+    const Listing listed(*training, config.weights);
+    std::optional<Listing> validated;
+    if (validation) validated.emplace(*validation->corpus);
+    const std::string chosen =
+        choose_fine_tuning(config, &listed, validated ? &*validated : nullptr);
+    if (!chosen.empty()) log::info("{}", chosen);
+  });
+  if (config.groups == 0) config.groups = config.group_count(world.size());
 
   const fs::path learned = run / "prepared" / "tokenizer";
   const bool gets_head = initial_weights && !tokenizer;

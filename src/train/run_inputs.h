@@ -29,11 +29,12 @@ struct RunInputs : Start {
   std::unique_ptr<data::Corpus> training, noise;
   std::optional<ValidationData> validation;
   uint64_t fingerprint = 0;                    // Of the training data and the noise.
+  std::optional<uint64_t> init_fingerprint;    // Of model.init, unless the run is resumed.
   std::unique_ptr<data::Augmenter> augmenter;  // Null if no waveform is augmented.
 };
 
-// The config as a start in `run` would settle it. Refuses one that could not go on there.
-Config config_to_start(const Recipe& recipe, const fs::path& run);
+// What a start in `run` would take over. Refuses a recipe that could not go on there.
+Start open_start(const Recipe& recipe, const fs::path& run);
 
 // Refuses what no run could start from, without touching the disk.
 void check_recipe(const Config& config);

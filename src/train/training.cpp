@@ -8,6 +8,7 @@
 #include "device/host.h"
 #include "train/batch_feed.h"
 #include "train/io_failures.h"
+#include "train/preflight.h"
 #include "train/progress.h"
 #include "train/rank_record.h"
 #include "train/safeguards.h"
@@ -77,13 +78,19 @@ class Training {
         config_(inputs.config),
         run_(launch.run()),
         learner_(world, config_, placement, inputs.workload()),
-        progress_(inputs.resumed ? inputs.resumed->progress()
-                                 : checkpoint::Progress{.data_fingerprint = inputs.fingerprint}),
+        progress_(inputs.resumed
+                      ? inputs.resumed->progress()
+                      : checkpoint::Progress{.data_fingerprint = inputs.fingerprint,
+                                             .init_fingerprint = inputs.init_fingerprint}),
         feed_(inputs, learner_, placement.threads, progress_.step + 1),
         drills_(make_together<Drills>(world, config_.drills, world.rank(), world.size(),
                                       run_ / "drills")),
         stragglers_(world.size(), config_.cluster.straggler_seconds()),
         ranks_(learner_, run_, feed_.last_step()) {
+    if (prelude.corruptions == 0)
+      world.patiently([&] {
+        if (world.leads()) announce();
+      });
     load_state();
     if (inputs.resumed && changes_the_loss(inputs.resumed->config(), settings_of(config_)))
       progress_.health = {.healthy_step = progress_.health.healthy_step};
@@ -98,9 +105,6 @@ class Training {
 
   ExitStatus run() {
     const int64_t last_step = feed_.last_step();
-    log::info("{} utterances, {} of audio; {} steps, of which {} are done",
-              inputs_.training->size(), format_duration(inputs_.training->total_seconds()),
-              last_step, progress_.step);
     // A run may have ended before the validation of the step that it saved.
     bool unvalidated = !inputs_.resumed || records_->newest_validation() < progress_.step;
     world_.broadcast(unvalidated);
@@ -138,6 +142,19 @@ class Training {
 
  private:
   using Validation = Validator::Outcome;
+
+  void announce() const {
+    const Listing training(*inputs_.training, config_.weights);
+    std::optional<Listing> validation;
+    if (inputs_.validation) validation.emplace(*inputs_.validation->corpus);
+    const Preflight found({config_, learner_.blueprint, learner_.plan, inputs_.workload(),
+                           &training, validation ? &*validation : nullptr, inputs_.tokenizer.get(),
+                           inputs_.resumed != nullptr});
+    log::info("{}{}", found.length,
+              progress_.step > 0 ? fmt::format(" {} steps are done.", progress_.step) : "");
+    for (const std::string& warning : found.warnings) log::warn("{}", warning);
+    if (!found.refusal.empty()) refuse("{}", found.refusal);
+  }
 
   void load_state() {
     pulse::enter(pulse::Phase::kPreparing);

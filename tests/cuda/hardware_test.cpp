@@ -100,7 +100,7 @@ TEST_F(Hardware, EachPathThatCudnnLeavesToThePlainKernelsIsNamedOnce) {
   ASSERT_EQ(finished.status, 0) << finished.log;
   EXPECT_EQ(finished.mentions("cuDNN's convolution cannot take"), 1) << finished.log;
   EXPECT_EQ(finished.mentions("cuDNN's attention cannot take"), 1);
-  EXPECT_GT(finished.log.find("cannot take"), finished.log.find("of which 0 are done"));
+  EXPECT_GT(finished.log.find("cannot take"), finished.log.find("The run takes"));
   expect_same_training(records("gpu/metrics.jsonl"), on_cpu(shared), 5e-2);
   use_model("conformer");
   EXPECT_EQ(simulate(0, "cudnn_extra=1GiB", on_gpu("lstm", shared)).mentions("cuDNN's LSTM cannot"),

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "train/listing.h"
+
+// With model.init, the keys that the user leaves out follow from the model and the corpus.
+// docs/fine-tuning.md gives the rules. None depends on the hardware.
+namespace headroom::train {
+
+// Sets those keys, and returns a table of them with their reasons. It is empty if there were none
+// to set. Without `training`, it sets only those that follow from the model.
+std::string choose_fine_tuning(Config& config, const Listing* training, const Listing* validation);
+
+// For a run that is resumed: those keys keep the values that it had, and count as given.
+void keep_fine_tuning(Config& config, const Config& before);
+
+}  // namespace headroom::train

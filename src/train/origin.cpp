@@ -1,0 +1,67 @@
+#include "train/origin.h"
+
+#include "base/checksum.h"
+#include "checkpoint/model_files.h"
+#include "comm/pulse.h"
+
+namespace headroom::train {
+namespace {
+
+// Nothing unless every rank can read a model there.
+std::optional<uint64_t> fingerprint_at(const comm::World& world, const fs::path& path) {
+  if (path.empty()) return std::nullopt;
+  try {
+    interop::SavedModel model;
+    world.together([&] { model = interop::open_model(path); });
+    return fingerprint_of(world, *model.weights);
+  } catch (const Error& error) {
+    if (error.status() != ExitStatus::kRefused) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+uint64_t fingerprint_of(const comm::World& world, const checkpoint::TensorSource& weights) {
+  uint64_t sum = 0;  // A sum is the same however the ranks share the tensors.
+  world.patiently([&] {
+    int turn = 0;
+    for (const auto& [name, shape] : weights.shapes()) {
+      if (turn++ % world.size() != world.rank()) continue;
+      const int64_t size = checkpoint::element_count(shape);
+      uint64_t chain = checksum(name);
+      for (int64_t first = 0; first < size; first += checkpoint::kPieceSize) {
+        const std::vector<float> values =
+            weights.read(name, first, std::min(checkpoint::kPieceSize, size - first));
+        chain = checksum(values.data(), values.size() * sizeof(float), chain);
+        comm::pulse::beat();
+      }
+      sum += chain;
+    }
+  });
+  const std::vector<uint64_t> sums = world.gather(sum);
+  return std::reduce(sums.begin(), sums.end());
+}
+
+fs::path checked_origin(const comm::World& world, const checkpoint::Checkpoint& resumed,
+                        const fs::path& run, const fs::path& init) {
+  fs::path recorded;
+  world.together([&] { recorded = configured<Config>(resumed.config()).init; });
+  const std::optional<uint64_t> offered = fingerprint_at(world, init);
+  // A checkpoint of release 0.1.0 has only the path.
+  std::optional<uint64_t> expected = resumed.progress().init_fingerprint;
+  if (offered && !expected && init != recorded) expected = fingerprint_at(world, recorded);
+  world.together([&] {
+    if (!offered || (!recorded.empty() && (!expected || offered == expected))) return;
+    refuse(
+        "{0}: this run began from {1}, and model.init={2} holds other weights. To train those, "
+        "give "
+        "--out a new folder. To go on with this run: headroom train {3} model.init= --out {0}",
+        run.string(),
+        recorded.empty() ? "random weights" : "the weights that were in " + recorded.string(),
+        init.string(), (run / "config.yaml").string());
+  });
+  return offered && expected ? init : recorded;
+}
+
+}  // namespace headroom::train
