@@ -223,9 +223,16 @@ void AugmentConfig::declare(Schema& schema) {
   schema.add("augment.frequency_width", frequency_width, {0, 1000}, "A band has fewer mel bins");
   schema.add("augment.time_masks", time_masks, {0, 100}, "SpecAugment's spans");
   schema.add("augment.time_share", time_share, {0, 1}, "A span has less of its utterance");
-  schema.add("augment.fill_with_mean", fills_with_mean,
-             "Bands and spans get the utterance's mean and not 0, as features that are not "
-             "normalised need");
+  schema.add("augment.fill_with_mean", fill_with_mean,
+             "Masks get the utterance's mean and not 0; auto does so with features.normalize=none");
+}
+
+// Normalised features have a mean of 0. In raw log-mels, 0 is a loud noise.
+kernels::SpecAugmentMasks AugmentConfig::masks(bool features_are_normalized) const {
+  const bool fills_with_mean =
+      fill_with_mean == Switch::kAuto ? !features_are_normalized : fill_with_mean == Switch::kOn;
+  return {frequency_masks, frequency_width, time_masks, static_cast<float>(time_share),
+          fills_with_mean};
 }
 
 }  // namespace headroom::models

@@ -134,13 +134,10 @@ struct AugmentConfig {
   int frequency_width = 27;
   int time_masks = 10;
   double time_share = 0.05;
-  bool fills_with_mean = false;
+  Switch fill_with_mean = Switch::kAuto;
 
   void declare(Schema& schema);
-  kernels::SpecAugmentMasks masks() const {
-    return {frequency_masks, frequency_width, time_masks, static_cast<float>(time_share),
-            fills_with_mean};
-  }
+  kernels::SpecAugmentMasks masks(bool features_are_normalized) const;
 };
 
 }  // namespace headroom::models

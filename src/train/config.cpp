@@ -161,7 +161,7 @@ models::SpeechGraph::Options Config::training_graph() const {
       finished_ramps == Switch::kAuto ? !init.empty() : finished_ramps == Switch::kOn;
   const models::Pace pace(batch_seconds / ramp_seconds, finished);
   return {.mode = {model.dropout, frozen_statistics(), model.masking, pace},
-          .masks = augment.masks(),
+          .masks = augment.masks(features.normalize != data::FrontEndConfig::Normalization::kNone),
           .loss = loss};
 }
 

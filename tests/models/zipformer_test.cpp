@@ -74,6 +74,16 @@ TEST(Zipformer, CountsItsSchedulesInSecondsOfAudio) {
   EXPECT_TRUE(Pace()({{0, 0.3}, {20000, 0.1}}).is_zero());
 }
 
+TEST(Zipformer, MasksRawFeaturesWithTheirMean) {
+  const auto fills_with_mean = [](const std::vector<std::string>& keys) {
+    return config_of(keys).training_graph().masks.fills_with_mean;
+  };
+  EXPECT_FALSE(fills_with_mean({}));
+  EXPECT_TRUE(fills_with_mean({"features.normalize=none"}));
+  EXPECT_TRUE(fills_with_mean({"augment.fill_with_mean=true"}));
+  EXPECT_FALSE(fills_with_mean({"features.normalize=none", "augment.fill_with_mean=false"}));
+}
+
 TEST(Zipformer, SharesStatisticsOverGroupsEvenInFineTuning) {
   EXPECT_EQ(config_of({"model.init=trained", "batch.groups=4"}).group_count(1), 4);
 }
