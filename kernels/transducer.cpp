@@ -16,13 +16,15 @@ template <class W>
 struct Lattice {
   const Transducer& model;
   int utterance, frames, steps, window;
+  bool uses_durations;
 
   HEADROOM_DEVICE Lattice(const Transducer& transducer, int index)
       : model(transducer),
         utterance(index),
         frames(model.cells.frames.length(index)),
         steps(model.cells.steps.length(index)),
-        window(model.cells.window(index)) {}
+        window(model.cells.window(index)),
+        uses_durations(model.uses_durations(index)) {}
 
   HEADROOM_DEVICE int column(int t, int u) const { return u - model.cells.start(utterance, t); }
   HEADROOM_DEVICE bool has(int t, int u) const {
@@ -34,7 +36,7 @@ struct Lattice {
 
   template <class Visit>
   HEADROOM_DEVICE void for_each_arc(const Visit& visit) const {
-    if (!model.use_durations) {
+    if (!uses_durations) {
       visit(Arc{1, 0, -1});
       visit(Arc{0, 1, -1});
       return;
@@ -117,7 +119,7 @@ void compute(const Launcher& launch, const TransducerArcs& k) {
       arcs[Transducer::kLabel] =
           label < 0 ? static_cast<W>(kImpossible) : logit(label) - normalizer;
     });
-    if (!model.use_durations) return;
+    if (model.duration_count == 0) return;
     const W duration_normalizer =
         log_sum_exp<W>(team, model.duration_count, zip_logits<T>(k.logits, row, model.tokens));
     team.for_each(model.duration_count, [&](int i) {
@@ -214,7 +216,7 @@ void compute(const Launcher& launch, const TransducerLogitGradient& k) {
                   }));
     team.for_each(k.logits.stride - model.tokens, [&](int i) {
       W gradient = 0;
-      if (model.use_durations && i < model.duration_count) {
+      if (lattice.uses_durations && i < model.duration_count) {
         const int frames = model.durations[i];
         gradient = exp_of(arcs[Transducer::kFirstDuration + i]) * (by_blank + by_label) -
                    occupancy({frames, 1, i}) - (frames > 0 ? occupancy({frames, 0, i}) : 0);

@@ -15,8 +15,8 @@ struct Transducer {
   int blank;
   int duration_count;
   int durations[kMaxDurations];
-  bool use_durations;  // Otherwise the loss is RNN-T's, and duration logits get no gradient.
   float sigma;
+  Dropout omega;            // Its rate is the share of utterances that go without durations.
   Pointer arcs;             // wide [cells, arc_width()]
   double* alpha;            // [cells]
   double* log_likelihoods;  // [utterances]; minus infinity where no path exists
@@ -24,6 +24,14 @@ struct Transducer {
   // The token logits' normaliser, then log-probabilities.
   enum Column { kNormalizer, kBlank, kLabel, kFirstDuration };
   HEADROOM_PORTABLE int arc_width() const { return kFirstDuration + duration_count; }
+
+  // Otherwise the utterance's loss is RNN-T's, and its duration logits get no gradient.
+  HEADROOM_PORTABLE bool uses_durations(int utterance) const {
+    constexpr uint64_t kNoCell = ~uint64_t{0};  // The joint's dropout has the cells' positions.
+    if (duration_count == 0) return false;
+    return omega.utterance_keys[utterance].derive(omega.site).derive(kNoCell).uniform(0) >=
+           omega.rate;
+  }
 
   // The label that leaves a cell, or -1 from the last step.
   HEADROOM_PORTABLE int next_label(TransducerCells::Cell cell) const {

@@ -203,7 +203,7 @@ void LossConfig::declare(Schema& schema) {
   schema.add("loss.ctc_weight", ctc_weight, {0, 1}, "CTC's share of a hybrid's loss");
   schema.add("loss.sigma", sigma, {0, 1},
              "TDT's under-normalisation, which favours long durations");
-  schema.add("loss.omega", omega, {0, 1}, "Share of steps on which TDT trains as plain RNN-T");
+  schema.add("loss.omega", omega, {0, 1}, "Share of utterances on which TDT trains as plain RNN-T");
   schema.add("loss.fastemit", fastemit, {0, 1}, "FastEmit's lambda; it changes only the gradient");
   schema.add("loss.clamp", clamp, {0, 1e6}, "Limit on a transducer logit's gradient; 0 is none");
   contrastive.declare(schema);

@@ -182,17 +182,16 @@ class TransducerLoss final : public graph::Op {
   }
 
   kernels::Transducer describe(Context& c) const {
-    kernels::Transducer transducer{
-        .cells = cells(c),
-        .history = c.integers(history_),
-        .tokens = weight_.rows - durations(),
-        .blank = options_.blank,
-        .duration_count = durations(),
-        .use_durations = durations() > 0 && c.step_key().uniform(0) >= options_.omega,
-        .sigma = static_cast<float>(options_.sigma),
-        .arcs = c.value(arcs_).data,
-        .alpha = c.value(alpha_).data.as<double>(),
-        .log_likelihoods = c.value(log_likelihoods_).data.as<double>()};
+    kernels::Transducer transducer{.cells = cells(c),
+                                   .history = c.integers(history_),
+                                   .tokens = weight_.rows - durations(),
+                                   .blank = options_.blank,
+                                   .duration_count = durations(),
+                                   .sigma = static_cast<float>(options_.sigma),
+                                   .omega = c.dropout(options_.omega),
+                                   .arcs = c.value(arcs_).data,
+                                   .alpha = c.value(alpha_).data.as<double>(),
+                                   .log_likelihoods = c.value(log_likelihoods_).data.as<double>()};
     std::copy(options_.durations.begin(), options_.durations.end(), transducer.durations);
     return transducer;
   }

@@ -27,7 +27,7 @@ struct TransducerOptions {
   kernels::Activation activation = kernels::Activation::kRelu;
   double dropout = 0;
   double sigma = 0;     // Taken from every TDT arc's log-probability.
-  double omega = 0;     // The share of steps on which TDT gives way to plain RNN-T.
+  double omega = 0;     // The share of utterances for which TDT gives way to plain RNN-T.
   double fastemit = 0;  // Changes only the gradient.
   double clamp = 0;     // On each token logit's gradient, if positive.
   Windows windows;

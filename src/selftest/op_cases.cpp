@@ -319,6 +319,7 @@ std::vector<OpCase> make_cases() {
       {"tdt_loss",
        transducer({.durations = {0, 1, 2, 4}, .activation = Activation::kTanh, .sigma = 0.05})},
       {"tdt_loss_as_rnnt", transducer({.durations = {0, 1, 2}, .omega = 1})},
+      {"tdt_loss_partly_as_rnnt", transducer({.durations = {0, 1, 2}, .omega = 0.5})},
       {"greedy_ctc_search", ctc_search(1), false},
       {"ctc_beam_search", ctc_search(4), false},
       {"greedy_tdt_search", transducer_search({0, 1, 2, 4}, 1), false, true},

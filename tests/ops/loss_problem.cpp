@@ -30,6 +30,8 @@ std::vector<Vector> solve(Stage& stage, graph::Tensor losses, const LossProblem&
   for (const auto& p : stage.parameters.parameters())
     device.write<double>(state.weights(p.offset), type, **argument++);
   std::copy(history.begin(), history.end(), execution.input<int32_t>(stage.history).begin());
+  for (size_t i = 0; i < problem.frames.size(); ++i)
+    execution.utterance_keys()[i] = RandomKey{}.derive(problem.first_utterance + i);
   execution.set(weights, Vector(problem.frames.size(), 1));
   execution.run();
 

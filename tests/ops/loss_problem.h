@@ -18,6 +18,7 @@ struct LossProblem {
   Vector logits;  // For CTC, or for a transducer without a joint network.
   Vector encoder, predictor, weight, bias;
   int64_t tile_bytes = 4096;
+  size_t first_utterance = 0;  // Random keys count from this one's.
 };
 
 struct LossAnswer {

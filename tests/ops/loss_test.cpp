@@ -146,6 +146,30 @@ TEST(TransducerLoss, OmegaGivesPlainRnnt) {
   EXPECT_LE(relative_error(answer.dlogits, Vector{-0.5, 0.5, 0, 0, 0.5, -0.5, 0, 0}, 1), 1e-12);
 }
 
+TEST(TransducerLoss, OmegaIsDrawnForEachUtteranceWhateverItsBatch) {
+  const auto device = open_cpu(1);
+  const auto losses_of = [&](size_t first, size_t count) {
+    const LossProblem p{.frames = std::vector(count, 1),
+                        .labels = {count, {0}},
+                        .options = {.blank = 1, .durations = {0, 1}, .omega = 0.25},
+                        .outputs = 4,
+                        .encoder = Vector(count),
+                        .predictor = Vector(2 * count),
+                        .weight = Vector(4),
+                        .bias = Vector(4),
+                        .first_utterance = first};
+    return solve_transducer(p, *device, DType::kF64).losses;
+  };
+  // The only path has two even choices in RNN-T, and four in TDT.
+  const Vector all = losses_of(0, 1000);
+  const auto count_of = [&](double loss) {
+    return std::ranges::count_if(all, [&](double each) { return std::abs(each - loss) < 1e-9; });
+  };
+  EXPECT_NEAR(count_of(std::log(4)), 250, 45);
+  EXPECT_EQ(count_of(std::log(4)) + count_of(std::log(16)), 1000);
+  EXPECT_EQ(losses_of(700, 40), Vector(all.begin() + 700, all.begin() + 740));
+}
+
 // Ten minutes at 25 frames and 14 characters a second.
 TEST(CtcLoss, StaysAccurateOverTenMinutes) {
   const auto device = open_cpu(1);
