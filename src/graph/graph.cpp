@@ -9,8 +9,8 @@ using Parts = AxisInfo::Parts;
 
 Graph::Graph() {
   const auto one = [](const BatchShape&, const Sizes&, int) { return 1; };
-  const auto members = [](const BatchShape& batch, const Sizes&, int group) {
-    return batch.group_sizes[group];
+  const auto members = [](const BatchShape& batch, const Sizes& sizes, int group) {
+    return batch.group_sizes[group] * sizes.views();
   };
   axes_ = {{Parts::kUtterances, one, true}, {Parts::kGroups, members, true}, {Parts::kGroups, one}};
 }
@@ -21,8 +21,9 @@ Axis Graph::add_axis(AxisInfo info) {
 }
 
 Axis Graph::input_axis() {
-  const auto length = [index = input_axes_++](const BatchShape& batch, const Sizes&, int part) {
-    return batch.lengths.at(index).at(part);
+  const auto length = [index = input_axes_++](const BatchShape& batch, const Sizes& sizes,
+                                              int part) {
+    return batch.lengths.at(index).at(part / sizes.views());
   };
   return add_axis({Parts::kUtterances, length, true});
 }

@@ -40,6 +40,11 @@ class Graph {
   static Axis utterances() { return {0}; }     // A row for each utterance.
   static Axis group_members() { return {1}; }  // The same rows, in a part for each group.
   static Axis groups() { return {2}; }         // A row for each group.
+  // Computes every utterance so many times, side by side in its group. To ops, and on every axis,
+  // each of these views is an utterance.
+  void set_views(int count) { views_ = count; }
+  int views() const { return views_; }
+
   // Its lengths are the next of BatchShape::lengths.
   Axis input_axis();
   Axis derived_axis(Length length);
@@ -104,7 +109,7 @@ class Graph {
   std::vector<TensorInfo> tensors_;
   std::deque<Node> nodes_;
   std::vector<Objective> objectives_;
-  int input_axes_ = 0, blocks_ = 0, block_ = -1, sites_ = 0;
+  int input_axes_ = 0, blocks_ = 0, block_ = -1, sites_ = 0, views_ = 1;
   std::string scope_;
 };
 

@@ -39,7 +39,8 @@ class Sizes {
 
   const Platform& platform() const { return platform_; }
   DType type() const { return platform_.type; }
-  int utterances() const { return utterances_; }
+  int views() const { return views_; }
+  int utterances() const { return utterances_; }  // Each view counts as one.
   int groups() const { return groups_; }
 
   std::span<const int64_t> offsets(Axis axis) const { return offsets_[axis.id]; }
@@ -53,7 +54,7 @@ class Sizes {
 
  private:
   Platform platform_;
-  int utterances_, groups_;
+  int views_, utterances_, groups_;
   std::vector<std::vector<int64_t>> offsets_;
   mutable std::vector<std::vector<int32_t>> orders_;
 };

@@ -115,6 +115,12 @@ struct PruningConfig {
   int warmup_steps = 2000;
 };
 
+// Keys `loss.consistency.*`: CR-CTC.
+struct ConsistencyConfig {
+  double weight = 0;  // Beside a weight of 1 for CTC.
+  int warmup_steps = 2000;
+};
+
 // Keys `loss.*`.
 struct LossConfig {
   enum class Reduction { kMeanBatch, kMeanVolume, kMean, kSum };
@@ -124,6 +130,7 @@ struct LossConfig {
   double sigma = 0, omega = 0, fastemit = 0, clamp = 0;
   ContrastiveConfig contrastive;
   PruningConfig pruning;
+  ConsistencyConfig consistency;
 
   void declare(Schema& schema);
 };
@@ -134,6 +141,11 @@ struct AugmentConfig {
   int frequency_width = 27;
   int time_masks = 10;
   double time_share = 0.05;
+  double time_total_share = 0;
+  int time_frames = 100;
+  int time_warp = 0;
+  int rect_masks = 0, rect_freq = 20, rect_time = 5;
+  double mask_prob = 1;
   Switch fill_with_mean = Switch::kAuto;
 
   void declare(Schema& schema);

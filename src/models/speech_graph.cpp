@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "ops/consistency_loss.h"
 #include "ops/ctc_loss.h"
 #include "ops/pointwise.h"
 #include "ops/spec_augment.h"
@@ -31,6 +32,11 @@ graph::BatchShape MicroBatch::shape() const {
   return shape_of(sizes, group_sizes);
 }
 
+// Ops derive their keys from an utterance's with small numbers, so the views count from the top.
+RandomKey key_of_view(const data::Utterance& utterance, int view) {
+  return view == 0 ? utterance.key : utterance.key.derive(~static_cast<uint64_t>(view));
+}
+
 ContrastScore& ContrastScore::operator+=(const ContrastScore& other) {
   frames += other.frames;
   right += other.right;
@@ -40,11 +46,20 @@ ContrastScore& ContrastScore::operator+=(const ContrastScore& other) {
 }
 
 SpeechGraph::SpeechGraph(const Recognizer& model, const Options& options)
-    : reduction_(options.loss.reduction),
+    : config_(model.config),
+      reduction_(options.loss.reduction),
       blank_(model.blank()),
       input_(graph_, model.mel_bins, options.front_end),
       history_(graph_.input({.axis = graph_.input_axis(), .element = Element::kInt32})),
       contrastive_(options.loss.contrastive) {
+  if (options.loss.consistency.weight > 0) {
+    if (!model.ctc_head) {
+      refuse(
+          "the consistency loss compares a CTC head's outputs, and this model has none. Set "
+          "model.head to ctc or a hybrid, or loss.consistency.weight=0.");
+    }
+    graph_.set_views(2);
+  }
   // wav2vec 2.0 masks its frames itself, after its convolutions.
   const bool takes_spectra = model.config.family != ModelConfig::Family::kWav2Vec2;
   const Tensor features = ops::spec_augment(
@@ -71,14 +86,24 @@ SpeechGraph::SpeechGraph(const Recognizer& model, const Options& options)
       return (*model.ctc_head)(ops::dropout(encoded, drops ? options.mode.dropout.head : 0));
     }();
     if (!decoder_input_) decoder_input_ = logits;
-    if (options.losses) {
-      add_head(ops::ctc_loss(logits, history_, blank_), hybrid ? options.loss.ctc_weight : 1);
-    }
+    if (options.losses)
+      add_ctc_heads(logits, hybrid ? options.loss.ctc_weight : 1, options.loss.consistency);
   }
 }
 
-void SpeechGraph::add_head(Tensor losses, ops::Ramp share) {
-  heads_.push_back({graph_.output(losses), graph_.differentiate(losses), std::move(share)});
+void SpeechGraph::add_head(Tensor losses, ops::Ramp share, bool only_regularizes) {
+  heads_.push_back(
+      {graph_.output(losses), graph_.differentiate(losses), std::move(share), only_regularizes});
+}
+
+// The consistency loss comes first, so that its backward pass adds to CTC's gradient in place.
+void SpeechGraph::add_ctc_heads(Tensor logits, double share, const ConsistencyConfig& consistency) {
+  if (consistency.weight > 0) {
+    const auto end = static_cast<double>(consistency.warmup_steps);
+    add_head(ops::consistency_loss(logits), ops::Ramp({{0, 0}, {end, share * consistency.weight}}),
+             true);
+  }
+  add_head(ops::ctc_loss(logits, history_, blank_), share);
 }
 
 // The pruned loss means little until the simple one has learnt where the paths are.
@@ -109,29 +134,31 @@ void SpeechGraph::add_contrastive_heads(const ContrastiveHead& head, Tensor wave
 }
 
 double SpeechGraph::weight(const Head& head, const data::Utterance& utterance, int64_t step) const {
+  if (head.only_regularizes && utterance.frames < config_.least_frames(utterance.tokens)) return 0;
   const auto tokens = static_cast<double>(std::max<size_t>(utterance.tokens.size(), 1));
-  const double share = head.share.at(static_cast<double>(step));
+  const double share = head.share.at(static_cast<double>(step)) / graph_.views();
   return reduction_ == Reduction::kMean ? share / tokens : share;
 }
 
 void SpeechGraph::feed(graph::Execution& execution, const MicroBatch& batch, int64_t step) const {
   execution.set_step(step);
-  input_.feed(execution, batch.utterances);
+  std::vector<const data::Utterance*> views;
   auto history = execution.input<int32_t>(history_).begin();
   auto keys = execution.utterance_keys().begin();
   for (const data::Utterance* utterance : batch.utterances) {
-    *history++ = blank_;
-    history = std::copy(utterance->tokens.begin(), utterance->tokens.end(), history);
-    *keys++ = utterance->key;
+    for (int view = 0; view < graph_.views(); ++view) {
+      views.push_back(utterance);
+      *history++ = blank_;
+      history = std::copy(utterance->tokens.begin(), utterance->tokens.end(), history);
+      *keys++ = key_of_view(*utterance, view);
+    }
   }
-  if (temperatures_) {
-    execution.set(temperatures_,
-                  std::vector(batch.utterances.size(), contrastive_.gumbel_temperature(step)));
-  }
-  std::vector<double> weights(batch.utterances.size());
+  input_.feed(execution, views);
+  if (temperatures_)
+    execution.set(temperatures_, std::vector(views.size(), contrastive_.gumbel_temperature(step)));
+  std::vector<double> weights(views.size());
   for (const Head& head : heads_) {
-    for (size_t i = 0; i < weights.size(); ++i)
-      weights[i] = weight(head, *batch.utterances[i], step);
+    for (size_t i = 0; i < weights.size(); ++i) weights[i] = weight(head, *views[i], step);
     execution.set(head.weights, weights);
   }
 }
@@ -141,12 +168,14 @@ std::vector<UtteranceLoss> SpeechGraph::losses(const graph::Execution& execution
   std::vector<UtteranceLoss> results(batch.utterances.size());
   for (const Head& head : heads_) {
     const std::vector<double> values = execution.value(head.losses);
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (values[i] == std::numeric_limits<double>::infinity()) {
+    for (size_t view = 0; view < values.size(); ++view) {
+      const size_t i = view / graph_.views();
+      if (values[view] == std::numeric_limits<double>::infinity()) {
         results[i].aligned = false;
       } else {
-        results[i].used = true;
-        results[i].loss += weight(head, *batch.utterances[i], execution.step().number) * values[i];
+        results[i].used = results[i].used || !head.only_regularizes;
+        results[i].loss +=
+            weight(head, *batch.utterances[i], execution.step().number) * values[view];
       }
     }
   }

@@ -25,6 +25,9 @@ struct MicroBatch {
 
 graph::BatchShape shape_of(std::span<const UtteranceSize> utterances, std::vector<int> group_sizes);
 
+// The first view has the utterance's own.
+RandomKey key_of_view(const data::Utterance& utterance, int view);
+
 // How pre-training fares, in sums over masked frames.
 struct ContrastScore {
   double frames = 0;
@@ -44,7 +47,8 @@ struct UtteranceLoss {
   ContrastScore contrast;
 };
 
-// A recognizer applied to a micro-batch, from features to losses.
+// A recognizer applied to a micro-batch, from features to losses. With the consistency loss, the
+// graph has two views of each utterance, and an utterance's loss is the mean of theirs.
 class SpeechGraph {
  public:
   struct Options {
@@ -74,14 +78,19 @@ class SpeechGraph {
   struct Head {
     Tensor losses, weights;
     ops::Ramp share;
+    // Its loss is finite for any transcript, so it leaves out those that cannot be aligned.
+    bool only_regularizes;
   };
-  void add_head(Tensor losses, ops::Ramp share);
+  void add_head(Tensor losses, ops::Ramp share, bool only_regularizes = false);
+  void add_ctc_heads(Tensor logits, double share, const ConsistencyConfig& consistency);
   void add_transducer_heads(const Transducer::Losses& losses, double share,
                             const PruningConfig& pruning);
   void add_contrastive_heads(const ContrastiveHead& head, Tensor waveform, const Options& options);
+  // Of the loss of one view.
   double weight(const Head& head, const data::Utterance& utterance, int64_t step) const;
   void score_contrast(const graph::Execution& execution, std::span<UtteranceLoss> results) const;
 
+  ModelConfig config_;
   LossConfig::Reduction reduction_;
   int blank_;
   graph::Graph graph_;

@@ -23,9 +23,9 @@ class SpecAugment final : public graph::Op {
 
   void forward(graph::Context& c) const override {
     const kernels::Dropout random = c.dropout(0);
-    c.run(kernels::SpecAugment{c.ragged(x_.axis()), x_.width(), masks_, random.utterance_keys,
-                               random.site, c.value(x_).data.as<float>(), c.value(y_).data,
-                               take_means(c.workspace(), c.sizes())});
+    c.run(kernels::SpecAugment{c.ragged(x_.axis()), x_.width(), c.sizes().views(), masks_,
+                               random.utterance_keys, random.site, c.value(x_).data.as<float>(),
+                               c.value(y_).data, take_means(c.workspace(), c.sizes())});
   }
 
  private:

@@ -20,6 +20,7 @@ class Planner {
   Planner(const graph::Graph& graph, graph::Platform platform, Options options);
 
   const graph::Platform& platform() const { return platform_; }
+  int views() const { return graph_.views(); }
 
   graph::Layout fastest(const graph::BatchShape& batch) const;
   // The fastest within the budget: with smaller tiles, then with as few blocks recomputed as it

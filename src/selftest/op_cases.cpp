@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "ops/attention.h"
+#include "ops/consistency_loss.h"
 #include "ops/contrastive_loss.h"
 #include "ops/convolution.h"
 #include "ops/ctc_loss.h"
@@ -138,6 +139,11 @@ Build transducer(const ops::TransducerOptions& options) {
     return ops::transducer_loss(encoder, s.input({s.steps, s.width}), s.history, weight,
                                 s.parameter({logits}), with_blank);
   };
+}
+
+Tensor consistency_loss(Stage& s) {
+  s.graph.set_views(2);
+  return ops::consistency_loss(s.input(outputs(s)));
 }
 
 Build ctc_search(int beam) {
@@ -315,6 +321,7 @@ std::vector<OpCase> make_cases() {
        false},
       {"ctc_loss",
        [](Stage& s) { return ops::ctc_loss(s.input(outputs(s)), s.history, Stage::kBlank); }},
+      {.name = "consistency_loss", .build = consistency_loss, .bends_gradient = true},
       {"rnnt_loss", transducer({.dropout = 0.2})},
       {"tdt_loss",
        transducer({.durations = {0, 1, 2, 4}, .activation = Activation::kTanh, .sigma = 0.05})},

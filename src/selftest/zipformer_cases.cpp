@@ -33,6 +33,18 @@ Tensor spec_augment_with_mean(Stage& s) {
   return ops::spec_augment(features, {2, s.width / 2, 3, 0.3F, true});
 }
 
+Tensor spec_augment_with_warp(Stage& s) {
+  const Tensor features = s.input({s.frames, s.width, 1, graph::Element::kFloat}, false);
+  return ops::spec_augment(features, {.time_masks = 3,
+                                      .time_total_share = 0.4F,
+                                      .time_frames = 9,
+                                      .time_warp = 5,
+                                      .rect_masks = 2,
+                                      .rect_freq = s.width / 2,
+                                      .rect_time = 8,
+                                      .probability = 0.9F});
+}
+
 Build shared_attention(int used_heads, const Noise& noise) {
   return [=](Stage& s) {
     constexpr int kPositionColumns = 2 * kHeads;
@@ -143,6 +155,7 @@ Build stateless_search(int max_symbols, int beam) {
 std::vector<OpCase> zipformer_cases() {
   return {
       {"spec_augment_with_mean", spec_augment_with_mean, false},
+      {"spec_augment_with_warp", spec_augment_with_warp, false},
       {"shared_attention", shared_attention(kHeads, {})},
       {"attention_of_one_head", shared_attention(1, {})},
       {"uniform_attention", shared_attention(1, {.uniform_chance = 1})},

@@ -25,6 +25,20 @@ TEST_F(Zipformer, TrainsTheSameOnAnyRanksWithAnyStrategy) {
   expect_same_training(train(2, "parts", thrifty), expected);
 }
 
+TEST_F(Zipformer, TrainsWithCrCtcTheSameOnAnyRanksAndValidatesOnOneView) {
+  const Words keys = {"loss.consistency.weight=0.2",  "loss.consistency.warmup_steps=3",
+                      "augment.time_warp=8",          "augment.time_total_share=0.375",
+                      "train.freeze=[encoder_embed]", "train.steps=6"};
+  const std::vector<Json> expected = train(0, "1", keys + Words{"data.valid=" + at("valid.jsonl")});
+  expect_same_training(train(3, "3", keys + Words{"memory.sharding=on", "memory.recompute=on"}),
+                       expected);
+
+  const Finished scored = run(0, {"eval", at("1"), at("valid.jsonl"), "--json"});
+  ASSERT_EQ(scored.status, 0) << scored.log;
+  EXPECT_NEAR(Json::parse(scored.out)["loss"].get<double>(),
+              records("1/validation.jsonl").back()["loss"].get<double>(), 1e-3);
+}
+
 TEST_F(Zipformer, FollowsFp32InHalfPrecision) {
   const Words brief = {"train.steps=6"};
   const std::vector<Json> full = train(0, "fp32", brief);

@@ -9,6 +9,13 @@ SmallModel small_model(const std::string& name) {
   if (name == "quartznet")
     return {name, kSmallConformer, kToSmallQuartzNet + Words{"batch.seconds=6", "batch.groups=2"}};
   if (name == "zipformer") return {name, kSmallZipformer, {"batch.seconds=4", "batch.groups=2"}};
+  if (name == "cr_ctc") {
+    return {name,
+            kSmallZipformer,
+            {"batch.seconds=2", "batch.groups=2", "loss.consistency.weight=0.2",
+             "loss.consistency.warmup_steps=2", "augment.time_warp=8",
+             "augment.time_total_share=0.375"}};
+  }
   // cuDNN takes attention without dropout, in heads of a multiple of 8.
   const Words wav2vec2 = {"batch.seconds=4", "batch.groups=2", "model.encoder.heads=3",
                           "model.dropout.attention=0"};

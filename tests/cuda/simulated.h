@@ -17,7 +17,7 @@ struct SmallModel {
   std::string_view config;
   Words overrides;
 };
-// "conformer", "quartznet", "zipformer", "wav2vec2" or "pretraining".
+// "conformer", "quartznet", "zipformer", "cr_ctc", "wav2vec2" or "pretraining".
 SmallModel small_model(const std::string& name);
 
 // Runs the program on the simulated GPU. `settings` are the simulator's.

@@ -3,31 +3,34 @@
 
 icefall saves a small random model, and headroom imports it. In training, icefall is given the
 uniform numbers that headroom drew and applies its own rates to them, so the schedules, skips, masks
-and gradient modifiers are compared too. It needs requirements-icefall.txt and the target
-zipformer_pass.
+and gradient modifiers are compared too. For CR-CTC it is also given headroom's two masked views. It
+needs requirements-icefall.txt and the target zipformer_pass.
 """
 
 import argparse
 import copy
 import importlib
+import itertools
 import random
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
 import k2
 import sentencepiece
 import torch
+from lhotse.dataset.signal_transforms import time_warp
 from safetensors.torch import load_file, save_file
 
 LIMIT = 1e-3
 BINS, OUTPUTS = 80, 30
-CTC_WEIGHT = 0.2
 COUNTS_PER_STEP = 2
 STACKS = {
     "downsampling_factor": (1, 2, 4, 8, 4, 2),
@@ -45,9 +48,53 @@ CHANCES = {
     "BiasNorm.forward": "bias norm",
     "BypassModule._get_bypass_scale": "bypass",
 }
+SHARPENED = ("joiner", "self_attn_weights", "out_proj", "ctc_output")
 WITH_BLANK = ("decoder.embedding", "joiner.output_linear", "simple_", "ctc_output")
 
+# The ops' names in headroom.
+LOSSES = {
+    "simple_loss": "simple transducer loss",
+    "pruned_loss": "transducer loss",
+    "ctc_loss": "CTC loss",
+    "cr_loss": "consistency loss",
+}
+NO_MASKS = ["augment.time_masks=0", "augment.frequency_masks=0"]
+
 Tensors = dict[str, Any]
+
+
+@dataclass
+class Losses:
+    """With the names of icefall's options, and the steps at which to compare."""
+
+    name: str
+    steps: tuple[int, ...]
+    use_transducer: bool
+    ctc_loss_scale: float
+    cr_loss_scale: float = 0
+
+    @property
+    def views(self) -> int:
+        return 2 if self.cr_loss_scale else 1
+
+    @property
+    def total_scale(self) -> float:
+        """headroom's weights of the transducer and of CTC add up to 1."""
+        return self.use_transducer + self.ctc_loss_scale
+
+    def settings(self) -> list[str]:
+        return [
+            f"loss.ctc_weight={self.ctc_loss_scale / self.total_scale}",
+            f"loss.consistency.weight={self.cr_loss_scale / self.ctc_loss_scale}",
+            *(["augment.time_total_share=0.375"] if self.cr_loss_scale else NO_MASKS),
+        ]
+
+
+CASES = [
+    Losses("hybrid", (0, 1, 2, 400, 700, 1000, 1500, 1900, 3000, 7000), True, 0.2),
+    Losses("hybrid with CR-CTC", (0, 1, 700, 3000), True, 0.1, 0.02),
+    Losses("CR-CTC", (0, 1, 700, 3000), False, 1, 0.2),
+]
 
 
 def supply_swoosh() -> None:
@@ -73,26 +120,30 @@ def keep_softmax_positive() -> None:
     zipformer.softmax = lambda x, dim: plain(x, dim) + 1e-30
 
 
-def build_model() -> Any:
+def build_model(transducer: bool) -> Any:
     """Its weights are moved off their starting values, so that every limit and bound is met."""
     part = importlib.import_module
     dropout = part("scaling").ScheduledFloat((0.0, 0.3), (20000.0, 0.1))
     model = part("model").AsrModel(
         encoder_embed=part("subsampling").Conv2dSubsampling(BINS, 24, 4, 8, 16, dropout=dropout),
         encoder=part("zipformer").Zipformer2(query_head_dim=8, pos_dim=16, **STACKS),
-        decoder=part("decoder").Decoder(OUTPUTS, 20, blank_id=0, context_size=2),
-        joiner=part("joiner").Joiner(56, 20, 28, OUTPUTS),
+        decoder=part("decoder").Decoder(OUTPUTS, 20, blank_id=0, context_size=2)
+        if transducer
+        else None,
+        joiner=part("joiner").Joiner(56, 20, 28, OUTPUTS) if transducer else None,
         encoder_dim=56,
         decoder_dim=20,
         vocab_size=OUTPUTS,
+        use_transducer=transducer,
         use_ctc=True,
     )
     model.ctc_output[0].p = 0.0
     with torch.no_grad():
         for name, weight in model.named_parameters():
-            gain = 6 if "joiner" in name or "self_attn_weights" in name or "out_proj" in name else 1
+            gain = 6 if any(each in name for each in SHARPENED) else 1
             weight.mul_(gain).add_(torch.randn_like(weight) * (0.4 if "scale" in name else 0.03))
-        model.joiner.output_linear.bias[:3] += 2  # The blank and <unk> should win at times.
+        if transducer:
+            model.joiner.output_linear.bias[:3] += 2  # The blank and <unk> should win at times.
     model.unk_id = 2
     return model
 
@@ -125,14 +176,15 @@ def save(model: Any, folder: Path) -> Path:
     return path
 
 
-def run_ours(program: Path, model: Path, step: int, features: Any, labels: Any) -> Tensors:
+def run_ours(
+    program: Path, model: Path, step: int, features: Any, labels: Any, more: list[str]
+) -> Tensors:
     batch = {f"features {i}": each.flatten().clone() for i, each in enumerate(features)}
     batch |= {f"tokens {i}": torch.tensor(each) - 1.0 for i, each in enumerate(labels)}
     save_file(batch, model.parent / "batch.safetensors")
     settings = ["loss.pruning.range=5", "model.dropout.head=0", "loss.reduction=sum"]
-    settings += [f"loss.ctc_weight={CTC_WEIGHT / (1 + CTC_WEIGHT)}"]
     settings += [f"batch.seconds={600 * COUNTS_PER_STEP}"]
-    settings += [f"model.init={model}", "train.finished_ramps=off"]
+    settings += [f"model.init={model}", "train.finished_ramps=off", *more]
     subprocess.run([program, model, model.parent, str(step), *settings], check=True)
     return dict(load_file(model.parent / "pass.safetensors"))
 
@@ -182,7 +234,38 @@ class Draws:
         return next(self.masks, None) is None and not any(self.chances.values())
 
 
-def run_theirs(model: Any, step: int, features: Any, labels: Any) -> Tensors:
+def by_view(values: Any, utterances: int, views: int) -> Any:
+    """headroom keeps an utterance's views side by side, and icefall has all first ones first."""
+    return values.reshape(utterances, views, -1).transpose(0, 1).flatten()
+
+
+def their_loss(
+    model: Any, losses: Losses, step: int, features: Any, labels: Any, masked: Any
+) -> Any:
+    """By the recipe's own train.py, with its default options."""
+    train = importlib.import_module("train")
+    params = train.get_params()
+    params.update(vars(train.get_parser().parse_args([])))
+    params.update(vars(losses), use_ctc=True, use_cr_ctc=losses.views == 2)
+    params.update(batch_idx_train=step, spec_aug_time_warp_factor=0)
+    count, frames, _ = features.shape
+    supervisions = {
+        "text": labels,
+        "num_frames": torch.full((count,), frames),
+        "start_frame": torch.zeros(count, dtype=torch.int64),
+        "sequence_idx": torch.arange(count),
+    }
+    return train.compute_loss(
+        params,
+        model,
+        sp=SimpleNamespace(encode=lambda texts, out_type: texts),
+        batch={"inputs": features, "supervisions": supervisions},
+        is_training=True,
+        spec_augment=mock.Mock(time_warp_factor=0, return_value=masked.reshape(-1, frames, BINS)),
+    )
+
+
+def run_theirs(model: Any, losses: Losses, step: int, *batch: Any) -> Tensors:
     results: Tensors = {}
     for module in model.modules():
         if hasattr(module, "batch_count"):
@@ -193,16 +276,17 @@ def run_theirs(model: Any, step: int, features: Any, labels: Any) -> Tensors:
     def noting_ranges(**arguments: Any) -> Any:
         return results.setdefault("starts", choose(**arguments))
 
-    lengths = torch.full((len(labels),), features.shape[1])
     with mock.patch("k2.get_rnnt_prune_ranges", noting_ranges):
-        simple, pruned, ctc, *_ = model(features, lengths, k2.RaggedTensor(labels), lm_scale=0.25)
-    warm = min(step / 2000, 1)
-    loss = ((1 - warm / 2) * simple + (0.1 + 0.9 * warm) * pruned + CTC_WEIGHT * ctc) / 1.2
-    loss.backward()
+        loss, parts = their_loss(model, losses, step, *batch)
+    results["losses"] = loss / losses.total_scale
+    results["losses"].backward()
     results["encoded"] = results["encoded"].transpose(0, 1)
-    results["starts"] = results["starts"][..., 0]
-    results |= {"simple transducer loss": simple, "transducer loss": pruned, "CTC loss": ctc}
-    results["losses"] = loss
+    if losses.use_transducer:
+        results["starts"] = results["starts"][..., 0]
+    # icefall reports the mean of the views' losses.
+    results |= {
+        op: torch.tensor(parts[name] * losses.views) for name, op in LOSSES.items() if name in parts
+    }
     for name, weight in model.named_parameters():
         if weight.grad is not None:
             results[name] = weight.grad.roll(-1, 0) if name.startswith(WITH_BLANK) else weight.grad
@@ -237,15 +321,18 @@ def searches_agree(model: Any, ours: Tensors, features: Any) -> bool:
     )
 
 
-def compare(program: Path, path: Path, original: Any, step: int) -> bool:
+def compare(program: Path, path: Path, original: Any, losses: Losses, step: int) -> bool:
     """The utterances are equally long in frames and labels, as icefall's statistics see padding."""
     model = copy.deepcopy(original).train(step > 0)
     features = torch.randn(5, random.randint(120, 190), BINS) * 3 - 6
     labels = torch.randint(3, OUTPUTS, (5, random.randint(6, 14))).tolist()
-    ours = run_ours(program, path, step, features, labels)
+    ours = run_ours(program, path, step, features, labels, losses.settings())
+    for name in {"masked", "encoded", "starts"} & ours.keys():
+        ours[name] = by_view(ours[name], len(labels), losses.views)
+    arguments = (model, losses, step, features, labels, ours["masked"])
     if step == 0:
         with mock.patch("random.random", lambda: 1.0):  # Its modifiers act outside training too.
-            theirs, in_step = run_theirs(model, step, features, labels), True
+            theirs, in_step = run_theirs(*arguments), True
     else:
         draws = Draws(ours)
         with (
@@ -253,12 +340,35 @@ def compare(program: Path, path: Path, original: Any, step: int) -> bool:
             mock.patch("torch.rand", draws.rand),
             mock.patch("torch.nn.functional.dropout", draws.dropout),
         ):
-            theirs, in_step = run_theirs(model, step, features, labels), draws.all_used()
+            theirs, in_step = run_theirs(*arguments), draws.all_used()
     errors = errors_of(ours, theirs)
-    same_text = searches_agree(copy.deepcopy(original), ours, features)
+    checks = {"same draws": in_step}
+    if losses.views == 1:
+        checks["same searches"] = searches_agree(copy.deepcopy(original), ours, features)
+    else:
+        checks["views differ"] = float(theirs["consistency loss"]) > 1
     figures = ", ".join(f"{kind} {error:.1e}" for kind, error in errors.items())
-    print(f"step {step}: {figures}; same draws {in_step}; same searches {same_text}")
-    return in_step and same_text and errors["starts"] == 0 and max(errors.values()) <= LIMIT
+    print(f"{losses.name}, step {step}: {figures}; {checks}")
+    return all(checks.values()) and errors["starts"] == 0 and max(errors.values()) <= LIMIT
+
+
+def compare_warps(program: Path, path: Path) -> bool:
+    """Each of headroom's warps must be one of those that Lhotse can draw."""
+    frames, reach = 40, 5
+    features = torch.randn(8, frames, BINS)
+    settings = [*NO_MASKS, f"augment.time_warp={reach}"]
+    ours = run_ours(program, path, 0, features, [[3]] * len(features), settings)["masked"]
+    errors = []
+    for original, warped in zip(features, ours.reshape(features.shape), strict=True):
+        distances = []
+        for centre, shift in itertools.product(
+            range(reach + 1, frames - reach), range(-reach, reach + 1)
+        ):
+            with mock.patch("numpy.random.randint", side_effect=[centre, centre + shift]):
+                distances.append(float((time_warp(original, reach) - warped).abs().max()))
+        errors.append(min(distances))
+    print(f"time warp: {max(errors):.1e}")
+    return max(errors) <= LIMIT and not torch.equal(ours, features.flatten())
 
 
 def main() -> int:
@@ -272,12 +382,15 @@ def main() -> int:
     torch.set_num_threads(1)
     supply_swoosh()
     keep_softmax_positive()
-    model = build_model()
-    with tempfile.TemporaryDirectory() as folder:
-        path = save(model, Path(folder))
-        program = given.build / "tests/zipformer_pass"
-        steps = (0, 1, 2, 400, 700, 1000, 1500, 1900, 3000, 7000)
-        passed = [compare(program, path, model, step) for step in steps]
+    program = given.build / "tests/zipformer_pass"
+    passed = []
+    for losses in CASES:
+        model = build_model(losses.use_transducer)
+        with tempfile.TemporaryDirectory() as folder:
+            path = save(model, Path(folder))
+            passed += [compare(program, path, model, losses, step) for step in losses.steps]
+            if losses is CASES[-1]:
+                passed.append(compare_warps(program, path))
     return 0 if all(passed) else 1
 
 

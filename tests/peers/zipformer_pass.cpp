@@ -9,17 +9,23 @@
 namespace headroom::test {
 namespace {
 
-// The uniform numbers behind each op's choices, by its kind and in the graph's order.
+// The uniform numbers behind each op's choices, by its kind and in the graph's order. As in
+// icefall, all first views come before the second ones.
 void note_draws(const graph::Graph& graph, const std::vector<data::Utterance>& utterances,
                 RandomKey step_key, Results& results) {
+  std::vector<RandomKey> keys;
+  for (int view = 0; view < graph.views(); ++view) {
+    for (const data::Utterance& utterance : utterances)
+      keys.push_back(models::key_of_view(utterance, view));
+  }
   for (size_t index = 0; index < graph.nodes().size(); ++index) {
     const graph::Node& node = graph.nodes()[index];
     for (const int draw : {0, 1})
       results[fmt::format("chance {} {}", draw, node.kind)].push_back(
           step_key.derive(index).uniform(draw));
     if (node.kind != "draw") continue;
-    for (const data::Utterance& utterance : utterances) {
-      const kernels::Dropout::Mask mask = kernels::Dropout{&utterance.key, index}.mask(0, 0);
+    for (const RandomKey& key : keys) {
+      const kernels::Dropout::Mask mask = kernels::Dropout{&key, index}.mask(0, 0);
       for (int column = 0; column < graph.tensors()[node.outputs.front()].shape.width; ++column)
         results[fmt::format("draw {:05}", index)].push_back(mask.key.uniform(column));
     }
@@ -32,6 +38,7 @@ Kept keep_results(graph::Graph& graph) {
     const graph::Node& node = graph.nodes()[index];
     if (node.kind == "compact positions")
       kept[fmt::format("positions {:05}", index)] = keep(graph, node.outputs.front());
+    if (node.kind == "SpecAugment") kept["masked"] = keep(graph, node.outputs.front());
     if (node.kind.ends_with(" loss")) kept[node.kind] = keep(graph, node.outputs.front());
     if (node.kind == "simple transducer loss") kept["starts"] = keep(graph, node.outputs.back());
   }
@@ -70,7 +77,6 @@ void run_pass(const fs::path& path, const fs::path& folder, int64_t step,
 
   Pass pass(saved, config.model, utterances);
   models::SpeechGraph::Options options = config.training_graph();
-  options.masks = {};
   if (step == 0) options.mode = {};
   models::SpeechGraph speech(pass.model, options);
   const RandomKey step_key = root_key(step, RandomPurpose::kStep);

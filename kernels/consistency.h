@@ -1,0 +1,34 @@
+#pragma once
+
+#include "kernels/types.h"
+
+// The consistency loss of CR-CTC (Yao et al., 2025).
+namespace headroom::kernels {
+
+struct Consistency {
+  Ragged frames;  // Utterances 2n and 2n + 1 are the two views of one, and so equally long.
+  int outputs;
+  Pointer logits;       // [frames, outputs]
+  Pointer normalizers;  // wide [frames]: ln of the sum of the logits' exponentials
+
+  // The same frame in the other view.
+  HEADROOM_PORTABLE int twin(int frame) const {
+    const Ragged::Place place = frames.place(frame);
+    return place.utterance % 2 == 0 ? frame + place.length : frame - place.length;
+  }
+};
+
+struct ConsistencyForward {
+  Consistency consistency;
+  Pointer divergences;  // wide [frames], scratch
+  Pointer losses;       // wide [utterances]
+};
+
+struct ConsistencyBackward {
+  Consistency consistency;
+  Pointer dlosses;  // wide [utterances]
+  Pointer dlogits;
+  bool accumulate;
+};
+
+}  // namespace headroom::kernels
