@@ -1,5 +1,13 @@
-# Conformer Large with a CTC head: dense 4x subsampling and a long convolution, 122M parameters.
-# NeMo trains with batches of several hours: raise batch.seconds as you add ranks.
+# Conformer Large with a CTC head: dense 4x subsampling and a long convolution, 121M parameters. The
+# recipe is NeMo's conformer_ctc_bpe.yaml, with the tokenizer that it recommends.
+#
+# Where it differs:
+# - batch.seconds: NeMo's rate is for 2,048 utterances a step, which in LibriSpeech are about 25,000
+#   s. Any number of cards can take that, in pieces. With a smaller batch, lower the rate.
+# - BatchNorm's statistics are over groups of about 60 s, and in NeMo over one batch of every card.
+# - NeMo drops utterances of over 16.7 s. Here they are planned for.
+# - NeMo keeps its five best checkpoints, which can be averaged afterwards. `average.kind=running
+#   average.start=0.995` averages the last five epochs.
 model:
   head: ctc
   encoder:
@@ -12,17 +20,14 @@ model:
     subsampling_factor: 4
     subsampling_channels: 512
 tokenizer:
-  kind: bpe
-  vocabulary: 1024
-loss:
-  reduction: mean_volume
+  kind: unigram
+  vocabulary: 128
 batch:
-  seconds: 600
+  seconds: 25000
 train:
-  epochs: 100
+  epochs: 1000
 optimizer:
   weight_decay: 1e-3
-  clip_norm: 1
 schedule:
   kind: noam
   learning_rate: 2

@@ -1,6 +1,17 @@
-# The architecture of Parakeet-TDT 1.1B, from random weights. finetune.yaml starts from
-# published ones.
-# NeMo trains with batches of several hours: raise batch.seconds as you add ranks.
+# The architecture of Parakeet-TDT 1.1B, from random weights; finetune.yaml starts from published
+# ones. NeMo has no file for this model, so the recipe is NeMo's fast-conformer_transducer_bpe.yaml
+# with its row for XXLarge, and the TDT loss of its fastconformer_hybrid_tdt_ctc_bpe.yaml.
+#
+# Where it differs:
+# - model.encoder.conv_kernel is the published model's 9, where that row has 5, and tokenizer.kind
+#   is Parakeet's.
+# - batch.seconds: NeMo's rate is for 2,048 utterances a step, which in LibriSpeech are about 25,000
+#   s. Any number of cards can take that, in pieces. With a smaller batch, lower the rate.
+# - BatchNorm's statistics are over groups of about 60 s, and in NeMo over one batch of every card.
+# - loss.omega is drawn for each utterance, and in NeMo for every four.
+# - NeMo drops utterances of over 16.7 s. Here they are planned for.
+# - NeMo keeps its five best checkpoints, which can be averaged afterwards. `average.kind=running
+#   average.start=0.99` averages the last five epochs.
 model:
   head: tdt
   encoder:
@@ -15,17 +26,17 @@ tokenizer:
   kind: bpe
   vocabulary: 1024
 loss:
+  reduction: mean_volume
   sigma: 0.02
   omega: 0.1
 batch:
-  seconds: 600
+  seconds: 25000
 train:
-  epochs: 100
+  epochs: 500
 optimizer:
   weight_decay: 1e-3
-  clip_norm: 1
 schedule:
   kind: cosine
-  learning_rate: 1e-3
-  min_learning_rate: 1e-4
+  learning_rate: 5e-3
+  min_learning_rate: 5e-4
   warmup_steps: 15000

@@ -1,4 +1,14 @@
-# QuartzNet 15x5, with characters.
+# QuartzNet 15x5, with characters. The recipe is NeMo's quartznet_15x5.yaml.
+#
+# Where it differs:
+# - batch.seconds: the file has 32 utterances for a card, and the published model had eight cards.
+#   In LibriSpeech that is about 3,000 s.
+# - train.epochs: the file's 5 are a placeholder.
+# - BatchNorm's statistics are over groups of about 60 s, and in NeMo over one card's batch.
+# - NeMo drops utterances of over 16.7 s. Here they are planned for.
+#
+# Trimming needs waveforms: for a store of features, set augment.trim_silence=false. The published
+# model also had its speed changed, which the file leaves out: augment.speed.prob=1 adds that.
 model:
   family: quartznet
   head: ctc
@@ -14,10 +24,12 @@ features:
 tokenizer:
   kind: character
 augment:
-  frequency_masks: 2
-  frequency_width: 15
-  time_masks: 5
-  time_share: 0.05
+  trim_silence: true
+  frequency_masks: 0
+  time_masks: 0
+  rect_masks: 5
+  rect_freq: 50
+  rect_time: 120
 batch:
   seconds: 3000
 train:
@@ -29,4 +41,3 @@ optimizer:
   weight_decay: 1e-3
 schedule:
   learning_rate: 1e-2
-  warmup_steps: 1000

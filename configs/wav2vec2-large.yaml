@@ -1,5 +1,11 @@
-# Fine-tunes wav2vec 2.0 Large with CTC, by fairseq's recipe for 960 hours. Start from a pre-trained
-# model, since the feature extractor is frozen:
+# Fine-tunes wav2vec 2.0 Large with CTC. The recipe is fairseq's vox_960h.yaml, for 960 hours.
+#
+# Where it differs:
+# - batch.seconds is fairseq's 1,280,000 samples on each of 24 cards, but those include padding.
+# - An utterance keeps all its masks. fairseq thins them to the fewest in the batch.
+# - fairseq trains in fp16. Here precision is auto.
+#
+# Start from a pre-trained model, since the feature extractor is frozen:
 #   headroom train configs/wav2vec2-large.yaml model.init=MODEL data.train=DATA --out RUN
 model:
   family: wav2vec2

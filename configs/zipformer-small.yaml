@@ -1,6 +1,16 @@
-# Zipformer, small: 23M parameters.
-# icefall's LibriSpeech recipe. It takes 1,000 s for each of four cards; for 8 kHz audio, see
-# docs/zipformer.md.
+# Zipformer, small: 23M parameters. The recipe is icefall's for LibriSpeech, on 2 cards of 1,500 s,
+# to its result after 30 epochs.
+#
+# Where it differs:
+# - An epoch of icefall's holds every utterance at three speeds, so it is three of train.epochs.
+#   Here each visit draws its speed, and the lengths are 0.9, 1 and 1.1 times the recorded one, for
+#   icefall's 0.91, 1 and 1.11. Eden's rate falls after every pass, and not every third.
+# - augment.noise needs a corpus. icefall adds MUSAN, as the last line under `augment` would.
+# - icefall drops utterances under 1 s and over 20 s, and its batch's seconds include padding.
+# - docs/zipformer.md has the differences within the model, and the keys for 8 kHz audio.
+#
+# Changing the speed needs waveforms. For icefall's own features, which hold the three speeds, set
+#   augment.speed.prob=0 train.epochs=30 schedule.decay_epochs=3.5
 model:
   family: zipformer
   head: rnnt
@@ -27,19 +37,28 @@ tokenizer:
   kind: unigram
   vocabulary: 499  # 500 with the blank.
 augment:
-  time_share: 0.03  # Ten spans mask 15% on average.
-  fill_with_mean: true
+  speed: {prob: 1, min_speed_rate: 0.9, max_speed_rate: 1.1, num_rates: 3}
+  mask_prob: 0.9
+  time_warp: 80
+  time_masks: 10
+  time_total_share: 0.15
+  # noise: {prob: 0.5, manifest_path: musan.jsonl, min_snr_db: 10, max_snr_db: 20}
 loss:
   reduction: sum
   ctc_weight: 0.1667  # With model.head=hybrid_rnnt: a fifth of the transducer's weight.
   pruning: {range: 5}
 batch:
-  seconds: 1000
+  seconds: 3000
 train:
-  epochs: 30
+  epochs: 90
 optimizer:
   kind: scaled_adam
 schedule:
   kind: eden
   learning_rate: 0.04
   warmup_steps: 500
+  decay_epochs: 10.5
+average:
+  kind: running
+  start: 0.7333  # The last 8 of 30 epochs.
+  every_steps: 200

@@ -28,6 +28,8 @@ TEST(Recipes, HaveThePublishedParameterCounts) {
   EXPECT_EQ(parameters_of("zipformer-small"), 23'285'615 - 2 * 192 - 10 * 256);
   EXPECT_EQ(parameters_of("zipformer"), 65'549'011 - 2 * 192 - 4 * 256 - 6 * 384 - 4 * 512);
   EXPECT_EQ(parameters_of("zipformer-large"), 148'439'574 - 2 * 192 - 4 * 256 - 8 * 512 - 5 * 768);
+  EXPECT_EQ(parameters_of("zipformer-large-cr-ctc"),
+            148'824'074 - 2 * 192 - 4 * 256 - 8 * 512 - 5 * 768);
 }
 
 TEST(Recipes, AllLoad) {
