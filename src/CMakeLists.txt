@@ -16,7 +16,7 @@ headroom_library(ops PUBLIC headroom_graph)
 add_subdirectory(data)
 headroom_library(models PUBLIC headroom_ops headroom_data)
 headroom_library(optim PUBLIC headroom_graph headroom_comm)
-headroom_library(decode PUBLIC headroom_models)
+headroom_library(decode PUBLIC headroom_models nlohmann_json::nlohmann_json PRIVATE PkgConfig::icu)
 headroom_library(checkpoint PUBLIC headroom_optim headroom_data nlohmann_json::nlohmann_json
   PRIVATE PkgConfig::archive)
 headroom_library(interop PUBLIC headroom_checkpoint headroom_models PRIVATE PkgConfig::yaml_cpp)

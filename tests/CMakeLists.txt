@@ -33,6 +33,8 @@ add_executable(pretraining_pass EXCLUDE_FROM_ALL peers/pretraining_pass.cpp)
 target_link_libraries(pretraining_pass PRIVATE headroom_interop)
 add_executable(optimizer_steps EXCLUDE_FROM_ALL peers/optimizer_steps.cpp)
 target_link_libraries(optimizer_steps PRIVATE headroom_checkpoint)
+add_executable(score_pairs EXCLUDE_FROM_ALL peers/score_pairs.cpp)
+target_link_libraries(score_pairs PRIVATE headroom_decode)
 add_executable(zipformer_pass EXCLUDE_FROM_ALL peers/zipformer_pass.cpp)
 target_link_libraries(zipformer_pass PRIVATE headroom_train)
 

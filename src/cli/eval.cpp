@@ -5,66 +5,88 @@
 #include "selftest/start_check.h"
 #include "train/datasets.h"
 #include "train/inference.h"
+#include "train/score_text.h"
 
 namespace headroom::cli {
 namespace {
 
 using checkpoint::Json;
 
+constexpr size_t kListedConfusions = 20;
+
+struct EvalConfig {
+  train::InferenceConfig inference;
+  decode::ScoreConfig score;
+
+  void declare(Schema& schema) {
+    inference.declare(schema);
+    score.declare(schema);
+  }
+};
+
+Json utterance_json(const data::Utterance& utterance, const train::Transcript& transcript,
+                    const decode::ErrorCounts& normalized) {
+  return {{"id", utterance.id},
+          {"text", utterance.text},
+          {"hypothesis", transcript.hypothesis},
+          {"loss", transcript.loss ? Json(*transcript.loss) : Json()},
+          {"normalized_words", normalized.words},
+          {"normalized_word_errors", normalized.word_errors()}};
+}
+
+void warn_of_gaps(const train::SetScores& scores, int64_t skipped) {
+  if (const int64_t undecoded = scores.total().sums.undecoded; undecoded > 0)
+    log::warn("{} utterances could not be decoded; all their words count as errors", undecoded);
+  if (skipped > 0) log::warn("the scores leave out {} bad entries of the data", skipped);
+  for (size_t i = 0; i < scores.sets().size(); ++i) {
+    if (scores.sets()[i].errors.normalized.words > 0) continue;
+    log::warn("{} has no WER, as its transcripts have no words. Check the field that holds them",
+              scores.names()[i]);
+  }
+}
+
 void evaluate(const Arguments& arguments, bool as_json, int shown) {
-  const auto config = arguments.config<train::InferenceConfig>();
+  const auto [config, scoring] = arguments.config<EvalConfig>();
+  const decode::Normalize normalize = scoring.normalize;
   const Words& operands = arguments.operands();
+  const std::vector<fs::path> sources(operands.begin() + 1, operands.end());
   train::Inference inference(operands.front(), config, true, selftest::check_at_start);
   const TempFolder scratch;
   const data::FrontEndConfig& front_end = inference.saved.front_end;
   const std::vector<fs::path> stores =
-      train::stores_for({},
-                        {.sources = {operands.begin() + 1, operands.end()},
-                         .out = scratch / "data",
-                         .front_end = front_end,
-                         .on_bad = config.on_bad,
-                         .threads = inference.placement.threads,
-                         .reading = config.reading,
-                         .is_temporary = true},
-                        true);
+      train::store_for_each({}, {.sources = sources,
+                                 .out = scratch / "data",
+                                 .front_end = front_end,
+                                 .on_bad = config.on_bad,
+                                 .threads = inference.placement.threads,
+                                 .reading = config.reading,
+                                 .is_temporary = true});
   const data::Corpus corpus(stores, front_end);
   int64_t skipped = 0;
   for (const fs::path& store : stores) skipped += data::read_catalog(store).summary.skipped;
   data::report_unknown_characters(*inference.saved.tokenizer, corpus, data::Use::kScoring);
 
   Json utterances = Json::array();
-  const train::Score score = inference.evaluator.score(
-      corpus, 0, 1, [&](const data::Utterance& utterance, const train::Transcript& transcript) {
+  train::SetScores scores(corpus, sources);
+  inference.evaluator.transcribe_share(
+      corpus, 0, 1,
+      [&](int64_t index, const data::Utterance& utterance, const train::Transcript& transcript) {
+        const train::Score score(utterance, transcript, normalize);
+        scores.add(index, score);
         if (as_json) {
-          utterances.push_back({{"id", utterance.id},
-                                {"text", utterance.text},
-                                {"hypothesis", transcript.hypothesis},
-                                {"loss", transcript.loss ? Json(*transcript.loss) : Json()}});
+          utterances.push_back(utterance_json(utterance, transcript, score.errors.normalized));
         } else if (shown-- > 0) {
           fmt::print("ref: {}\nhyp: {}\n", utterance.text, transcript.hypothesis);
         }
       });
-  if (score.undecoded > 0) {
-    log::warn("{} utterances could not be decoded; all their words count as errors",
-              score.undecoded);
-  }
-  if (skipped > 0) log::warn("the scores leave out {} bad entries of the data", skipped);
-  const decode::ErrorCounts& errors = score.errors;
-  if (as_json) {
-    fmt::print("{}\n", checkpoint::to_text({{"wer", errors.wer()},
-                                            {"cer", errors.cer()},
-                                            {"loss", score.loss()},
-                                            {"words", errors.words},
-                                            {"word_errors", errors.word_errors},
-                                            {"undecoded", score.undecoded},
-                                            {"skipped", skipped},
-                                            {"utterances", std::move(utterances)}}));
-  } else {
-    fmt::print("WER {:.2f}% ({} errors in {} words), CER {:.2f}%, loss {:.4f}, {} utterances{}\n",
-               100 * errors.wer(), errors.word_errors, errors.words, 100 * errors.cer(),
-               score.loss(), score.utterances,
-               skipped > 0 ? fmt::format(", {} skipped", skipped) : "");
-  }
+  warn_of_gaps(scores, skipped);
+  if (!as_json) return fmt::print("{}", train::score_report(scores, normalize, skipped));
+  Json all = scores.total().to_json(kListedConfusions);
+  all["normalize"] = decode::name_of(normalize);
+  all["skipped"] = skipped;
+  all["sets"] = scores.to_json(kListedConfusions);
+  all["utterances"] = std::move(utterances);
+  fmt::print("{}\n", checkpoint::to_text(all));
 }
 
 }  // namespace
@@ -72,15 +94,15 @@ void evaluate(const Arguments& arguments, bool as_json, int shown) {
 ExitStatus eval(const comm::World& world, const Words& words) {
   Arguments arguments(
       "eval MODEL DATA... [key=value...] [--json] [--show N]",
-      "Decodes, and gives WER, CER and the mean loss of an utterance. MODEL is a run\n"
-      "folder, a checkpoint, a Hugging Face folder, a .nemo file or the .pt file of fairseq or "
-      "icefall.\n\n"
+      "Decodes, and gives the normalised WER and CER, their errors and the mean loss of an\n"
+      "utterance, for all the data and for each DATA. MODEL is a run folder, a checkpoint, a\n"
+      "Hugging Face folder, a .nemo file or the .pt file of fairseq or icefall.\n\n"
       "  headroom eval run test.jsonl --show 5");
   bool as_json = false;
   int shown = 0;
   arguments.flags()("json", options::bool_switch(&as_json), "Print JSON, with every utterance")(
       "show", options::value(&shown)->value_name("N"), "Print the first N transcripts");
-  arguments.show_keys<train::InferenceConfig>();
+  arguments.show_keys<EvalConfig>();
   if (arguments.parse(world, words, 2, SIZE_MAX))
     world.on_leader([&] { evaluate(arguments, as_json, shown); });
   return ExitStatus::kDone;

@@ -172,6 +172,10 @@ void Chart::add_level(const std::string& name, double level) {
   series.push_back({name, std::move(points), Series::kGrey, Style::kDashed});
 }
 
+Html legend_key(const Series& series) {
+  return Html::of(R"(<span class="key {}">{}</span>)", classes_of(series), series.name);
+}
+
 Html draw(Chart chart) {
   for (Series& series : chart.series) {
     std::erase_if(series.points,
@@ -184,8 +188,7 @@ Html draw(Chart chart) {
 
   Html legend;
   for (const Series& series : chart.series) {
-    if (chart.series.size() > 1)
-      legend += Html::of(R"(<span class="key {}">{}</span>)", classes_of(series), series.name);
+    if (chart.series.size() > 1 || chart.always_has_legend) legend += legend_key(series);
   }
   const std::string text = chart.note + (plot.is_logarithmic() ? " Logarithmic." : "");
   return card(chart.title,

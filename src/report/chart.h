@@ -26,6 +26,13 @@ struct Series {
   Style style = Style::kLine;
 };
 
+// One of several lines of a kind. Once the colours are used up, they come again, dashed.
+inline Series nth_series(size_t number, std::string name, std::vector<Point> points) {
+  constexpr size_t kColours = Series::kGrey + 1;
+  return {std::move(name), std::move(points), static_cast<int>(number % kColours),
+          number / kColours % 2 == 0 ? Series::Style::kLine : Series::Style::kDashed};
+}
+
 struct Chart {
   // A place on the x axis: a labelled line across the chart, or a pin whose text the pointer shows.
   struct Mark {
@@ -39,10 +46,14 @@ struct Chart {
   std::vector<Series> series;
   std::vector<Mark> marks;
   bool wide = false;
+  bool always_has_legend = false;  // Otherwise a lone series has none.
 
   // Draws a level, such as a limit, along the first series, unless that would dwarf the data.
   void add_level(const std::string& name, double level);
 };
+
+// The name of a series, beside a sample of its line.
+Html legend_key(const Series& series);
 
 // A card with the chart as SVG. Points that are not finite are left out; without any, it is empty.
 Html draw(Chart chart);

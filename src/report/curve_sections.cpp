@@ -70,9 +70,12 @@ Html time_chart(const History& history) {
 
 Html learning_section(const History& history) {
   const Traces& validations = history.validations;
-  Chart errors =
-      by_step("Validation WER and CER", Unit::kShare,
-              {{"WER", validations["wer"].means(), 1}, {"CER", validations["cer"].means(), 4}});
+  Chart errors = by_step(
+      "Validation WER and CER", Unit::kShare,
+      {{"WER", history.errors.wer_curve(), 1}, {"CER", history.errors.cer.means(), 4}},
+      validations["normalized_wer"].empty() ? ""
+                                            : "Normalised. The band is the WER's 95% interval.");
+  errors.marks = history.errors.breaks;
   errors.y.spacing = Axis::Spacing::kAutomatic;
   return grid(loss_chart(history) + draw(errors) +
               pretraining_chart("Pre-training", history.metrics) +

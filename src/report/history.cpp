@@ -51,15 +51,7 @@ void read_records(History& history, const char* name, const std::function<void(J
 
 void read_validations(History& history) {
   read_records(history, "validation.jsonl", [&](Json& record) {
-    const double wer = number_in(record, "wer");
-    const bool same_data =
-        field_in(record, "data_fingerprint") == field_in(history.best, "data_fingerprint");
-    const auto rank = [](const Json& of) {
-      return std::pair{number_in(of, "wer"), number_in(of, "loss")};
-    };
-    if (!std::isnan(wer) &&
-        (history.best.is_null() || !same_data || rank(record) < rank(history.best)))
-      history.best = record;
+    history.errors.add(record);
     record.erase("data_fingerprint");
     history.validations.add(record);
   });

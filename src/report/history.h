@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "report/fields.h"
-#include "report/trace.h"
+#include "report/error_rates.h"
 
 namespace headroom::report {
 
@@ -38,7 +37,7 @@ struct History {
   int64_t step = 0;
   Traces metrics, validations, saves;
   Trace throughput;
-  Json best;             // The validation with the lowest WER on the newest one's data, or null.
+  ErrorRates errors;
   Json launch, samples;  // ranks.json, and the last line of samples.jsonl.
   std::map<std::string, IncidentsOfKind> incidents;
   std::string config;

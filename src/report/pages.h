@@ -13,6 +13,9 @@ namespace headroom::report {
 
 std::string run_page(const fs::path& run);
 
+// Several runs, laid over each other.
+std::string comparison_page(const std::vector<fs::path>& runs);
+
 // Of the JSON that `bench scaling` and `bench comm` print.
 std::string benchmark_page(const std::vector<fs::path>& files);
 

@@ -7,7 +7,9 @@
 // The parts of a run's page.
 namespace headroom::report {
 
+Html state_badge(const History& history);
 Html learning_section(const History& history);
+Html error_section(const History& history);
 Html speed_section(const History& history);
 Html memory_section(const History& history);
 Html incident_section(const History& history);

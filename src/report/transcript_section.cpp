@@ -1,5 +1,6 @@
-#include "decode/error_rate.h"
-#include "report/alignment.h"
+#include "decode/edits.h"
+#include "decode/normalizer.h"
+#include "decode/scripts.h"
 #include "report/page.h"
 #include "report/sections.h"
 
@@ -8,31 +9,35 @@ namespace {
 
 constexpr size_t kMostWords = 1500;
 
-Html marked(const Json& sample) {
-  std::vector<std::string> reference = decode::words_of(text_in(sample, "text"));
-  std::vector<std::string> hypothesis = decode::words_of(text_in(sample, "hypothesis"));
-  const bool is_cut = std::max(reference.size(), hypothesis.size()) > kMostWords;
-  for (std::vector<std::string>* words : {&reference, &hypothesis})
-    words->resize(std::min(words->size(), kMostWords));
+Html marked(const Json& sample, decode::Normalize how) {
+  const decode::ComparedWords words(text_in(sample, "text"), text_in(sample, "hypothesis"), how);
+  std::vector<decode::WordPair> pairs = decode::align(words.reference, words.hypothesis);
+  const bool is_cut = pairs.size() > kMostWords;
+  if (is_cut) pairs.resize(kMostWords);
   Html text;
-  for (const auto& [wanted, heard] : align(reference, hypothesis)) {
+  std::string last;
+  for (const auto& [wanted, heard] : pairs) {
+    const std::string& word = wanted.empty() ? heard : wanted;
+    if (!last.empty() && (how == decode::Normalize::kNone || decode::needs_space(last, word)))
+      text += Html(" ");
+    last = word;
     if (wanted == heard) {
       text += Html(wanted);
     } else {
       if (!heard.empty()) text += Html::of("<del>{}</del>", heard);
       if (!wanted.empty()) text += Html::of("<ins>{}</ins>", wanted);
     }
-    text += Html(" ");
   }
-  return Html::of(R"(<p dir="auto">{}{}</p>)", text, is_cut ? "…" : "");
+  return Html::of(R"(<p dir="auto">{}{}</p>)", text, is_cut ? " …" : "");
 }
 
-Html card_of(std::string_view title, const Json& samples) {
+Html card_of(std::string_view title, const Json& samples, decode::Normalize how) {
   if (samples.empty()) return {};
+  const char* errors = how == decode::Normalize::kNone ? "word_errors" : "normalized_word_errors";
   std::vector<std::vector<Html>> rows;
   for (const Json& sample : samples) {
     rows.push_back({Html::of(R"(<code class="id">{}</code>)", text_in(sample, "id")),
-                    marked(sample), cell_of(sample, "word_errors", Unit::kCount)});
+                    marked(sample, how), cell_of(sample, errors, Unit::kCount)});
   }
   return card(title, table({"Utterance", "Transcript", "Errors "}, rows), true);
 }
@@ -42,12 +47,14 @@ Html card_of(std::string_view title, const Json& samples) {
 Html transcript_section(const History& history) {
   const Json& samples = history.samples;
   if (samples.is_null()) return note("None: they come from validation, on data.valid.");
+  const decode::Normalize how = decode::normalize_named(text_in(samples, "normalize"));
   return Html::of(
-             R"(<p class="note">From the validation of step {}. The model's )"
+             R"(<p class="note">From the validation of step {}{}. The model's )"
              R"(<del>wrong or extra</del> words, and the <ins>right or missed</ins> ones.</p>)",
-             with_commas(count_in(samples, "step"))) +
-         grid(card_of("From across the data", list_in(samples, "spread")) +
-              card_of("With the most errors", list_in(samples, "worst")));
+             with_commas(count_in(samples, "step")),
+             how == decode::Normalize::kNone ? "" : ", as normalised") +
+         grid(card_of("From across the data", list_in(samples, "spread"), how) +
+              card_of("With the most errors", list_in(samples, "worst"), how));
 }
 
 }  // namespace headroom::report

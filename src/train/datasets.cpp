@@ -25,6 +25,36 @@ bool can_reuse(const data::PrepareOptions& options, bool may_replace) {
   return false;
 }
 
+std::vector<fs::path> open_stores(const comm::World& world, const data::PrepareOptions& options,
+                                  bool may_replace, size_t most_in_one) {
+  // One rank decides, so that all post the same collectives even if they see different files.
+  std::vector<char> is_store(options.sources.size());
+  world.on_leader([&] {
+    std::transform(options.sources.begin(), options.sources.end(), is_store.begin(),
+                   data::is_store);
+  });
+  world.broadcast(is_store);
+
+  std::vector<fs::path> stores;
+  for (size_t next = 0; next < is_store.size();) {
+    if (is_store[next] != 0) {
+      stores.push_back(options.sources[next++]);
+      continue;
+    }
+    data::PrepareOptions part = options;
+    part.out = fmt::format("{}-{}", options.out.string(), stores.size());
+    part.sources.clear();
+    while (next < is_store.size() && is_store[next] == 0 && part.sources.size() < most_in_one)
+      part.sources.push_back(options.sources[next++]);
+    bool is_there = false;
+    world.on_leader([&] { is_there = can_reuse(part, may_replace); });
+    world.broadcast(is_there);
+    if (!is_there) prepare_store(world, part);
+    stores.push_back(part.out);
+  }
+  return stores;
+}
+
 }  // namespace
 
 data::StoreSummary prepare_store(const comm::World& world, const data::PrepareOptions& options) {
@@ -52,32 +82,12 @@ data::StoreSummary prepare_store(const comm::World& world, const data::PrepareOp
 
 std::vector<fs::path> stores_for(const comm::World& world, const data::PrepareOptions& options,
                                  bool may_replace) {
-  // One rank decides, so that all post the same collectives even if they see different files.
-  std::vector<char> is_store(options.sources.size());
-  world.on_leader([&] {
-    std::transform(options.sources.begin(), options.sources.end(), is_store.begin(),
-                   data::is_store);
-  });
-  world.broadcast(is_store);
+  return open_stores(world, options, may_replace, SIZE_MAX);
+}
 
-  std::vector<fs::path> stores;
-  for (size_t next = 0; next < is_store.size();) {
-    if (is_store[next] != 0) {
-      stores.push_back(options.sources[next++]);
-      continue;
-    }
-    data::PrepareOptions part = options;
-    part.out = fmt::format("{}-{}", options.out.string(), stores.size());
-    part.sources.clear();
-    while (next < is_store.size() && is_store[next] == 0)
-      part.sources.push_back(options.sources[next++]);
-    bool is_there = false;
-    world.on_leader([&] { is_there = can_reuse(part, may_replace); });
-    world.broadcast(is_there);
-    if (!is_there) prepare_store(world, part);
-    stores.push_back(part.out);
-  }
-  return stores;
+std::vector<fs::path> store_for_each(const comm::World& world,
+                                     const data::PrepareOptions& options) {
+  return open_stores(world, options, true, 1);
 }
 
 }  // namespace headroom::train

@@ -13,4 +13,7 @@ data::StoreSummary prepare_store(const comm::World& world, const data::PrepareOp
 std::vector<fs::path> stores_for(const comm::World& world, const data::PrepareOptions& options,
                                  bool may_replace);
 
+// Collective. The same with a store for each source, so that each can have a score of its own.
+std::vector<fs::path> store_for_each(const comm::World& world, const data::PrepareOptions& options);
+
 }  // namespace headroom::train

@@ -57,29 +57,6 @@ std::optional<decode::Decoder> decoder_for(const models::Recognizer& model, grap
 
 }  // namespace
 
-void Score::add(const data::Utterance& utterance, const Transcript& transcript) {
-  *this += {decode::ErrorCounts::of(utterance.text, transcript.hypothesis),
-            transcript.loss.value_or(0),
-            transcript.loss ? 1 : 0,
-            1,
-            transcript.decoded ? 0 : 1,
-            transcript.contrast};
-}
-
-Score& Score::operator+=(const Score& other) {
-  errors += other.errors;
-  loss_sum += other.loss_sum;
-  with_loss += other.with_loss;
-  utterances += other.utterances;
-  undecoded += other.undecoded;
-  contrast += other.contrast;
-  return *this;
-}
-
-double Score::loss() const {
-  return loss_sum / (contrast.frames > 0 ? contrast.frames : static_cast<double>(with_loss));
-}
-
 Evaluator::Network::Network(const models::Recognizer& model, const data::Tokenizer& tokenizer,
                             const Options& options)
     : speech(model, graph_options(model, options)),
@@ -87,14 +64,15 @@ Evaluator::Network::Network(const models::Recognizer& model, const data::Tokeniz
 
 Evaluator::Evaluator(const models::Recognizer& model, const data::Tokenizer& tokenizer,
                      const graph::ModelState& state, Recovery& recovery, IncidentSink report,
-                     Options options)
+                     Options options, std::shared_ptr<const Network> network)
     : tokenizer_(tokenizer),
       state_(state),
       recovery_(recovery),
       report_(std::move(report)),
-      network_(model, tokenizer, options),
+      network_(network ? std::move(network) : std::make_shared<Network>(model, tokenizer, options)),
       stride_(model.config.subsampling_factor()),
-      planner_(network_.speech.graph(), {state.device().kind(), state.type()}, {.backward = false}),
+      planner_(network_->speech.graph(), {state.device().kind(), state.type()},
+               {.backward = false}),
       losses_(options.losses),
       group_size_(options.group_size) {}
 
@@ -112,16 +90,16 @@ std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> u
 
   const auto compute = [&](const plan::PlannedBatch& planned, bool /*is_last*/) {
     graph::Execution execution(state_, planned.layout, recovery_.arena());
-    network_.speech.feed(execution, planned.batch);
-    if (network_.decoder) {
-      run_checked(execution, network_.speech.decoder_input(), planned.batch);
+    network_->speech.feed(execution, planned.batch);
+    if (network_->decoder) {
+      run_checked(execution, network_->speech.decoder_input(), planned.batch);
     } else {
       execution.run({}, [](int /*instruction*/) { comm::pulse::beat(); });
     }
     const std::vector<models::UtteranceLoss> losses =
-        network_.speech.losses(execution, planned.batch);
-    std::vector<decode::Decoded> results = network_.decoder
-                                               ? network_.decoder->results(execution)
+        network_->speech.losses(execution, planned.batch);
+    std::vector<decode::Decoded> results = network_->decoder
+                                               ? network_->decoder->results(execution)
                                                : std::vector<decode::Decoded>(losses.size());
     for (size_t i = 0; i < results.size(); ++i) {
       const data::Utterance* utterance = planned.batch.utterances[i];
@@ -156,17 +134,14 @@ std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> u
   return transcripts;
 }
 
-Score Evaluator::score(const data::Corpus& corpus, int rank, int ranks, const Visit& visit) {
-  Score total;
-  const auto take = [&](const data::Utterance& utterance, const Transcript& transcript) {
-    total.add(utterance, transcript);
-    if (visit) visit(utterance, transcript);
-  };
+void Evaluator::transcribe_share(const data::Corpus& corpus, int rank, int ranks,
+                                 const Visit& visit) {
   const auto after = [&](int64_t index) {
     return ++index % group_size_ != 0 ? index : index + int64_t{ranks - 1} * group_size_;
   };
   for (int64_t index = int64_t{rank} * group_size_; index < corpus.size();) {
     std::vector<data::Utterance> chunk;
+    std::vector<int64_t> indices;
     for (double seconds = 0;
          index < corpus.size() && (seconds < chunk_seconds() || index % group_size_ != 0);
          index = after(index)) {
@@ -177,6 +152,7 @@ Score Evaluator::score(const data::Corpus& corpus, int rank, int ranks, const Vi
         // The same masks in every validation, so that its losses can be compared.
         utterance.key = root_key(0, RandomPurpose::kUtterance).derive(index);
         seconds += utterance.seconds;
+        indices.push_back(index);
         chunk.push_back(std::move(utterance));
       } catch (const std::bad_alloc&) {
         const data::Utterance unread{.id = corpus.id(index), .text = corpus.text(index)};
@@ -185,13 +161,13 @@ Score Evaluator::score(const data::Corpus& corpus, int rank, int ranks, const Vi
                  "the host ran out of memory for an utterance",
                  {{&unread}}});
         if (!chunk.empty()) break;
-        take(unread, {});
+        indices.clear();
+        visit(index, unread, {});
       }
     }
     const std::vector<Transcript> transcripts = transcribe(chunk);
-    for (size_t i = 0; i < chunk.size(); ++i) take(chunk[i], transcripts[i]);
+    for (size_t i = 0; i < chunk.size(); ++i) visit(indices[i], chunk[i], transcripts[i]);
   }
-  return total;
 }
 
 }  // namespace headroom::train

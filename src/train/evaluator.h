@@ -1,10 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "data/loader.h"
 #include "decode/decoder.h"
-#include "decode/error_rate.h"
 #include "train/recovery.h"
 
 namespace headroom::train {
@@ -17,18 +17,6 @@ struct Transcript {
   std::vector<decode::TimedLabel> labels;  // Their frames are the utterance's.
   models::ContrastScore contrast;          // Pre-training gives this and the loss alone.
   bool finite = true;                      // If so and it was not decoded, it did not fit.
-};
-
-struct Score {
-  decode::ErrorCounts errors;
-  double loss_sum = 0;
-  int64_t with_loss = 0, utterances = 0, undecoded = 0;
-  models::ContrastScore contrast;
-
-  void add(const data::Utterance& utterance, const Transcript& transcript);
-  Score& operator+=(const Score& other);
-  // For an utterance or, in pre-training, for a masked frame. NaN without any.
-  double loss() const;
 };
 
 // Transcripts and losses, with no dropout and the running statistics, so that no result
@@ -55,25 +43,26 @@ class Evaluator {
     std::optional<decode::Decoder> decoder;
   };
 
+  // It builds the network of this model and these options, unless it is given that.
   Evaluator(const models::Recognizer& model, const data::Tokenizer& tokenizer,
             const graph::ModelState& state, Recovery& recovery, IncidentSink report,
-            Options options);
+            Options options, std::shared_ptr<const Network> network = nullptr);
 
   std::vector<Transcript> transcribe(std::span<const data::Utterance> utterances);
 
   // Audio that is enough to fill the device, and little for the host to hold.
   double chunk_seconds() const;
 
-  // Takes every `ranks`th group from `rank`, in order.
-  using Visit = std::function<void(const data::Utterance&, const Transcript&)>;
-  Score score(const data::Corpus& corpus, int rank, int ranks, const Visit& visit = {});
+  // Visits every `ranks`th group from `rank`, in order.
+  using Visit = std::function<void(int64_t index, const data::Utterance&, const Transcript&)>;
+  void transcribe_share(const data::Corpus& corpus, int rank, int ranks, const Visit& visit);
 
  private:
   const data::Tokenizer& tokenizer_;
   const graph::ModelState& state_;
   Recovery& recovery_;
   IncidentSink report_;
-  Network network_;
+  std::shared_ptr<const Network> network_;
   int stride_;  // An utterance's frames for each of the encoder's.
   plan::Planner planner_;
   bool losses_;

@@ -47,8 +47,7 @@ bool uses_ctc(const models::Recognizer& model, Head head) {
 // The check comes first, since it also loads what the model needs of the card's libraries.
 plan::Budget checked_budget(const Inference& inference, const InferenceConfig& config,
                             const CardCheck& check) {
-  const Evaluator::Network network(inference.model, *inference.saved.tokenizer, inference.options);
-  const std::array graphs = {&network.speech.graph()};
+  const std::array graphs = {&inference.network->speech.graph()};
   for (const std::string& failure : check({}, inference.placement, graphs, nullptr))
     log::warn("{}", failure);
   return budget_for(inference.model, config, inference.placement);
@@ -73,12 +72,13 @@ Inference::Inference(const fs::path& path, const InferenceConfig& config, bool l
       placement(comm::place({}, config.placement)),
       model(with_attention(saved.config, config.attention), saved.front_end.mel_bins),
       options{uses_ctc(model, config.head), losses, config.beam},
+      network(std::make_shared<Evaluator::Network>(model, *saved.tokenizer, options)),
       budget(checked_budget(*this, config, check)),
       state(*placement.device, model.parameters, placement.type, false),
       recovery(*placement.device, budget, config.memory.on_oom),
       evaluator(
           model, *saved.tokenizer, state, recovery,
-          [](const Incident& incident) { log::warn("{}", describe(incident)); }, options) {
+          [](const Incident& incident) { log::warn("{}", describe(incident)); }, options, network) {
   checkpoint::load_weights(*saved.weights, model.parameters, state);
 }
 

@@ -33,6 +33,7 @@ struct Inference {
   comm::Placement placement;
   models::Recognizer model;
   Evaluator::Options options;
+  std::shared_ptr<const Evaluator::Network> network;
   plan::Budget budget;
   graph::ModelState state;
   Recovery recovery;

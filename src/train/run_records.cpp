@@ -3,6 +3,8 @@
 namespace headroom::train {
 namespace {
 
+constexpr size_t kRecordedConfusions = 10;
+
 void add_contrast(const models::ContrastScore& score, Json& record) {
   if (score.frames == 0) return;
   record["contrastive_accuracy"] = score.right / score.frames;
@@ -68,24 +70,33 @@ void RunRecords::add_batch(int64_t step, const data::Batch& batch) {
   batches_->append({{"step", step}, {"utterances", all}});
 }
 
-void RunRecords::add_validation(int64_t step, const Score& score, uint64_t data_fingerprint) {
+void RunRecords::add_validation(int64_t step, const SetScores& scores, uint64_t data_fingerprint,
+                                std::optional<decode::Normalize> normalize) {
   if (!validations_ || !tensorboard_) return;
-  const bool transcribed = score.contrast.frames == 0;
-  Json record = {{"step", step},
-                 {"loss", score.loss()},
-                 {"wer", transcribed ? Json(score.errors.wer()) : Json()},
-                 {"cer", transcribed ? Json(score.errors.cer()) : Json()},
-                 {"undecoded", score.undecoded},
-                 {"data_fingerprint", data_fingerprint}};
-  add_contrast(score.contrast, record);
+  const auto add_score = [&](const Score& score, size_t confusions, Json& record) {
+    const Json fields = score.to_json(confusions);
+    record["normalized_wer"] = fields["normalized"]["wer"];
+    for (const char* key : {"loss", "wer", "cer", "undecoded"}) record[key] = fields[key];
+    if (normalize) record["normalized"] = fields["normalized"];
+    add_contrast(score.sums.contrast, record);
+  };
+  Json record = {{"step", step}};
+  add_score(scores.total(), kRecordedConfusions, record);
+  record["data_fingerprint"] = data_fingerprint;
+  if (normalize) record["normalize"] = decode::name_of(*normalize);
+  for (size_t i = 0; i < scores.sets().size(); ++i) {
+    Json set = {{"name", scores.names()[i]}};
+    add_score(scores.sets()[i], 0, set);
+    record["sets"].push_back(std::move(set));
+  }
   validations_->append(record);
   best_->add(record);
   tensorboard_->add(TensorBoard::Kind::kValidation, record);
 }
 
-void RunRecords::add_samples(int64_t step, const Json& lists) {
+void RunRecords::add_samples(int64_t step, const Json& lists, decode::Normalize normalize) {
   if (!samples_ || lists.at("spread").empty()) return;
-  Json record = {{"step", step}};
+  Json record = {{"step", step}, {"normalize", decode::name_of(normalize)}};
   record.update(lists);
   samples_->append(record);
 }

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "train/best_model.h"
-#include "train/evaluator.h"
 #include "train/run_folder.h"
+#include "train/score.h"
 #include "train/step.h"
 #include "train/tensorboard.h"
 
@@ -14,7 +14,7 @@ namespace headroom::train {
 // happens.
 class RunRecords {
  public:
-  // Drops the lines beyond `last_step`, which the run is about to repeat.
+  // Drops the lines beyond `last_step`, which the run is about to repeat: all of them for -1.
   RunRecords(const comm::World& world, const fs::path& run, int64_t last_step, bool with_batches);
 
   // Of the lines that were there, dropped or not; 0 on other ranks.
@@ -27,8 +27,10 @@ class RunRecords {
   void add_step(int64_t step, const StepResult& result, double learning_rate, double seconds);
   // Collective.
   void add_batch(int64_t step, const data::Batch& batch);
-  void add_validation(int64_t step, const Score& score, uint64_t data_fingerprint);
-  void add_samples(int64_t step, const Json& lists);
+  // Pre-training has no `normalize`.
+  void add_validation(int64_t step, const SetScores& scores, uint64_t data_fingerprint,
+                      std::optional<decode::Normalize> normalize);
+  void add_samples(int64_t step, const Json& lists, decode::Normalize normalize);
   void add_save(const Json& record);
 
   // A checkpoint may appear only once the lines up to its step are safe: flush(), then sync(),

@@ -22,9 +22,11 @@ using Position = std::pair<int64_t, Kind>;  // Events are in this order.
 
 // The numbers of the fields of TensorFlow's messages.
 constexpr size_t kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5, kSessionLog = 7;
-constexpr size_t kValue = 1;                  // Of a summary.
-constexpr size_t kTag = 1, kSimpleValue = 2;  // Of a value.
-constexpr size_t kStatus = 1, kStart = 1;     // Of a session log; its status for a start.
+constexpr size_t kValue = 1;                                              // Of a summary.
+constexpr size_t kTag = 1, kSimpleValue = 2, kTensor = 8, kMetadata = 9;  // Of a value.
+constexpr size_t kDataType = 1, kStringType = 7, kStrings = 8;  // Of a tensor; its type for text.
+constexpr size_t kPluginData = 1, kPluginName = 1;  // Of metadata; of its data for a plugin.
+constexpr size_t kStatus = 1, kStart = 1;           // Of a session log; its status for a start.
 
 constexpr std::string_view kPrefix = "events.out.tfevents.", kSuffix = ".headroom";
 constexpr std::string_view kValidationGroup = "validation/";
@@ -50,7 +52,7 @@ std::optional<std::string> read_event(data::Cursor& file) {
   if (!header) return std::nullopt;
   uint64_t length = 0;
   std::memcpy(&length, header->data(), sizeof length);
-  return length < kMiB ? read_checked(file, length) : std::nullopt;
+  return length < 16 * kMiB ? read_checked(file, length) : std::nullopt;
 }
 
 // Nothing for an event that holds no numbers.
@@ -99,6 +101,62 @@ std::string_view group_of(Kind kind, std::string_view key) {
   return key.ends_with("_seconds") && !is_audio ? "time/" : "train/";
 }
 
+// These give values of a summary. This one gives none for what is no finite number.
+std::string scalar_value(const std::string& tag, const Json& value) {
+  if (!value.is_number() || !std::isfinite(value.get<double>())) return "";
+  return protobuf::bytes_field(kValue, protobuf::bytes_field(kTag, tag) +
+                                           protobuf::float_field(kSimpleValue, value.get<float>()));
+}
+
+std::string text_value(const std::string& tag, std::string_view markdown) {
+  using protobuf::bytes_field;
+  const std::string tensor =
+      protobuf::number_field(kDataType, kStringType) + bytes_field(kStrings, markdown);
+  const std::string metadata = bytes_field(kPluginData, bytes_field(kPluginName, "text"));
+  return bytes_field(kValue, bytes_field(kTag, tag) + bytes_field(kTensor, tensor) +
+                                 bytes_field(kMetadata, metadata));
+}
+
+// Null if there is none, as in a line that is damaged.
+Json member_of(const Json& record, const char* key) {
+  return record.contains(key) ? record[key] : Json();
+}
+
+// The lines are indented, which makes them literal text in Markdown.
+std::string confusion_lines(const Json& confusions) {
+  std::string lines;
+  for (const Json& each : confusions) {
+    lines += fmt::format("    {:>6}  {} -> {}\n", checkpoint::to_text(member_of(each, "count")),
+                         checkpoint::to_text(member_of(each, "reference")),
+                         checkpoint::to_text(member_of(each, "hypothesis")));
+  }
+  return lines;
+}
+
+// What a validation, or one of its sets, has under `normalized`.
+std::string normalized_values(const std::string& group, const Json& score) {
+  const Json normalized = member_of(score, "normalized");
+  std::string values = scalar_value(group + "normalized_cer", member_of(normalized, "cer"));
+  for (const char* key : {"substitutions", "deletions", "insertions"})
+    values += scalar_value(group + key, member_of(normalized, key));
+  if (const Json ends = member_of(normalized, "wer_interval");
+      ends.is_array() && ends.size() == 2) {
+    values += scalar_value(group + "normalized_wer_low", ends[0]) +
+              scalar_value(group + "normalized_wer_high", ends[1]);
+  }
+  const std::string confusions = confusion_lines(member_of(normalized, "confusions"));
+  return confusions.empty() ? values : values + text_value(group + "confusions", confusions);
+}
+
+std::string values_of_set(const Json& set) {
+  const Json name = member_of(set, "name");
+  if (!name.is_string()) return "";
+  const std::string group = fmt::format("{}{}/", kValidationGroup, name.get<std::string>());
+  std::string values;
+  for (const auto& [key, value] : set.items()) values += scalar_value(group + key, value);
+  return values + normalized_values(group, set);
+}
+
 }  // namespace
 
 TensorBoard::TensorBoard(const fs::path& run, int64_t last_step) : path_(run / "tensorboard") {
@@ -108,7 +166,7 @@ TensorBoard::TensorBoard(const fs::path& run, int64_t last_step) : path_(run / "
     std::optional<Position> kept;
     for (auto file = files.rbegin(); file != files.rend() && !kept; ++file)
       kept = cut_after(file->second, last_step);
-    const Position newest = kept.value_or(Position{0, Kind::kValidation});
+    const Position newest = kept.value_or(Position{-1, Kind::kValidation});
 
     path_ /=
         fmt::format("{}{:010}{}", kPrefix, files.empty() ? 1 : files.rbegin()->first + 1, kSuffix);
@@ -144,19 +202,19 @@ void TensorBoard::catch_up(const fs::path& run, Position newest, int64_t last_st
 }
 
 void TensorBoard::add(Kind kind, const Json& record) {
-  std::string values;
-  const auto add_value = [&](std::string_view key, double value) {
-    const std::string tag = fmt::format("{}{}", group_of(kind, key), key);
-    values += protobuf::bytes_field(
-        kValue, protobuf::bytes_field(kTag, tag) +
-                    protobuf::float_field(kSimpleValue, static_cast<float>(value)));
+  const auto value_of = [&](std::string_view key, const Json& value) {
+    return scalar_value(fmt::format("{}{}", group_of(kind, key), key), value);
   };
+  std::string values;
   for (const auto& [key, value] : record.items()) {
-    const bool is_figure = value.is_number() && key != "step" && key != "data_fingerprint";
-    if (is_figure && std::isfinite(value.get<double>())) add_value(key, value);
+    if (key != "step" && key != "data_fingerprint") values += value_of(key, value);
   }
   if (const double seconds = record.value("step_seconds", 0.0); seconds > 0)
-    add_value("audio_seconds_per_second", record.value("audio_seconds", 0.0) / seconds);
+    values += value_of("audio_seconds_per_second", record.value("audio_seconds", 0.0) / seconds);
+  values += normalized_values(std::string(kValidationGroup), record);
+  if (const Json sets = member_of(record, "sets"); sets.size() > 1) {
+    for (const Json& set : sets) values += values_of_set(set);
+  }
   write_event(record.value("step", int64_t{0}), protobuf::bytes_field(kSummary, values));
 }
 

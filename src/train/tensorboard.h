@@ -14,11 +14,11 @@ class TensorBoard {
  public:
   enum class Kind { kStep, kValidation };
 
-  // Makes the older files agree with those two, which must end at `last_step`: cuts the events
-  // beyond them, and adds those that are missing.
+  // Makes the older files agree with those two, which must end at `last_step` (-1 if they are
+  // empty): cuts the events beyond them, and adds those that are missing.
   TensorBoard(const fs::path& run, int64_t last_step);
 
-  // Every number of a line of those files.
+  // Every number of a line of those files, and a validation's commonest errors.
   void add(Kind kind, const Json& record);
 
  private:

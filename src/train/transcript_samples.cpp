@@ -11,7 +11,8 @@ bool is_earlier(const Json& a, const Json& b) { return a.at("index") < b.at("ind
 
 void keep_worst(std::vector<Json>& samples) {
   std::sort(samples.begin(), samples.end(), [](const Json& a, const Json& b) {
-    const int64_t more = a.at("word_errors").get<int64_t>() - b.at("word_errors").get<int64_t>();
+    const int64_t more = a.at("normalized_word_errors").get<int64_t>() -
+                         b.at("normalized_word_errors").get<int64_t>();
     return more != 0 ? more > 0 : is_earlier(a, b);
   });
   if (std::ssize(samples) > kOfEachKind) samples.resize(kOfEachKind);
@@ -29,20 +30,18 @@ std::vector<Json> of_all_ranks(const comm::World& world, const std::vector<Json>
 }  // namespace
 
 TranscriptSamples::TranscriptSamples(const comm::World& world, int64_t corpus_size)
-    : world_(world),
-      stride_(std::max<int64_t>(ceil_div(corpus_size, kOfEachKind), 1)),
-      index_(world.rank()) {}
+    : world_(world), stride_(std::max<int64_t>(ceil_div(corpus_size, kOfEachKind), 1)) {}
 
-void TranscriptSamples::consider(const data::Utterance& utterance, const Transcript& transcript) {
-  const int64_t index = std::exchange(index_, index_ + world_.size());
-  const int64_t errors = decode::ErrorCounts::of(utterance.text, transcript.hypothesis).word_errors;
+void TranscriptSamples::consider(int64_t index, const data::Utterance& utterance,
+                                 const Transcript& transcript, const decode::Tally& errors) {
   const Json sample = {{"index", index},
                        {"id", utterance.id},
                        {"text", utterance.text},
                        {"hypothesis", transcript.hypothesis},
-                       {"word_errors", errors}};
+                       {"word_errors", errors.raw.word_errors()},
+                       {"normalized_word_errors", errors.normalized.word_errors()}};
   if (index % stride_ == 0) spread_.push_back(sample);
-  if (errors == 0) return;
+  if (errors.normalized.word_errors() == 0) return;
   worst_.push_back(sample);
   keep_worst(worst_);
 }

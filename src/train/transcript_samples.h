@@ -1,25 +1,23 @@
 #pragma once
 
-#include "comm/world.h"
-#include "train/evaluator.h"
-#include "train/run_folder.h"
+#include "train/score.h"
 
 namespace headroom::train {
 
 // A few of a validation's transcripts, whatever the number of ranks: some at even places in the
-// corpus, which are the same every time, and those with the most word errors.
+// corpus, which are the same every time, and those with the most normalised word errors.
 class TranscriptSamples {
  public:
   TranscriptSamples(const comm::World& world, int64_t corpus_size);
 
-  // Takes each utterance of this rank's share, in order.
-  void consider(const data::Utterance& utterance, const Transcript& transcript);
+  void consider(int64_t index, const data::Utterance& utterance, const Transcript& transcript,
+                const decode::Tally& errors);
   // Collective. The lists `spread` and `worst`.
   Json gather() const;
 
  private:
   comm::World world_;
-  int64_t stride_, index_;
+  int64_t stride_;
   std::vector<Json> spread_, worst_;
 };
 

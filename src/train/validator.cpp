@@ -8,21 +8,10 @@
 #include "cluster/stop_requests.h"
 #include "train/datasets.h"
 #include "train/io_failures.h"
+#include "train/score_text.h"
 #include "train/transcript_samples.h"
 
 namespace headroom::train {
-namespace {
-
-std::string headline(const Score& score) {
-  const models::ContrastScore& contrast = score.contrast;
-  if (contrast.frames == 0)
-    return fmt::format("WER {:.2f}%, CER {:.2f}%", 100 * score.errors.wer(),
-                       100 * score.errors.cer());
-  return fmt::format("accuracy {:.2f}% ({:.2f}% by chance)", 100 * contrast.right / contrast.frames,
-                     100 * contrast.right_by_chance / contrast.frames);
-}
-
-}  // namespace
 
 ValidationData::ValidationData(const comm::World& world, const Config& config,
                                data::PrepareOptions options) {
@@ -31,7 +20,7 @@ ValidationData::ValidationData(const comm::World& world, const Config& config,
   for (const fs::path& source : config.valid_data) places += source.string() + "\n";
   options.sources = config.valid_data;
   options.out /= fmt::format("valid-{:016x}", checksum(places));
-  const std::vector<fs::path> stores = stores_for(world, options, true);
+  const std::vector<fs::path> stores = store_for_each(world, options);
   world.together([&] {
     corpus = std::make_unique<data::Corpus>(stores, config.features, config.crop_seconds);
   });
@@ -58,7 +47,11 @@ Validator::Validator(const Config& config, const ValidationData& data,
       records_(records),
       incidents_(incidents) {}
 
-std::optional<Score> Validator::score_share(int64_t step, TranscriptSamples& samples) {
+std::optional<decode::Normalize> Validator::normalize() const {
+  return config_.model.transcribes() ? std::optional(config_.score.normalize) : std::nullopt;
+}
+
+bool Validator::score_share(int64_t step, SetScores& scores, TranscriptSamples& samples) {
   struct Interrupted {};
   const auto report = [&](Incident incident) {
     incident.message = "in validation, " + incident.message;
@@ -67,14 +60,18 @@ std::optional<Score> Validator::score_share(int64_t step, TranscriptSamples& sam
   const data::Corpus& corpus = *data_.corpus;
   Evaluator evaluator(learner_.blueprint.model, tokenizer_, *learner_.state, *learner_.recovery,
                       report, validation_options(config_, corpus.size(), corpus.total_seconds()));
-  const auto visit = [&](const data::Utterance& utterance, const Transcript& transcript) {
-    if (config_.model.transcribes()) samples.consider(utterance, transcript);
+  const auto visit = [&](int64_t index, const data::Utterance& utterance,
+                         const Transcript& transcript) {
+    const Score score(utterance, transcript, normalize());
+    scores.add(index, score);
+    if (normalize()) samples.consider(index, utterance, transcript, score.errors);
     if (cluster::stop_requested() != cluster::StopReason::kNone) throw Interrupted{};
   };
   try {
-    return evaluator.score(corpus, learner_.world.rank(), learner_.world.size(), visit);
+    evaluator.transcribe_share(corpus, learner_.world.rank(), learner_.world.size(), visit);
+    return true;
   } catch (const Interrupted&) {
-    return std::nullopt;
+    return false;
   }
 }
 
@@ -82,43 +79,53 @@ Validator::Outcome Validator::validate(int64_t step) {
   const comm::World& world = learner_.world;
   comm::pulse::enter_step(step);
   comm::pulse::enter(comm::pulse::Phase::kValidating);
-  std::optional<Score> own;
+  bool is_whole = false;
+  SetScores scores(*data_.corpus, config_.valid_data);
   TranscriptSamples samples(world, data_.corpus->size());
   try {
-    together_with_files(world, [&] { own = score_share(step, samples); });
+    together_with_files(world, [&] { is_whole = score_share(step, scores, samples); });
   } catch (const comm::SharedError&) {
     incidents_.flush();
     throw;
   }
   incidents_.flush();
-  Score score;
-  for (const std::optional<Score>& each : world.gather(own)) {
-    if (!each) return Outcome::kInterrupted;
-    score += *each;
-  }
-  records_.add_validation(step, score, data_.corpus->fingerprint());
-  records_.add_samples(step, samples.gather());
+  if (std::ranges::count(world.gather(int{is_whole}), 0) > 0) return Outcome::kInterrupted;
+  scores.gather(world);
+  records_.add_validation(step, scores, data_.corpus->fingerprint(), normalize());
+  records_.add_samples(step, samples.gather(), config_.score.normalize);
   bool best = false;
-  world.on_leader([&] { best = records_.best().newest_is_best(); });
+  world.on_leader([&] {
+    best = records_.best().newest_is_best();
+    for (const std::string& line : validation_lines(scores)) log::info("step {}: {}", step, line);
+    if (normalize() && scores.total().errors.normalized.words == 0) {
+      log::warn(
+          "the transcripts of data.valid have no words, so there is no WER to choose the best "
+          "checkpoint by. Give data that has them");
+    }
+  });
   world.broadcast(best);
-  log::info("step {}: validation {}, loss {:.4f}", step, headline(score), score.loss());
   return best ? Outcome::kBest : Outcome::kDone;
 }
 
 void Validator::summarize(const fs::path& run) const {
-  const std::optional<fs::path> best = io::link_target(run / "best");
+  std::vector<decode::Standing> scored;
   for_each_record(run / "validation.jsonl", [&](const Json& record) {
-    const Json wer = record.value("wer", Json());
-    if (!wer.is_number() ||
-        record.value("data_fingerprint", uint64_t{0}) != data_.corpus->fingerprint())
-      return;
-    const auto step = record.value("step", int64_t{0});
-    if (step == 0) log::info("before training: WER {:.2f}%", 100 * wer.get<double>());
-    if (best == checkpoint::checkpoint_path("", step)) {
-      log::info("at best: WER {:.2f}%, at step {}, in {}", 100 * wer.get<double>(), step,
-                (run / "best").string());
-    }
+    const decode::Standing standing(record);
+    if (standing.data == data_.corpus->fingerprint() && std::isfinite(standing.wer))
+      scored.push_back(standing);
   });
+  const std::optional<fs::path> best = io::link_target(run / "best");
+  for (const decode::Standing& standing : scored) {
+    std::string wer = "WER " + percent(standing.wer);
+    if (standing.normalize != config_.score.normalize)
+      wer += fmt::format(" with score.normalize={}", decode::name_of(standing.normalize));
+    if (standing.step == 0) log::info("before training: {}", wer);
+    if (best == checkpoint::checkpoint_path("", standing.step)) {
+      log::info("at best: {}, at step {}, in {}", wer, standing.step, (run / "best").string());
+    } else if (&standing == &scored.back() && standing.step > 0) {
+      log::info("at last: {}, at step {}", wer, standing.step);
+    }
+  }
 }
 
 }  // namespace headroom::train

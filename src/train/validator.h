@@ -8,7 +8,7 @@ namespace headroom::train {
 
 class TranscriptSamples;
 
-// The utterances of data.valid.
+// The utterances of data.valid, with a store for each of its sets.
 struct ValidationData {
   // Collective. Sources that are not stores yet become ones in the folder `options.out`.
   ValidationData(const comm::World& world, const Config& config, data::PrepareOptions options);
@@ -33,8 +33,10 @@ class Validator {
   void summarize(const fs::path& run) const;
 
  private:
-  // This rank's share; nothing if it is asked to stop meanwhile.
-  std::optional<Score> score_share(int64_t step, TranscriptSamples& samples);
+  // Pre-training has none.
+  std::optional<decode::Normalize> normalize() const;
+  // This rank's share. False if it is asked to stop meanwhile.
+  bool score_share(int64_t step, SetScores& scores, TranscriptSamples& samples);
 
   const Config& config_;
   const ValidationData& data_;

@@ -94,7 +94,8 @@ TEST_F(Checkpoints, TheBestIsKeptBesideTheLast) {
   const std::vector<Json> scores = records("run/validation.jsonl");
   const int64_t best =
       (*std::min_element(scores.begin(), scores.end(), [](const Json& a, const Json& b) {
-        return std::pair(a["wer"], a["loss"]) < std::pair(b["wer"], b["loss"]);
+        return std::pair(a["normalized_wer"], a["loss"]) <
+               std::pair(b["normalized_wer"], b["loss"]);
       }))["step"];
   ASSERT_LT(best, 30);
   EXPECT_THAT(saved_steps(folder / "run"), ElementsAre(best, 30));

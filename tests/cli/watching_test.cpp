@@ -72,6 +72,48 @@ TEST_F(Watching, EventFilesHoldEachStepOnceThroughKillsAndLosses) {
   expect_events_to_be_the_records();
 }
 
+TEST_F(Watching, ModelInitIsScoredOnceAtStepZeroAndEachSetHasItsCurve) {
+  train(0, "base");
+  // A wild learning rate spoils the model, so that step 0 stays the best.
+  const Words keys = validated(4) + Words{"model.init=" + at("base"),
+                                          "checkpoint.every_steps=2",
+                                          "checkpoint.keep=1",
+                                          "schedule.learning_rate=30",
+                                          "train.divergence_factor=0",
+                                          fmt::format("data.valid=[{}, {}]", at("valid.jsonl"),
+                                                      at("train.jsonl"))};
+  ASSERT_GT(run(0, training("run") + keys + Words{"drill.kill=0@2"}).status, 128);
+  ASSERT_EQ(run(0, training("run") + keys + Words{"train.stop_after=2"}).status, 75);
+  const Finished finished = run(0, training("run") + keys);
+  ASSERT_EQ(finished.status, 0) << finished.log;
+  EXPECT_THAT(finished.log, AllOf(HasSubstr("before training: WER"), HasSubstr("at last: WER")));
+  EXPECT_EQ(fs::read_symlink(folder / "run/best"), "checkpoints/step-0");
+
+  Scalars rates, deletions;
+  for (const Json& line : records("run/validation.jsonl")) {
+    rates.emplace_back(line["step"], line["sets"][1]["normalized_wer"]);
+    deletions.emplace_back(line["step"], line["normalized"]["deletions"]);
+  }
+  ASSERT_EQ(rates.size(), 3);
+  EXPECT_EQ(rates[0].first, 0);
+  for (const bool is_rebuilt : {false, true}) {
+    if (is_rebuilt) {
+      fs::remove_all(folder / "run/tensorboard");
+      train(0, "run", keys);
+    }
+    expect_events_to_be_the_records();
+    EXPECT_EQ(events("validation/train.jsonl/normalized_wer"), rates);
+    EXPECT_EQ(events("validation/deletions"), deletions);
+  }
+
+  ASSERT_EQ(run(0, {"report", at("run")}).status, 0);
+  EXPECT_THAT(
+      contents_of(folder / "run/report.html"),
+      AllOf(HasSubstr("No validation has beaten model.init"), HasSubstr("WER of each set")));
+  EXPECT_EQ(run(0, {"report", at("run"), at("base")}).out, at("run/comparison.html") + "\n");
+  EXPECT_THAT(contents_of(folder / "run/comparison.html"), HasSubstr("schedule.learning_rate"));
+}
+
 TEST_F(Watching, ARunRecordsItsRanksAndSamplesForTheReport) {
   const Words keys = validated(4) + Words{"data.valid=" + at("train.jsonl"), "drill.oom=1@3"};
   const std::vector<Json> metrics = train(2, "run", keys);
@@ -102,6 +144,8 @@ TEST_F(Watching, ARunRecordsItsRanksAndSamplesForTheReport) {
   for (const Words& words : {Words{"report", at("nowhere")},
                              {"report", at("run/checkpoints")},
                              {"report", at("run/metrics.jsonl")},
+                             {"report", at("run"), at("run/metrics.jsonl")},
+                             {"report", at("run"), at("run/checkpoints")},
                              {"report", at("run"), "--out", at("run/config.yaml")}}) {
     EXPECT_EQ(run(0, words).status, 2) << words[1];
   }

@@ -54,7 +54,7 @@ void FailingDisk::pause_with_an_old_best(const std::string& name) const {
       run(0, brief_training(name) + Words{"train.stop_after=2", "checkpoint.keep=2"});
   ASSERT_EQ(paused.status, 75) << paused.log;
   std::vector<Json> scores = records(name + "/validation.jsonl");
-  scores.at(0).update({{"wer", 0.0}, {"loss", 0.0}});
+  scores.at(0).update({{"normalized_wer", 0.0}, {"loss", 0.0}});
   write_records(name + "/validation.jsonl", scores);
   fs::remove(folder / name / "best");
   fs::create_directory_symlink("checkpoints/step-1", folder / name / "best");

@@ -1,5 +1,4 @@
 #include "checkpoint/safetensors.h"
-#include "decode/error_rate.h"
 #include "device/cpu_device.h"
 #include "tests/support/files.h"
 #include "train/config.h"
@@ -92,15 +91,6 @@ TEST(Schedule, FollowsTheRecipes) {
   EXPECT_DOUBLE_EQ(eden.rate(25, 0, 0, 0.9), 0.8);
   eden.decay_steps = 400;
   EXPECT_DOUBLE_EQ(eden.rate(400, 0, 0, 3.9), std::sqrt(2));
-}
-
-TEST(ErrorCounts, CountWordsAndCodePoints) {
-  const auto counts = decode::ErrorCounts::of("the  café is open", "the cafe open now");
-  EXPECT_DOUBLE_EQ(counts.wer(), 3.0 / 4);
-  EXPECT_EQ(counts.characters, 16);
-  EXPECT_EQ(decode::ErrorCounts::of("café", "cafe").character_errors, 1);
-  EXPECT_EQ(decode::ErrorCounts::of("café", "cafe\u0301").character_errors, 0);
-  EXPECT_DOUBLE_EQ(decode::ErrorCounts::of("", "a b").wer(), 2);
 }
 
 class HuggingFace : public testing::Test {

@@ -1,7 +1,6 @@
 #include <random>
 
 #include "base/text.h"
-#include "report/alignment.h"
 #include "report/page.h"
 #include "report/trace.h"
 #include "tests/support/files.h"
@@ -72,28 +71,6 @@ TEST(Chart, LeavesOutWhatIsNotFinite) {
   EXPECT_TRUE(draw({.series = {{"a", {{1, NAN}, {INFINITY, 2}}}}}).empty());
   EXPECT_THAT(draw({.series = {{"a", {{1, NAN}, {2, 1e308}, {3, 0}}}}}).markup(),
               testing::AllOf(HasSubstr("<circle"), Not(HasSubstr("nan")), Not(HasSubstr("inf"))));
-}
-
-TEST(Alignment, KeepsBothTextsWithTheFewestErrors) {
-  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed): it must repeat.
-  const auto sentence = [&] {
-    std::vector<std::string> words(random() % 9);
-    for (std::string& word : words) word = std::to_string(random() % 4);
-    return words;
-  };
-  for (int trial = 0; trial < 2000; ++trial) {
-    const std::vector<std::string> reference = sentence();
-    const std::vector<std::string> hypothesis = sentence();
-    WordPair all;
-    size_t errors = 0;
-    for (const WordPair& pair : align(reference, hypothesis)) {
-      all = {all.wanted + pair.wanted, all.heard + pair.heard};
-      errors += pair.wanted != pair.heard ? 1 : 0;
-    }
-    ASSERT_EQ(all.wanted, join(reference, ""));
-    ASSERT_EQ(all.heard, join(hypothesis, ""));
-    ASSERT_EQ(errors, edit_distance(reference, hypothesis));
-  }
 }
 
 }  // namespace

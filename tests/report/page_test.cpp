@@ -67,6 +67,26 @@ class RunPage : public testing::Test {
     }
   }
 
+  // A fine-tuning on two sets, whose raw WER would choose another step than the normalised one.
+  void write_normalized_scores() const {
+    std::string lines;
+    for (const auto& [step, wer] : {std::pair{0, 0.4}, {10, 0.1}, {20, 0.2}}) {
+      Json score = {{"normalized_wer", wer}, {"wer", 1 - step / 100.0}, {"loss", 1}};
+      score["normalized"] = {
+          {"words", 100}, {"substitutions", 100 * wer}, {"wer_interval", {wer / 2, 2 * wer}}};
+      Json record = score;
+      record.update({{"step", step}, {"normalize", "basic"}});
+      record["normalized"]["confusions"] = {
+          {{"reference", kTags}, {"hypothesis", kEnds}, {"count", 3}}};
+      for (const std::string& name : {kTags, kEnds}) {
+        score["name"] = name;
+        record["sets"].push_back(score);
+      }
+      lines += record.dump() + "\n";
+    }
+    write("validation.jsonl", lines);
+  }
+
   test::TempFolder folder;
   fs::path run = folder / kTags;
 };
@@ -77,6 +97,19 @@ TEST_F(RunPage, GivesTheRunsFigures) {
       AllOf(HasSubstr("of 90; 2 min 00 s to go"), HasSubstr("<b>25.00%</b><span>at step 20"),
             HasSubstr("<b>25</b><span>audio seconds"), HasSubstr("compute 75.0%"),
             HasSubstr("Loss scale"), HasSubstr("2.19 GiB"), Not(HasSubstr("<unk>"))));
+}
+
+TEST_F(RunPage, LeadsWithTheNormalisedRateBeforeAndAfter) {
+  write_normalized_scores();
+  write_line("samples.jsonl",
+             {{"step", 20},
+              {"normalize", "basic"},
+              {"spread", {{{"text", "ONE, TWO! 今天 好"}, {"hypothesis", "one too 今天好"}}}}});
+  EXPECT_THAT(run_page(run),
+              AllOf(HasSubstr("<b>10.00%</b><span>at step 10; 40.00% before training"),
+                    HasSubstr("5.00% to 20.00%"), HasSubstr("At the last validation, step 20"),
+                    HasSubstr("one <del>too</del><ins>two</ins>今天好"), Not(HasSubstr("<unk>")),
+                    Not(HasSubstr("has beaten"))));
 }
 
 TEST_F(RunPage, TellsWhetherTheRunIsGoingOn) {
@@ -103,9 +136,11 @@ TEST_F(RunPage, PassesOverAHalfWrittenLineAndNamesADamagedOne) {
 TEST_F(RunPage, ShowsWhatThereIsWhateverIsMissingOrOfAnotherType) {
   for (const char* name : {"metrics.jsonl", "validation.jsonl", "incidents.jsonl", "samples.jsonl",
                            "ranks.json", "config.yaml"}) {
-    write(name,
-          R"({"step":1e300,"ranks":[7,{}],"spread":[null],"utterances":[1],"wer":[],"kind":2})");
-    EXPECT_THAT(run_page(run), Not(HasSubstr("nan"))) << name;
+    write(
+        name,
+        R"({"step":1e300,"ranks":[7,{}],"spread":[null],"utterances":[1],"wer":[],"kind":2,)"
+        R"("normalize":1,"normalized_wer":1,"normalized":{"confusions":[3],"wer_interval":[{},1]},"sets":[4,{}]})");
+    EXPECT_THAT(run_page(run) + comparison_page({run, run}), Not(HasSubstr("nan"))) << name;
     fs::remove(run / name);
     EXPECT_THAT(run_page(run), testing::EndsWith("</html>\n")) << name;
   }
@@ -153,6 +188,29 @@ TEST_F(RunPage, InABrowserTextStaysTextAndThePointerReadsValues) {
   EXPECT_EQ(seen["wrong"], Json::array({"so", "to"}));
   EXPECT_EQ(seen["right"], Json::array({"two", kTags}));
   EXPECT_EQ(seen["readout"], Json::array({"step 30", "Training loss: 2"}));
+}
+
+TEST_F(RunPage, SeveralRunsLieOverEachOther) {
+  const fs::path other = folder / "other";
+  write("config.yaml", "train: {seed: 1, steps: 90}");
+  fs::copy(run, other);
+  write("config.yaml", "train: {seed: '<img>', steps: 90}");
+  write_normalized_scores();
+  const std::string page = comparison_page({run, other});
+  EXPECT_THAT(page, AllOf(HasSubstr("<b>10.00%</b>"), HasSubstr("<b>25.00%</b>"),
+                          HasSubstr("may not compare"), HasSubstr("train.seed"),
+                          Not(HasSubstr("train.steps"))));
+  EXPECT_THAT(test::refusal_of([&] { comparison_page(std::vector(17, other)); }),
+              HasSubstr("Give fewer"));
+  SKIP_WITHOUT_BROWSER();
+  const std::string question = std::string(kLayout) + R"(
+    return {layout, strays: document.querySelectorAll("img, unk").length,
+            lines: [...document.querySelector("svg").querySelectorAll(".series")].map((e) => e.dataset.name)};)";
+  const Json seen = test::ask_browser(page, question, 500);
+  EXPECT_EQ(
+      seen,
+      Json({{"layout", layout_of(7)}, {"strays", 0}, {"lines", Json::array({kTags, "other"})}}));
+  EXPECT_EQ(test::ask_browser(run_page(run), question, 500)["layout"], layout_of(12));
 }
 
 TEST(BenchmarkPage, KeepsTheProjectionApartAndRefusesOtherFiles) {
