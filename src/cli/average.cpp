@@ -10,7 +10,8 @@ namespace {
 std::vector<fs::path> newest_checkpoints(const Words& runs, int count) {
   std::vector<fs::path> paths;
   for (const std::string& run : runs) {
-    const std::vector<int64_t> steps = checkpoint::saved_steps(run);
+    std::vector<int64_t> steps = checkpoint::saved_steps(run);
+    std::erase(steps, 0);  // That is model.init, untrained.
     if (std::ssize(steps) < count) {
       refuse(
           "{}: --last is {}, but this folder has {} checkpoints. Give a run folder and a smaller "

@@ -1,6 +1,7 @@
 #include "interop/saved_model.h"
 
 #include "base/io/names.h"
+#include "base/log.h"
 #include "checkpoint/shelf.h"
 #include "interop/fairseq.h"
 #include "interop/hugging_face.h"
@@ -25,6 +26,8 @@ Config take(const Settings& saved) {
 
 SavedModel open_checkpoint(const fs::path& folder, checkpoint::Weights weights) {
   auto saved = std::make_unique<checkpoint::Checkpoint>(folder, weights);
+  if (saved->averaged_steps() > 0)
+    log::info("{}: taking the average of {} steps' weights", folder.string(), saved->averaged_steps());
   const Settings settings = saved->config();
   return {take<models::ModelConfig>(settings), take<data::FrontEndConfig>(settings),
           saved->tokenizer(), std::move(saved)};

@@ -48,6 +48,14 @@ void check_schedule(const Run& run, Preflight& found) {
         "its peak. Lower schedule.warmup_steps or batch.seconds, or train for longer.",
         schedule.warmup_steps, found.steps));
   }
+  const optim::AverageConfig& average = run.config.optimizer.average;
+  const int64_t last_sample = found.steps - found.steps % average.every_steps;
+  if (average.is_on() && (last_sample == 0 || !average.is_due(last_sample, found.steps))) {
+    found.warnings.push_back(fmt::format(
+        "None of the run's {} steps joins the average of the weights. Lower average.start or "
+        "average.every_steps.",
+        found.steps));
+  }
   for (const std::string& rule : run.config.optimizer.tuning.held_throughout(found.steps)) {
     found.warnings.push_back(fmt::format(
         "train.freeze_until has `{}`, but the run has only {} steps, so those tensors never learn. "

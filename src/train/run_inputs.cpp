@@ -48,7 +48,7 @@ void open_saved_model(Start& inputs, const Recipe& recipe, const fs::path& run) 
   Config& config = inputs.config;
   if (inputs.resumed || !config.init.empty()) {
     interop::SavedModel saved =
-        interop::open_model(inputs.resumed ? fs::path(inputs.resumed->origin()) : config.init);
+        inputs.resumed ? interop::open_model(inputs.resumed->origin(), checkpoint::Weights::kLatest) : interop::open_model(config.init);
     if (!config.init.empty()) config = recipe.config_for(saved);
     if (config.model.transcribes() == saved.config.transcribes())
       inputs.tokenizer = std::move(saved.tokenizer);

@@ -52,10 +52,10 @@ TEST_F(Preflight, TheLengthIsThatOfTheRun) {
                    .contains("steps"));
 }
 
-TEST_F(Preflight, AWarmUpOrAFreezeThatOutlastsTheRun) {
-  expect_said({"train.steps=2", "train.freeze_until=[encoder@2, joint@1]"},
+TEST_F(Preflight, ASchedulePartThatOutlastsTheRun) {
+  expect_said({"train.steps=2", "train.freeze_until=[encoder@2, joint@1]", "average.kind=ema", "average.every_steps=3"},
               AllOf(HasSubstr("The warm-up takes 5 steps, but the run has only 2"),
-                    HasSubstr("`encoder@2`"), Not(HasSubstr("`joint@1`"))));
+                    HasSubstr("joins the average"), HasSubstr("`encoder@2`"), Not(HasSubstr("`joint@1`"))));
 }
 
 TEST_F(Preflight, ValidationAudioThatIsTrainedOnUnderAnotherName) {
