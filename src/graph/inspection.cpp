@@ -18,7 +18,7 @@ bool has_non_finite(Device& device, DType type, Pointer values, int64_t count,
 }
 
 std::vector<int> everyone(const Sizes& sizes) {
-  std::vector<int> utterances(sizes.utterances());
+  std::vector<int> utterances(sizes.utterances() / sizes.views());
   std::iota(utterances.begin(), utterances.end(), 0);
   return utterances;
 }
@@ -38,7 +38,8 @@ std::vector<int> affected_utterances(const Execution& execution, int buffer) {
   const AxisInfo& axis = execution.layout().program().graph().axes()[shape.axis.id];
   if (axis.parts == AxisInfo::Parts::kUtterances) {
     std::erase_if(utterances, [&](int i) {
-      return !rows_are_bad(sizes.offsets(shape.axis)[i], sizes.length(shape.axis, i));
+      const std::span<const int64_t> views = sizes.offsets(shape.axis).subspan(i * sizes.views());
+      return !rows_are_bad(views[0], views[sizes.views()] - views[0]);
     });
   }
   return utterances;

@@ -319,7 +319,7 @@ class PlanMaker {
         plan_.loader_threads * data::Loader::scratch_bytes(request_.workload.waveform_samples);
     // The loader's batches have a quarter of slack each, and one more is staged for the device.
     return process + 16 * survey_.utterances + 8 * std::ssize(plan_.demanding) + scratch +
-           (plan_.prefetch + 1) * batch * 5 / 4 + batch + transfers +
+           (plan_.prefetch + 1) * batch * 5 / 4 + batch * planner_.views() + transfers +
            optimizer_bytes(plan_.placement).host + (is_narrow(platform_.type) ? frozen_share() : 0);
   }
 

@@ -48,7 +48,7 @@ std::vector<Profile::Holding> holdings_at(const graph::Layout& layout, int momen
 Profile::Profile(const graph::Layout& layout)
     : backward_start(layout.program().backward_start()),
       arena_bytes(layout.bytes()),
-      utterances(layout.sizes().utterances()),
+      utterances(layout.sizes().utterances() / layout.sizes().views()),
       recomputed_blocks(layout.program().options().recomputed_blocks) {
   const graph::Program& program = layout.program();
   const std::vector<bool> is_gradient = find_gradients(program);

@@ -146,7 +146,8 @@ void Drills::keep_poisoned(int64_t step, const graph::Execution& execution, int 
   const graph::Shape& shape = execution.shape(buffer);
   const graph::Sizes& sizes = execution.layout().sizes();
   const int64_t width = int64_t{shape.fold} * shape.width;
-  const int64_t row = sizes.offsets(shape.axis)[victim - batch.utterances.begin()];
+  const int64_t row =
+      sizes.offsets(shape.axis)[(victim - batch.utterances.begin()) * sizes.views()];
   execution.device().write<float>(execution.address(buffer).plus(row * width, shape.type(sizes)),
                                   shape.type(sizes), std::vector<float>(width, NAN));
 }

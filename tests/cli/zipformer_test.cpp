@@ -39,6 +39,15 @@ TEST_F(Zipformer, TrainsWithCrCtcTheSameOnAnyRanksAndValidatesOnOneView) {
               records("1/validation.jsonl").back()["loss"].get<double>(), 1e-3);
 }
 
+TEST_F(Zipformer, WithCrCtcANanCostsOnlyItsUtterance) {
+  train(0, "run",
+        {"loss.consistency.weight=0.2", "train.steps=2", "drill.nan=0@2", "memory.max_skipped=1"});
+  std::vector<Json> incidents = records("run/incidents.jsonl");
+  std::erase_if(incidents, [](const Json& incident) { return incident["kind"] != "nonfinite"; });
+  ASSERT_EQ(incidents.size(), 1);
+  EXPECT_EQ(incidents[0]["utterances"].size(), 1);
+}
+
 TEST_F(Zipformer, FollowsFp32InHalfPrecision) {
   const Words brief = {"train.steps=6"};
   const std::vector<Json> full = train(0, "fp32", brief);
