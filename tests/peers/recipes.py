@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Holds each large recipe in configs/ against its toolkit's own files. The status is 1 if they differ.
+"""Holds each large recipe against its toolkit's own files. The status is 1 if they differ.
 
 A value may differ only where the recipe's opening comment names its key. icefall's values are those
 that its train.py would run with, so this needs requirements-icefall.txt.
