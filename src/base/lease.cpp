@@ -8,11 +8,13 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 #include <random>
 #include <sstream>
 
 #include "base/activity.h"
 #include "base/error.h"
+#include "base/io/names.h"
 #include "base/log.h"
 #include "base/note.h"
 #include "base/outcome.h"
@@ -24,6 +26,7 @@ namespace {
 
 constexpr double kRenewalSeconds = 2;
 constexpr double kLapseSeconds = 7;
+constexpr double kLongestRoundSeconds = 1;
 constexpr const char* kNoJob = "none";
 
 std::string own_host() {
@@ -63,7 +66,7 @@ Lease::Lease(const fs::path& folder, const Refusal& refusal)
       signature_(
           fmt::format("{:08x} {} {} {}", std::random_device()(), own_host(), getpid(), own_job())) {
   await_turn(refusal);
-  write_note(note_file_, signature_);
+  write_note(note_file_, signature_, io::Patience::kFull);
   renewal_.emplace(kRenewalSeconds, [this] { renew(); });
 }
 
@@ -75,32 +78,38 @@ Lease::~Lease() {
 
 bool Lease::seems_held(const fs::path& folder) {
   // Another host may see the note's time that much later.
-  constexpr std::chrono::seconds kCachedAttributes(70);
-  std::error_code absent;
-  const fs::file_time_type renewed = fs::last_write_time(folder / kNoteName, absent);
-  return !absent && fs::file_time_type::clock::now() - renewed < kCachedAttributes;
+  constexpr int kCachedAttributeSeconds = 70;
+  const auto note = io::look_up(folder / kNoteName);
+  return note && std::time(nullptr) - note->st_mtime < kCachedAttributeSeconds;
 }
 
 // The file is opened anew each time, since its last holder may have removed it.
 Lease::Lock Lease::try_lock() {
   if (lock_.number >= 0) close(lock_.number);
-  lock_.number = open((folder_ / kLockName).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  const fs::path path = folder_ / kLockName;
+  io::attempt("open", path, [&] {
+    lock_.number = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    return io::code_of(lock_.number);
+  });
   if (flock(lock_.number, LOCK_EX | LOCK_NB) == 0) return Lock::kTaken;
   return errno == EWOULDBLOCK ? Lock::kHeldByAnother : Lock::kUnsupported;
 }
 
 // The ranks of a job that was just killed may take a moment to go.
 void Lease::await_turn(const Refusal& refusal) {
-  const std::string first_note = read_note(note_file_);
-  for (const Stopwatch waited;;) {
+  const std::string first_note = read_note(note_file_, io::Patience::kFull);
+  double waited = 0;
+  for (Stopwatch round;;) {
     const Activity activity("reading " + note_file_.string());
     const Lock lock = try_lock();
-    const std::string note = read_note(note_file_);
+    const std::string note = read_note(note_file_, io::Patience::kFull);
     const Holder holder(note);
     if (lock != Lock::kHeldByAnother && note.empty()) return;
     if (lock == Lock::kTaken && holder.host == own_host()) return;
     const bool renewed = note != first_note;
-    if (waited.seconds() > (renewed ? 1.5 * kRenewalSeconds : kLapseSeconds)) {
+    // While the file system keeps this job waiting, a live holder cannot renew its note either.
+    waited += std::min(std::exchange(round, {}).seconds(), kLongestRoundSeconds);
+    if (waited > (renewed ? 1.5 * kRenewalSeconds : kLapseSeconds)) {
       if (renewed || (lock == Lock::kHeldByAnother && holder.is_suspended())) {
         refuse("{}: {}: process {} on {}{}. {}", folder_.parent_path().string(), refusal.cause,
                holder.process, holder.host,

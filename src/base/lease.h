@@ -26,7 +26,7 @@ class Lease {
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
 
-  // Whether a job has renewed its note there of late. It takes nothing, and waits for nothing.
+  // Whether a job has renewed its note there of late. It takes nothing.
   static bool seems_held(const fs::path& folder);
 
  private:

@@ -77,7 +77,11 @@ void prune(const fs::path& run, int newest, const std::set<int64_t>& spare) {
     io::rename(checkpoint_path(run, steps[i]), doomed);
   }
   for (const fs::path& path : io::list(shelf_of(run))) {
-    if (path.extension() == kUnfinished) io::remove(path);
+    if (path.extension() != kUnfinished) continue;
+    // One that will not go must not keep the others, or they would fill the disk.
+    io::discard(path);
+    if (io::look_up(path))
+      log::warn("cannot remove {}, which the run no longer needs", path.string());
     comm::pulse::beat();
   }
 }

@@ -4,6 +4,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/io/names.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -56,7 +57,7 @@ std::string script_for(const Job& job, std::string_view script) {
 
 void require_own_script(const Job& job) {
   const fs::path path = script_path(job);
-  if (!fs::exists(path) || is_own(read_file(path, "the batch script", 16 * kMiB))) return;
+  if (!io::exists(path) || is_own(read_file(path, "the batch script", 16 * kMiB))) return;
   refuse(
       "{}: submit would overwrite this script, which it did not write as it is now. Move it away; "
       "to use it, start from a copy of train.sbatch and give that with --script.",

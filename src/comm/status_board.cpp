@@ -12,6 +12,13 @@ namespace {
 
 constexpr const char* kStateFile = "state";
 
+std::string text_of(const Status& status) {
+  const pulse::Reading& now = status.pulse;
+  return fmt::format("{} {} {} {} {:d} {:.1f} {:.1f} {} ({}) {}", status.serial, now.step,
+                     static_cast<int>(now.phase), now.collectives, now.waiting, status.idle_seconds,
+                     status.all_idle_seconds, status.host, name_of(now.phase), status.activity);
+}
+
 }  // namespace
 
 StatusBoard::StatusBoard(const World& world, const fs::path& shared, const fs::path& folder,
@@ -19,11 +26,12 @@ StatusBoard::StatusBoard(const World& world, const fs::path& shared, const fs::p
     : folder_(shared / folder), rank_(world.rank()), ranks_(world.size()) {
   world.on_leader([&] {
     make_folder(folder_);
-    write_note(folder_ / kStateFile, "open");
+    write_note(folder_ / kStateFile, "open", io::Patience::kFull);
   });
   world.together([&] {
     // A network file system may take a moment to show what another host has made.
-    for (const Stopwatch waited; read_note(folder_ / kStateFile).empty(); pulse::beat()) {
+    for (const Stopwatch waited; read_note(folder_ / kStateFile, io::Patience::kFull).empty();
+         pulse::beat()) {
       if (waited.seconds() > patience_seconds) {
         refuse(
             "{}: this host does not see the folder that rank 0 writes to. Give --out a place on "
@@ -33,7 +41,7 @@ StatusBoard::StatusBoard(const World& world, const fs::path& shared, const fs::p
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
     try {
-      post({.host = host::name()});
+      write_note(file_of(rank_), text_of({.host = host::name()}), io::Patience::kFull);
     } catch (const Error& error) {
       if (error.status() == ExitStatus::kFault) throw;
       refuse("{}", error.what());
@@ -41,13 +49,7 @@ StatusBoard::StatusBoard(const World& world, const fs::path& shared, const fs::p
   });
 }
 
-void StatusBoard::post(const Status& status) const {
-  const pulse::Reading& now = status.pulse;
-  write_note(file_of(rank_), fmt::format("{} {} {} {} {:d} {:.1f} {:.1f} {} ({}) {}", status.serial,
-                                         now.step, static_cast<int>(now.phase), now.collectives,
-                                         now.waiting, status.idle_seconds, status.all_idle_seconds,
-                                         status.host, name_of(now.phase), status.activity));
-}
+void StatusBoard::post(const Status& status) const { write_note(file_of(rank_), text_of(status)); }
 
 std::optional<Status> StatusBoard::read(int rank) const {
   std::istringstream words(read_note(file_of(rank)));

@@ -131,10 +131,9 @@ TEST_F(FullDisk, NeverCostsTheLastCheckpoint) {
   for (const int64_t free : {100'000, 40'000, 0}) {
     leave_free(free);
     const Finished finished = run(2, training("disk/run") + saving);
-    EXPECT_THAT(finished.status, testing::AnyOf(1, 2, 76)) << finished.log;
+    EXPECT_EQ(finished.status, 76) << finished.log;
     EXPECT_THAT(finished.log, HasSubstr("No space left"));
     if (free > 0) {
-      EXPECT_EQ(finished.status, 76);
       EXPECT_THAT(finished.log, HasSubstr("that of step 4 stays the newest"));
     }
     // The weights of step 4 have given no loss yet, so those of step 2 are the last healthy ones.

@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "base/io/names.h"
 #include "base/stopwatch.h"
 #include "checkpoint/shelf.h"
 #include "data/corpus.h"
@@ -51,6 +52,36 @@ TEST_F(BadFiles, ALastingErrorIsWaitedForAndCostsNoScoreOrCheckpoint) {
     EXPECT_THAT(saved_steps(folder / "run"), ElementsAre(1, 2));
     EXPECT_EQ(contents_of(folder / "run/validation.jsonl"), scores);
   }
+}
+
+TEST_F(BadFiles, TheLockAndTheNotesOfAStartAreWaitedForLikeAnyFile) {
+  for (const auto& [call, path] : {std::pair{"open", "live/lock"},
+                                   {"write", "live/holder"},
+                                   {"write", "/state"},
+                                   {"read", "/state"},
+                                   {"write", "/rank-0"}}) {
+    fs::remove_all(folder / "run");
+    const Faulted faulted = run_with({1, "path", call, path, 0.01}, training("run"));
+    EXPECT_EQ(faulted.status, 76) << path << faulted.log;
+    EXPECT_THAT(faulted.log, HasSubstr("trying again for up to 0.01 s")) << path;
+    EXPECT_EQ(steps_of("run"), 0) << path;
+  }
+}
+
+TEST_F(BadFiles, AnOldCheckpointThatWillNotGoKeepsNoOther) {
+  const Faulted faulted = run_with({.lasts = "all", .call = "remove", .path = "step-1.old"},
+                                   training("run") + Words{"train.steps=5"});
+  EXPECT_EQ(faulted.status, 0) << faulted.log;
+  EXPECT_THAT(faulted.log, testing::ContainsRegex("cannot remove .*step-1"));
+  const fs::path shelf = folder / "run/checkpoints";
+  EXPECT_THAT(io::list(shelf), ElementsAre(shelf / "step-1.old.partial", shelf / "step-5"));
+}
+
+TEST_F(BadFiles, SubmitTakesAScriptThatItCannotLookUpForNoAnswer) {
+  Words command = training("run") + Words{"--nodes=1", "--dry-run"};
+  command.front() = "submit";
+  EXPECT_EQ(run_with({1, "once", "stat", "job.sbatch"}, command).status, 0);
+  EXPECT_EQ(run_with({1, "path", "stat", "job.sbatch"}, command).status, 76);
 }
 
 TEST_F(BadFiles, AnotherRanksLastSaveEndsWithStatus76) {

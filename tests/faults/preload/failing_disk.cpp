@@ -3,7 +3,7 @@
 //   FAILING_FOLDER  Only calls on paths under it count.
 //   FAILING_PATH    If set, only those whose path holds this text.
 //   FAILING_CALL    If set, only those of this kind: open, stat, read, write, fsync, close, rename,
-//                   create or remove.
+//                   create, remove, or release, which is a close with nothing left to flush.
 //   FAILING_AT      The number of the first call that fails, from 1. With 0, none does.
 //   FAILING_FOR     `once`; `path` for all later calls of its kind on its path; or `all`.
 //   FAILING_LOG     Gets a line for each call that counts, which starts with ! if it failed.
@@ -66,10 +66,7 @@ std::string path_of(int folder, const char* name) {
 
 bool counts(std::string_view kind, std::string_view path) {
   const std::string_view folder = setting("FAILING_FOLDER"), only = setting("FAILING_CALL");
-  // Locks and the watchdog's notes are not data, and have tests of their own.
-  const bool is_signal = path.ends_with("/lock") || path.ends_with("/holder") ||
-                         path.find("/live/") != std::string_view::npos;
-  return !folder.empty() && path.starts_with(folder) && !is_signal &&
+  return !folder.empty() && path.starts_with(folder) &&
          path.find(setting("FAILING_PATH")) != std::string_view::npos &&
          (only.empty() || only == kind);
 }
@@ -105,6 +102,11 @@ bool write_fails(int descriptor, off_t start) {
   off_t& from = disk().unsynced_from.try_emplace(descriptor, start).first->second;
   from = std::min(from, start);
   return false;
+}
+
+bool has_unsynced(int descriptor) {
+  const std::lock_guard lock(disk().mutex);
+  return disk().unsynced_from.contains(descriptor);
 }
 
 bool flush_fails(const char* kind, int descriptor) {
@@ -201,7 +203,7 @@ int ftruncate(int descriptor, off_t bytes) noexcept {
 int fsync(int descriptor) { return flush_fails("fsync", descriptor) ? -1 : 0; }
 
 int close(int descriptor) {
-  const bool failing = flush_fails("close", descriptor);
+  const bool failing = flush_fails(has_unsynced(descriptor) ? "close" : "release", descriptor);
   const int code = errno;
   const int result = REAL(close)(descriptor);
   if (failing) errno = code;
