@@ -13,6 +13,8 @@ struct {
   double waited_seconds = 0;
 } state;
 
+thread_local std::function<void()> listener;
+
 }  // namespace
 
 std::string_view name_of(Phase phase) {
@@ -32,7 +34,10 @@ std::string_view name_of(Phase phase) {
   return kNames.at(static_cast<size_t>(phase));
 }
 
-void beat() { ++state.beats; }
+void beat() {
+  ++state.beats;
+  if (listener) listener();
+}
 
 void enter(Phase phase) {
   state.phase = phase;
@@ -48,6 +53,9 @@ void count_collective() {
   ++state.collectives;
   beat();
 }
+
+Listener::Listener(std::function<void()> hear) { listener = std::move(hear); }
+Listener::~Listener() { listener = nullptr; }
 
 Waiting::Waiting() {
   beat();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 
 #include "base/stopwatch.h"
@@ -29,6 +30,15 @@ void beat();
 void enter(Phase phase);
 void enter_step(int64_t step);
 void count_collective();
+
+// While it lives, each sign of progress on the thread that made it calls `hear`. There may be one.
+class Listener {
+ public:
+  explicit Listener(std::function<void()> hear);
+  ~Listener();
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+};
 
 // Marks a scope in which the main thread waits for other ranks.
 class Waiting {

@@ -6,6 +6,7 @@
 #include <array>
 #include <future>
 #include <numeric>
+#include <optional>
 #include <thread>
 
 #include "base/log.h"
@@ -20,6 +21,8 @@ namespace {
 // No config has been read, or is still held, at these two times.
 constexpr double kJoinSeconds = 600;
 constexpr double kLeaveSeconds = 120;
+
+constexpr double kNewsLastsSeconds = 2;
 
 MPI_Comm handle_of(const World& world) { return MPI_Comm_f2c(world.communicator()); }
 
@@ -50,6 +53,42 @@ void sleep_until_done(MPI_Request& request, const std::function<void()>& meanwhi
     std::this_thread::sleep_for(std::chrono::microseconds(100) * tries);
   }
 }
+
+// Tells a rank that sleeps of this one's progress, by empty messages, one at a time.
+class Bulletin {
+ public:
+  static constexpr double kSecondsBetween = 0.25;
+
+  Bulletin(MPI_Comm communicator, int reader) {
+    listener_.emplace([this, communicator, reader] {
+      if (since_last_.seconds() < kSecondsBetween) return;
+      since_last_ = {};
+      int was_read = 0;
+      MPI_Test(&last_, &was_read, MPI_STATUS_IGNORE);
+      if (was_read != 0) MPI_Issend(nullptr, 0, MPI_BYTE, reader, 0, communicator, &last_);
+    });
+  }
+  ~Bulletin() {
+    listener_.reset();
+    const pulse::Waiting waiting;
+    sleep_until_done(last_, [] {});
+  }
+  Bulletin(const Bulletin&) = delete;
+  Bulletin& operator=(const Bulletin&) = delete;
+
+  // On the reader. Whether there was one.
+  static bool read(MPI_Comm communicator) {
+    int has_come = 0;
+    MPI_Iprobe(0, 0, communicator, &has_come, MPI_STATUS_IGNORE);
+    if (has_come != 0) MPI_Recv(nullptr, 0, MPI_BYTE, 0, 0, communicator, MPI_STATUS_IGNORE);
+    return has_come != 0;
+  }
+
+ private:
+  MPI_Request last_ = MPI_REQUEST_NULL;
+  Stopwatch since_last_;
+  std::optional<pulse::Listener> listener_;
+};
 
 }  // namespace
 
@@ -100,6 +139,8 @@ void World::on_first(int count, const std::function<void(const World&)>& work) c
     part.size_ = count;
     part.communicator_ = MPI_Comm_c2f(first);
     try {
+      std::optional<Bulletin> bulletin;
+      if (leads()) bulletin.emplace(handle_of(*this), count);
       abort_on_own_error([&] { work(part); });
     } catch (const SharedError&) {
       failure = std::current_exception();
@@ -108,10 +149,17 @@ void World::on_first(int count, const std::function<void(const World&)>& work) c
   }
   MPI_Request arrived = MPI_REQUEST_NULL;
   MPI_Ibarrier(handle_of(*this), &arrived);
-  // The sleepers leave it to the watchdogs of the ranks at work.
-  sleep_until_done(arrived, [&] {
-    if (rank_ >= count) pulse::beat();
-  });
+  {
+    // The ranks at work may all have stopped, so the first sleeper's watchdog needs news of them.
+    // It lags a little, since a rank that is only stuck can say more of it.
+    const pulse::Waiting waiting;
+    Stopwatch since_news;
+    sleep_until_done(arrived, [&] {
+      if (rank_ == count && Bulletin::read(handle_of(*this))) since_news = {};
+      if (rank_ > count || (rank_ == count && since_news.seconds() < kNewsLastsSeconds))
+        pulse::beat();
+    });
+  }
   together([&] {
     if (failure) std::rethrow_exception(failure);
   });

@@ -82,6 +82,19 @@ TEST_F(Hang, PrepareWaitsForASlowRankButNotForAStoppedOne) {
   EXPECT_EQ(finished.status, 0) << finished.log;
 }
 
+TEST_F(Hang, BenchScalingWaitsForALongRoundOnOneRankButNotForAStoppedOne) {
+  const std::string brief = "cluster.timeout_seconds=2";
+  Job job(2, {"bench", "scaling", at("small.yaml"), "--repeats=1000000", brief});
+  job.signal(0, 0);  // Waits for its start.
+  // It is past the first sleeper's deadline, which only news of the round can have put off.
+  const Stopwatch since_start;
+  ASSERT_TRUE(job.reaches([&] { return since_start.seconds() > 7; })) << job.finish().log;
+  job.signal(0, SIGSTOP);
+  const Finished finished = job.finish();
+  EXPECT_EQ(finished.status, 76) << finished.log;
+  EXPECT_THAT(finished.log, ContainsRegex("rank 1 .* no answer from the other ranks"));
+}
+
 TEST_F(Hang, AnErrorOfMpiIsAFault) {
   const Finished finished =
       execute(launcher(2) + with_faults({"FAIL_MPI=1"}) + Words{PROGRAM} + training("run"));
