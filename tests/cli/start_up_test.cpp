@@ -126,6 +126,17 @@ TEST_F(Ranks, TrainsOnTheHostsOfAFileAsPeopleSaveIt) {
   EXPECT_THAT(refused.log, HasSubstr("bad:2"));
 }
 
+// ssh would give the other hosts a bare environment.
+TEST_F(Ranks, PassesTheProgramsOwnVariablesOn) {
+  fs::permissions(folder.write("mpirun", "#!/bin/sh\necho \"$@\"\n"), fs::perms::owner_all);
+  // Under this name it does not put the checkout's own tools on the path.
+  fs::copy(source_folder() / "launch/ranks", folder / "headroom-ranks");
+  const Finished finished =
+      execute({"env", fmt::format("PATH={}:{}", folder.path().string(), std::getenv("PATH")),
+               "HEADROOM_IO_RETRY_SECONDS=200", at("headroom-ranks"), "true"});
+  EXPECT_THAT(finished.out, HasSubstr("-x HEADROOM_IO_RETRY_SECONDS")) << finished.log;
+}
+
 TEST_F(Ranks, GivesEachRankCoresOfItsOwn) {
   const int cores = std::stoi(execute({"env", "-u", "OMP_NUM_THREADS", "nproc"}).out);
   if (cores < 2) GTEST_SKIP() << "one core cannot be divided";
