@@ -48,8 +48,6 @@ Element element_of(cudaDataType type) {
 
 namespace blas = headroom::sim::cublas;
 
-size_t cublasLtGetVersion() { return headroom::sim::settings().cublas; }
-
 const char* cublasLtGetStatusString(cublasStatus_t status) {
   switch (status) {
     case CUBLAS_STATUS_SUCCESS: return "success";
