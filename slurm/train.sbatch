@@ -39,14 +39,15 @@ unset "${!SQUEUE_@}" "${!SINFO_@}"
 
 tally=$run/restarts-$SLURM_JOB_ID blamed=$run/blamed-$SLURM_JOB_ID
 # The ranks write here what no launcher's status tells: `saved`, `final STATUS`, `blame HOST`.
-export HEADROOM_OUTCOME=$run/outcome-$SLURM_JOB_ID
-trap 'rm -f "$HEADROOM_OUTCOME"' EXIT
+# Each start has its own, since a rank that was cut off may come back to write to the last one's.
+outcomes=$run/outcome-$SLURM_JOB_ID-${SLURM_RESTART_COUNT:-0} starts=0
+trap 'rm -f "$outcomes"-*' EXIT
 
 # Both launchers pass USR1 on to every rank. TERM would make them kill the ranks.
 child='' stopping=false
 trap 'stopping=true signalled=true; [[ $child ]] && kill -USR1 $child 2>/dev/null' USR1 TERM HUP XCPU
 
-# A busy or restarting controller fails to answer for minutes.
+# A busy or restarting controller fails to answer for minutes, and so does a file server.
 persist() {
   local pause
   for pause in 1 2 4 8 15 30 60 60 60 60; do
@@ -89,7 +90,9 @@ train() {
     $shrunk && start+=(--host "$(commas "${slots[@]}")" -n "$ranks")
   fi
   $shrunk && say "going on without $(commas "${excluded[@]}"), on $ranks of the job's ranks"
-  rm -f "$run/finished"
+  persist rm -f "$run/finished" || exit 76
+  starts=$((starts + 1))
+  export HEADROOM_OUTCOME=$outcomes-$starts
   mkdir -p "$run" && : >"$HEADROOM_OUTCOME"
   $stopping && status=75 && return
   "${start[@]}" "$headroom" train "$@" &
@@ -163,6 +166,9 @@ leave_excluded_nodes() {
   exit "$status"
 }
 
+# The fault may well be the run folder's. A job that must leave its nodes cannot wait for it.
+add_to_tally() { echo "status $status" >>"$tally" || $stopping; }
+
 # Gives up at the end of its patience.
 count_restart() {
   restarts=$(wc -l 2>/dev/null <"$tally") || restarts=0
@@ -170,7 +176,10 @@ count_restart() {
     say "status $status, and no new checkpoint in $patience restarts; giving up"
     exit "$status"
   fi
-  echo "status $status" >>"$tally" || exit "$status"
+  if ! persist add_to_tally; then
+    say "status $status, and $run cannot be written to; giving up"
+    exit "$status"
+  fi
   restarts=$((restarts + 1))
 }
 

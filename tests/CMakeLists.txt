@@ -64,6 +64,11 @@ set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES
   ${CMAKE_CURRENT_SOURCE_DIR}/slurm/one-at-a-time.cmake)
 target_compile_definitions(cli_test PRIVATE CLUSTER_FAULTS="$<TARGET_FILE:cluster_faults>"
   PROGRAM="$<TARGET_FILE:headroom>" MPIRUN="${MPIEXEC_EXECUTABLE}")
+if(HEADROOM_HAS_CUDA)
+  set_property(SOURCE cli/slurm_test.cpp
+    PROPERTY COMPILE_DEFINITIONS SIMULATED_PROGRAM="$<TARGET_FILE:headroom-sim>")
+  add_dependencies(cli_test headroom-sim)
+endif()
 
 add_library(failing_disk MODULE faults/preload/failing_disk.cpp)
 target_link_libraries(failing_disk PRIVATE headroom_options ${CMAKE_DL_LIBS})

@@ -42,7 +42,8 @@ class Slurm : public Program {
 
   // The first job of a new cluster is number 1.
   void submit(const Words& overrides, const Words& flags = {}) const {
-    Words words = training(kRun) + overrides + Words{"--nodes=2", "--"} + flags;
+    Words words =
+        training(kRun) + overrides + Words{fmt::format("--nodes={}", nodes), "--"} + flags;
     words.front() = "submit";
     const Finished finished = run(0, words);
     ASSERT_EQ(finished.status, 0) << finished.log;
@@ -94,11 +95,8 @@ class Slurm : public Program {
     setenv("HEADROOM_LAUNCHER", launcher.c_str(), 1);
     lose_the_gpus_of_node2();
     ASSERT_NO_FATAL_FAILURE(submit({"device=auto", "train.steps=3"}));
-    ASSERT_EQ(final_state(), "COMPLETED");
-    EXPECT_EQ(of_job("RestartCnt"), "0");
-    EXPECT_THAT(log(), AllOf(HasSubstr("node2 has NVIDIA cards"),
-                             HasSubstr("going on without node2, on 1 of"),
-                             Not(HasSubstr("node1 is blamed"))));
+    expect_finish_without_node2(1);
+    EXPECT_THAT(log(), HasSubstr("node2 has NVIDIA cards"));
   }
 
   void survive_a_signal_and_a_hang(const std::string& launcher) {
@@ -118,6 +116,17 @@ class Slurm : public Program {
                          0);
   }
 
+  void expect_finish_without_node2(int ranks_left) const {
+    ASSERT_EQ(final_state(), "COMPLETED");
+    EXPECT_EQ(of_job("RestartCnt"), "0");
+    EXPECT_EQ(contents_of(folder / kRun / "blamed-1"), "node2\nnode2\n");
+    EXPECT_THAT(log(), HasSubstr(fmt::format("going on without node2, on {} of", ranks_left)));
+    const Json ranks = records(fmt::format("{}/ranks.json", kRun)).at(0)["ranks"];
+    EXPECT_EQ(ranks.size(), ranks_left);
+    for (const Json& rank : ranks) EXPECT_NE(rank["host"], "node2");
+  }
+
+  int nodes = 2;  // Of the job.
   static constexpr const char* kRun = "the run's 100%j $HOME";
 };
 
@@ -135,10 +144,20 @@ TEST_F(Slurm, AJobUnderMpirunSurvivesASignalAndAHang) {
 TEST_F(Slurm, KillsAndTheLaunchersOwnStatusesRestartWithoutARequeue) {
   ON_CLUSTER();
   // srun returns 1 for a host's out-of-memory kill, and Open MPI 16 for most of its errors.
-  // Step 1 is the script's test of the nodes.
-  before_each_rank("case $SLURM_STEP_ID in 0) exit 1 ;; 2) exit 16 ;; esac");
+  // Step 1 is the script's test of the nodes. In step 2, what is left of step 0 has its last word.
+  before_each_rank(R"(case $SLURM_STEP_ID in
+    0) echo "$HEADROOM_OUTCOME" >"$0.outcome" && exit 1 ;;
+    2) read -r old <"$0.outcome" && echo final 1 >>"$old" && exit 16 ;;
+  esac)");
+  // Nor can the script count its first restart at once.
+  const fs::path tally = folder / kRun / "restarts-1";
+  make_folder(tally);
   setenv("HEADROOM_RESTARTS", "5", 1);
   ASSERT_NO_FATAL_FAILURE(submit({"drill.kill=1@5", "checkpoint.every_steps=2", "train.steps=8"}));
+  ASSERT_TRUE(eventually([&] {
+    return fs::exists(log_file()) && log().find("restarts-1: Is a directory") != std::string::npos;
+  }));
+  fs::remove(tally);
   ASSERT_TRUE(eventually([&] { return fs::exists(folder / kRun / "drills"); }));
   const Stopwatch since_kill;
   ASSERT_TRUE(eventually([&] { return steps_of(kRun) >= 5; }));
@@ -165,6 +184,39 @@ TEST_F(Slurm, AJobUnderMpirunGoesOnWithoutANodeThatLostItsGpus) {
   ON_CLUSTER();
   go_on_without_node2("mpirun");
 }
+
+// The third flip in one start ends it, and counts as one blame.
+TEST_F(Slurm, AJobGoesOnWithoutANodeWhoseBitsKeepFlipping) {
+  SKIP_UNLESS_LONG();
+  ON_CLUSTER(3);
+  nodes = 3;
+  const Words length = {"train.steps=6", "checkpoint.every_steps=1"};
+  ASSERT_NO_FATAL_FAILURE(submit(length + Words{"drill.corrupt=[1@2,1@2,1@2,1@4,1@4,1@4]"}));
+  expect_finish_without_node2(2);
+  EXPECT_THAT(log(), HasSubstr("the state of rank 1 (node2) differs"));
+  expect_same_training(records(fmt::format("{}/metrics.jsonl", kRun)), train(0, "whole", length));
+}
+
+#ifdef SIMULATED_PROGRAM
+TEST_F(Slurm, AJobGoesOnWithoutANodeWhoseGpuKeepsFailing) {
+  SKIP_UNLESS_LONG();
+  ON_CLUSTER();
+  // That launch is in an early step, after the checks of the start.
+  before_each_rank(fmt::format(R"(
+    shift && set -- {} "$@"
+    export HEADROOM_SIM=links=$(dirname "$0")
+    [[ $(hostname) != node2 ]] || HEADROOM_SIM+=' fail=cudaLaunchKernel#2000 fail_with=lost')",
+                               shell_words({SIMULATED_PROGRAM})));
+  // Both nodes' simulated cards have one serial number, so they count as shared.
+  const Words length = {"train.steps=20", "checkpoint.every_steps=1", "batch.seconds=6",
+                        "batch.groups=2", "precision=fp32"};
+  ASSERT_NO_FATAL_FAILURE(submit(length + Words{"device=cuda", "memory.device=8GiB",
+                                                "cluster.share_gpu=true", "--gpus-per-node=1"}));
+  expect_finish_without_node2(1);
+  EXPECT_THAT(log(), ContainsRegex("on node2, at step [0-9]+, .*CUDA failed"));
+  expect_same_training(records(fmt::format("{}/metrics.jsonl", kRun)), train(0, "whole", length));
+}
+#endif
 
 TEST_F(Slurm, AJobThatNeedsAllItsRanksIsRequeuedWithoutTheNode) {
   SKIP_UNLESS_LONG();

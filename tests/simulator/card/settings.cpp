@@ -84,6 +84,7 @@ std::map<std::string, Reader> readers_of(Settings& s) {
           {"fail_with", reader(s.fail_with, parse_failure)},
           {"wrong", reader(s.wrong, any_text)},
           {"skip", reader(s.skip, any_text)},
+          {"links", reader(s.links, any_text)},
           {"report", reader(s.report, any_text)},
           {"sites", reader(s.lists_sites, parse_number)}};
 }

@@ -35,6 +35,8 @@ struct Settings {
   Failure fail_with = Failure::kError;
   std::string wrong, skip;
 
+  std::string links;  // A folder for the memory that the ranks share.
+
   std::string report;
   bool lists_sites = false;
 

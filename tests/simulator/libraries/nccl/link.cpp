@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdlib>
 
+#include "tests/simulator/card/settings.h"
 #include "tests/simulator/card/violation.h"
 
 namespace headroom::sim::nccl {
@@ -23,12 +25,15 @@ struct Link::Mailbox {
   std::array<Slot, 2> slots;
 };
 
-// It has no name in any folder, so a process that is killed leaves nothing behind.
+// By default it has no name in any folder, so a process that is killed leaves nothing behind.
 std::string Link::create() {
-  const int file = memfd_create("simulated NCCL", MFD_CLOEXEC);
+  const bool is_named = !settings().links.empty();
+  std::string name = settings().links + "/link-XXXXXX";
+  const int file =
+      is_named ? mkostemp(name.data(), O_CLOEXEC) : memfd_create("simulated NCCL", MFD_CLOEXEC);
   if (file < 0 || ftruncate(file, kMostRanks * sizeof(Mailbox)) != 0)
     violation("cannot make the memory that the ranks share");
-  return fmt::format("/proc/{}/fd/{}", getpid(), file);
+  return is_named ? name : fmt::format("/proc/{}/fd/{}", getpid(), file);
 }
 
 Link::Link(const std::string& name, int rank, int ranks) : rank_(rank), ranks_(ranks) {
