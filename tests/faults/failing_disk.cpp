@@ -4,6 +4,19 @@
 
 namespace headroom::test {
 
+Words with_fault(const Fault& fault, const fs::path& folder, const fs::path& log) {
+  return {"env",
+          fmt::format("LD_PRELOAD={}", FAILING_DISK),
+          "FAILING_FOLDER=" + folder.string(),
+          "FAILING_LOG=" + log.string(),
+          fmt::format("FAILING_AT={}", fault.at),
+          "FAILING_FOR=" + fault.lasts,
+          "FAILING_CALL=" + fault.call,
+          "FAILING_PATH=" + fault.path,
+          fmt::format("HEADROOM_IO_RETRY_SECONDS={}", fault.retry_seconds),
+          "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"};
+}
+
 void FailingDisk::SetUp() {
   Program::SetUp();
   const std::vector<Json> clips = records("train.jsonl");
@@ -26,18 +39,8 @@ device: cpu
 
 Faulted FailingDisk::run_with(const Fault& fault, const Words& arguments, int ranks) const {
   const TempFolder scratch;
-  const Words failing = {"env",
-                         fmt::format("LD_PRELOAD={}", FAILING_DISK),
-                         "FAILING_FOLDER=" + folder.path().string(),
-                         "FAILING_LOG=" + scratch.write("calls", "").string(),
-                         fmt::format("FAILING_AT={}", fault.at),
-                         "FAILING_FOR=" + fault.lasts,
-                         "FAILING_CALL=" + fault.call,
-                         "FAILING_PATH=" + fault.path,
-                         fmt::format("HEADROOM_IO_RETRY_SECONDS={}", fault.retry_seconds),
-                         "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0",
-                         PROGRAM};
-  Faulted faulted{execute(launcher(ranks) + failing + arguments)};
+  const Words failing = with_fault(fault, folder.path(), scratch.write("calls", ""));
+  Faulted faulted{execute(launcher(ranks) + failing + Words{PROGRAM} + arguments)};
   std::istringstream lines(contents_of(scratch / "calls"));
   for (std::string line; std::getline(lines, line); faulted.calls.push_back(line)) {
     if (line.starts_with('!') && faulted.first_failure.empty()) faulted.first_failure = line;

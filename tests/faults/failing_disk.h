@@ -12,6 +12,9 @@ struct Fault {
   double retry_seconds = 0;
 };
 
+// The words before the program that give it this fault in `folder`. Its calls are listed in `log`.
+Words with_fault(const Fault& fault, const fs::path& folder, const fs::path& log);
+
 struct Faulted : Finished {
   Words calls;
   std::string first_failure;  // Empty if the program made too few calls.
