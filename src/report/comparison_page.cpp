@@ -11,7 +11,20 @@ namespace {
 
 // Beyond this, two runs would have lines that look the same.
 constexpr size_t kMostRuns = 16;
-constexpr size_t kMostSetCharts = 12;
+constexpr size_t kMostSetCharts = 12, kMostOverlaidPoints = 80;
+
+// Without bands, and with few enough points that noisy curves do not hide each other.
+std::vector<Point> smoothed(const std::vector<Point>& points) {
+  const size_t span = (points.size() + kMostOverlaidPoints - 1) / kMostOverlaidPoints;
+  std::vector<Point> fewer;
+  for (size_t first = 0; first < points.size(); first += span) {
+    const size_t end = std::min(first + span, points.size());
+    double sum = 0;
+    for (size_t i = first; i < end; ++i) sum += points[i].y;
+    fewer.push_back({points[end - 1].x, sum / static_cast<double>(end - first)});
+  }
+  return fewer;
+}
 
 class Comparison {
  public:
@@ -141,10 +154,10 @@ class Comparison {
     for (size_t i = 0; i < runs_.size(); ++i) {
       const Trace* trace = trace_of(runs_[i]);
       if (trace == nullptr) continue;
-      // The bands of several runs would hide each other.
-      std::vector<Point> points = trace->means();
-      for (Point& point : points) point.low = point.high = NAN;
-      chart.series.push_back(nth_series(i, names_[i], std::move(points)));
+      const std::vector<Point> points = trace->means();
+      if (points.size() > kMostOverlaidPoints)
+        chart.note = "A point is the mean since the one before.";
+      chart.series.push_back(nth_series(i, names_[i], smoothed(points)));
     }
     return draw(chart);
   }

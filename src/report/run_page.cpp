@@ -38,7 +38,7 @@ std::string about_best(const ErrorRates& errors) {
 
 Html no_gain_warning(const ErrorRates& errors) {
   const int64_t newest = count_in(errors.newest(), "step");
-  if (errors.before().is_null() || count_in(errors.best(), "step") > 0 || newest == 0 ||
+  if (std::isnan(wer_in(errors.before())) || count_in(errors.best(), "step") > 0 || newest == 0 ||
       !are_comparable(errors.before(), errors.newest()))
     return {};
   return warning(fmt::format(

@@ -88,7 +88,7 @@ std::string score_report(const SetScores& scores, decode::Normalize how, int64_t
   text += "\n";
   if (how != decode::Normalize::kNone) {
     text += fmt::format(
-        "  With score.normalize={}. The raw texts have {} word and {} character errors\n",
+        "  With score.normalize={}; the raw rates are {} of words and {} of characters\n",
         decode::name_of(how), percent(errors.raw.wer()), percent(errors.raw.cer()));
   }
   if (counts.unspaced_words > 0) {
