@@ -9,6 +9,12 @@ namespace {
 
 constexpr size_t kRowsInBlock = 64;
 
+// Some rows of one block, as bits.
+struct Rows {
+  size_t block;
+  uint64_t bits;
+};
+
 // A column of the table of distances, which has a row for each item of the reference and a column
 // for each of the hypothesis. It holds only how each distance differs from the one above it.
 class Column {
@@ -20,15 +26,14 @@ class Column {
 
   // Becomes the next column, whose item equals those of these rows, which ascend. This is Myers'
   // bit-vector algorithm (Journal of the ACM 46(3), 1999), which does 64 rows at once.
-  void advance(std::span<const size_t> matching_rows) {
+  void advance(std::span<const Rows> matching_rows) {
     auto match = matching_rows.begin();
     // How the row above a block has changed since the last column. The top row always gains one.
     uint64_t gain_above = 1, loss_above = 0;
-    size_t end = 0;
-    for (auto& [rises, falls] : blocks_) {
-      uint64_t equal = 0;
-      for (end += kRowsInBlock; match != matching_rows.end() && *match < end; ++match)
-        equal |= uint64_t{1} << (*match % kRowsInBlock);
+    for (size_t block = 0; block < blocks_.size(); ++block) {
+      auto& [rises, falls] = blocks_[block];
+      const bool has_match = match != matching_rows.end() && match->block == block;
+      const uint64_t equal = has_match ? (match++)->bits : 0;
       const uint64_t free = equal | loss_above;
       const uint64_t as_diagonal = (((free & rises) + rises) ^ rises) | free | falls;
       const uint64_t gains = falls | ~(as_diagonal | rises), losses = rises & as_diagonal;
@@ -55,16 +60,21 @@ template <class Item>
 class Occurrences {
  public:
   explicit Occurrences(std::span<const Item> reference) {
-    for (size_t row = 0; row < reference.size(); ++row) rows_[reference[row]].push_back(row);
+    for (size_t row = 0; row < reference.size(); ++row) {
+      std::vector<Rows>& rows = rows_[reference[row]];
+      const size_t block = row / kRowsInBlock;
+      if (rows.empty() || rows.back().block != block) rows.push_back({block, 0});
+      rows.back().bits |= uint64_t{1} << (row % kRowsInBlock);
+    }
   }
 
-  std::span<const size_t> of(const Item& item) const {
+  std::span<const Rows> of(const Item& item) const {
     const auto found = rows_.find(item);
-    return found == rows_.end() ? std::span<const size_t>() : found->second;
+    return found == rows_.end() ? std::span<const Rows>() : found->second;
   }
 
  private:
-  std::unordered_map<Item, std::vector<size_t>> rows_;
+  std::unordered_map<Item, std::vector<Rows>> rows_;
 };
 
 // The table's columns, to be read from the last to the first. With n of them, it keeps only every

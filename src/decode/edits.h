@@ -17,7 +17,7 @@ struct WordPair {
 };
 
 // One with the fewest errors. Among those it is the one that jiwer takes, so that the kinds of
-// error can be compared with published ones. Two texts of 100,000 words need about 30 MB.
+// error can be compared with published ones. Two texts of 100,000 words need about 20 MB.
 std::vector<WordPair> align(std::span<const std::string> reference,
                             std::span<const std::string> hypothesis);
 
