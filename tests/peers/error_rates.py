@@ -74,7 +74,9 @@ def normalizers_agree(program: Path, evaluation: Path) -> bool:
     utterances = json.loads(evaluation.read_text())["utterances"]
     pairs = [(each["text"], each["hypothesis"]) for each in utterances]
     print(f"{evaluation}:")
-    ours = {how: wer_of(how, our_counts(program, pairs, how)) for how in ("none", "basic", "english")}
+    ours = {
+        how: wer_of(how, our_counts(program, pairs, how)) for how in ("none", "basic", "english")
+    }
     whisper = EnglishTextNormalizer()
     theirs = wer_of("Whisper's", [jiwer_counts(whisper(a), whisper(b)) for a, b in pairs])
     return abs(ours["english"] - theirs) <= 0.01

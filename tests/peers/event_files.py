@@ -2,8 +2,8 @@
 """Holds a run's event files against the real TensorBoard, through a kill and a resume.
 
 Its Python reader, and a server that was started before the resume, must each give every step once,
-with the values of metrics.jsonl and validation.jsonl. The reader must also give the commonest errors
-as text. The status is 1 otherwise.
+with the values of metrics.jsonl and validation.jsonl. The reader must also give the commonest
+errors as text. The status is 1 otherwise.
 """
 
 import argparse
@@ -106,7 +106,8 @@ def main() -> None:
     data = ROOT / "launch/demo-data/held-out.jsonl"
     with tempfile.TemporaryDirectory() as scratch:
         run = Path(scratch, "run")
-        train = [program, "train", "tiny-tdt", f"data.train={data}", "batch.seconds=5", "device=cpu"]
+        train = [program, "train", "tiny-tdt", f"data.train={data}"]
+        train += ["batch.seconds=5", "device=cpu"]
         base = Path(scratch, "base")
         subprocess.run([*train, "train.steps=1", f"--out={base}"], capture_output=True, check=True)
         train += [f"model.init={base}", f"data.valid=[{data}, {data}]", "train.steps=20"]
