@@ -34,6 +34,7 @@ optimizer:
   beta1: 0.9
   beta2: 0.98
   weight_decay: 0
+  clip_norm: 0
 schedule:
   kind: tri_stage
   learning_rate: 3e-5

@@ -38,7 +38,8 @@ HEADROOM_DEVICE void update_row(const Team& team, uint32_t* changes, int row, in
   if (changes != nullptr) team.once([&] { changes[row] += change; });
 }
 
-// The same for rows long enough for a zip: `from(first)` gives the one that starts at that element.
+// The same for a whole buffer, which it cuts into rows. `from(first)` gives the update of the row
+// that starts at that element.
 template <class From>
 void update_in_runs(const Launcher& launch, int64_t count, uint32_t* changes, From from) {
   constexpr int64_t kRun = 8 * kElementsForChange;

@@ -114,9 +114,10 @@ std::vector<float> Checkpoint::read_slot(const std::string& slot, const std::str
 }
 
 void Checkpoint::load_optimizer(const graph::ParameterSet& parameters,
-                                const graph::ModelState& state, optim::Optimizer& optimizer) const {
+                                const graph::ModelState& state, optim::Optimizer& optimizer,
+                                bool with_average) const {
   optimizer.updates = updates_;
-  optimizer.averaged = optimizer.has(format::Slot::kAverage) ? averaged_ : 0;
+  optimizer.averaged = with_average ? averaged_ : 0;
   if (loss_scale_ > 0) optimizer.loss_scale.restore(loss_scale_, calm_steps_);
   for (const optim::WholeState& whole : optimizer.whole_state()) {
     state.device().write<float>(whole.address, wide(state.type()),

@@ -53,9 +53,9 @@ class Checkpoint final : public TensorSource {
   // Checks one of so many shares of the pieces against their checksums.
   void verify(int share, int shares) const;
 
-  // Sets the optimizer's moments and average, its count of updates and the loss scale.
+  // Sets the optimizer's moments, its count of updates and the loss scale.
   void load_optimizer(const graph::ParameterSet& parameters, const graph::ModelState& state,
-                      optim::Optimizer& optimizer) const;
+                      optim::Optimizer& optimizer, bool with_average) const;
 
  private:
   struct Stored {

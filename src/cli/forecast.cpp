@@ -1,7 +1,6 @@
 #include "cli/forecast.h"
 
 #include "device/gpu.h"
-#include "train/fine_tuning.h"
 
 namespace headroom::cli {
 namespace {
@@ -42,6 +41,7 @@ Forecast::Forecast(train::Config config, int ranks, int64_t cpu_limit, bool is_r
                           preview.validation(), preview.tokenizer(), is_resumed});
   steps = found.steps;
   length = std::move(found.length);
+  note = std::move(found.note);
   plan.warnings.insert(plan.warnings.end(), found.warnings.begin(), found.warnings.end());
   if (plan.refusal.empty()) plan.refusal = std::move(found.refusal);
 }
@@ -64,7 +64,8 @@ std::string Forecast::headline() const {
 
 std::string Forecast::text() const {
   std::string lines = headline() + "\n" + plan::describe(plan);
-  for (const std::string& part : {chosen, length}) lines += part.empty() ? "" : "\n" + part;
+  for (const std::string& part : {chosen.empty() ? "" : describe(chosen), length, note})
+    lines += part.empty() ? "" : "\n" + part;
   for (const std::string& warning : plan.warnings) lines += "\n" + warning;
   return lines;
 }

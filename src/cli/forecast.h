@@ -2,6 +2,7 @@
 
 #include "plan/memory_plan.h"
 #include "plan/profile.h"
+#include "train/fine_tuning.h"
 #include "train/learner.h"
 #include "train/preflight.h"
 #include "train/preview.h"
@@ -27,7 +28,8 @@ struct Forecast {
   std::unique_ptr<train::Blueprint> blueprint;
   int64_t parameters;
   plan::MemoryPlan plan;  // With the warnings and the refusal of the run's other checks.
-  std::string chosen, length;
+  std::vector<train::Choice> chosen;
+  std::string length, note;
   int64_t steps = 0;  // 0 where it is not known.
 };
 

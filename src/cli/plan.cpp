@@ -18,6 +18,7 @@ Json to_json(const Forecast& forecast) {
                {"sharding", plan.placement.sharded}, {"offload", plan.placement.offloaded},
                {"strategy", plan.strategy},          {"warnings", plan.warnings},
                {"oversize", Json::array()}};
+  for (const train::Choice& choice : forecast.chosen) json["chosen"][choice.key] = choice.value;
   if (forecast.steps > 0) json["steps"] = forecast.steps;
   if (!plan.refusal.empty()) json["refusal"] = plan.refusal;
   for (const int64_t index : plan.oversize)

@@ -97,6 +97,10 @@ void plan_and_submit(const Arguments& arguments, Request request) {
 
   train::Start start = train::open_start(recipe, job.run);
   train::Config& config = start.config;
+  if (start.resumed) {  // The plan takes the run's own tokenizer, since model.init may have gone.
+    config.tokenizer.path = start.resumed->origin();
+    config.tokenizer.change = data::TokenizerConfig::Change::kReplace;
+  }
   job.arguments.insert(job.arguments.end(), arguments.overrides().begin(),
                        arguments.overrides().end());
   if (config.placement.device == Hardware::kAuto) {

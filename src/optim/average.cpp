@@ -14,9 +14,17 @@ void AverageConfig::declare(Schema& schema) {
   schema.add("average.every_steps", every_steps, {1, 1e9}, "How often the weights join it");
 }
 
+bool AverageConfig::has_begun(int64_t step, int64_t last_step) const {
+  return kind == Kind::kEma || (kind == Kind::kRunning &&
+                                static_cast<double>(step) > start * static_cast<double>(last_step));
+}
+
 bool AverageConfig::is_due(int64_t step, int64_t last_step) const {
-  if (!is_on() || step % every_steps != 0) return false;
-  return kind == Kind::kEma || static_cast<double>(step) > start * static_cast<double>(last_step);
+  return step % every_steps == 0 && has_begun(step, last_step);
+}
+
+bool AverageConfig::continues(const AverageConfig& before, int64_t step, int64_t last_step) const {
+  return kind == before.kind && has_begun(step, last_step);
 }
 
 double AverageConfig::share(int64_t count) const {

@@ -134,7 +134,8 @@ Pointer Optimizer::address(Slot slot, int64_t offset) const {
   if (slot == Slot::kMaster && type == state_.type()) return state_.weights(offset);
   const auto span = std::partition_point(owned_.begin(), owned_.end(),
                                          [&](const Span& each) { return each.end() <= offset; });
-  // The master comes last, since in fp32 it is not there.
+  // The order is momentum, variance, average and master, without those that it lacks. The master
+  // is last because fp32 has none of its own.
   const int master = slot_count(config_) - 1;
   const int place = slot == Slot::kMomentum   ? 0
                     : slot == Slot::kVariance ? 1

@@ -167,6 +167,7 @@ models::SpeechGraph::Options Config::training_graph() const {
 
 Recipe::Recipe(const fs::path& file, const std::vector<std::string>& overrides) {
   if (!file.empty()) settings_ = read_settings(file);
+  from_file_ = settings_.size();
   for (const std::string& override : overrides) settings_.push_back(parse_override(override));
   refuse_foreign_keys(settings_);
   drop_earlier_length(settings_);
@@ -200,6 +201,10 @@ Recipe::Recipe(const fs::path& file, const std::vector<std::string>& overrides) 
     refuse("data.weights lists {} weights, and data.train {} corpora. Give one for each, or none.",
            config_.weights.size(), corpora);
   }
+}
+
+bool Recipe::overrides(std::string_view key) const {
+  return std::ranges::count(std::span(settings_).subspan(from_file_), key, &Setting::key) > 0;
 }
 
 Config Recipe::settled() const {

@@ -84,6 +84,8 @@ class Recipe {
   Recipe(const fs::path& file, const std::vector<std::string>& overrides);
 
   const Config& config() const { return config_; }
+  // Whether the command sets this key, and not only the file.
+  bool overrides(std::string_view key) const;
   // With the architecture and the front end of a saved model. Its dropout rates and what its
   // attention sees are only defaults.
   Config config_for(const interop::SavedModel& saved) const;
@@ -93,6 +95,7 @@ class Recipe {
 
  private:
   Settings settings_;
+  size_t from_file_ = 0;  // The first so many of them.
   Config config_;
 };
 

@@ -44,6 +44,8 @@ Listing::Listing(const Config& config, std::string_view key, const std::vector<f
   } else if (listed_.empty()) {
     refuse("{} has no usable entry. `headroom prepare` says why.", key);
   }
+  if (!weights.empty() && (stores.empty() || stores.front() != paths.front()))
+    first_in_mix_ = stores.size();
   store_weights.insert(store_weights.end(), source_weights.begin(), source_weights.end());
   mix_ = data::mix_of(sizes, store_weights);
 }
@@ -86,6 +88,16 @@ double Listing::total_seconds() const {
   double seconds = stores_ != nullptr ? stores_->total_seconds() : 0;
   for (const Listed& entry : listed_) seconds += entry.length.seconds;
   return seconds;
+}
+
+double Listing::seconds_to_pass_first() const {
+  if (mix_.empty()) return total_seconds();
+  int64_t start = 0;
+  for (size_t i = 0; i < first_in_mix_; ++i) start += mix_[i].utterances;
+  const auto& [utterances, share] = mix_[first_in_mix_];
+  double seconds = 0;
+  for (int64_t index = start; index < start + utterances; ++index) seconds += length(index).seconds;
+  return seconds / share;
 }
 
 data::Sampler::Length Listing::length(int64_t index) const {

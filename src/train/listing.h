@@ -21,6 +21,8 @@ class Listing {
 
   int64_t size() const { return stored() + std::ssize(listed_); }
   double total_seconds() const;
+  // The audio that a mix draws while its first corpus is heard once. Without weights, all of it.
+  double seconds_to_pass_first() const;
   data::Sampler::Length length(int64_t index) const;
   std::string id(int64_t index) const;
   void scan(const plan::Workload::Visit& visit) const;
@@ -29,6 +31,7 @@ class Listing {
   void read_features(std::span<const int64_t> indices, const FeaturesVisit& visit) const;
 
   const data::Mix& mix() const { return mix_; }
+  bool has_exact_lengths() const { return listed_.empty(); }  // Manifests round theirs.
   const data::Corpus* stores() const { return stores_; }
   bool is_waveforms(const Config& config) const;                  // Once it is prepared.
   int64_t longest_waveform() const { return longest_waveform_; }  // In samples.
@@ -53,6 +56,7 @@ class Listing {
   std::deque<Listed> listed_;
   int64_t entries_ = 0;
   data::Mix mix_;
+  size_t first_in_mix_ = 0;  // The ingredient that the first path became.
   int64_t longest_waveform_ = 0;
 };
 

@@ -7,15 +7,18 @@
 namespace headroom::train {
 namespace {
 
-// Nothing unless every rank can read a model there.
-std::optional<uint64_t> fingerprint_at(const comm::World& world, const fs::path& path) {
+fs::path name_of_model(const fs::path& path) { return (path / "").parent_path().filename(); }
+
+// Nothing if there is no model to be read there, and `may_be_absent`.
+std::optional<uint64_t> fingerprint_at(const comm::World& world, const fs::path& path,
+                                       bool may_be_absent) {
   if (path.empty()) return std::nullopt;
   try {
     interop::SavedModel model;
     world.together([&] { model = interop::open_model(path); });
     return fingerprint_of(world, *model.weights);
   } catch (const Error& error) {
-    if (error.status() != ExitStatus::kRefused) throw;
+    if (error.status() != ExitStatus::kRefused || !may_be_absent) throw;
     return std::nullopt;
   }
 }
@@ -47,16 +50,19 @@ fs::path checked_origin(const comm::World& world, const checkpoint::Checkpoint& 
                         const fs::path& run, const fs::path& init) {
   fs::path recorded;
   world.together([&] { recorded = configured<Config>(resumed.config()).init; });
-  const std::optional<uint64_t> offered = fingerprint_at(world, init);
+  // The model may have gone since, or have been left behind when the run was moved. Under another
+  // name, it is more likely a slip.
+  const bool may_be_absent = init.empty() || name_of_model(init) == name_of_model(recorded);
+  const std::optional<uint64_t> offered = fingerprint_at(world, init, may_be_absent);
   // A checkpoint of release 0.1.0 has only the path.
   std::optional<uint64_t> expected = resumed.progress().init_fingerprint;
-  if (offered && !expected && init != recorded) expected = fingerprint_at(world, recorded);
+  if (offered && !expected && init != recorded) expected = fingerprint_at(world, recorded, true);
   world.together([&] {
     if (!offered || (!recorded.empty() && (!expected || offered == expected))) return;
     refuse(
-        "{0}: this run began from {1}, and model.init={2} holds other weights. To train those, "
-        "give "
-        "--out a new folder. To go on with this run: headroom train {3} model.init= --out {0}",
+        "{0}: this run began from {1}, and model.init={2} holds other weights. "
+        "To train those, give --out a new folder. "
+        "To go on with this run: headroom train {3} model.init= --out {0}",
         run.string(),
         recorded.empty() ? "random weights" : "the weights that were in " + recorded.string(),
         init.string(), (run / "config.yaml").string());

@@ -48,6 +48,18 @@ void check_schedule(const Run& run, Preflight& found) {
         "its peak. Lower schedule.warmup_steps or batch.seconds, or train for longer.",
         schedule.warmup_steps, found.steps));
   }
+  const auto check_ramp = [&](std::string_view key, bool is_used, int64_t steps) {
+    if (!is_used || steps < found.steps) return;
+    found.warnings.push_back(
+        fmt::format("{} is {}, but the run has only {} steps, so that loss never gets its full "
+                    "weight. Lower it.",
+                    key, steps, found.steps));
+  };
+  const models::LossConfig& loss = run.config.loss;
+  check_ramp("loss.pruning.warmup_steps", loss.pruning.range > 0 && run.config.model.is_stateless(),
+             loss.pruning.warmup_steps);
+  check_ramp("loss.consistency.warmup_steps", loss.consistency.weight > 0,
+             loss.consistency.warmup_steps);
   const optim::AverageConfig& average = run.config.optimizer.average;
   const int64_t last_sample = found.steps - found.steps % average.every_steps;
   if (average.is_on() && (last_sample == 0 || !average.is_due(last_sample, found.steps))) {
@@ -66,9 +78,7 @@ void check_schedule(const Run& run, Preflight& found) {
 
 void check_ranks(const Run& run, Preflight& found) {
   const auto ranks = static_cast<double>(run.plan.ranks.size());
-  const double mean = run.training != nullptr ? run.training->total_seconds() /
-                                                    static_cast<double>(run.training->size())
-                                              : run.config.memory.assumed_seconds;
+  const double mean = run.training->total_seconds() / static_cast<double>(run.training->size());
   const double in_step = std::max(1.0, std::round(run.config.batch_seconds / mean));
   if (in_step >= ranks) return;
   found.warnings.push_back(fmt::format(
@@ -77,7 +87,7 @@ void check_ranks(const Run& run, Preflight& found) {
       in_step, ranks - in_step, ranks, in_step, std::ceil(ranks * mean)));
 }
 
-// Without a tokenizer, no more tokens than the one that will be learned can give.
+// If the tokenizer is yet to be learned, this is a lower bound: a token for each character or word.
 std::vector<int32_t> tokens_of(const Run& run, std::string_view text) {
   if (run.tokenizer != nullptr) return run.tokenizer->encode(text);
   const std::vector<char32_t> characters = data::code_points(text);
@@ -89,8 +99,8 @@ std::vector<int32_t> tokens_of(const Run& run, std::string_view text) {
 }
 
 std::vector<int64_t> find_unalignable(const Run& run) {
-  // To tokenize millions of transcripts takes minutes. So beyond the first ones, it passes over a
-  // long transcript that would fit even at the most frames a byte that any has needed.
+  // To tokenize millions of transcripts would take minutes. The first ones show how many frames a
+  // byte of text needs at worst, and later ones that fit even at that rate are not tokenized.
   constexpr int64_t kAlwaysTokenized = 50'000;
   constexpr size_t kLongText = 32;
   double most_frames_for_byte = 0;
@@ -108,6 +118,12 @@ std::vector<int64_t> find_unalignable(const Run& run) {
     if (needed > frames) unalignable.push_back(index);
   });
   return unalignable;
+}
+
+void check_transcripts(const Run& run, Preflight& found) {
+  bool any = !run.config.model.transcribes();
+  if (!any) run.training->scan([&](int64_t, int, std::string_view text) { any |= !text.empty(); });
+  if (!any) found.refusal = "every transcript is empty. Check that data.train has them.";
 }
 
 void check_alignments(const Run& run, Preflight& found) {
@@ -165,7 +181,13 @@ void check_validation_fits(const Run& run, Preflight& found) {
 }
 
 void check_overlap(const Run& run, Preflight& found) {
-  const std::vector<int64_t> shared = shared_clips(*run.training, *run.validation);
+  const SharedClips clips(*run.training, *run.validation);
+  if (!clips.is_complete) {
+    found.note =
+        "Validation audio was sought only among training utterances with the same length and "
+        "transcript. `headroom stats TRAIN VALID` reads all, and lists repeated audio.";
+  }
+  const std::vector<int64_t>& shared = clips.indices;
   if (shared.empty()) return;
   found.warnings.push_back(fmt::format(
       "{} of {} validation utterances have the same audio as a training utterance, so validation "
@@ -178,10 +200,11 @@ void check_overlap(const Run& run, Preflight& found) {
 Preflight::Preflight(const Run& run) {
   find_length(run, *this);
   check_schedule(run, *this);
-  check_ranks(run, *this);
+  if (run.training != nullptr) check_ranks(run, *this);
   if (!run.plan.refusal.empty()) return;
   if (run.validation != nullptr) check_validation_fits(run, *this);
   if (run.is_resumed || run.training == nullptr) return;
+  check_transcripts(run, *this);
   check_alignments(run, *this);
   if (run.validation != nullptr) check_overlap(run, *this);
 }

@@ -26,6 +26,7 @@ struct Preflight {
 
   // Sentences for the user.
   std::string length;
+  std::string note;  // What could not be checked in full.
   std::vector<std::string> warnings;
   std::string refusal;  // Empty unless the run is bound to stop on its way.
 };

@@ -29,18 +29,29 @@ bool defines_the_run(std::string_view change) {
          in("data.crop_seconds") || data::AugmentationConfig::decides(change);
 }
 
-void check_same_run(const Settings& before, const Config& config, const fs::path& run) {
-  std::vector<std::string> changes = differences(before, settings_of(config));
-  const auto harmless = std::stable_partition(changes.begin(), changes.end(), defines_the_run);
+void check_same_run(const Config& before, const Config& config, bool is_retuned,
+                    const fs::path& run) {
+  std::vector<std::string> changes = differences(settings_of(before), settings_of(config));
+  const auto harmless =
+      is_retuned ? changes.end()
+                 : std::stable_partition(changes.begin(), changes.end(), defines_the_run);
   if (harmless != changes.begin()) {
     refuse(
         "{0}: this run began with another config. Undo the change, or give --out a new folder, "
-        "with "
-        "model.init set to this one to keep its weights. If it is the recipe that has changed, as "
-        "with a new release, go on with: headroom train {1} --out {0}\n  {2}",
+        "with model.init set to this one to keep its weights. If it is the recipe that has "
+        "changed, as with a new release, go on with: headroom train {1} --out {0}\n  {2}",
         run.string(), (run / "config.yaml").string(), join({changes.begin(), harmless}, "\n  "));
   }
   if (!changes.empty()) log::info("changed since the checkpoint: {}", join(changes, "; "));
+}
+
+// Some recipes of release 0.1.0 had a fifth of today's learning rate. Where the command sets the
+// batch, nothing that defines the run tells that the recipe has changed under it.
+bool is_retuned(const Settings& saved, const Config& before, const Config& config,
+                const Recipe& recipe) {
+  const bool is_of_first_release = std::ranges::count(saved, "average.kind", &Setting::key) == 0;
+  return is_of_first_release && config.schedule.learning_rate > before.schedule.learning_rate &&
+         !recipe.overrides("schedule.learning_rate");
 }
 
 // A resumed run needs neither its model.init nor its tokenizer.path to be there still.
@@ -48,14 +59,16 @@ void open_saved_model(Start& inputs, const Recipe& recipe, const fs::path& run) 
   Config& config = inputs.config;
   if (inputs.resumed || !config.init.empty()) {
     interop::SavedModel saved =
-        inputs.resumed ? interop::open_model(inputs.resumed->origin(), checkpoint::Weights::kLatest) : interop::open_model(config.init);
+        inputs.resumed ? interop::open_model(inputs.resumed->origin(), checkpoint::Weights::kLatest)
+                       : interop::open_model(config.init);
     if (!config.init.empty()) config = recipe.config_for(saved);
     if (config.model.transcribes() == saved.config.transcribes())
       inputs.tokenizer = std::move(saved.tokenizer);
     if (!inputs.resumed) inputs.initial_weights = std::move(saved.weights);
   }
   if (!inputs.resumed) return;
-  const auto before = configured<Config>(inputs.resumed->config());
+  const Settings saved = inputs.resumed->config();
+  const auto before = configured<Config>(saved);
   keep_fine_tuning(config, before);
   if (config.groups == 0) config.groups = before.groups;
   if (config.freeze_statistics == Switch::kAuto)
@@ -68,15 +81,29 @@ void open_saved_model(Start& inputs, const Recipe& recipe, const fs::path& run) 
         config.tokenizer.path.string());
   }
   if (config.model.vocabulary == 0) config.model.vocabulary = before.model.vocabulary;
-  check_same_run(settings_of(before), config, run);
+  check_same_run(before, config, is_retuned(saved, before, config, recipe), run);
+}
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+  return !fs::weakly_canonical(path)
+              .lexically_relative(fs::weakly_canonical(folder))
+              .native()
+              .starts_with("..");
 }
 
 // Collective.
 void settle_start(const comm::World& world, Start& start, const Recipe& recipe,
                   const fs::path& run) {
-  // That checkpoint is only model.init, saved as the best so far. So any setting may still change.
-  if (start.resumed && start.resumed->progress().step == 0) start.resumed.reset();
   const fs::path& init = recipe.config().init;
+  // The checkpoint of step 0 is a copy of model.init. While that is there too, the run can start
+  // afresh, and so any setting may still change.
+  bool starts_afresh = false;
+  world.on_leader([&] {
+    starts_afresh = start.resumed && start.resumed->progress().step == 0 && !init.empty() &&
+                    io::exists(init) && !is_within(init, run);
+  });
+  world.broadcast(starts_afresh);
+  if (starts_afresh) start.resumed.reset();
   const fs::path origin = start.resumed ? checked_origin(world, *start.resumed, run, init) : init;
   world.together([&] { open_saved_model(start, recipe, run); });
   start.config.init = origin;
@@ -141,9 +168,9 @@ RunInputs::RunInputs(const comm::World& world, const Recipe& recipe, const fs::p
     const Listing listed(*training, config.weights);
     std::optional<Listing> validated;
     if (validation) validated.emplace(*validation->corpus);
-    const std::string chosen =
+    const std::vector<Choice> chosen =
         choose_fine_tuning(config, &listed, validated ? &*validated : nullptr);
-    if (!chosen.empty()) log::info("{}", chosen);
+    if (!chosen.empty()) log::info("{}", describe(chosen));
   });
   if (config.groups == 0) config.groups = config.group_count(world.size());
 

@@ -11,8 +11,8 @@
 namespace headroom::train {
 namespace {
 
-// Reading this much takes a few seconds.
-constexpr double kCheapSeconds = 3600;
+// To read this much takes about 20 s from audio, and 2 s from stored features.
+constexpr double kCheapSeconds = 10 * 3600;
 // Two manifests may round the same clip's duration differently.
 constexpr double kSecondsOfRounding = 0.011;
 
@@ -26,22 +26,32 @@ uint64_t key_of(std::string_view text) {
 // The lengths of some utterances.
 class Lengths {
  public:
+  explicit Lengths(double tolerance) : tolerance_(tolerance) {}
+
   void add(double seconds) { seconds_.insert(seconds); }
   bool has_one_near(double seconds) const {
-    const auto next = seconds_.lower_bound(seconds - kSecondsOfRounding);
-    return next != seconds_.end() && *next <= seconds + kSecondsOfRounding;
+    const auto next = seconds_.lower_bound(seconds - tolerance_);
+    return next != seconds_.end() && *next <= seconds + tolerance_;
   }
 
  private:
+  double tolerance_;
   std::set<double> seconds_;
 };
 
-std::vector<int64_t> candidates_in(const Listing& training, const Listing& validation) {
-  Lengths lengths;
+double tolerance_between(const Listing& one, const Listing& other) {
+  return one.has_exact_lengths() && other.has_exact_lengths() ? 0 : kSecondsOfRounding;
+}
+
+std::vector<int64_t> candidates_in(const Listing& training, const Listing& validation,
+                                   bool& is_complete) {
+  const double tolerance = tolerance_between(training, validation);
+  Lengths lengths(tolerance);
   std::map<uint64_t, Lengths> lengths_by_text;
   validation.scan([&](int64_t index, int /*frames*/, std::string_view text) {
     lengths.add(validation.length(index).seconds);
-    lengths_by_text[key_of(text)].add(validation.length(index).seconds);
+    lengths_by_text.try_emplace(key_of(text), tolerance)
+        .first->second.add(validation.length(index).seconds);
   });
   struct Selection {
     std::vector<int64_t> indices;
@@ -50,6 +60,7 @@ std::vector<int64_t> candidates_in(const Listing& training, const Listing& valid
   Selection same_length, same_text;
   const double most_seconds = kCheapSeconds + validation.total_seconds();
   training.scan([&](int64_t index, int /*frames*/, std::string_view text) {
+    comm::pulse::beat();
     const double seconds = training.length(index).seconds;
     if (!lengths.has_one_near(seconds)) return;
     const auto select = [&](Selection& selection) {
@@ -60,7 +71,8 @@ std::vector<int64_t> candidates_in(const Listing& training, const Listing& valid
     const auto alike = lengths_by_text.find(key_of(text));
     if (alike != lengths_by_text.end() && alike->second.has_one_near(seconds)) select(same_text);
   });
-  return same_length.seconds <= most_seconds ? same_length.indices : same_text.indices;
+  is_complete = same_length.seconds <= most_seconds;
+  return is_complete ? same_length.indices : same_text.indices;
 }
 
 uint64_t checksum_of(std::span<const float> features) {
@@ -70,22 +82,21 @@ uint64_t checksum_of(std::span<const float> features) {
 
 }  // namespace
 
-std::vector<int64_t> shared_clips(const Listing& training, const Listing& validation) {
+SharedClips::SharedClips(const Listing& training, const Listing& validation) {
   std::unordered_set<uint64_t> trained;
-  Lengths lengths;
-  training.read_features(candidates_in(training, validation),
+  Lengths lengths(tolerance_between(training, validation));
+  training.read_features(candidates_in(training, validation, is_complete),
                          [&](int64_t index, std::span<const float> features) {
                            trained.insert(checksum_of(features));
                            lengths.add(training.length(index).seconds);
                          });
-  std::vector<int64_t> suspects, shared;
+  std::vector<int64_t> suspects;
   for (int64_t index = 0; index < validation.size(); ++index) {
     if (lengths.has_one_near(validation.length(index).seconds)) suspects.push_back(index);
   }
   validation.read_features(suspects, [&](int64_t index, std::span<const float> features) {
-    if (trained.contains(checksum_of(features))) shared.push_back(index);
+    if (trained.contains(checksum_of(features))) indices.push_back(index);
   });
-  return shared;
 }
 
 }  // namespace headroom::train

@@ -152,6 +152,7 @@ class Training {
                            inputs_.resumed != nullptr});
     log::info("{}{}", found.length,
               progress_.step > 0 ? fmt::format(" {} steps are done.", progress_.step) : "");
+    if (!found.note.empty()) log::info("{}", found.note);
     for (const std::string& warning : found.warnings) log::warn("{}", warning);
     if (!found.refusal.empty()) refuse("{}", found.refusal);
   }
@@ -170,8 +171,12 @@ class Training {
       log::info("{} from {}", inputs_.resumed ? "resuming" : "starting", source->origin());
       fingerprint = checkpoint::load_weights(*source, parameters, *learner_.state,
                                              learner_.optimizer.get(), &learner_.frozen);
-      if (inputs_.resumed)
-        inputs_.resumed->load_optimizer(parameters, *learner_.state, *learner_.optimizer);
+      if (!inputs_.resumed) return;
+      const bool keeps_average = config_.optimizer.average.continues(
+          configured<Config>(inputs_.resumed->config()).optimizer.average, progress_.step,
+          feed_.last_step());
+      inputs_.resumed->load_optimizer(parameters, *learner_.state, *learner_.optimizer,
+                                      keeps_average);
     });
     cluster::require_same_contents(world_, fingerprint, "weights in model.init");
   }

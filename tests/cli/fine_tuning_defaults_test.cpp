@@ -71,15 +71,17 @@ TEST_F(FineTuningDefaults, YieldToTheUserAndStayOnResuming) {
   const double warmup = number("run", "schedule.warmup_steps");
   EXPECT_GT(warmup, 1);
 
-  const Finished second = run(2, tuning("run") + Words{"train.steps=4"});
+  const Finished second =
+      run(2, tuning("run") + Words{"train.steps=4", "schedule.learning_rate=1e-4"});
   ASSERT_EQ(second.status, 0) << second.log;
   EXPECT_THAT(second.log, Not(HasSubstr("Chosen for fine-tuning")));
   EXPECT_EQ(number("run", "schedule.warmup_steps"), warmup);
   EXPECT_EQ(number("run", "batch.seconds"), 2);
+  EXPECT_DOUBLE_EQ(number("run", "schedule.min_learning_rate"), 5e-6);
   EXPECT_EQ(records("run/metrics.jsonl").size(), 4);
 }
 
-TEST_F(FineTuningDefaults, FollowTheSmallerCorpusOfAMix) {
+TEST_F(FineTuningDefaults, FollowTheFirstCorpusOfAMix) {
   train(0, "base", {"train.steps=1"});
   std::vector<Json> many;
   for (int copy = 0; copy < 50; ++copy)
@@ -111,9 +113,19 @@ TEST_F(FineTuningDefaults, TheModelThatWasGivenStaysBestIfTrainingHarmsIt) {
 
   // With nothing else saved, the run starts afresh, and may do so with other settings.
   fs::remove_all(checkpoint::checkpoint_path(folder / "run", 4));
-  ASSERT_EQ(run(0, tuning("run") + Words{"train.steps=1", "batch.seconds=1"}).status, 0);
+  ASSERT_EQ(
+      run(0, tuning("run") + Words{"train.steps=1", "batch.seconds=1", "schedule.learning_rate=3"})
+          .status,
+      0);
   EXPECT_EQ(records("run/validation.jsonl").size(), 2);
   EXPECT_EQ(records("run/metrics.jsonl").size(), 1);
+
+  // Without model.init, it goes on from its copy of those weights.
+  const double first_loss = records("run/metrics.jsonl").front()["loss"];
+  fs::remove_all(checkpoint::checkpoint_path(folder / "run", 1));
+  fs::remove_all(folder / "base");
+  ASSERT_EQ(run(0, {"train", at("run/config.yaml"), "model.init=", "--out", at("run")}).status, 0);
+  EXPECT_EQ(records("run/metrics.jsonl").front()["loss"], first_loss);
 }
 
 TEST_F(FineTuningDefaults, OtherWeightsAreRefusedWhateverTheirPath) {
@@ -132,7 +144,11 @@ TEST_F(FineTuningDefaults, OtherWeightsAreRefusedWhateverTheirPath) {
 
   fs::rename(folder / "base", folder / "moved");
   EXPECT_EQ(run(3, tuning("run", "moved") + up_to(2)).status, 75);
-  EXPECT_EQ(run(0, tuning("run", "nowhere") + up_to(3)).status, 75);
+  EXPECT_THAT(run(0, tuning("run", "nowhere")).log, HasSubstr("there is no such model"));
+  EXPECT_EQ(run(0, tuning("run", "gone/moved") + up_to(3)).status, 75);
+  Words submit = tuning("run", "gone/moved") + Words{"--nodes=1", "--dry-run"};
+  submit.front() = "submit";
+  EXPECT_EQ(run(0, submit).status, 0);
   EXPECT_EQ(setting("run", "model.init"), at("moved"));
 
   fs::remove_all(folder / "moved");
@@ -166,12 +182,33 @@ TEST_F(FineTuningDefaults, EachFamilyBringsItsOwn) {
             0);
   EXPECT_NE(tensor("free", 2, convolution), tensor("base", 1, convolution));
 
+  // A published recipe keeps its own schedule.
+  const Words published = {"plan",
+                           source_folder() / "configs/wav2vec2-large.yaml",
+                           "model.init=" + at("base"),
+                           "data.train=" + at("train.jsonl"),
+                           "device=cpu",
+                           "--json"};
+  EXPECT_EQ(Json::parse(run(0, published).out)["chosen"],
+            Json({{"train.freeze_feature_extractor", "true"}}));
+
   folder.write("small.yaml", std::string(kSmallZipformer));
   train(0, "zipformer", {"train.steps=1"});
   ASSERT_EQ(run(0, tuning("tuned", "zipformer") + Words{"train.steps=1"}).status, 0);
   EXPECT_EQ(setting("tuned", "optimizer.kind"), "scaled_adam");
   EXPECT_EQ(number("tuned", "schedule.learning_rate"), 0.0045);
   EXPECT_EQ(number("tuned", "loss.pruning.range"), 5);
+  const auto optimizer_at = [&](const std::string& rate) {
+    const Words plan = {"plan",
+                        source_folder() / "configs/finetune.yaml",
+                        "model.init=" + at("zipformer"),
+                        "schedule.learning_rate=" + rate,
+                        "device=cpu",
+                        "--json"};
+    return Json::parse(run(0, plan).out)["chosen"]["optimizer.kind"];
+  };
+  EXPECT_EQ(optimizer_at("3e-3"), "scaled_adam");
+  EXPECT_EQ(optimizer_at("1e-4"), "adamw");
 }
 
 }  // namespace

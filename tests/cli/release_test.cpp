@@ -151,6 +151,19 @@ TEST_P(Release, EveryRunResumesFromItsOwnConfigOnOtherRanks) {
   }
 }
 
+TEST_P(Release, ARunIsNotResumedWithOtherWeightsOrARecipesNewRate) {
+  const Words data = {"data.train=features.store", "data.valid=features.store", "--out", "fp16"};
+  std::string recipe = contents_of(folder / "fp16.yaml");
+  folder.write("retuned.yaml", recipe.replace(recipe.find("0.005"), 5, "0.025"));
+  const Finished retuned = run_here(0, Words{"train", "retuned.yaml"} + data);
+  EXPECT_EQ(retuned.status, 2);
+  EXPECT_THAT(retuned.log, HasSubstr("headroom train fp16/config.yaml"));
+  const Finished other = run_here(
+      0, {"train", "conformer.yaml", "model.init=fp16", "data.train=clips.jsonl", "--out", "conformer"});
+  EXPECT_EQ(other.status, 2);
+  EXPECT_THAT(other.log, HasSubstr("began from random weights"));
+}
+
 TEST_P(Release, EveryRunIsReportedAndItsSavedBatchesReplay) {
   for (const std::string& name : listed("runs", "name")) {
     const Finished finished = run_here(0, {"report", name});

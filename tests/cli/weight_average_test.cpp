@@ -110,6 +110,16 @@ TEST_F(WeightAverage, IsTheSameOnAnyRanksAndAcrossAResume) {
   }
 }
 
+TEST_F(WeightAverage, BeginsAgainInARunThatIsMadeLonger) {
+  const Words shared = {"average.kind=running", "checkpoint.every_steps=1", "checkpoint.keep=9"};
+  train(0, "run", shared + Words{"train.steps=2"});
+  train(0, "run", shared + Words{"train.steps=6"});
+  EXPECT_EQ(weights("run", 3, Weights::kAverage), weights("run", 3, Weights::kLatest));
+  constexpr float kThird = 1.0F / 3;
+  EXPECT_THAT(weights("run", 6, Weights::kAverage),
+              near(blend("run", {{4, kThird}, {5, kThird}, {6, kThird}}), 1e-6));
+}
+
 TEST_F(WeightAverage, IsPlannedAndShardedLikeTheMoments) {
   const auto optimizer_bytes = [&](const Words& keys) {
     const Words plan = {"plan", at("small.yaml"), "model.encoder.width=256", "--ranks=4", "--json"};
