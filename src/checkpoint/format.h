@@ -49,7 +49,9 @@ inline std::string checksum_of_index(nlohmann::json index) {
 // Adds the checksums of the folder's small files, which must all be there, and its own.
 inline void write_index(const fs::path& folder, Json index) {
   for (const fs::path& path : io::list(folder)) {
-    if (path.extension() == ".safetensors") continue;
+    // An earlier try at this checkpoint may have left its index.
+    if (path.extension() == ".safetensors" || path.filename().string().starts_with(kIndexFile))
+      continue;
     index["files"][path.filename().string()] = checksum_of_file(path);
   }
   index["checksum"] = checksum_of_index(nlohmann::json::parse(to_text(index)));

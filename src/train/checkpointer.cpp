@@ -46,12 +46,13 @@ bool Checkpointer::is_busy() const {
   return work_.valid() && work_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout;
 }
 
-void Checkpointer::start_saving(const checkpoint::Progress& progress) {
+void Checkpointer::start_saving(const checkpoint::Progress& progress, bool is_result) {
   const Stopwatch stall;
   finish();
   if (saved_step_ == progress.step) return;
   const std::vector<int64_t> copies = world_.gather(copy_.bytes());
   begin(progress, *std::min_element(copies.begin(), copies.end()) > 0);
+  is_result_ = is_result;
   times_.stall = stall.seconds();
   while (!in_background_ && stage_ != Stage::kIdle) advance();
 }
@@ -71,7 +72,7 @@ void Checkpointer::advance() {
   try {
     if (stage_ != Stage::kIdle) end_stage();
   } catch (const comm::SharedError& error) {
-    abandon(error, ++failures_ == kMostFailures);
+    abandon(error, ++failures_ == kMostFailures || is_result_);
   }
 }
 
@@ -133,7 +134,13 @@ fs::path Checkpointer::unfinished() const {
 void Checkpointer::publish() const {
   records_.sync();
   launch_.require_folder();  // If it goes after this, so does what is about to be renamed.
-  rename_durably(unfinished(), checkpoint::checkpoint_path(launch_.run(), saving_step_));
+  const fs::path path = checkpoint::checkpoint_path(launch_.run(), saving_step_);
+  // An earlier try may have failed only to flush the new name.
+  if (io::exists(path)) {
+    sync_to_disk(path.parent_path());
+  } else {
+    rename_durably(unfinished(), path);
+  }
   tidy();
 }
 

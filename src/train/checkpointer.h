@@ -18,8 +18,9 @@ class Checkpointer {
   Checkpointer(const Launch& launch, const RunInputs& inputs, const Learner& learner,
                RunRecords& records, IncidentLog& incidents);
 
-  // If it fails, the run goes on and tries again, unless it keeps failing.
-  void start_saving(const checkpoint::Progress& progress);
+  // If it fails, the run goes on and tries again at a later step, unless it keeps failing. No later
+  // one can stand in for a checkpoint that `is_result`, so its failure stops the run.
+  void start_saving(const checkpoint::Progress& progress, bool is_result);
   // Returns when the checkpoint is whole, or throws.
   void save(const checkpoint::Progress& progress);
 
@@ -61,7 +62,7 @@ class Checkpointer {
   int64_t saving_step_ = 0;
   int64_t healthy_step_;  // As of the newest save. The last checkpoint up to it is never removed.
   Stage stage_ = Stage::kIdle;
-  bool in_background_ = false;
+  bool in_background_ = false, is_result_ = false;
   int failures_ = 0;  // In a row.
   Times times_;
   Stopwatch since_save_;

@@ -30,6 +30,10 @@ class IncidentLog {
   bool has_pending() const { return !pending_.empty() || io::has_troubles(); }
   // Collective: rank 0 writes what all ranks have recorded, and their I/O errors.
   void flush();
+  // Returns when what has been flushed is on the disk.
+  void sync() const {
+    if (file_) file_->sync();
+  }
   // On rank 0, over the whole run.
   int64_t count() const { return file_ ? file_->records() : 0; }
 

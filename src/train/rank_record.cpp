@@ -32,9 +32,7 @@ void RankRecord::add_step(int64_t step, const StepResult& result) {
   if (step == first_step_ || since_writing_.seconds() > kSecondsBetweenWrites) write();
 }
 
-void RankRecord::write() {
-  if (first_step_ == 0) return;
-  since_writing_ = {};
+std::string RankRecord::text() const {
   Json json = {{"device", learner_.state->device().name()},
                {"precision", name_of(learner_.state->type())},
                {"parameters", learner_.blueprint.model.parameters.count()},
@@ -56,11 +54,17 @@ void RankRecord::write() {
                              {"busy_seconds", use.busy_seconds}});
     if (use.most.driver_bytes > 0) json["ranks"].back()["driver_bytes"] = use.most.driver_bytes;
   }
+  return checkpoint::to_text(json) + "\n";
+}
+
+void RankRecord::write() {
+  if (first_step_ == 0 || is_finished_) return;
+  since_writing_ = {};
   // Not write_file: waiting for the disk would hold every rank up.
   const fs::path partial = path_.string() + ".partial";
   const auto write_partial = [&] {
     io::Writer file(partial);
-    file.append(checkpoint::to_text(json) + "\n");
+    file.append(text());
     file.close();
   };
   try {
@@ -69,6 +73,11 @@ void RankRecord::write() {
   } catch (const IoError&) {
     io::discard(partial);  // The last one stays.
   }
+}
+
+void RankRecord::finish() {
+  if (first_step_ > 0) write_file(path_, text());
+  is_finished_ = true;
 }
 
 }  // namespace headroom::train

@@ -17,6 +17,8 @@ class RankRecord {
   void add_step(int64_t step, const StepResult& result);
   // Training can do without the file, so a failure leaves the old one.
   void write();
+  // Writes it for the last time, to the disk, or throws.
+  void finish();
 
  private:
   struct Use {
@@ -24,12 +26,15 @@ class RankRecord {
     double busy_seconds = 0;
   };
 
+  std::string text() const;
+
   const Learner& learner_;
   fs::path path_;
   int64_t first_step_ = 0, step_ = 0, last_step_;
   std::vector<std::string> hosts_;
   std::vector<Use> uses_;
   Stopwatch since_writing_;
+  bool is_finished_ = false;
 };
 
 }  // namespace headroom::train

@@ -119,4 +119,9 @@ void RunRecords::sync() const {
   }
 }
 
+void RunRecords::finish(int64_t last_step) {
+  sync();
+  if (tensorboard_) tensorboard_->finish(last_step);
+}
+
 }  // namespace headroom::train

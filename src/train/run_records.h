@@ -37,6 +37,8 @@ class RunRecords {
   // which any thread may call.
   void flush();
   void sync() const;
+  // At the run's end: throws unless all of them are on the disk, TensorBoard's copy too.
+  void finish(int64_t last_step);
 
  private:
   comm::World world_;

@@ -28,6 +28,7 @@ constexpr size_t kDataType = 1, kStringType = 7, kStrings = 8;  // Of a tensor; 
 constexpr size_t kPluginData = 1, kPluginName = 1;  // Of metadata; of its data for a plugin.
 constexpr size_t kStatus = 1, kStart = 1;           // Of a session log; its status for a start.
 
+constexpr const char* kEventFolder = "tensorboard";
 constexpr std::string_view kPrefix = "events.out.tfevents.", kSuffix = ".headroom";
 constexpr std::string_view kValidationGroup = "validation/";
 
@@ -159,49 +160,67 @@ std::string values_of_set(const Json& set) {
 
 }  // namespace
 
-TensorBoard::TensorBoard(const fs::path& run, int64_t last_step) : path_(run / "tensorboard") {
+TensorBoard::TensorBoard(fs::path run, int64_t last_step) : run_(std::move(run)) {
   try {
-    make_folder(path_);
-    const std::map<int64_t, fs::path> files = files_in(path_);
-    std::optional<Position> kept;
-    for (auto file = files.rbegin(); file != files.rend() && !kept; ++file)
-      kept = cut_after(file->second, last_step);
-    const Position newest = kept.value_or(Position{-1, Kind::kValidation});
-
-    path_ /=
-        fmt::format("{}{:010}{}", kPrefix, files.empty() ? 1 : files.rbegin()->first + 1, kSuffix);
-    file_.emplace(path_, 0, io::Patience::kBrief);
-    write_event(0, protobuf::bytes_field(kFileVersion, "brain.Event:2"));
-    // This tells a TensorBoard that is running to forget what it has read from this step on.
-    write_event(newest.first + 1,
-                protobuf::bytes_field(kSessionLog, protobuf::number_field(kStatus, kStart)));
-    catch_up(run, newest, last_step);
+    start(last_step);
   } catch (const std::runtime_error& error) {
-    give_up(error.what());
+    give_up(error);
   }
 }
 
-void TensorBoard::catch_up(const fs::path& run, Position newest, int64_t last_step) {
+void TensorBoard::start(int64_t last_step) {
+  const fs::path folder = run_ / kEventFolder;
+  make_folder(folder);
+  const std::map<int64_t, fs::path> files = files_in(folder);
+  std::optional<Position> kept;
+  for (auto file = files.rbegin(); file != files.rend() && !kept; ++file)
+    kept = cut_after(file->second, last_step);
+  const Position newest = kept.value_or(Position{-1, Kind::kValidation});
+
+  const int64_t launch = files.empty() ? 1 : files.rbegin()->first + 1;
+  file_.emplace(folder / fmt::format("{}{:010}{}", kPrefix, launch, kSuffix), 0,
+                io::Patience::kBrief);
+  write_event(0, protobuf::bytes_field(kFileVersion, "brain.Event:2"));
+  // This tells a TensorBoard that is running to forget what it has read from this step on.
+  write_event(newest.first + 1,
+              protobuf::bytes_field(kSessionLog, protobuf::number_field(kStatus, kStart)));
+  catch_up(newest, last_step);
+}
+
+void TensorBoard::finish(int64_t last_step) {
+  if (std::exchange(disk_has_failed_, false)) start(last_step);
+  if (file_) file_->sync(io::Patience::kFull);
+}
+
+void TensorBoard::catch_up(Position newest, int64_t last_step) {
   const auto step_of = [](const Json& record) { return record.value("step", int64_t{0}); };
   std::deque<Json> validations;
-  for_each_record(run / "validation.jsonl", [&](const Json& record) {
+  for_each_record(run_ / "validation.jsonl", [&](const Json& record) {
     if (Position{step_of(record), Kind::kValidation} > newest) validations.push_back(record);
   });
   const auto add_validations_before = [&](int64_t step) {
     for (; !validations.empty() && step_of(validations.front()) < step; validations.pop_front())
-      add(Kind::kValidation, validations.front());
+      write_record(Kind::kValidation, validations.front());
   };
   if (newest.first < last_step) {
-    for_each_record(run / "metrics.jsonl", [&](const Json& record) {
+    for_each_record(run_ / "metrics.jsonl", [&](const Json& record) {
       if (step_of(record) <= newest.first) return;
       add_validations_before(step_of(record));
-      add(Kind::kStep, record);
+      write_record(Kind::kStep, record);
     });
   }
   add_validations_before(last_step + 1);
 }
 
 void TensorBoard::add(Kind kind, const Json& record) {
+  try {
+    write_record(kind, record);
+  } catch (const IoError& error) {
+    give_up(error);
+  }
+}
+
+void TensorBoard::write_record(Kind kind, const Json& record) {
   const auto value_of = [&](std::string_view key, const Json& value) {
     return scalar_value(fmt::format("{}{}", group_of(kind, key), key), value);
   };
@@ -224,18 +243,15 @@ void TensorBoard::write_event(int64_t step, std::string_view payload) {
   std::string event =
       protobuf::double_field(kWallTime, now.count()) + protobuf::number_field(kStep, step);
   event += payload;
-  try {
-    file_->append(with_checksum(protobuf::fixed(uint64_t{event.size()})) + with_checksum(event));
-  } catch (const IoError& error) {
-    give_up(error.what());
-  }
+  file_->append(with_checksum(protobuf::fixed(uint64_t{event.size()})) + with_checksum(event));
 }
 
-void TensorBoard::give_up(std::string_view cause) {
+void TensorBoard::give_up(const std::exception& error) {
   log::warn(
-      "cannot keep {} up to date: {} TensorBoard will lack these steps until the run is started "
-      "again",
-      path_.string(), cause);
+      "cannot keep {} up to date: {} TensorBoard will lack these steps until the run ends or is "
+      "started again",
+      (run_ / kEventFolder).string(), error.what());
+  disk_has_failed_ = status_of(error) == ExitStatus::kFault;
   file_.reset();
 }
 

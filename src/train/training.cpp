@@ -111,12 +111,13 @@ class Training {
     const Validation first = unvalidated ? validate_if_due() : Validation::kDone;
     if (first == Validation::kInterrupted) return pause();
     world_.on_leader([&] { checkpointer_->tidy(); });
-    if (first == Validation::kBest) start_saving();
+    if (first == Validation::kBest) start_saving(first);
 
     ProgressLine line(progress_.step + 1, last_step);
     while (progress_.step < last_step) {
       const StepResult result = take_step();
       const int64_t step = progress_.step;
+      if (step == last_step) progress_.health.healthy_step = step;  // No step follows to show it.
       line.update(step, feed_.epoch_at(step), result);
       if (!result.notices.saving) checkpointer_->advance();
       if (result.notices.pause && (step < last_step || validation_is_due())) return pause();
@@ -126,13 +127,15 @@ class Training {
       if (step == config_.stop_after) return pause();
       if (validation == Validation::kBest || result.notices.save ||
           is_due(step, config_.checkpoint_every_steps))
-        start_saving();
+        start_saving(validation);
     }
-    progress_.health.healthy_step = progress_.step;  // No step will follow to show it.
     save();
+    incidents_->flush();
     world_.on_leader([&] {
       launch_.require_folder();
-      records_->sync();
+      records_->finish(progress_.step);
+      incidents_->sync();
+      ranks_.finish();
       records_->best().mark();  // The saves only warn if they cannot.
       write_file(run_ / kFinishedFile, fmt::format("{}\n", progress_.step));
     });
@@ -155,6 +158,13 @@ class Training {
     if (!found.note.empty()) log::info("{}", found.note);
     for (const std::string& warning : found.warnings) log::warn("{}", warning);
     if (!found.refusal.empty()) refuse("{}", found.refusal);
+  }
+
+  // Whether its checkpoint is among the checkpoint.keep with which the run will end.
+  bool is_kept(int64_t step) const {
+    const int64_t every = config_.checkpoint_every_steps;
+    return every > 0 &&
+           (feed_.last_step() - 1) / every - step / every + 1 < config_.keep_checkpoints;
   }
 
   void load_state() {
@@ -266,9 +276,10 @@ class Training {
             .pause = stop_is_requested()};
   }
 
-  void start_saving() {
+  void start_saving(Validation validation) {
     safeguards_->verify();
-    checkpointer_->start_saving(progress_);
+    checkpointer_->start_saving(progress_,
+                                validation == Validation::kBest || is_kept(progress_.step));
   }
 
   void save() {

@@ -2,6 +2,7 @@
 
 #include "base/io/names.h"
 #include "base/stopwatch.h"
+#include "checkpoint/format.h"
 #include "checkpoint/shelf.h"
 #include "data/corpus.h"
 #include "tests/cli/job.h"
@@ -82,6 +83,43 @@ TEST_F(BadFiles, SubmitTakesAScriptThatItCannotLookUpForNoAnswer) {
   command.front() = "submit";
   EXPECT_EQ(run_with({1, "once", "stat", "job.sbatch"}, command).status, 0);
   EXPECT_EQ(run_with({1, "path", "stat", "job.sbatch"}, command).status, 76);
+}
+
+TEST_F(BadFiles, ARunIsNotFinishedWithoutItsRecords) {
+  for (const char* path : {"incidents.jsonl", "ranks.json", "tensorboard/"}) {
+    fs::remove_all(folder / "run");
+    // The first write only cuts the file.
+    const Faulted faulted =
+        run_with({2, "all", "write", path}, training("run") + Words{"drill.oom=0@2"});
+    EXPECT_EQ(faulted.status, 76) << faulted.log;
+    EXPECT_THAT(saved_steps(folder / "run"), ElementsAre(3)) << path;
+    EXPECT_FALSE(fs::exists(folder / "run/finished")) << path;
+  }
+}
+
+TEST_F(BadFiles, ARunGoesOnWithoutACheckpointOnlyIfALaterOneStandsInForIt) {
+  const Fault fault{.lasts = "all", .call = "write", .path = "step-1."};
+  EXPECT_EQ(run_with(fault, training("passing") + Words{"checkpoint.keep=2"}).status, 0);
+  EXPECT_EQ(run_with(fault, training("kept") + Words{"checkpoint.keep=3"}).status, 76);
+  EXPECT_EQ(run_with(fault, brief_training("best")).status, 76);
+}
+
+TEST_F(BadFiles, ASecondTryAtACheckpointCopesWithWhatTheFirstLeft) {
+  // The stop saves step 1 again, whose folder has its name already, but has not been flushed.
+  const Words command = training("run") + Words{"drill.oom=0@2", "memory.on_oom=stop"};
+  Fault fault{0, "path", "fsync", "checkpoints"};
+  const Words flushes = run_with(fault, command).calls;
+  fault.at = static_cast<int>(std::ranges::find(flushes, "fsync " + at("run/checkpoints")) -
+                              flushes.begin() + 1);
+  fs::remove_all(folder / "run");
+  const Faulted faulted = run_with(fault, command);
+  EXPECT_EQ(faulted.status, 76) << faulted.log;
+
+  const fs::path saved = checkpoint::checkpoint_path(folder / "run", 1);
+  Json index = Json::parse(contents_of(saved / checkpoint::format::kIndexFile));
+  index.erase("files");
+  checkpoint::format::write_index(saved, index);
+  EXPECT_NO_THROW(checkpoint::Checkpoint{saved});
 }
 
 TEST_F(BadFiles, AnotherRanksLastSaveEndsWithStatus76) {

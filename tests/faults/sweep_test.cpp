@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <array>
 #include <map>
 #include <random>
+#include <regex>
 #include <set>
 
 #include "checkpoint/shelf.h"
@@ -27,6 +29,35 @@ std::vector<int> calls_to_fail(const Words& calls) {
   for (const auto& [context, numbers] : alike)
     chosen.insert({numbers.front(), numbers[numbers.size() / 2], numbers.back()});
   return {chosen.begin(), chosen.end()};
+}
+
+// A call whose lasting failure may leave the status at 0, since the user lacks nothing for it.
+struct Exemption {
+  const char* reason;
+  const char* calls;  // A pattern of "KIND PATH".
+};
+constexpr std::array kExemptions = {
+    Exemption{"closing a file that was only read, or is on the disk already", "release .*"},
+    Exemption{"removing an old checkpoint, which the next save or start does",
+              R"(\w+ .*/step-\d+\.old\.partial(/.*)?)"},
+    Exemption{"removing scratch files once the result is whole",
+              R"(remove .*|(open|read|stat) .*/(unfinished-import|model\.partial-\w+|live/\w{8}))"},
+    Exemption{"renewing the note that keeps a second job out", R"(\w+ .*/holder)"},
+    Exemption{"saving a checkpoint that the run would have removed before its end",
+              R"(\w+ .*/step-1(\.\w{8}\.partial(/.*)?)?)"}};
+
+// Null for a call that is not exempt.
+const char* exemption_of(const std::string& call) {
+  static const std::vector<std::regex> patterns = [] {
+    std::vector<std::regex> all;
+    all.reserve(kExemptions.size());
+    for (const Exemption& each : kExemptions) all.emplace_back(each.calls);
+    return all;
+  }();
+  for (size_t i = 0; i < patterns.size(); ++i) {
+    if (std::regex_match(call, patterns[i])) return kExemptions.at(i).reason;
+  }
+  return nullptr;
 }
 
 class Sweep : public FailingDisk {
@@ -59,8 +90,10 @@ class Sweep : public FailingDisk {
     }
     // Threads and clocks change the number of calls a little.
     EXPECT_GE(passing_ + lasting_, std::ssize(calls) * 3 / 2);
-    fmt::print("{} calls: {} passing faults, and {} lasting ones of which {} cost no result\n",
-               clean.calls.size(), passing_, lasting_, harmless_);
+    EXPECT_THAT(unreported_, testing::IsEmpty()) << "these failed for good, yet the status was 0";
+    fmt::print("{} calls: {} passing faults, and {} lasting ones\n", clean.calls.size(), passing_,
+               lasting_);
+    for (const auto& [reason, count] : exempt_) fmt::print("{:5} gave 0: {}\n", count, reason);
   }
 
   void copy_samples() const { copy(source_folder() / "tests/sources/samples", folder / "samples"); }
@@ -83,10 +116,12 @@ class Sweep : public FailingDisk {
       return;
     }
     ++lasting_;
-    // Status 0 is right where nothing of the result was at stake, as in closing a file that was
-    // only read, or removing an old one. Then the result must be whole without a rerun.
     if (faulted.status == 0) {
-      ++harmless_;
+      for (const std::string& call : faulted.calls) {
+        if (call.starts_with('!') && exemption_of(call.substr(1)) == nullptr)
+          unreported_.insert(call);
+      }
+      if (const char* reason = exemption_of(faulted.first_failure.substr(1))) ++exempt_[reason];
       return expect_results();
     }
     ASSERT_EQ(faulted.status, 76);
@@ -135,7 +170,9 @@ class Sweep : public FailingDisk {
   }
 
   Files expected_;
-  int passing_ = 0, lasting_ = 0, harmless_ = 0;
+  int passing_ = 0, lasting_ = 0;
+  std::map<std::string, int> exempt_;  // By reason.
+  std::set<std::string> unreported_;
 };
 
 TEST_F(Sweep, Prepare) {

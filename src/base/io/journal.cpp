@@ -24,9 +24,7 @@ Journal::Journal(fs::path path, int64_t kept_bytes, Patience patience)
 
 Journal::~Journal() {
   try {
-    if (!held_.empty())
-      until_written(
-          path_, [&] { sync_held(); }, Patience::kBrief);
+    if (!held_.empty()) sync(Patience::kBrief);
   } catch (const IoError& error) {
     log::warn("{} The file may lack its last entries.", error.what());
   }
@@ -41,9 +39,7 @@ void Journal::append(std::string_view bytes) {
   try {
     until_written(
         path_, [&] { write_held(); }, Patience::kBrief);
-    if (held > kUsualHeldBytes)
-      until_written(
-          path_, [&] { sync_held(); }, Patience::kBrief);
+    if (held > kUsualHeldBytes) sync(Patience::kBrief);
   } catch (const IoError&) {
     return;  // It goes out with a later entry.
   }
@@ -54,9 +50,9 @@ void Journal::flush() {
       path_, [&] { write_held(); }, patience_);
 }
 
-void Journal::sync() {
+void Journal::sync(Patience patience) {
   until_written(
-      path_, [&] { sync_held(); }, patience_);
+      path_, [&] { sync_held(); }, patience);
 }
 
 void Journal::forget_writes() {

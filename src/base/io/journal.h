@@ -24,7 +24,8 @@ class Journal {
   // Returns when other readers can see all of it.
   void flush();
   // Returns when all of it is on the disk.
-  void sync();
+  void sync() { sync(patience_); }
+  void sync(Patience patience);
 
  private:
   void write_held();
