@@ -34,8 +34,9 @@ HEADROOM_DEVICE uint32_t word_sum(W... values) {
 template <class Update>
 HEADROOM_DEVICE void update_row(const Team& team, uint32_t* changes, int row, int count,
                                 const Update& update) {
+  if (changes == nullptr) return team.for_each(count, update);  // The compiler drops the sums.
   const uint32_t change = team.sum(count, update);
-  if (changes != nullptr) team.once([&] { changes[row] += change; });
+  team.once([&] { changes[row] += change; });
 }
 
 // The same for a whole buffer, which it cuts into rows. `from(first)` gives the update of the row

@@ -130,7 +130,7 @@ void bench_scaling(const comm::World& world, const Words& words) {
       "batch.seconds; in strong scaling they divide it. With data.train the loader is timed too.\n"
       "It ends with a projection to more ranks. It takes the keys of `train`.\n"
       "`headroom report` draws the JSON.\n\n"
-      "  mpirun -n 8 headroom bench scaling fastconformer-large-tdt");
+      "  mpirun -n 8 headroom bench scaling fastconformer-large-tdt batch.seconds=600");
   bool as_json = false;
   std::string mode;
   bench::ScalingOptions sweep;

@@ -33,8 +33,8 @@ std::vector<int> moments_to_draw(const plan::Profile& profile) {
 Html profile_chart(const plan::RankPlan& rank, const plan::Profile& profile) {
   const std::string which =
       rank.micro_batches == 1
-          ? "A hard step, in one micro-batch"
-          : fmt::format("The largest of a hard step's {} micro-batches", rank.micro_batches);
+          ? "A step with the longest utterance, in one micro-batch"
+          : fmt::format("The largest of the {} micro-batches of a step with the longest utterance", rank.micro_batches);
   const int blocks = profile.recomputed_blocks;
   Chart chart{.title = "Memory across a step",
               .note = fmt::format("{}: {} utterance{}, with {} recomputed.", which,
