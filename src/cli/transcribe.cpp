@@ -22,7 +22,8 @@ struct TranscribeConfig {
 
 std::string text_of(const std::vector<decode::Word>& words) {
   std::string text;
-  for (const decode::Word& word : words) text += (text.empty() ? "" : " ") + word.text;
+  for (const decode::Word& word : words)
+    text += (text.empty() || !word.follows_space ? "" : " ") + word.text;
   return text;
 }
 

@@ -173,7 +173,8 @@ void report_unknown_characters(const Tokenizer& tokenizer, const Corpus& corpus,
   }
   log::warn("{}. {}", finding,
             use == Use::kTraining ? "They become its unknown piece, or its normaliser drops them."
-                                  : "Their words are scored as errors.");
+                                  : "They raise the loss and the raw error rates, and the "
+                                    "normalised ones unless score.normalize folds or drops them.");
 }
 
 void require_transcripts(const Corpus& corpus) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "data/unicode.h"
+#include "decode/scripts.h"
 
 namespace headroom::decode {
 namespace {
@@ -13,6 +14,13 @@ constexpr size_t kContext = 8;
 int64_t count_letters(const data::Tokenizer& tokenizer, std::span<const int32_t> ids) {
   const std::vector<char32_t> text = data::code_points(tokenizer.decode(ids));
   return std::ssize(text) - std::count(text.begin(), text.end(), U' ');
+}
+
+bool begins_another(const std::string& word, char32_t next) {
+  if (!is_letter_or_number(next)) return false;
+  const std::vector<char32_t> characters = data::code_points(word);
+  const auto first = std::ranges::find_if(characters, is_letter_or_number);
+  return first != characters.end() && parts_words(*first, next);
 }
 
 }  // namespace
@@ -47,10 +55,10 @@ void append_letters(std::span<const Letter> letters, std::vector<Word>& words) {
   for (const Letter& letter : letters) {
     if (words.empty()) {
       words.push_back({"", letter.start, letter.start});
-    } else if (letter.starts_word) {
+    } else if (letter.starts_word || begins_another(words.back().text, letter.character)) {
       const double start = std::max(letter.start, words.back().start);
       words.back().end = std::min(words.back().end, start);
-      words.push_back({"", start, start});
+      words.push_back({"", start, start, letter.starts_word});
     }
     words.back().text += data::to_utf8(letter.character);
     words.back().end = std::max(words.back().end, letter.end);

@@ -17,9 +17,11 @@ struct Letter {
   double start, end;
 };
 
+// In a script without spaces, a character with its marks and the punctuation beside it.
 struct Word {
   std::string text;
   double start, end;
+  bool follows_space = true;
 };
 
 // The text of `labels`, where frame 0 starts at `offset`.

@@ -61,12 +61,6 @@ void blank_tags(std::u32string& text) {
   }
 }
 
-bool is_letter_or_number(char32_t character) {
-  // Characters that this ICU does not know yet, and private ones, are taken for letters.
-  constexpr uint32_t kKinds = U_GC_L_MASK | U_GC_N_MASK | U_GC_CN_MASK | U_GC_CO_MASK;
-  return (U_GET_GC_MASK(static_cast<UChar32>(character)) & kKinds) != 0;
-}
-
 // Punctuation that is part of a word, as in "we'll", "col·legi", "3.5" and "10:30".
 bool stays_within_word(char32_t before, char32_t mark, char32_t after) {
   if (mark == U'.' || mark == U',' || mark == U':')

@@ -28,6 +28,12 @@ bool is_unspaced(char32_t character) {
          std::all_of(scripts.begin(), scripts.begin() + count, uscript_breaksBetweenLetters);
 }
 
+bool is_letter_or_number(char32_t character) {
+  // Characters that this ICU does not know yet, and private ones, are taken for letters.
+  constexpr uint32_t kKinds = U_GC_L_MASK | U_GC_N_MASK | U_GC_CN_MASK | U_GC_CO_MASK;
+  return (U_GET_GC_MASK(static_cast<UChar32>(character)) & kKinds) != 0;
+}
+
 bool is_combining_mark(char32_t character) {
   return (U_GET_GC_MASK(static_cast<UChar32>(character)) & U_GC_M_MASK) != 0;
 }

@@ -6,6 +6,7 @@
 namespace headroom::decode {
 
 bool is_unspaced(char32_t character);
+bool is_letter_or_number(char32_t character);
 bool is_combining_mark(char32_t character);
 
 // Whether a word ends between these neighbours although no space says so. In such a script each

@@ -39,10 +39,26 @@ TEST(Letters, GiveWordsTheTimesOfTheirTokens) {
   std::vector<Word> words;
   append_letters(letters_of(Pieces(), labels, 100, 0.5), words);
   const auto word = [](const char* text, double start, double end) {
-    return FieldsAre(text, DoubleNear(start, 1e-9), DoubleNear(end, 1e-9));
+    return FieldsAre(text, DoubleNear(start, 1e-9), DoubleNear(end, 1e-9), true);
   };
   EXPECT_THAT(words, ElementsAre(word("there", 100, 102.5), word("caf", 102.5, 103),
                                  word("€s", 105, 108), word("the", 110, 110.5)));
+}
+
+TEST(Letters, OfAScriptWithoutSpacesAreWords) {
+  std::vector<Letter> letters;
+  for (const char32_t character : std::u32string(U"「今天」ok。ที่")) {
+    const auto start = static_cast<double>(letters.size());
+    letters.push_back({character, letters.empty(), start, start + 1});
+  }
+  std::vector<Word> words;
+  append_letters(letters, words);
+  std::vector<std::tuple<std::string, double, bool>> found;
+  found.reserve(words.size());
+  for (const Word& word : words) found.emplace_back(word.text, word.end, word.follows_space);
+  EXPECT_EQ(found,
+            (decltype(found){
+                {"「今", 2, true}, {"天」", 4, false}, {"ok。", 7, false}, {"ที่", 10, false}}));
 }
 
 std::string text_of(const std::vector<Word>& words) {
