@@ -28,7 +28,7 @@ std::vector<int> calls_to_fail(const Words& calls) {
   std::set<int> chosen;
   for (const auto& [context, numbers] : alike)
     chosen.insert({numbers.front(), numbers[numbers.size() / 2], numbers.back()});
-  return {chosen.begin(), chosen.end()};
+  return {chosen.rbegin(), chosen.rend()};  // Most that can go wrong is near the end.
 }
 
 // A call whose lasting failure may leave the status at 0, since the user lacks nothing for it.
@@ -90,7 +90,6 @@ class Sweep : public FailingDisk {
     }
     // Threads and clocks change the number of calls a little.
     EXPECT_GE(passing_ + lasting_, std::ssize(calls) * 3 / 2);
-    EXPECT_THAT(unreported_, testing::IsEmpty()) << "these failed for good, yet the status was 0";
     fmt::print("{} calls: {} passing faults, and {} lasting ones\n", clean.calls.size(), passing_,
                lasting_);
     for (const auto& [reason, count] : exempt_) fmt::print("{:5} gave 0: {}\n", count, reason);
@@ -118,8 +117,8 @@ class Sweep : public FailingDisk {
     ++lasting_;
     if (faulted.status == 0) {
       for (const std::string& call : faulted.calls) {
-        if (call.starts_with('!') && exemption_of(call.substr(1)) == nullptr)
-          unreported_.insert(call);
+        EXPECT_TRUE(!call.starts_with('!') || exemption_of(call.substr(1)) != nullptr)
+            << call << " failed for good, yet the status is 0";
       }
       if (const char* reason = exemption_of(faulted.first_failure.substr(1))) ++exempt_[reason];
       return expect_results();
@@ -172,7 +171,6 @@ class Sweep : public FailingDisk {
   Files expected_;
   int passing_ = 0, lasting_ = 0;
   std::map<std::string, int> exempt_;  // By reason.
-  std::set<std::string> unreported_;
 };
 
 TEST_F(Sweep, Prepare) {
