@@ -128,11 +128,11 @@ Fallback open_newest_sound(const comm::World& world, const fs::path& run) {
   return found;
 }
 
-fs::path newest_usable(const fs::path& run, const std::vector<int64_t>& steps) {
+fs::path newest_usable(const fs::path& run, const std::vector<int64_t>& steps, Weights weights) {
   // The oldest has nothing to fall back to, so its damage is left for its reader to refuse.
   for (size_t i = steps.size() - 1; i > 0; --i) {
     try {
-      const Checkpoint saved(checkpoint_path(run, steps[i]));
+      const Checkpoint saved(checkpoint_path(run, steps[i]), weights);
       for (const auto& [name, shape] : saved.shapes()) saved.read(name, 0, element_count(shape));
       return checkpoint_path(run, steps[i]);
     } catch (const NewerFormat&) {

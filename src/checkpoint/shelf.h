@@ -32,6 +32,6 @@ Fallback open_newest_sound(const comm::World& world, const fs::path& run);
 
 // For reading a run's model, on one rank: the newest checkpoint whose weights are sound. It warns
 // of newer ones, and changes nothing. `steps` are the run's, and not empty.
-fs::path newest_usable(const fs::path& run, const std::vector<int64_t>& steps);
+fs::path newest_usable(const fs::path& run, const std::vector<int64_t>& steps, Weights weights);
 
 }  // namespace headroom::checkpoint

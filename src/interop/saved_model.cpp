@@ -27,7 +27,8 @@ Config take(const Settings& saved) {
 SavedModel open_checkpoint(const fs::path& folder, checkpoint::Weights weights) {
   auto saved = std::make_unique<checkpoint::Checkpoint>(folder, weights);
   if (saved->averaged_steps() > 0)
-    log::info("{}: taking the average of {} steps' weights", folder.string(), saved->averaged_steps());
+    log::info("{}: taking the average of {} steps' weights", folder.string(),
+              saved->averaged_steps());
   const Settings settings = saved->config();
   return {take<models::ModelConfig>(settings), take<data::FrontEndConfig>(settings),
           saved->tokenizer(), std::move(saved)};
@@ -65,7 +66,7 @@ SavedModel open_any(const fs::path& path, checkpoint::Weights weights) {
         "Hugging Face folder with config.json, a .nemo file, or fairseq's or icefall's .pt file.",
         path.string());
   }
-  return open_checkpoint(checkpoint::newest_usable(path, steps), weights);
+  return open_checkpoint(checkpoint::newest_usable(path, steps, weights), weights);
 }
 
 }  // namespace

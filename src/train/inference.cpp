@@ -63,12 +63,14 @@ void InferenceConfig::declare(Schema& schema) {
   schema.add_choice("decode.head", head, {"auto", "transducer", "ctc"},
                     "Which of a hybrid's heads decodes");
   schema.add("decode.beam", beam, {1, 64}, "Hypotheses that the search keeps; 1 is greedy");
+  schema.add_choice("decode.weights", weights, {"average", "latest"},
+                    "Which to take of a run that keeps an average");
   attention.declare(schema);
 }
 
 Inference::Inference(const fs::path& path, const InferenceConfig& config, bool losses,
                      const CardCheck& check)
-    : saved(interop::open_model(path)),
+    : saved(interop::open_model(path, config.weights)),
       placement(comm::place({}, config.placement)),
       model(with_attention(saved.config, config.attention), saved.front_end.mel_bins),
       options{uses_ctc(model, config.head), losses, config.beam},

@@ -19,6 +19,7 @@ struct InferenceConfig {
   data::SourceOptions reading;
   Head head = Head::kAuto;
   int beam = 1;
+  checkpoint::Weights weights = checkpoint::Weights::kAverage;
   models::AttentionConfig attention;  // With a context, it replaces the model's own.
 
   void declare(Schema& schema);

@@ -95,11 +95,11 @@ class Training {
     if (inputs.resumed && changes_the_loss(inputs.resumed->config(), settings_of(config_)))
       progress_.health = {.healthy_step = progress_.health.healthy_step};
     open_records(prelude);
-    safeguards_.emplace(config_, run_, learner_, progress_, *checkpointer_, *records_, *incidents_,
-                        prelude.corruptions);
+    safeguards_ = std::make_unique<Safeguards>(config_, run_, learner_, progress_, *checkpointer_,
+                                               *records_, *incidents_, prelude.corruptions);
     if (inputs.validation) {
-      validator_.emplace(config_, *inputs.validation, *inputs.tokenizer, learner_, *records_,
-                         *incidents_);
+      validator_ = std::make_unique<Validator>(config_, *inputs.validation, *inputs.tokenizer,
+                                               learner_, *records_, *incidents_);
     }
   }
 
@@ -402,8 +402,8 @@ class Training {
   std::unique_ptr<RunRecords> records_;
   std::unique_ptr<IncidentLog> incidents_;
   std::unique_ptr<Checkpointer> checkpointer_;
-  std::optional<Safeguards> safeguards_;
-  std::optional<Validator> validator_;
+  std::unique_ptr<Safeguards> safeguards_;
+  std::unique_ptr<Validator> validator_;  // Null without data.valid.
   Stopwatch since_start_;
   int steps_without_update_ = 0;
 };

@@ -76,6 +76,8 @@ TEST_F(WeightAverage, IsWhatValidationEvalAndExportUse) {
   ASSERT_GT(std::abs(average / latest - 1), 1e-2);
   EXPECT_NEAR(loss_of("run") / average, 1, 1e-4);
 
+  EXPECT_NEAR(loss_of("run", {"decode.weights=latest"}) / latest, 1, 1e-3);
+
   const Words exporting = {"export", at("run"), "--format", "hf", "--out"};
   ASSERT_EQ(run(0, exporting + Words{at("average")}).status, 0);
   ASSERT_EQ(run(0, exporting + Words{at("latest"), "--latest"}).status, 0);
