@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "base/printable.h"
 #include "base/terminal.h"
 
 namespace headroom::log {
@@ -23,6 +24,17 @@ struct State {
   int rank = 0;
   bool progress_on_screen = false;  // Only rank 0 knows.
 };
+
+// Further lines are indented, so that no text within a message can pass for a line of the log.
+std::string as_one_entry(std::string_view message) {
+  std::string entry;
+  for (size_t end = 0; end != std::string_view::npos; message.remove_prefix(end + 1)) {
+    end = message.find('\n');
+    entry += printable(message.substr(0, end));
+    if (end != std::string_view::npos) entry += "\n  ";
+  }
+  return entry;
+}
 
 State& state() {
   static State instance;
@@ -43,10 +55,11 @@ void write(Level level, std::string_view message) {
   if (level == Level::kInfo && log.rank != 0) return;
   if (std::exchange(log.progress_on_screen, false) || (log.rank != 0 && is_terminal()))
     std::fputs(kClearLine, stderr);
+  const std::string entry = as_one_entry(message);
   log.logger.log(level == Level::kInfo      ? spdlog::level::info
                  : level == Level::kWarning ? spdlog::level::warn
                                             : spdlog::level::err,
-                 spdlog::string_view_t(message.data(), message.size()));
+                 spdlog::string_view_t(entry.data(), entry.size()));
 }
 
 bool is_terminal() { return terminal_columns() > 0; }

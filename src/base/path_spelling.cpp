@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <memory>
-#include <vector>
+#include <mutex>
 
 #include "base/io/names.h"
 
@@ -22,19 +23,33 @@ std::string look_of(const std::string& name) {
   return bytes < 0 ? name : std::string(mapped, mapped + bytes);
 }
 
-fs::path name_in(const fs::path& folder, const fs::path& name) {
-  const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
-  if (std::ranges::all_of(name.native(), is_ascii) || io::look_up(folder / name)) return name;
-  const std::string look = look_of(name);
-  std::vector<fs::path> alike;
+using NamesByLook = std::multimap<std::string, fs::path>;
+
+// A manifest may name every file of a large folder in the other spelling, so those are listed once.
+std::shared_ptr<const NamesByLook> names_in(const fs::path& folder) {
+  constexpr size_t kLargeFolder = 1000, kFoldersKept = 16;
+  static std::mutex mutex;
+  static std::map<fs::path, std::shared_ptr<const NamesByLook>> kept;
+  const std::lock_guard lock(mutex);
+  if (const auto known = kept.find(folder); known != kept.end()) return known->second;
+  auto names = std::make_shared<NamesByLook>();
   try {
-    for (const fs::path& entry : io::list(folder.empty() ? "." : folder)) {
-      if (look_of(entry.filename()) == look) alike.push_back(entry.filename());
-    }
+    for (const fs::path& entry : io::list(folder))
+      names->emplace(look_of(entry.filename()), entry.filename());
   } catch (const IoError& error) {
     if (error.status() != ExitStatus::kRefused) throw;  // Else it is absent, or not for this user.
   }
-  return alike.size() == 1 ? alike.front() : name;
+  if (names->size() < kLargeFolder) return names;
+  if (kept.size() == kFoldersKept) kept.clear();
+  return kept[folder] = names;
+}
+
+fs::path name_in(const fs::path& folder, const fs::path& name) {
+  const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
+  if (std::ranges::all_of(name.native(), is_ascii) || io::look_up(folder / name)) return name;
+  const auto names = names_in(fs::absolute(folder / "."));
+  const std::string look = look_of(name);
+  return names->count(look) == 1 ? names->find(look)->second : name;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <sstream>
 #include <utility>
 
@@ -37,16 +38,27 @@ class Flattener {
  public:
   explicit Flattener(std::string file) : file_(std::move(file)) {}
 
-  void add(const YAML::Node& map, const std::string& prefix, int depth) {
+  // It leaves out the keys that are `overruled`, and adds its own to them.
+  void add(const YAML::Node& map, const std::string& prefix, int depth,
+           std::set<std::string>& overruled) {
+    const std::set<std::string> before = overruled;
+    std::vector<YAML::Node> anchors;
     for (const auto& entry : map) {
       const std::string origin = fmt::format("{}:{}", file_, entry.first.Mark().line + 1);
       if (depth > kMaxDepth || ++entries_ > kMaxEntries) {
         refuse("{}: a config may have {} keys, nested {} deep. Check its aliases.", origin,
                kMaxEntries, kMaxDepth);
       }
+      if (entry.first.Scalar() == "<<") {
+        add_anchors(entry.second, origin, anchors);
+        continue;
+      }
+      if (before.contains(entry.first.Scalar())) continue;
+      overruled.insert(entry.first.Scalar());
       const std::string key = prefix + entry.first.Scalar();
       if (entry.second.IsMap()) {
-        add(entry.second, key + ".", depth + 1);
+        std::set<std::string> within;
+        add(entry.second, key + ".", depth + 1, within);
         continue;
       }
       if (const auto first = origins_.emplace(key, origin); !first.second) {
@@ -55,11 +67,25 @@ class Flattener {
       }
       settings.push_back(leaf(key, entry.second, origin));
     }
+    // With YAML's `<<`, a map's own keys win, and then those of the earlier anchors.
+    for (const YAML::Node& anchor : anchors) add(anchor, prefix, depth + 1, overruled);
   }
 
   Settings settings;
 
  private:
+  void add_anchors(const YAML::Node& merged, const std::string& origin,
+                   std::vector<YAML::Node>& anchors) {
+    if (merged.IsSequence()) {
+      for (const YAML::Node& each : merged) anchors.push_back(each);
+    } else {
+      anchors.push_back(merged);
+    }
+    entries_ += static_cast<int>(merged.IsSequence() ? merged.size() : 0);
+    if (!std::ranges::all_of(anchors, &YAML::Node::IsMap))
+      refuse("{}: `<<` takes a section, or a list of them. Write it as <<: *name.", origin);
+  }
+
   std::string file_;
   std::map<std::string, std::string> origins_;
   int entries_ = 0;
@@ -141,7 +167,8 @@ Settings read_settings(const fs::path& path) {
         refuse("{}:{}: a config holds `key: value` lines. Start from a file in configs/.",
                path.string(), document.Mark().line + 1);
       }
-      flattener.add(document, "", 1);
+      std::set<std::string> keys;
+      flattener.add(document, "", 1, keys);
     }
   } catch (const YAML::Exception& error) {
     refuse_foreign_layout(path, text);

@@ -71,8 +71,7 @@ Json add_projection(std::string& table, const bench::Scaling& measured, const tr
   }
   table += fmt::format(
       "\nFor {} ranks, a step was drawn in {:.1f} ms and dealt in {:.1f} ms, and the costliest "
-      "rank "
-      "had {:.2f}% more than the mean.",
+      "rank had {:.2f}% more than the mean.",
       most_ranks, points.back().drawing_milliseconds, points.back().dealing_milliseconds,
       100 * (points.back().imbalance - 1));
   return json;

@@ -52,6 +52,8 @@ void evaluate(const Arguments& arguments, bool as_json, int shown) {
   const std::vector<fs::path> sources(operands.begin() + 1, operands.end());
   train::Inference inference(operands.front(), config, true, selftest::check_at_start);
   const TempFolder scratch;
+  data::SourceOptions reading = config.reading;
+  reading.transcripts = data::SourceOptions::Transcripts::kUsed;
   const data::FrontEndConfig& front_end = inference.saved.front_end;
   const std::vector<fs::path> stores =
       train::store_for_each({}, {.sources = sources,
@@ -59,7 +61,7 @@ void evaluate(const Arguments& arguments, bool as_json, int shown) {
                                  .front_end = front_end,
                                  .on_bad = config.on_bad,
                                  .threads = inference.placement.threads,
-                                 .reading = config.reading,
+                                 .reading = reading,
                                  .is_temporary = true});
   const data::Corpus corpus(stores, front_end);
   int64_t skipped = 0;

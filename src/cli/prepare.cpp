@@ -29,6 +29,7 @@ ExitStatus prepare(const comm::World& world, const Words& words) {
   const int64_t shard_bytes = parse_bytes(shard_size).value_or(0);
   world.together([&] {
     config = train::Recipe(find_config(file), arguments.overrides()).settled();
+    config.default_fbank_for({arguments.operands().begin(), arguments.operands().end()});
     if (shard_bytes < 1 || shard_bytes > 4 * kGiB) {
       refuse("--shard-size is `{}`. Give a size with its unit, up to 4GiB.", shard_size);
     }
@@ -51,7 +52,7 @@ ExitStatus prepare(const comm::World& world, const Words& words) {
               .on_bad = config.on_bad,
               .threads = comm::share_of_cores(world, config.placement),
               .shard_bytes = shard_bytes,
-              .reading = config.reading});
+              .reading = config.model.transcribes() ? config.reading : config.speech_reading()});
   if (world.leads()) {
     fmt::print("{}: {} utterances, {:.3f} h, {} of {}; {} skipped\n", store, summary.utterances,
                summary.seconds / 3600, format_bytes(summary.bytes),

@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "base/printable.h"
 #include "base/text.h"
 #include "checkpoint/json_file.h"
 #include "cli/commands.h"
@@ -117,7 +118,7 @@ Json json_of(const data::Inspection& inspection) {
 }
 
 void print_row(std::string_view label, std::string_view text) {
-  fmt::print("{:<20}{}\n", label, text);
+  fmt::print("{:<20}{}\n", label, printable(text));
 }
 
 void print_spreads(const Statistics& s, std::string_view token) {
@@ -214,6 +215,7 @@ ExitStatus stats(const comm::World& world, const Words& words) {
       report.refuse_bad_entries(true);
     }
     if (report.rejected() > 0) log::warn("left out {}", report.listing());
+    if (!inspection.refusal.empty()) refuse("{}", inspection.refusal);
   });
   return ExitStatus::kDone;
 }

@@ -1,6 +1,8 @@
 #include "base/io/names.h"
+#include "base/log.h"
 #include "checkpoint/json_file.h"
 #include "cli/commands.h"
+#include "data/bad_input.h"
 #include "selftest/start_check.h"
 #include "train/transcriber.h"
 
@@ -28,33 +30,67 @@ std::string text_of(const std::vector<decode::Word>& words) {
 }
 
 // A word at a time: a tree of JSON for hours of words would outweigh the model's activations.
-void print_with_times(const std::string& file, const std::vector<decode::Word>& words) {
-  fmt::print(R"({{"audio_filepath":{},"text":{},"words":[)", checkpoint::to_text(Json(file)),
-             checkpoint::to_text(Json(text_of(words))));
-  for (const decode::Word& word : words) {
-    fmt::print(R"({}{{"word":{},"start":{:.3f},"end":{:.3f}}})", &word == words.data() ? "" : ",",
-               checkpoint::to_text(Json(word.text)), word.start, word.end);
+void print_with_times(const train::Recording& recording, const train::Transcription& result) {
+  fmt::print(R"({{"audio_filepath":{},)", checkpoint::to_text(Json(recording.file)));
+  if (recording.channel) fmt::print(R"("channel":{},)", *recording.channel);
+  if (!result.problem.empty())
+    return fmt::print("\"error\":{}}}\n", checkpoint::to_text(Json(result.problem)));
+  fmt::print(R"("text":{},"words":[)", checkpoint::to_text(Json(text_of(result.words))));
+  for (const decode::Word& word : result.words) {
+    fmt::print(R"({}{{"word":{},"start":{:.3f},"end":{:.3f}}})",
+               &word == result.words.data() ? "" : ",", checkpoint::to_text(Json(word.text)),
+               word.start, word.end);
   }
   fmt::print("]}}\n");
 }
 
-void transcribe_all(const Arguments& arguments, bool timestamps) {
-  const std::span files = std::span(arguments.operands()).subspan(1);
+std::vector<train::Recording> recordings_of(std::span<const std::string> files,
+                                            const std::string& channel) {
+  const bool is_number = !channel.empty() && channel.size() < 5 &&
+                         channel.find_first_not_of("0123456789") == std::string::npos;
+  if (!is_number && channel != "each" && channel != "average")
+    refuse("--channel is `{}`. Give a number from 0, each or average.", channel);
+  std::vector<train::Recording> recordings;
   for (const std::string& file : files) {
-    if (!io::exists(file)) refuse("{}: there is no such audio file. Check the path.", file);
+    if (channel != "each") {
+      recordings.push_back({file, is_number ? std::optional(std::stoi(channel)) : std::nullopt});
+      continue;
+    }
+    try {
+      const int channels = data::AudioReader::channels_of(file);
+      for (int each = 0; each < channels; ++each) recordings.push_back({file, each});
+    } catch (const data::BadInput&) {
+      recordings.push_back({file});  // It is reported in its turn.
+    }
   }
+  return recordings;
+}
+
+void transcribe_all(const Arguments& arguments, bool timestamps, const std::string& channel) {
+  const std::span files = std::span(arguments.operands()).subspan(1);
+  if (std::ranges::none_of(files, [](const std::string& file) { return io::exists(file); }))
+    refuse("{}: there is no such audio file. Check the path.", files.front());
   const auto config = arguments.config<TranscribeConfig>();
+  const std::vector<train::Recording> recordings = recordings_of(files, channel);
   train::Inference inference(arguments.operands().front(), config.inference, false,
                              selftest::check_at_start);
-  train::transcribe_files(inference, files, config.window_seconds,
-                          [&](const std::string& file, const std::vector<decode::Word>& words) {
-                            if (timestamps) {
-                              print_with_times(file, words);
-                            } else {
-                              fmt::print("{}\n", text_of(words));
-                            }
-                            std::fflush(stdout);
-                          });
+  int failed = 0;
+  const auto print = [&](const train::Recording& recording, const train::Transcription& result) {
+    if (!result.problem.empty()) {
+      ++failed;
+      log::warn("{}", result.problem);
+    }
+    if (timestamps) {
+      print_with_times(recording, result);
+    } else {
+      fmt::print("{}\n", text_of(result.words));
+    }
+    std::fflush(stdout);
+  };
+  train::transcribe_recordings(inference, recordings, config.window_seconds, print);
+  if (failed > 0)
+    refuse("{} of {} recordings could not be read. The warnings above say why.", failed,
+           recordings.size());
 }
 
 }  // namespace
@@ -62,15 +98,18 @@ void transcribe_all(const Arguments& arguments, bool timestamps) {
 Keys transcribe_keys() { return keys_of<TranscribeConfig>(); }
 
 ExitStatus transcribe(const comm::World& world, const Words& words) {
-  Arguments arguments("transcribe MODEL AUDIO... [key=value...] [--timestamps]",
+  Arguments arguments("transcribe MODEL AUDIO... [key=value...] [--timestamps] [--channel N|each]",
                       "Prints a line of text for each file, of any length.\n\n"
                       "  headroom transcribe run first.wav second.flac decode.beam=4");
   bool timestamps = false;
+  std::string channel;
   arguments.flags()("timestamps", options::bool_switch(&timestamps),
-                    "Print a line of JSON instead, with each word's start and end");
+                    "Print a line of JSON instead, with each word's start and end")(
+      "channel", options::value(&channel)->default_value("average")->value_name("N|each"),
+      "Take one channel, from 0, or give each a line of its own");
   arguments.show_keys<TranscribeConfig>();
   if (arguments.parse(world, words, 2, SIZE_MAX))
-    world.on_leader([&] { transcribe_all(arguments, timestamps); });
+    world.on_leader([&] { transcribe_all(arguments, timestamps, channel); });
   return ExitStatus::kDone;
 }
 

@@ -2,7 +2,7 @@ headroom_library(data
   PUBLIC headroom_base
   PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json PkgConfig::kissfft PkgConfig::sentencepiece
           PkgConfig::sndfile PkgConfig::soxr PkgConfig::utf8proc Threads::Threads
-          PkgConfig::archive PkgConfig::mpg123 PkgConfig::vorbisfile PkgConfig::zlib)
+          PkgConfig::archive PkgConfig::mpg123 PkgConfig::vorbisfile PkgConfig::zlib PkgConfig::icu)
 # lilcom's predictions must be rounded exactly as the writer's were.
 set_source_files_properties(codecs/lilcom.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # These let the front end's loops vectorise.

@@ -172,7 +172,10 @@ Archive::Archive(fs::path path, const char* reason) : path_(std::move(path)), re
   list_members(ByteRange(path_, reason_));
 }
 
-Archive::Archive(const ByteRange& file) : path_(file.name()), held_(file) { list_members(file); }
+Archive::Archive(const ByteRange& file, int64_t most_members)
+    : path_(file.name()), most_members_(most_members), held_(file) {
+  list_members(file);
+}
 
 void Archive::list_members(const ByteRange& file) {
   io::until_written(fmt::format("what is unpacked of {} in $TMPDIR", path_.string()),
@@ -184,8 +187,8 @@ void Archive::list_members_once(const ByteRange& file) {
   by_name_.clear();
   Walk walk(file);
   for (int64_t entries = 1; archive_entry* entry = walk.next(); ++entries) {
-    if (entries > kMaxArchiveMembers) {
-      refuse("{}: an archive may have {} members. Split it.", path_.string(), kMaxArchiveMembers);
+    if (entries > most_members_) {
+      refuse("{}: an archive may have {} members. Split it.", path_.string(), most_members_);
     }
     const char* name = archive_entry_pathname(entry);
     const char* link = archive_entry_hardlink(entry);

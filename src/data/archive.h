@@ -27,7 +27,7 @@ class Archive {
   // One that cannot be opened is a BadInput with `reason`. The archive is not kept open.
   Archive(fs::path path, const char* reason);
   // One that is open already, such as a member of another. It stays open.
-  explicit Archive(const ByteRange& file);
+  explicit Archive(const ByteRange& file, int64_t most_members = kMaxArchiveMembers);
 
   // Refuses what the constructor would and a glance at the file's two ends shows.
   static void check_ends(const fs::path& path);
@@ -46,6 +46,7 @@ class Archive {
 
   fs::path path_;
   const char* reason_ = "";
+  int64_t most_members_ = kMaxArchiveMembers;
   std::vector<Member> members_;
   std::unordered_map<std::string, size_t> by_name_;
   std::optional<ByteRange> held_, unpacked_;

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "data/bad_input.h"
+#include "data/channels.h"
 #include "data/codecs/decoder.h"
 
 namespace headroom::data {
@@ -14,6 +15,25 @@ namespace {
 
 constexpr int64_t kBlockValues = 1 << 15;
 constexpr size_t kFilesKeptOpen = 4;
+
+// Programs that write floats do not always divide integer samples by their full scale.
+void bring_to_full_scale(Audio& audio, const std::string& name) {
+  constexpr float kLoudestOrdinary = 8, kQuietestOfIntegers = 64, kFullScale = 32768;
+  float peak = 0;
+  for (const float sample : audio.samples) peak = std::max(peak, std::abs(sample));
+  if (peak <= 1) return;
+  const bool are_whole =
+      std::ranges::all_of(audio.samples, [](float sample) { return sample == std::round(sample); });
+  if (!are_whole && peak <= kLoudestOrdinary) return;
+  if ((!are_whole && peak < kQuietestOfIntegers) || peak > 2 * kFullScale) {
+    reject("bad scale",
+           "{} has a peak of {:g}, so it is neither within 1 nor on the scale of 16-bit integers. "
+           "Export it again.",
+           name, peak);
+  }
+  for (float& sample : audio.samples) sample /= kFullScale;
+  audio.repair = "were floats on the scale of 16-bit integers, and were divided by 32768";
+}
 
 }  // namespace
 
@@ -29,7 +49,55 @@ class AudioReader::File {
 
   const fs::path& key() const { return key_; }
 
-  Audio read(const AudioSpan& span) {
+  Audio read(const AudioSpan& stated) {
+    const char* repair = decoder_->repair;
+    AudioSpan span = in_seconds(stated, repair);
+    Audio audio = read_seconds(span);
+    if (audio.averaged && channels_cancel(energy_of_mean_, energies_)) {
+      span.channel = static_cast<int>(std::ranges::max_element(energies_) - energies_.begin());
+      audio = read_seconds(span);
+      repair = kChannelsCancel;
+    }
+    const double lacking = span.duration - seconds_in(std::ssize(audio.samples));
+    if (span.must_fit && lacking > std::max(1.0, span.duration / 10)) {
+      reject(
+          "span past the end",
+          "the span ends at {:g} s, but {} lasts {:.3f} s. Give the times in seconds, or add _ms "
+          "or _sample to their names.",
+          span.offset + span.duration, name_, span.offset + span.duration - lacking);
+    }
+    audio.repair = repair;
+    bring_to_full_scale(audio, name_);
+    return audio;
+  }
+
+ private:
+  AudioSpan in_seconds(AudioSpan span, const char*& repair) const {
+    const double length = decoder_->frames ? seconds_in(*decoder_->frames) : INFINITY;
+    if (span.samples) {
+      const auto [first, count, may_be_seconds] = *span.samples;
+      const bool are_seconds = may_be_seconds && static_cast<double>(first + count) <= length + 1;
+      const double units = are_seconds ? 1 : rate();
+      const double duration = count > 0 ? static_cast<double>(count) / units : span.duration;
+      if (span.duration > 0 && std::abs(duration - span.duration) > kEndToleranceSeconds) {
+        reject("bad field",
+               "{} samples of {} last {:.3f} s, and the duration is {} s. Give all the times in "
+               "seconds.",
+               count, name_, duration, span.duration);
+      }
+      span.offset = static_cast<double>(first) / units;
+      span.duration = duration;
+      span.exact = span.must_fit = count > 0;
+    }
+    if (span.may_be_cut_out && span.offset > 2 * kEndToleranceSeconds &&
+        std::abs(span.duration - length) <= kEndToleranceSeconds) {
+      repair = "were files just as long as their spans, so they were taken to be cut out already";
+      return {.channel = span.channel};
+    }
+    return span;
+  }
+
+  Audio read_seconds(const AudioSpan& span) {
     if (span.channel && *span.channel >= decoder_->channels) {
       reject("bad field", "{} has no channel {}, only 0 to {}. Correct the channel.", name_,
              *span.channel, decoder_->channels - 1);
@@ -44,7 +112,8 @@ class AudioReader::File {
     }
     const int64_t available = length - start;
     const int64_t stated = span.duration > 0 ? samples_in(span.duration, rate()) : available;
-    const int64_t tolerance = samples_in(kEndToleranceSeconds, rate());
+    // A duration that was rounded down to a whole second is less than a second short.
+    const int64_t tolerance = samples_in(span.tolerance, rate()) - (span.tolerance >= 1 ? 1 : 0);
 
     Audio audio{.sample_rate = rate(), .averaged = decoder_->channels > 1 && !span.channel};
     audio.cropped = available - stated > tolerance;
@@ -73,7 +142,6 @@ class AudioReader::File {
     return audio;
   }
 
- private:
   int rate() const { return decoder_->sample_rate; }
   double seconds_in(int64_t samples) const { return static_cast<double>(samples) / rate(); }
 
@@ -85,6 +153,8 @@ class AudioReader::File {
   // Stops early where the file does.
   std::vector<float> decode(int64_t start, int64_t count, std::optional<int> channel) {
     std::vector<float> mono;
+    energies_.assign(decoder_->channels, 0);
+    energy_of_mean_ = 0;
     if (position_ != start && !decoder_->seek(start)) return mono;
     position_ = start;
 
@@ -104,6 +174,8 @@ class AudioReader::File {
       }
       for (auto at = block.begin(); at != block.begin() + got * channels; at += channels) {
         mono.push_back(channel ? at[*channel] : std::reduce(at, at + channels) / channels);
+        energy_of_mean_ += mono.back() * mono.back();
+        for (int each = 0; each < channels; ++each) energies_[each] += at[each] * at[each];
       }
     }
     return mono;
@@ -113,6 +185,9 @@ class AudioReader::File {
   std::string name_;
   std::unique_ptr<Decoder> decoder_;
   int64_t position_ = 0;
+  // Of what was last decoded of several channels.
+  std::vector<double> energies_;
+  double energy_of_mean_ = 0;
 };
 
 AudioReader::AudioReader() = default;
@@ -139,6 +214,10 @@ Audio AudioReader::read(const AudioSpan& span, const std::function<ByteRange()>&
   if (files_.size() == kFilesKeptOpen) files_.erase(files_.begin());
   files_.push_back(std::move(file));
   return audio;
+}
+
+int AudioReader::channels_of(const fs::path& path) {
+  return open_decoder(ByteRange(path, kMissingAudio))->channels;
 }
 
 int64_t samples_in(double seconds, int sample_rate) {

@@ -21,17 +21,29 @@ inline constexpr const char* kMissingAudio = "missing audio";  // A BadInput's r
 struct AudioSpan {
   fs::path path;
   double offset = 0;
-  double duration = 0;         // 0, or ending within 0.1 s of the file's end: to the end.
+  double duration = 0;         // 0, or ending within `tolerance` of the file's end: to the end.
   std::optional<int> channel;  // From 0. Without one, the channels are averaged.
   bool exact = false;          // The duration holds even close to the end.
+  double tolerance = kEndToleranceSeconds;
+  bool must_fit = false;  // A span that ends far beyond its file is in another unit, and is bad.
+  // The times may be those of a longer recording. They are if the file lasts just the duration.
+  bool may_be_cut_out = false;
+
+  // In place of the offset and, unless `count` is 0, of the duration.
+  struct Samples {
+    int64_t first = 0, count = 0;
+    bool may_be_seconds = false;  // They are, if they then fit in the file.
+  };
+  std::optional<Samples> samples;
 };
 
 struct Audio {
   std::vector<float> samples;  // Mono, in [-1, 1]; not empty.
   int sample_rate = 0;
-  bool averaged = false;     // The file has several channels.
-  bool cropped = false;      // The file goes on after the span.
-  bool ended_early = false;  // The span goes on after the file.
+  bool averaged = false;         // The file has several channels.
+  bool cropped = false;          // The file goes on after the span.
+  bool ended_early = false;      // The span goes on after the file.
+  const char* repair = nullptr;  // For a warning; it completes "3 of the utterances ...".
 };
 
 // Keeps the last few files open, so that their consecutive spans are decoded in one pass.
@@ -45,6 +57,9 @@ class AudioReader {
   // For audio that is no file of its own, such as a member of a tar. The span's path is any text
   // that tells it from others.
   Audio read(const AudioSpan& span, const std::function<ByteRange()>& open);
+
+  // Of a whole file.
+  static int channels_of(const fs::path& path);
 
  private:
   class File;

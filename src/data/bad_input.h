@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/printable.h"
 
 namespace headroom::data {
 
@@ -11,7 +12,7 @@ namespace headroom::data {
 class BadInput : public Error {
  public:
   BadInput(const char* reason, const std::string& message)
-      : Error(ExitStatus::kRefused, message), reason_(reason) {}
+      : Error(ExitStatus::kRefused, printable(message)), reason_(reason) {}
 
   // A few words to count bad entries by, such as "missing audio".
   const char* reason() const { return reason_; }

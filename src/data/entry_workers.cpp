@@ -39,10 +39,12 @@ struct Run {
 
 std::vector<std::string> remarks_on(const Entry& entry, const Content& content) {
   std::vector<std::string> remarks;
-  if (entry.text.empty()) remarks.emplace_back("had an empty transcript");
+  if (entry.text.empty())
+    remarks.emplace_back(entry.lacks_text ? kLacksTranscript : "had an empty transcript");
   if (entry.remark != nullptr) remarks.emplace_back(entry.remark);
   const auto* audio = std::get_if<Audio>(&content);
   if (audio == nullptr) return remarks;
+  if (audio->repair != nullptr) remarks.emplace_back(audio->repair);
   if (audio->averaged) remarks.emplace_back("had several channels, which were averaged");
   if (audio->ended_early) {
     remarks.emplace_back("had less audio than the stated duration; what is there was used");

@@ -73,6 +73,11 @@ void Report::add(const Findings& findings) {
   }
 }
 
+int64_t Report::remarked(const std::string& words) const {
+  const auto remark = kept_.remarks.find(words);
+  return remark != kept_.remarks.end() ? remark->second.count : 0;
+}
+
 void Report::close_file() {
   if (rejects_) rejects_->sync();
   rejects_.reset();

@@ -18,6 +18,9 @@ struct BadEntry {
   std::string reason, message;
 };
 
+inline constexpr const char* kLacksTranscript =
+    "had no transcript, so they suit only noise and pre-training";
+
 // What the user must be told of some entries: the bad ones, and remarks on the good ones.
 struct Findings {
   struct Remark {
@@ -43,6 +46,8 @@ class Report {
   void add(const Findings& findings);
   void close_file();
 
+  int64_t remarked(const std::string& words) const;
+  void forget(const std::string& words) { kept_.remarks.erase(words); }
   int64_t rejected() const { return rejected_; }
   const std::map<std::string, int64_t>& reasons() const { return reasons_; }
   const std::vector<BadEntry>& listed() const { return kept_.bad; }

@@ -20,6 +20,14 @@ void require_usable(const StoredFeatures& features, const Entry& entry);
 void require_made_by(const FrontEndConfig& config, const StoredFeatures& features,
                      const Entry& entry);
 
+// The settings of Kaldi's compute-fbank-feats. Those of FbankConfig are Lhotse's.
+inline constexpr FbankConfig kKaldiFbank{.high_hz = 0, .snip_edges = true, .sample_scale = 32768};
+
+// No source states all its features' settings. This refuses a `config` that gives other features
+// of the entry's audio, if that is at hand, and else warns of one that is not Kaldi's for Kaldi's.
+void check_against_audio(const FrontEndConfig& config, const StoredFeatures& features,
+                         const Entry& entry);
+
 // What the source states, and for the rest the defaults of Lhotse, or of Kaldi if it names no kind.
 // Refuses a kind that headroom cannot compute.
 FrontEndConfig likely_front_end(const StoredFeatures& features, const Entry& entry);

@@ -1,5 +1,7 @@
 #include "data/inspection.h"
 
+#include <mutex>
+
 #include "base/checksum.h"
 #include "base/io/names.h"
 #include "data/conversion.h"
@@ -17,6 +19,28 @@ constexpr int kUnstatedRate = kMaxSampleRate + 1000;
 uint64_t checksum_of(const std::vector<float>& values) {
   return checksum(values.data(), values.size() * sizeof(float));
 }
+
+// Finds out whether one front end, which headroom has, could have made all of a source's features.
+class FeatureCheck {
+ public:
+  // Any thread may call it.
+  void check(const StoredFeatures& features, const Entry& entry) {
+    const std::lock_guard lock(mutex_);
+    if (!refusal_.empty()) return;
+    try {
+      if (!front_end_) front_end_ = likely_front_end(features, entry);
+      require_made_by(*front_end_, features, entry);
+    } catch (const Error& error) {
+      refusal_ = error.what();
+    }
+  }
+  const std::string& refusal() const { return refusal_; }
+
+ private:
+  std::mutex mutex_;
+  std::optional<FrontEndConfig> front_end_;
+  std::string refusal_;
+};
 
 // Returns how many bad entries the store leaves out.
 int64_t inspect_store(const fs::path& store, StatisticsBuilder& builder, Report& report) {
@@ -40,15 +64,17 @@ int64_t inspect_store(const fs::path& store, StatisticsBuilder& builder, Report&
 }
 
 void inspect_source(const Sources& sources, int threads, StatisticsBuilder& builder,
-                    Report& report) {
+                    Inspection& inspection) {
   const int64_t entries = Survey(sources).entries;
   ProgressLine progress("reading " + sources.front()->path().string(), entries);
   const Conversion as_waveform(std::nullopt);
+  FeatureCheck suitability;
   // Features need no front end to be counted, so those of any kind are.
   const auto measure = [&](Content content, ReadEntry& into) {
     auto* features = std::get_if<StoredFeatures>(&content);
     if (features == nullptr) return as_waveform(std::move(content), into);
     require_usable(*features, into.entry);
+    suitability.check(*features, into.entry);
     const int rate = features->sample_rate > 0 ? features->sample_rate : kUnstatedRate;
     into.length = {static_cast<uint32_t>(std::max<int64_t>(stated_samples(*features, rate), 1)),
                    static_cast<uint32_t>(rate)};
@@ -65,7 +91,8 @@ void inspect_source(const Sources& sources, int threads, StatisticsBuilder& buil
                  checksum_of(read.values)});
   };
   read_entries(sources, entries, {{0, entries}}, {measure, deliver, threads});
-  report.add(findings);
+  inspection.report.add(findings);
+  if (inspection.refusal.empty()) inspection.refusal = suitability.refusal();
 }
 
 }  // namespace
@@ -80,7 +107,7 @@ Inspection inspect(const std::vector<fs::path>& paths, const SourceOptions& opti
     if (is_store(path)) {
       inspection.skipped += inspect_store(path, builder, report);
     } else {
-      inspect_source(open_sources({path}, options), threads, builder, report);
+      inspect_source(open_sources({path}, options), threads, builder, inspection);
       inspection.newly_bad += report.rejected() - before;
     }
   }

@@ -14,6 +14,7 @@ struct Inspection {
   Report report;          // Of the sources, and of what the stores had left out.
   int64_t skipped = 0;    // All those bad entries.
   int64_t newly_bad = 0;  // Those of the sources.
+  std::string refusal;    // Why `prepare` would refuse a source as a whole, if it would.
 };
 
 // Reads all of the stores and sources at `paths`, and writes nothing. Refuses a corrupt shard.

@@ -158,7 +158,9 @@ std::optional<FrontEndConfig> Preparation::front_end_for(const Survey& survey) c
           "the following, which a model needs too. If that is wrong, give the right ones.\n  {}",
           entry.file, keys_for(*front_end));
     }
-    if (front_end) require_made_by(*front_end, features, entry);
+    if (!front_end) continue;
+    require_made_by(*front_end, features, entry);
+    check_against_audio(*front_end, features, entry);
   }
   return front_end;
 }
@@ -257,8 +259,11 @@ StoreSummary Preparation::finish() {
     refuse_bad_entries(report, summary.utterances > 0);
   }
 
+  catalog_.untranscribed = report.remarked(kLacksTranscript);
   staging_->publish(pieces, catalog_);
   staging_.reset();
+  if (options_.reading.transcripts == SourceOptions::Transcripts::kUnused)
+    report.forget(kLacksTranscript);
   report.log_remarks();
   if (summary.skipped > 0) {
     log::warn("left out {}", options_.is_temporary

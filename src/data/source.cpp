@@ -1,10 +1,10 @@
 #include "data/source.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "base/io/retry.h"
+#include "base/path_spelling.h"
 #include "data/sources/paths.h"
 #include "data/sources/reading.h"
 #include "data/text_file.h"
@@ -13,18 +13,10 @@
 namespace headroom::data {
 namespace {
 
-// Windows has backslashes, and macOS decomposes the accents in names. as_spelt_on_disk() would
-// list a folder for each of its files.
-std::optional<fs::path> respelt(fs::path place, std::string written) {
-  std::replace(written.begin(), written.end(), '\\', '/');
-  for (const fs::path& part : fs::path(written)) {
-    const std::array<std::string, 3> forms = {part, to_nfc(part), to_nfd(part)};
-    const auto form = std::find_if(forms.begin(), forms.end(),
-                                   [&](const std::string& name) { return is_there(place / name); });
-    if (form == forms.end()) return std::nullopt;
-    place /= *form;
-  }
-  return place;
+// Windows has backslashes, and macOS decomposes the accents in names.
+fs::path respelt(const fs::path& folder, std::string written) {
+  std::ranges::replace(written, '\\', '/');
+  return as_spelt_on_disk(folder / written);
 }
 
 bool has_one_spelling(const std::string& path) {
@@ -38,6 +30,29 @@ AudioSpan Entry::found_audio() const {
   AudioSpan found = audio;
   found.path = source->find(audio.path);
   return found;
+}
+
+bool Source::needs_transcripts() const {
+  const SourceOptions::Transcripts use = reading_->options.transcripts;
+  if (use != SourceOptions::Transcripts::kUnknown) return use == SourceOptions::Transcripts::kUsed;
+  if (has_transcripts_) return *has_transcripts_;
+  struct Found {};
+  try {
+    list([](const Entry& entry) {
+      if (!entry.problem && !entry.lacks_text) throw Found{};
+    });
+    return has_transcripts_.emplace(false);
+  } catch (const Found&) {
+    return has_transcripts_.emplace(true);
+  }
+}
+
+void Source::for_each(const Visit& visit) const {
+  list([&](Entry entry) {
+    if (!entry.problem && entry.lacks_text && needs_transcripts())
+      entry.problem.emplace("missing transcript", "there is no transcript. " + transcript_advice());
+    visit(std::move(entry));
+  });
 }
 
 uint64_t Source::checksum() const {
@@ -56,7 +71,8 @@ fs::path Source::find(const fs::path& written) const {
   const std::vector<fs::path> folders = search_folders();
   for (const fs::path& folder : folders) {
     if (fs::path place = folder / written; is_there(place)) return place;
-    if (auto place = is_plain ? std::nullopt : respelt(folder, written)) return *place;
+    if (is_plain) continue;
+    if (fs::path place = respelt(folder, written); is_there(place)) return place;
   }
   return folders.front() / written;
 }

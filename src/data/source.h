@@ -28,12 +28,15 @@ struct Entry {
   // that it needs, and the duration is the stated one, or 0.
   AudioSpan audio;
   bool has_offset = false;          // Whether one is stated, be it 0.
+  bool lacks_text = false;          // An empty transcript is not a missing one.
   std::optional<BadInput> problem;  // If set, only `file` and `line` mean anything.
   const char* remark = nullptr;     // For a warning; it completes "3 of the utterances ...".
 
   // At most one is set, for such content.
   std::function<Audio(AudioReader&)> make_audio;
   std::function<StoredFeatures()> load_features;
+  // Beside features: the audio that they were made from, if the source names it. It may be gone.
+  std::function<Audio(AudioReader&)> original_audio;
 
   // `audio`, with its path resolved.
   AudioSpan found_audio() const;
@@ -52,9 +55,12 @@ class Source {
   Reading& reading() const { return *reading_; }
 
   // Streams the entries, bad ones too, without decoding their audio.
-  virtual void for_each(const Visit& visit) const = 0;
+  void for_each(const Visit& visit) const;
   // Of what lists the entries; not of the audio.
   uint64_t checksum() const;
+  // Whether it gives features that Kaldi made.
+  virtual bool gives_kaldi_features() const { return false; }
+
   // Where a relative path is looked for, in order.
   virtual std::vector<fs::path> search_folders() const = 0;
 
@@ -63,6 +69,11 @@ class Source {
   bool can_find(const fs::path& written) const;
 
  protected:
+  // As for_each(), but it has no regard for whether transcripts are needed.
+  virtual void list(const Visit& visit) const = 0;
+  // How to give an entry a transcript.
+  virtual std::string transcript_advice() const { return "Add one."; }
+
   // The text files that list the entries.
   virtual std::vector<fs::path> listings() const { return {path_}; }
 
@@ -72,8 +83,11 @@ class Source {
                   const std::function<void(Entry&)>& describe) const;
 
  private:
+  bool needs_transcripts() const;
+
   fs::path path_;
   std::shared_ptr<Reading> reading_;
+  mutable std::optional<bool> has_transcripts_;
 };
 
 // A path that does not exist may be a comma-separated list, or hold a range such as {0..511}.

@@ -9,6 +9,11 @@ struct SourceOptions {
   enum class Prefer { kAuto, kAudio, kFeatures };
   enum class TextCase { kKeep, kLower, kUpper };
 
+  // What an entry without a transcript is: a bad one where they are used. Where that is not known,
+  // as in `prepare`, it is a bad one if other entries of its source have theirs.
+  enum class Transcripts { kUnknown, kUsed, kUnused };
+
+  Transcripts transcripts = Transcripts::kUnknown;  // The command sets it; there is no key.
   bool run_commands = false;
   Prefer prefer = Prefer::kAuto;
   TextCase text_case = TextCase::kKeep;

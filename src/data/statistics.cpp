@@ -70,6 +70,7 @@ std::vector<CharacterCount> rare_among(std::vector<CharacterCount> counts, int64
 void StatisticsBuilder::add(const Observation& utterance) {
   const std::string_view text = utterance.text;
   const int64_t characters = characters_.add(text);
+  if (tokenizer_ != nullptr) (unknown_ ? *unknown_ : unknown_.emplace(*tokenizer_)).add(text);
   const int64_t tokens = tokenizer_ != nullptr ? std::ssize(tokenizer_->encode(text)) : characters;
   statistics_.tokens += tokens;
   statistics_.empty_transcripts += text.empty();
@@ -150,7 +151,7 @@ Statistics StatisticsBuilder::finish() {
   all.characters = characters_.total();
   all.alphabet = std::ssize(counts);
   all.rare_characters = rare_among(counts, all.characters);
-  if (tokenizer_ != nullptr) all.unknown_characters = unknown_characters(*tokenizer_, characters_);
+  if (unknown_) all.unknown_characters = unknown_->sorted();
   return all;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -92,6 +93,7 @@ class StatisticsBuilder {
   std::vector<Row> rows_;
   std::string ids_;
   CharacterCounts characters_;
+  std::optional<UnknownCharacters> unknown_;
   Statistics statistics_;
 };
 

@@ -55,6 +55,7 @@ Catalog read_catalog(const fs::path& store) {
                                 .seconds = json.at("seconds"),
                                 .skipped = json.at("skipped"),
                                 .bytes = json.at("bytes")}};
+    catalog.untranscribed = json.value("untranscribed", int64_t{0});
     for (const auto& item : json.at("front_end").items()) {
       catalog.front_end.push_back({.key = item.key(),
                                    .values = {item.value().get<std::string>()},
@@ -83,12 +84,22 @@ void write_catalog(const fs::path& store, const Catalog& catalog) {
                       {"checksum", shard.checksum},
                       {"entries", {shard.entries.first, shard.entries.end}}});
   }
-  const OrderedJson json = {
+  OrderedJson json = {
       {"format_version", kStoreVersion},     {"front_end", front_end},
       {"sources_checksum", catalog.sources}, {"utterances", catalog.summary.utterances},
       {"seconds", catalog.summary.seconds},  {"skipped", catalog.summary.skipped},
       {"bytes", catalog.summary.bytes},      {"shards", shards}};
+  if (catalog.untranscribed > 0) json["untranscribed"] = catalog.untranscribed;
   write_file(store / kCatalogFile, json.dump(2) + "\n");
+}
+
+void require_transcribed(const fs::path& store) {
+  const Catalog catalog = read_catalog(store);
+  if (catalog.untranscribed == 0) return;
+  refuse(
+      "{}: {} of this store's {} utterances had no transcript in their source. Prepare it again "
+      "from one that has them, or use it only as noise or for pre-training.",
+      store.string(), catalog.untranscribed, catalog.summary.utterances);
 }
 
 Settings stored_settings(const FrontEndConfig& front_end) {

@@ -42,6 +42,7 @@ struct Catalog {
   uint64_t sources = 0;  // The checksum of the manifests.
   StoreSummary summary;
   std::vector<ShardRecord> shards;  // In the utterances' order.
+  int64_t untranscribed = 0;        // Utterances whose source gave no transcript.
 };
 
 std::string shard_file(size_t number);
@@ -53,6 +54,9 @@ void refuse_if_part_of_store(const fs::path& path);
 // Refuses a folder that is not a store, or is of a newer format.
 Catalog read_catalog(const fs::path& store);
 void write_catalog(const fs::path& store, const Catalog& catalog);
+
+// Refuses a store that holds utterances without transcripts, which would count as silence.
+void require_transcribed(const fs::path& store);
 
 // The settings that stored features depend on.
 Settings stored_settings(const FrontEndConfig& front_end);

@@ -1,5 +1,6 @@
 #include "data/text_file.h"
 
+#include <iconv.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -21,6 +22,13 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
+// What a byte-order mark names, in iconv's words; null for UTF-8.
+const char* encoding_of(std::string_view head) {
+  using namespace std::string_view_literals;
+  if (head.starts_with("\xFF\xFE\0\0"sv) || head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
+  return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ? "UTF-16" : nullptr;
+}
+
 void refuse_unless_text(const fs::path& path, std::string_view head) {
   if (is_lfs_pointer(head)) refuse("{} {}", path.string(), kLfsAdvice);
   if (head.starts_with("PK\x03\x04")) {
@@ -30,11 +38,15 @@ void refuse_unless_text(const fs::path& path, std::string_view head) {
       head.starts_with("\x28\xB5\x2F\xFD")) {
     refuse("{}: this is compressed, but not by gzip. Unpack it.", path.string());
   }
-  for (size_t at = 0; at + 1 < head.size(); at += 2) {
-    if (head[at] != '\0' || head[at + 1] != '\0') continue;
+  if (encoding_of(head) == nullptr && head.substr(0, 2).find('\0') != std::string::npos) {
+    refuse(
+        "{}: this is not UTF-8 text. If it is UTF-16, it lacks the byte-order mark: save it as "
+        "UTF-8.",
+        path.string());
+  }
+  if (encoding_of(head) == nullptr && head.find(std::string(2, '\0')) != std::string::npos)
     refuse("{}: this is not UTF-8 or UTF-16 text. Give the file that lists the utterances.",
            path.string());
-  }
 }
 
 }  // namespace
@@ -49,7 +61,8 @@ void Line::check() const {
 
 bool Line::is_blank() const { return !too_long && trim(text).empty(); }
 
-TextFile::TextFile(const fs::path& path) : path_(path), file_(nullptr, gzclose) {
+TextFile::TextFile(const fs::path& path)
+    : path_(path), file_(nullptr, gzclose), converter_(nullptr, iconv_close) {
   const Activity activity("opening " + path.string());
   if (const auto status = io::look_up(path); status && !S_ISREG(status->st_mode)) {
     refuse("{}: this is a folder or a pipe. Give a file.", path.string());
@@ -60,9 +73,12 @@ TextFile::TextFile(const fs::path& path) : path_(path), file_(nullptr, gzclose) 
   std::string bytes = read_block();
   const std::string head = bytes.substr(0, 512);
   refuse_unless_text(path, head);
-  // Without a byte-order mark, UTF-16 shows in the zero half of its first, ASCII, character.
-  if (head.starts_with("\xFF\xFE") || head.find('\0') == 1) encoding_ = Encoding::kUtf16Little;
-  if (head.starts_with("\xFE\xFF") || head.find('\0') == 0) encoding_ = Encoding::kUtf16Big;
+  if (const char* encoding = encoding_of(head)) {
+    iconv_t opened = iconv_open("UTF-8", encoding);
+    if (reinterpret_cast<intptr_t>(opened) == -1)
+      refuse("{}: this system cannot convert {}. Save the file as UTF-8.", path.string(), encoding);
+    converter_.reset(opened);
+  }
   take_block(std::move(bytes));
   if (block_.starts_with(kByteOrderMark)) next_ = kByteOrderMark.size();
 }
@@ -138,30 +154,26 @@ std::string TextFile::read_block() {
   return bytes;
 }
 
-std::string TextFile::from_utf16(const std::string& bytes) {
-  constexpr char kInvalid = '\xFF';
-  const size_t low = encoding_ == Encoding::kUtf16Little ? 0 : 1;
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    const char32_t unit = static_cast<unsigned char>(bytes[at + low]) |
-                          static_cast<unsigned char>(bytes[at + 1 - low]) << 8;
-    const char32_t high = std::exchange(high_surrogate_, 0);
-    const bool is_low = (unit & 0xFC00) == 0xDC00;
-    if (is_low != (high != 0)) text += kInvalid;
-    if ((unit & 0xFC00) == 0xD800) {
-      high_surrogate_ = unit;
-    } else if (!is_low) {
-      text += to_utf8(unit);
-    } else if (high != 0) {
-      text += to_utf8(0x10000 + ((high & 0x3FF) << 10) + (unit & 0x3FF));
-    }
+std::string TextFile::converted(const std::string& bytes) {
+  unconverted_ += bytes;
+  std::string text(2 * unconverted_.size(), '\0');
+  char *from = unconverted_.data(), *to = text.data();
+  size_t left = unconverted_.size(), room = text.size();
+  const bool stopped = iconv(converter_.get(), &from, &left, &to, &room) == static_cast<size_t>(-1);
+  text.resize(text.size() - room);
+  if (stopped && (errno != EINVAL || bytes.empty())) {
+    refuse(
+        "{}:{}: this is not valid text in the encoding that the file's byte-order mark names. Save "
+        "it as UTF-8.",
+        path_.string(), line_ + std::ranges::count(text, '\n'));
   }
+  unconverted_.erase(0, unconverted_.size() - left);
   return text;
 }
 
 bool TextFile::take_block(std::string bytes) {
-  if (bytes.empty()) return false;
-  block_ = encoding_ == Encoding::kUtf8 ? std::move(bytes) : from_utf16(bytes);
+  if (bytes.empty() && unconverted_.empty()) return false;
+  block_ = converter_ ? converted(bytes) : std::move(bytes);
   next_ = 0;
   if (!after_return_ && block_.find('\r') == std::string::npos) return true;
   size_t kept = 0;

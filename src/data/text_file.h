@@ -26,7 +26,8 @@ struct Line {
 };
 
 // Streams a text file as UTF-8 with \n line ends, however it was saved: with a byte-order mark,
-// as UTF-16, with CRLF or CR, through gzip. Invalid text comes through as invalid UTF-8.
+// with CRLF or CR, through gzip. That mark names the encoding, which is otherwise UTF-8. Invalid
+// UTF-8 comes through, for Line::check() to find.
 class TextFile {
  public:
   // Refuses what is missing, binary or a Git LFS pointer. Any read may refuse a bad gzip file.
@@ -56,23 +57,21 @@ class TextFile {
   int64_t line() const { return line_; }
 
  private:
-  enum class Encoding { kUtf8, kUtf16Little, kUtf16Big };
-
   // These two give an errno, or 0.
   int open_at_position();
   int try_reading(std::string& bytes);
   std::string read_block();
-  std::string from_utf16(const std::string& bytes);
+  std::string converted(const std::string& bytes);
   bool take_block(std::string bytes);
 
   fs::path path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-  int64_t position_ = 0;  // In unpacked bytes.
-  Encoding encoding_ = Encoding::kUtf8;
+  int64_t position_ = 0;                             // In unpacked bytes.
+  std::unique_ptr<void, int (*)(void*)> converter_;  // An iconv_t; null for UTF-8.
   std::string block_;
   size_t next_ = 0;
   int64_t line_ = 1;
-  char32_t high_surrogate_ = 0;  // These two carry a pair across the end of a block.
+  std::string unconverted_;  // The start of a character that the last block ended within.
   bool after_return_ = false;
 };
 

@@ -1,6 +1,7 @@
 #include "data/tokenizer.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/io/names.h"
@@ -8,6 +9,7 @@
 #include "base/units.h"
 #include "data/corpus.h"
 #include "data/git_lfs.h"
+#include "data/tokenizers/byte_level.h"
 #include "data/tokenizers/characters.h"
 #include "data/tokenizers/hugging_face.h"
 #include "data/tokenizers/letters.h"
@@ -31,6 +33,12 @@ CharacterCounts characters_of(const Corpus& corpus) {
   CharacterCounts counts;
   corpus.for_each_text([&](int64_t, std::string_view text) { counts.add(text); });
   return counts;
+}
+
+UnknownCharacters unknown_in(const Corpus& corpus, const Tokenizer& tokenizer) {
+  UnknownCharacters unknown(tokenizer);
+  corpus.for_each_text([&](int64_t, std::string_view text) { unknown.add(text); });
+  return unknown;
 }
 
 struct TextSurvey {
@@ -65,7 +73,8 @@ std::vector<std::string> sample_sentences(const Corpus& corpus, const TextSurvey
 }
 
 fs::path find_tokenizer(const fs::path& folder) {
-  for (const char* name : {kCharactersFile, kLettersFile, kHuggingFaceFile, kSentencePieceFile}) {
+  for (const char* name :
+       {kCharactersFile, kLettersFile, kHuggingFaceFile, kSentencePieceFile, kByteLevelFile}) {
     if (io::exists(folder / name)) return folder / name;
   }
   refuse("{}: this folder has no {}, {} or {}. Give the tokenizer's own file.", folder.string(),
@@ -80,6 +89,42 @@ bool lacks(const Tokenizer& tokenizer, char32_t character) {
 }
 
 }  // namespace
+
+std::string Tokenizer::in_own_form(std::string_view text) const {
+  std::call_once(forms_are_known_, [this] {
+    for (int32_t id = 0; id < size(); ++id) {
+      for (const char32_t character : code_points(piece(id))) {
+        const std::string own = to_utf8(character);
+        if (to_nfc(own) != own) own_forms_[to_nfc(own)] = own;
+      }
+    }
+  });
+  std::string composed(text);
+  for (const auto& [usual, own] : own_forms_) {
+    for (size_t at = 0; (at = composed.find(usual, at)) != std::string::npos; at += own.size())
+      composed.replace(at, usual.size(), own);
+  }
+  const auto is_known = [&](const std::string& part) {
+    return std::ranges::count(split(part), unknown_id()) == 0;
+  };
+  std::string respelt;
+  for (const char32_t character : code_points(composed)) {
+    const std::string whole = to_utf8(character), parts = to_nfd(whole);
+    respelt += parts != whole && !is_known(whole) && is_known(parts) ? parts : whole;
+  }
+  return respelt;
+}
+
+std::vector<int32_t> Tokenizer::encode(std::string_view text) const {
+  std::vector<int32_t> tokens = split(text);
+  const auto unknown = std::ranges::count(tokens, unknown_id());
+  if (unknown == 0) return tokens;
+  std::vector<int32_t> respelt = split(in_own_form(text));
+  // One unknown piece may stand for a run of characters, so a tie can still be a gain.
+  if (std::ranges::count(respelt, unknown_id()) <= unknown) tokens = std::move(respelt);
+  std::erase(tokens, -1);
+  return tokens;
+}
 
 std::string Tokenizer::decode(std::span<const int32_t> tokens) const {
   std::string text;
@@ -113,7 +158,9 @@ std::unique_ptr<Tokenizer> load_tokenizer(const fs::path& file_or_folder) {
   std::string contents = read_file(path, "the tokenizer", 256 * kMiB);
   if (is_lfs_pointer(contents)) refuse("{} {}", path.string(), kLfsAdvice);
   if (path.extension() != ".json" && !contents.starts_with('{')) {
-    return parse_sentence_piece(std::move(contents), path);
+    auto pieces = parse_sentence_piece(std::move(contents), path);
+    return path.filename() == kByteLevelFile ? byte_level_tokenizer(std::move(pieces))
+                                             : std::move(pieces);
   }
   if (path.filename() == kLettersFile) return parse_letter_tokenizer(contents, path);
   if (contents.find("\"model\"") == std::string::npos &&
@@ -141,27 +188,34 @@ std::unique_ptr<Tokenizer> train_tokenizer(const TokenizerConfig& config, const 
 
 std::unique_ptr<Tokenizer> extend_tokenizer(const Tokenizer& tokenizer, const Corpus& corpus) {
   std::vector<char32_t> lacking;
-  for (const CharacterCount& each : unknown_characters(tokenizer, characters_of(corpus)))
+  for (const CharacterCount& each : unknown_in(corpus, tokenizer).sorted())
     lacking.push_back(each.character);
   return tokenizer.extended(lacking);
 }
 
-std::vector<CharacterCount> unknown_characters(const Tokenizer& tokenizer,
-                                               const CharacterCounts& counts) {
-  std::vector<CharacterCount> unknown = counts.sorted();
-  std::erase_if(unknown,
-                [&](const CharacterCount& each) { return !lacks(tokenizer, each.character); });
-  return unknown;
+void UnknownCharacters::add(std::string_view text) {
+  std::vector<char32_t> suspects = code_points(text);
+  std::erase_if(suspects, [&](char32_t character) {
+    const auto [entry, is_new] = is_lacked_alone_.try_emplace(character);
+    if (is_new) entry->second = lacks(tokenizer_, character);
+    return !entry->second;
+  });
+  if (suspects.empty()) return;
+  // A character that has no piece of its own may still be a part of longer ones.
+  std::multiset<char32_t> kept;
+  for (const char32_t character : code_points(tokenizer_.decode(tokenizer_.encode(text))))
+    kept.insert(character);
+  for (const char32_t character : suspects) {
+    if (kept.extract(character).empty()) counts_.add(to_utf8(character));
+  }
 }
 
 void report_unknown_characters(const Tokenizer& tokenizer, const Corpus& corpus, Use use) {
-  const CharacterCounts counts = characters_of(corpus);
-  const std::vector<CharacterCount> unknown = unknown_characters(tokenizer, counts);
-  if (unknown.empty()) return;
-
-  double share = 0;
-  for (const CharacterCount& each : unknown) share += static_cast<double>(each.count);
-  share /= static_cast<double>(counts.total());
+  const UnknownCharacters found = unknown_in(corpus, tokenizer);
+  if (found.total() == 0) return;
+  const std::vector<CharacterCount> unknown = found.sorted();
+  const double share =
+      static_cast<double>(found.total()) / static_cast<double>(characters_of(corpus).total());
   const std::string finding =
       fmt::format("the tokenizer lacks {:.3g}% of the characters in {} transcripts: {}",
                   100 * share, corpus.size(), describe(unknown));

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,8 +43,9 @@ class Tokenizer {
   // The piece that stands for characters that the tokenizer lacks.
   virtual int32_t unknown_id() const = 0;
 
-  // `text` is as normalize_text() gives it.
-  virtual std::vector<int32_t> encode(std::string_view text) const = 0;
+  // `text` is as normalize_text() gives it. A character that the vocabulary has only in another of
+  // Unicode's forms, such as a Hangul syllable as its jamo, takes that form.
+  std::vector<int32_t> encode(std::string_view text) const;
   // Gives normalised text. Leaves out ids that are no piece, such as the blank's.
   virtual std::string decode(std::span<const int32_t> tokens) const;
 
@@ -53,6 +56,17 @@ class Tokenizer {
 
   // Writes one file into the folder, creating the folder if need be.
   virtual void save(const fs::path& folder) const = 0;
+
+ protected:
+  // Of the text as it is. It gives unknown_id() for what it lacks, even if that is -1.
+  virtual std::vector<int32_t> split(std::string_view text) const = 0;
+
+ private:
+  std::string in_own_form(std::string_view text) const;
+
+  mutable std::once_flag forms_are_known_;
+  mutable std::map<std::string, std::string>
+      own_forms_;  // Of characters that NFC rewrites, by that.
 };
 
 bool same_pieces(const Tokenizer& one, const Tokenizer& other);
@@ -68,9 +82,20 @@ std::unique_ptr<Tokenizer> train_tokenizer(const TokenizerConfig& config, const 
 // With the characters of the transcripts that it lacks.
 std::unique_ptr<Tokenizer> extend_tokenizer(const Tokenizer& tokenizer, const Corpus& corpus);
 
-// Those of `counts` that the tokenizer lacks or drops, the commonest first.
-std::vector<CharacterCount> unknown_characters(const Tokenizer& tokenizer,
-                                               const CharacterCounts& counts);
+// Counts the characters of some texts that a tokenizer lacks or drops.
+class UnknownCharacters {
+ public:
+  explicit UnknownCharacters(const Tokenizer& tokenizer) : tokenizer_(tokenizer) {}
+
+  void add(std::string_view text);
+  std::vector<CharacterCount> sorted() const { return counts_.sorted(); }  // The commonest first.
+  int64_t total() const { return counts_.total(); }
+
+ private:
+  const Tokenizer& tokenizer_;
+  std::unordered_map<char32_t, bool> is_lacked_alone_;
+  CharacterCounts counts_;
+};
 
 enum class Use { kTraining, kScoring };
 

@@ -1,5 +1,7 @@
 #include "data/unicode.h"
 
+#include <unicode/locid.h>
+#include <unicode/unistr.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -40,12 +42,8 @@ std::string in_form(const std::string& text, decltype(&utf8proc_NFC) convert) {
   return reinterpret_cast<const char*>(converted.get());
 }
 
-std::string in_case(std::string_view text, decltype(&utf8proc_tolower) convert) {
-  std::string converted;
-  for (const char32_t point : code_points(text)) {
-    converted += to_utf8(convert(static_cast<utf8proc_int32_t>(point)));
-  }
-  return converted;
+icu::UnicodeString for_icu(std::string_view text) {
+  return icu::UnicodeString::fromUTF8({text.data(), static_cast<int32_t>(text.size())});
 }
 
 }  // namespace
@@ -77,8 +75,15 @@ std::string to_utf8(char32_t code_point) {
 std::string to_nfc(const std::string& text) { return in_form(text, utf8proc_NFC); }
 std::string to_nfd(const std::string& text) { return in_form(text, utf8proc_NFD); }
 
-std::string in_lower_case(std::string_view text) { return in_case(text, utf8proc_tolower); }
-std::string in_upper_case(std::string_view text) { return in_case(text, utf8proc_toupper); }
+std::string in_lower_case(std::string_view text) {
+  std::string lower;
+  return for_icu(text).toLower(icu::Locale::getRoot()).toUTF8String(lower);
+}
+
+std::string in_upper_case(std::string_view text) {
+  std::string upper;
+  return for_icu(text).toUpper(icu::Locale::getRoot()).toUTF8String(upper);
+}
 
 std::string normalize_text(std::string_view text) {
   constexpr char32_t kByteOrderMark = 0xFEFF;

@@ -17,7 +17,7 @@ std::string to_utf8(char32_t code_point);
 std::string to_nfc(const std::string& text);
 std::string to_nfd(const std::string& text);
 
-// A character at a time, whatever the language.
+// By Unicode's rules for no language in particular, as Python's lower() and upper().
 std::string in_lower_case(std::string_view text);
 std::string in_upper_case(std::string_view text);
 

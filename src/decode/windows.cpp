@@ -12,8 +12,12 @@ constexpr double kLongestOverlapSeconds = 8;
 
 }  // namespace
 
-WindowReader::WindowReader(fs::path path, double window_seconds, int sample_rate)
-    : path_(std::move(path)), window_seconds_(window_seconds), sample_rate_(sample_rate) {}
+WindowReader::WindowReader(fs::path path, double window_seconds, int sample_rate,
+                           std::optional<int> channel)
+    : path_(std::move(path)),
+      window_seconds_(window_seconds),
+      sample_rate_(sample_rate),
+      channel_(channel) {}
 
 // The overlap is held rather than read again: seeking back is slow or inexact in some formats.
 Window WindowReader::next() {
@@ -33,7 +37,8 @@ bool WindowReader::read_on(double seconds) {
     const data::Audio audio =
         reader_.read({.path = path_,
                       .offset = static_cast<double>(samples_read_) / file_rate_,
-                      .duration = seconds});
+                      .duration = seconds,
+                      .channel = channel_});
     file_rate_ = audio.sample_rate;
     samples_read_ += std::ssize(audio.samples);
     held_.insert(held_.end(), audio.samples.begin(), audio.samples.end());

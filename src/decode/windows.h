@@ -18,7 +18,8 @@ struct Window {
 // that is no longer than a window is one window.
 class WindowReader {
  public:
-  WindowReader(fs::path path, double window_seconds, int sample_rate);
+  WindowReader(fs::path path, double window_seconds, int sample_rate,
+               std::optional<int> channel = std::nullopt);
 
   // Until one is the last. Refuses with a BadInput.
   Window next();
@@ -30,6 +31,7 @@ class WindowReader {
   fs::path path_;
   double window_seconds_;
   int sample_rate_;
+  std::optional<int> channel_;
   data::AudioReader reader_;
   // At the file's own rate.
   int file_rate_ = 1;

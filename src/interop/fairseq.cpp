@@ -8,6 +8,7 @@
 #include "data/tokenizers/letters.h"
 #include "data/unicode.h"
 #include "interop/fields.h"
+#include "interop/pickled_config.h"
 #include "interop/wav2vec2_folder.h"
 
 namespace headroom::interop {
@@ -19,16 +20,6 @@ using Value = checkpoint::Pickle::Value;
 constexpr int kBlank = 0, kUnknown = 3;
 constexpr size_t kLongest = 1000;
 constexpr auto kPretraining = Fields::Stage::kPretraining;
-
-// What an argparse.Namespace, an OmegaConf container or node, or an enumerator stands for.
-const Value* unwrapped(const Value* value) {
-  if (value == nullptr || value->kind != Value::Kind::kObject) return value;
-  if (value->state == nullptr) return value->items.size() == 1 ? value->items[0] : value;
-  const Value* inner = value->state->find("_content");
-  if (inner == nullptr) inner = value->state->find("_val");
-  if (inner == nullptr) return value->state;
-  return inner->kind == Value::Kind::kObject && inner->items.size() == 1 ? inner->items[0] : inner;
-}
 
 // Null where there is none, or None.
 const Value* child(const Value* parent, std::string_view key) {
@@ -381,6 +372,7 @@ SavedModel open_fairseq(const checkpoint::TorchFile& file, const fs::path& path)
   model.tokenizer = tuned ? read_dictionary(file, path) : data::character_tokenizer({});
   model.config.vocabulary = model.tokenizer->size();
   auto weights = std::make_unique<TensorView>(file.tensors(*file.root().find("model")));
+  weights->drop_wrappers();
   weights->rename_to_ours(tensor_names(tuned));
   weights->stack_projections();
   move_output(*weights, kBlank, model.config.vocabulary);

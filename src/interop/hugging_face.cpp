@@ -116,7 +116,8 @@ SavedModel read_hugging_face_config(const fs::path& folder) {
 
 SavedModel open_hugging_face(const fs::path& folder) {
   SavedModel model = read_hugging_face_config(folder);
-  model.tokenizer = data::load_tokenizer(folder);
+  model.tokenizer =
+      data::load_tokenizer(folder_with(folder, {"tokenizer.json", "tokenizer.model"}));
   model.weights = open_hugging_face_weights(folder);
   return model;
 }

@@ -56,6 +56,7 @@ std::set<fs::path> files_of(const fs::path& folder) {
 std::unique_ptr<TensorView> open_hugging_face_weights(const fs::path& folder) {
   auto weights = std::make_unique<TensorView>(folder.string());
   for (const fs::path& file : files_of(folder)) weights->include(open_weights_file(folder / file));
+  weights->drop_wrappers();
   weights->drop_batch_counts();
   weights->stack_projections();
   return weights;

@@ -101,6 +101,26 @@ void TensorView::add(const std::string& name, Dimensions shape, std::vector<floa
   insert(name, {std::move(shape), {{read, size}}});
 }
 
+void TensorView::drop_wrappers() {
+  for (auto& [name, tensor] : std::exchange(tensors_, {})) {
+    std::string bare = "." + name;
+    for (const std::string_view wrapper : {"._orig_mod.", "._fsdp_wrapped_module.",
+                                           "._checkpoint_wrapped_module.", "._forward_module."}) {
+      for (size_t at = 0; (at = bare.find(wrapper)) != std::string::npos;)
+        bare.erase(at, wrapper.size() - 1);
+    }
+    insert(bare.substr(1), std::move(tensor));
+  }
+  // These are usual names too, so they go only if all tensors have them.
+  for (const std::string prefix : {"module.", "model.", "module."}) {
+    if (!std::ranges::all_of(tensors_,
+                             [&](const auto& each) { return each.first.starts_with(prefix); }))
+      continue;
+    for (auto& [name, tensor] : std::exchange(tensors_, {}))
+      insert(name.substr(prefix.size()), std::move(tensor));
+  }
+}
+
 void TensorView::rename(const Aliases& aliases, std::string Alias::*from, std::string Alias::*to) {
   for (auto& [name, tensor] : std::exchange(tensors_, {})) {
     const Parts parts = parts_of(name);

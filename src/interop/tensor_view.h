@@ -34,6 +34,8 @@ class TensorView final : public checkpoint::TensorSource {
   void rename_to_ours(const Aliases& aliases);
   void rename_to_theirs(const Aliases& aliases);
 
+  // Takes out what torch.compile, DistributedDataParallel, FSDP and the like add to names.
+  void drop_wrappers();
   void drop(const std::function<bool(std::string_view name)>& unwanted);
 
   // The rows between shift by one. It leaves a tensor that is missing or too small for loading to

@@ -82,7 +82,18 @@ void close_model_config(const Fields& config) {
   config.refuse_others();
 }
 
-std::optional<Settings> read_feature_extractor(const fs::path& folder, const ReadOptions& read) {
+fs::path folder_with(const fs::path& folder, std::initializer_list<const char*> files) {
+  const auto has_one = [&](const fs::path& place) {
+    return std::ranges::any_of(files, [&](const char* file) { return io::exists(place / file); });
+  };
+  const fs::path own = (fs::absolute(folder) / "").lexically_normal().parent_path();
+  const bool is_above = own.filename().native().starts_with("checkpoint") && !has_one(folder) &&
+                        has_one(own.parent_path());
+  return is_above ? own.parent_path() : folder;
+}
+
+std::optional<Settings> read_feature_extractor(const fs::path& model, const ReadOptions& read) {
+  const fs::path folder = folder_with(model, {"preprocessor_config.json", "processor_config.json"});
   auto own = read_options_file(folder / "preprocessor_config.json", nullptr, read);
   const auto nested =
       read_options_file(folder / "processor_config.json", "feature_extractor", read);

@@ -16,4 +16,8 @@ void close_model_config(const Fields& config);
 std::optional<Settings> read_feature_extractor(const fs::path& folder,
                                                const std::function<void(const Fields&)>& read);
 
+// Transformers' Trainer often leaves the tokenizer and the front end's config only above its
+// checkpoint-N folders. This gives that parent if it has one of these files and `folder` has none.
+fs::path folder_with(const fs::path& folder, std::initializer_list<const char*> files);
+
 }  // namespace headroom::interop

@@ -215,8 +215,8 @@ Vocabulary vocabulary_of(const data::Tokenizer& tokenizer) {
   if (path.filename() == data::kHuggingFaceFile) return from_hugging_face(file, tokenizer);
   if (path.filename() != data::kCharactersFile)
     refuse(
-        "only a wav2vec 2.0 model can be exported with that model's letters. Train with another "
-        "tokenizer.");
+        "neither wav2vec 2.0's letters nor byte-level BPE can be exported with this model. Train "
+        "with another tokenizer.");
   return from_characters(file, tokenizer);
 }
 

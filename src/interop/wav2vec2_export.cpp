@@ -35,7 +35,16 @@ data::Letters letters_for(const SavedModel& model) {
 
 void write_tokenizer(const data::Letters& letters, const fs::path& folder) {
   Json ids;
-  for (size_t id = 0; id < letters.pieces.size(); ++id) ids[letters.pieces[id]] = id;
+  for (size_t id = 0; id < letters.pieces.size(); ++id) {
+    if (!letters.pieces[id].empty()) ids[letters.pieces[id]] = id;
+  }
+  if (letters.word_delimiter != "|") {
+    log::warn(
+        "the model's words are parted by {0}, and not by the usual |. Transformers 5 forgets that "
+        "and prints {0}; load its tokenizer with word_delimiter_token=\"{0}\", or replace those in "
+        "its output",
+        letters.word_delimiter);
+  }
   const auto if_there = [&](const char* piece) {
     return ids.contains(piece) ? Json(piece) : Json();
   };

@@ -91,9 +91,11 @@ ModelConfig read_wav2vec2_config(const fs::path& file, int& blank, TrainingNotes
   with_json_file(file, "the model's config", [&](const json& object) {
     const Fields config(object, file, settings, "", &notes);
     const json kinds = config.get("architectures", json::array({"Wav2Vec2ForCTC"}));
-    const bool pretrained = kinds == json::array({"Wav2Vec2ForPreTraining"});
+    const bool pretrained =
+        kinds == json::array({"Wav2Vec2ForPreTraining"}) || kinds == json::array({"Wav2Vec2Model"});
     if (!pretrained && kinds != json::array({"Wav2Vec2ForCTC"}))
-      config.refuse_value("architectures", kinds, "Wav2Vec2ForCTC and Wav2Vec2ForPreTraining");
+      config.refuse_value("architectures", kinds,
+                          "Wav2Vec2ForCTC, Wav2Vec2ForPreTraining and Wav2Vec2Model");
     config.set("model.head", pretrained ? "contrastive" : "ctc", "architectures");
     const int outputs = config.get("vocab_size", 32);
     config.set("model.vocabulary", pretrained ? 1 : outputs - 1, "vocab_size");
@@ -204,11 +206,12 @@ std::unique_ptr<data::Tokenizer> read_tokenizer(const fs::path& folder, int outp
     const auto& pieces = letters.pieces;
     return static_cast<int>(std::find(pieces.begin(), pieces.end(), text) - pieces.begin());
   };
-  if (place_of("") < outputs) {
+  // A gap is usual where a character was taken out. Pieces that end early are another model's.
+  if (outputs > 0 && letters.pieces.back().empty()) {
     refuse(
         "{}: no piece has the id {}, and the model has {} outputs. Check that the two belong "
         "together.",
-        file.string(), place_of(""), outputs);
+        file.string(), outputs - 1, outputs);
   }
   if (place_of(pad) != blank) {
     refuse(
@@ -220,12 +223,14 @@ std::unique_ptr<data::Tokenizer> read_tokenizer(const fs::path& folder, int outp
   return data::letter_tokenizer(std::move(letters), file);
 }
 
-// Transformers leaves it out of a model that was saved without masks, and then draws it anew.
-void supply_mask_vector(TensorView& weights, const ModelConfig& config) {
-  if (weights.has(kMaskVector)) return;
+// Transformers leaves the mask's vector out of a model that was saved without masks, and a bare
+// encoder has no head. It then draws them anew.
+void supply_missing(TensorView& weights, const ModelConfig& config, bool is_bare) {
   const models::Recognizer model(config, 1);
   for (const graph::NamedTensor& tensor : model.parameters.parameters()) {
-    if (tensor.name == kMaskVector)
+    const bool may_lack =
+        tensor.name == kMaskVector || (is_bare && !tensor.name.starts_with("wav2vec2."));
+    if (may_lack && !weights.has(tensor.name))
       weights.add(tensor.name, tensor.shape, tensor.initial_values(0, 0, tensor.size));
   }
 }
@@ -254,10 +259,20 @@ SavedModel open_wav2vec2(const fs::path& folder) {
   model.config = read_wav2vec2_config(folder / "config.json", blank, model.notes);
   model.front_end = read_front_end(folder);
   std::unique_ptr<TensorView> view = open_hugging_face_weights(folder);
+  const bool is_bare =
+      !model.config.transcribes() && view->has("feature_projection.projection.weight");
+  if (is_bare) {
+    Aliases under_encoder;
+    for (const std::string part :
+         {"feature_extractor", "feature_projection", "encoder", "masked_spec_embed"})
+      under_encoder.push_back({part, "wav2vec2." + part});
+    view->rename_to_ours(under_encoder);
+  }
   view->rename_to_ours(weight_norm_aliases());
-  supply_mask_vector(*view, model.config);
+  supply_missing(*view, model.config, is_bare);
   if (model.config.transcribes()) {
-    model.tokenizer = read_tokenizer(folder, model.config.vocabulary + 1, blank);
+    model.tokenizer =
+        read_tokenizer(folder_with(folder, {"vocab.json"}), model.config.vocabulary + 1, blank);
     move_output(*view, blank, model.config.vocabulary);
   } else {
     model.tokenizer = data::character_tokenizer({});

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 
+#include "base/printable.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "data/audio.h"
@@ -236,7 +237,7 @@ class PlanMaker {
     constexpr size_t kListed = 20;
     std::vector<std::string> ids;
     for (size_t i = 0; i < std::min(plan_.oversize.size(), kListed); ++i) {
-      ids.push_back(request_.workload.id(plan_.oversize[i]));
+      ids.push_back(printable(request_.workload.id(plan_.oversize[i])));
     }
     if (plan_.oversize.size() > kListed) ids.emplace_back("and more, which `plan --json` lists");
     return join(ids, ", ");
@@ -270,8 +271,7 @@ class PlanMaker {
     if (plan_.refusal.empty() && room > 0 && room < group_frames_) {
       plan_.warnings.push_back(
           fmt::format("A group of {:.1f} s (the utterances that share batch statistics) does not "
-                      "fit, so groups "
-                      "{} be split. batch.groups={} avoids that.",
+                      "fit, so groups {} be split. batch.groups={} avoids that.",
                       seconds_of(group_frames_), request_.workload.lengths_vary ? "may" : "will",
                       round_up<int64_t>(step_frames_ / room + 1, ranks_)));
     }
@@ -296,8 +296,7 @@ class PlanMaker {
     if (memory.offload == Switch::kOff) forbidden.emplace_back("memory.offload");
     plan_.refusal = fmt::format(
         "nothing fits in {}: a rank is {} short. It needs {} for the model's state, {} of margin "
-        "and "
-        "{} for {} ({:.1f} s). It would fit with memory.device={}MiB.{}",
+        "and {} for {} ({:.1f} s). It would fit with memory.device={}MiB.{}",
         format_bytes(limits.device), format_bytes(needed - limits.device),
         format_bytes(rank.state()), format_bytes(rank.margin), format_bytes(activations), what,
         seconds_of(frames), ceil_div(needed + activations / 3, kMiB),

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "data/foreign_features.h"
 #include "data/groups.h"
 #include "train/foreign_keys.h"
 
@@ -120,6 +121,39 @@ std::optional<data::FrontEndConfig> Config::stored_front_end() const {
   return augmentation.enabled() ? std::nullopt : std::optional(features);
 }
 
+void Config::default_fbank_to(const data::FbankConfig& defaults) {
+  Settings left_out = settings_of(data::FrontEndConfig{.fbank = defaults});
+  std::erase_if(left_out, [&](const Setting& setting) {
+    return !setting.key.starts_with("features.fbank.") || given.contains(setting.key);
+  });
+  features = configured(left_out, features);
+}
+
+void Config::default_fbank_for(const std::vector<fs::path>& sources) {
+  if (!init.empty() || features.kind != data::FrontEndConfig::Kind::kFbank) return;
+  for (const fs::path& path : sources) {
+    if (data::is_store(path)) continue;
+    for (const auto& source : data::open_sources({path}, reading)) {
+      if (!source->gives_kaldi_features()) continue;
+      log::info("{} holds Kaldi's features, so features.fbank.* default to Kaldi's settings",
+                path.string());
+      return default_fbank_to(data::kKaldiFbank);
+    }
+  }
+}
+
+data::SourceOptions Config::speech_reading() const {
+  data::SourceOptions options = noise_reading();
+  if (model.transcribes()) options.transcripts = data::SourceOptions::Transcripts::kUsed;
+  return options;
+}
+
+data::SourceOptions Config::noise_reading() const {
+  data::SourceOptions options = reading;
+  options.transcripts = data::SourceOptions::Transcripts::kUnused;
+  return options;
+}
+
 bool Config::device_makes_features(DeviceKind device) const {
   const bool wanted = features_on_device == Switch::kAuto ? device == DeviceKind::kCuda
                                                           : features_on_device == Switch::kOn;
@@ -208,7 +242,10 @@ bool Recipe::overrides(std::string_view key) const {
 }
 
 Config Recipe::settled() const {
-  return config_.init.empty() ? config_ : config_for(interop::open_model(config_.init));
+  if (!config_.init.empty()) return config_for(interop::open_model(config_.init));
+  Config config = config_;
+  config.default_fbank_for(config.train_data);
+  return config;
 }
 
 Config Recipe::config_for(const interop::SavedModel& saved) const {

@@ -64,6 +64,13 @@ struct Config {
 
   // Of the features that a store for training holds; nothing where it must hold waveforms.
   std::optional<data::FrontEndConfig> stored_front_end() const;
+  // Gives the keys features.fbank.* that the user has left out these values.
+  void default_fbank_to(const data::FbankConfig& defaults);
+  // The same with Kaldi's, if the sources hold its features and no model brings its own front end.
+  void default_fbank_for(const std::vector<fs::path>& sources);
+  // How data.train and data.valid are read, and how noise is.
+  data::SourceOptions speech_reading() const;
+  data::SourceOptions noise_reading() const;
   // Whether the device, and not the loader, makes the features of a corpus of waveforms.
   bool device_makes_features(DeviceKind device) const;
   bool frozen_statistics() const;

@@ -18,8 +18,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 11> kReplace
     {"batch_duration", "Set batch.seconds to batch_duration x GPUs: it counts all ranks"},
     {"max_duration",
      "If it is icefall's batch size, set batch.seconds to it x GPUs. If it is NeMo's filter, leave "
-     "it "
-     "out: long utterances are planned for"},
+     "it out: long utterances are planned for"},
     {"max_tokens", "Set batch.seconds to max_tokens / the sample rate x GPUs"},
     {"max_sample_size", "Set data.crop_seconds to max_sample_size / the sample rate"},
     {"fused_batch_size", "Leave it out: the transducer loss never holds the joint's whole output"},

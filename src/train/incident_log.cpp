@@ -5,6 +5,7 @@
 #include "base/checksum.h"
 #include "base/io/names.h"
 #include "base/log.h"
+#include "base/printable.h"
 #include "base/text.h"
 #include "comm/pulse.h"
 #include "train/saved_batch.h"
@@ -90,7 +91,7 @@ std::string describe(const Incident& incident) {
     ids[kListed - 1] = fmt::format("and {} more", ids.size() - kListed + 1);
     ids.resize(kListed);
   }
-  return fmt::format("{}; {} {}", incident.message, incident.action, join(ids, ", "));
+  return fmt::format("{}; {} {}", incident.message, incident.action, printable(join(ids, ", ")));
 }
 
 IncidentLog::IncidentLog(const comm::World& world, fs::path run)

@@ -1,5 +1,6 @@
 #include "train/preflight.h"
 
+#include "base/printable.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "data/tokenizers/characters.h"
@@ -16,7 +17,7 @@ std::string some_ids(const Listing& listing, const std::vector<int64_t>& indices
   constexpr size_t kListed = 5;
   std::vector<std::string> ids;
   for (size_t i = 0; i < std::min(indices.size(), kListed); ++i)
-    ids.push_back(listing.id(indices[i]));
+    ids.push_back(printable(listing.id(indices[i])));
   return join(ids, ", ") + (indices.size() > kListed ? " and more" : "");
 }
 

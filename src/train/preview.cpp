@@ -31,7 +31,8 @@ Preview::Preview(const Config& config)
     vocabulary_ = tokenizer_->size();
   }
   if (!config.train_data.empty()) {
-    training_ = std::make_unique<Listing>(config, "data.train", config.train_data, config.weights);
+    training_ = std::make_unique<Listing>(config, config.speech_reading(), "data.train",
+                                          config.train_data, config.weights);
     describe(*training_, config);
   } else if (config.augmentation.enabled()) {
     workload_.waveform_samples =
@@ -39,13 +40,15 @@ Preview::Preview(const Config& config)
     workload_.is_waveforms = true;
   }
   if (!config.valid_data.empty())
-    validation_ = std::make_unique<Listing>(config, "data.valid", config.valid_data);
+    validation_ =
+        std::make_unique<Listing>(config, config.speech_reading(), "data.valid", config.valid_data);
   const data::AugmentationConfig& augmentation = config.augmentation;
   int64_t noise_samples = 0;
   if (augmentation.noise.prob > 0) {
     Config uncropped = config;
     uncropped.crop_seconds = 0;
-    const Listing noise(uncropped, "augment.noise.manifest_path", augmentation.noise_data);
+    const Listing noise(uncropped, config.noise_reading(), "augment.noise.manifest_path",
+                        augmentation.noise_data);
     if (noise.stores() != nullptr) require_waveforms_to_augment(config, *noise.stores());
     noise_samples = noise.longest_waveform();
   }

@@ -4,6 +4,7 @@
 
 #include "base/io/names.h"
 #include "base/log.h"
+#include "base/printable.h"
 #include "checkpoint/shelf.h"
 #include "graph/inspection.h"
 #include "train/learner.h"
@@ -60,7 +61,7 @@ ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::
   std::vector<std::string> settings = {"memory.device=", "memory.host="};
   settings.insert(settings.end(), overrides.begin(), overrides.end());
   Config config = Recipe(run / "config.yaml", settings).config();
-  fmt::print("incident {}, step {}: {}\n", incident, step, record.value("message", ""));
+  fmt::print("incident {}, step {}: {}\n", incident, step, printable(record.value("message", "")));
 
   const comm::Placement placement = comm::place({}, config.placement);
   Device& device = *placement.device;
@@ -101,7 +102,7 @@ ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::
   for (size_t i = 0; i < losses.size(); ++i) {
     const data::Utterance& utterance = saved.utterances[i];
     sound = sound && losses[i].used;
-    fmt::print("{}: {:.2f} s, {} tokens, {}\n", utterance.id, utterance.seconds,
+    fmt::print("{}: {:.2f} s, {} tokens, {}\n", printable(utterance.id), utterance.seconds,
                utterance.tokens.size(),
                losses[i].used ? fmt::format("loss {:.4f}", losses[i].loss) : "no alignment");
   }

@@ -66,10 +66,11 @@ void open_saved_model(Start& inputs, const Recipe& recipe, const fs::path& run) 
       inputs.tokenizer = std::move(saved.tokenizer);
     if (!inputs.resumed) inputs.initial_weights = std::move(saved.weights);
   }
-  if (!inputs.resumed) return;
+  if (!inputs.resumed) return config.default_fbank_for(config.train_data);
   const Settings saved = inputs.resumed->config();
   const auto before = configured<Config>(saved);
   keep_fine_tuning(config, before);
+  config.default_fbank_to(before.features.fbank);
   if (config.groups == 0) config.groups = before.groups;
   if (config.freeze_statistics == Switch::kAuto)
     config.freeze_statistics = before.freeze_statistics;
@@ -150,7 +151,7 @@ RunInputs::RunInputs(const comm::World& world, const Recipe& recipe, const fs::p
   data::PrepareOptions options{.front_end = config.features,
                                .on_bad = config.on_bad,
                                .threads = threads,
-                               .reading = config.reading};
+                               .reading = config.speech_reading()};
   world.together([&] {
     const int64_t limit = config.memory.host_limit(world.rank(), world.size());
     if (limit > 0) options.shard_bytes = std::clamp(limit / 16, 4 * kMiB, options.shard_bytes);

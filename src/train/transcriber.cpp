@@ -10,14 +10,14 @@ namespace {
 // Windows that wait for their batch to fill.
 class WindowQueue {
  public:
-  WindowQueue(Inference& inference, const WordsSink& sink)
+  WindowQueue(Inference& inference, const TranscriptionSink& sink)
       : inference_(inference), sink_(sink), front_end_(inference.saved.front_end) {}
 
-  void add(const std::string& file, const decode::Window& window) {
+  void add(const Recording& recording, const decode::Window& window) {
     const auto frames = static_cast<int>(front_end_.config().frames(std::ssize(window.samples)));
-    places_.push_back({&file, window.start, window.end, window.is_last, frames == 0});
+    places_.push_back({&recording, window.start, window.end, window.is_last, frames == 0});
     if (frames == 0) return;
-    utterances_.push_back({.id = file,
+    utterances_.push_back({.id = recording.file,
                            .features = front_end_(window.samples),
                            .frames = frames,
                            .seconds = window.end - window.start});
@@ -35,35 +35,42 @@ class WindowQueue {
       if (!place.is_empty) {
         if (!transcript->finite) {
           fail("{}: from {:.1f} s on, the model's values are not finite. See the warning above.",
-               *place.file, place.start);
+               place.recording->file, place.start);
         }
         if (!transcript->decoded) {
           refuse(
               "{}: {:.1f} s of it do not fit in memory at once. Lower decode.window_seconds or "
               "decode.beam.",
-              *place.file, place.end - place.start);
+              place.recording->file, place.end - place.start);
         }
         std::vector<decode::Letter> letters = decode::letters_of(
             *inference_.saved.tokenizer, transcript++->labels, place.start, frame_seconds);
         stitcher_.add(std::move(letters), place.start, place.end);
       }
-      if (place.is_last) sink_(*place.file, stitcher_.finish());
+      if (place.is_last) sink_(*place.recording, {stitcher_.finish()});
     }
     places_.clear();
     utterances_.clear();
     seconds_ = 0;
   }
 
+  // In place of the rest of a recording's windows.
+  void give_up(const Recording& recording, const std::string& problem) {
+    flush();
+    stitcher_.finish();
+    sink_(recording, {.problem = problem});
+  }
+
  private:
   struct Place {
-    const std::string* file;
+    const Recording* recording;
     double start, end;
     bool is_last;
     bool is_empty;  // Shorter than a frame, so it has no utterance.
   };
 
   Inference& inference_;
-  const WordsSink& sink_;
+  const TranscriptionSink& sink_;
   data::FrontEnd front_end_;
   decode::Stitcher stitcher_;
   std::vector<Place> places_;
@@ -73,21 +80,21 @@ class WindowQueue {
 
 }  // namespace
 
-void transcribe_files(Inference& inference, std::span<const std::string> files,
-                      double window_seconds, const WordsSink& sink) {
+void transcribe_recordings(Inference& inference, std::span<const Recording> recordings,
+                           double window_seconds, const TranscriptionSink& sink) {
   WindowQueue queue(inference, sink);
-  try {
-    for (const std::string& file : files) {
-      decode::WindowReader reader(file, window_seconds, inference.saved.front_end.sample_rate);
+  for (const Recording& recording : recordings) {
+    try {
+      decode::WindowReader reader(recording.file, window_seconds,
+                                  inference.saved.front_end.sample_rate, recording.channel);
       for (bool ended = false; !ended;) {
         const decode::Window window = reader.next();
-        queue.add(file, window);
+        queue.add(recording, window);
         ended = window.is_last;
       }
+    } catch (const data::BadInput& problem) {
+      queue.give_up(recording, problem.what());
     }
-  } catch (const data::BadInput&) {
-    queue.flush();
-    throw;
   }
   queue.flush();
 }

@@ -10,11 +10,22 @@
 
 namespace headroom::train {
 
-using WordsSink = std::function<void(const std::string& file, const std::vector<decode::Word>&)>;
+// A file, or one of its channels. Without a channel, it is their average.
+struct Recording {
+  std::string file;
+  std::optional<int> channel;
+};
 
-// Gives each file's words, in order. Windows share batches, whichever files they come from, and
-// only one batch's audio is held. A bad file is refused after the files before it are given.
-void transcribe_files(Inference& inference, std::span<const std::string> files,
-                      double window_seconds, const WordsSink& sink);
+struct Transcription {
+  std::vector<decode::Word> words;
+  std::string problem;  // Why there are none, for a recording that cannot be read.
+};
+
+using TranscriptionSink = std::function<void(const Recording&, const Transcription&)>;
+
+// Gives each recording's words, in order. Windows share batches, whichever files they come from,
+// and only one batch's audio is held.
+void transcribe_recordings(Inference& inference, std::span<const Recording> recordings,
+                           double window_seconds, const TranscriptionSink& sink);
 
 }  // namespace headroom::train

@@ -46,6 +46,16 @@ TEST_F(Config, ReadsNestedAndDottedKeys) {
   EXPECT_EQ(example.mode, Example::Mode::kSafe);
 }
 
+TEST_F(Config, MergesAnchoredSections) {
+  const Settings settings = read_settings(folder.write(
+      "merged.yaml",
+      "a: &a {x: 1, y: 2}\nb: &b {y: 3, z: 4}\nc:\n  <<: [*a, *b]\n  x: 5\nd: {<<: *b}\n"));
+  std::map<std::string, std::string> values;
+  for (const Setting& setting : settings) values[setting.key] = value_text(setting);
+  EXPECT_EQ(values["c.x"] + values["c.y"] + values["c.z"] + values["d.y"], "5243");
+  EXPECT_EQ(values.size(), 9);
+}
+
 TEST_F(Config, ReadsFilesAsWindowsSavesThem) {
   EXPECT_EQ(load("\xEF\xBB\xBFtrain:\r\n  steps: '7'\r\n\r\n").steps, 7);
   EXPECT_EQ(load("# A comment\rtrain:\r  steps: 6\r").steps, 6);

@@ -57,7 +57,6 @@ TEST_F(Prepare, ReadsAManifestHoweverItWasSaved) {
       "[\n  " + a + ",\n  " + b + "\n]\n",
       utf16(mark + clean, false),
       utf16(mark + clean, true),
-      utf16(clean, false),
       a + "\n" + line(R"("duration": "1.0", "Text": 7, "offset": null)"),
       a + "\n" + line(R"("normalized_text": " 7\t", "speaker": [1, {}])"),
       clean + line(R"("_skipme": "too noisy")"),
@@ -69,9 +68,9 @@ TEST_F(Prepare, ReadsAManifestHoweverItWasSaved) {
 
 TEST_F(Prepare, TakesIdsAndTextsFromWhereNemoHasThem) {
   folder.write("words.txt", "from a\r\nfile\r\n");
-  const Corpus corpus =
-      corpus_of(line(R"("id": 12, "text_filepath": "words.txt")") + line(R"("offset": 0.25)") +
-                R"({"audio_filepath": "no.wav", "audio_filename": "a.wav"})");
+  const Corpus corpus = corpus_of(
+      line(R"("id": 12, "text_filepath": "words.txt")") + line(R"("offset": 0.25, "text": "")") +
+      R"({"audio_filepath": "no.wav", "audio_filename": "a.wav", "text": ""})");
   EXPECT_EQ(corpus.id(0), "12");
   EXPECT_EQ(corpus.text(0), "from a file");
   EXPECT_EQ(corpus.id(1), "a@0.25");
@@ -91,13 +90,13 @@ TEST_F(Prepare, NamesEachBadEntryByFileLineAndCause) {
       {line(R"("duration": "1,5")"), "`duration` is \"1,5\""},
       {line(R"("offset": "NaN")"), "`offset` is"},
       {line(R"("offset": 1e999)"), "too large"},
-      {line(R"("offset": 2)"), "the offset is 2 s"},
-      {line(R"("duration": 0.005)"), "less than one frame"},
+      {line(R"("text": "x", "offset": 2)"), "the offset is 2 s"},
+      {line(R"("text": "x", "duration": 0.005)"), "less than one frame"},
       {line(R"("text": ["a"])"), "`text` is"},
       {line(R"("channel": 0.5)"), "`channel` is"},
       {line(R"("text_filepath": "none.txt")"), "none.txt"},
       {line(R"("token_labels": [1])"), "`token_labels`"},
-      {line(R"("audio_filename": "none.wav")"), "none.wav"},
+      {line(R"("text": "x", "audio_filename": "none.wav")"), "none.wav"},
       {line(R"("audio_filename": "s3://bucket/a.wav")"), "a URL"},
       {line("\"x\": " + std::string(100, '[') + std::string(100, ']')), "nested 64 deep"},
       {line("\"text\": \"" + std::string(kMaxLineBytes, 'a') + "\""), "a line may have"}};
@@ -115,6 +114,9 @@ TEST_F(Prepare, RefusesWhatIsNoManifest) {
   EXPECT_THAT(refusal_for("version https://git-lfs.github.com/spec/v1\n"), HasSubstr("Git LFS"));
   EXPECT_THAT(refusal_for("\x1F\x8B\x08\x08stamp"), HasSubstr("gzip file is truncated"));
   EXPECT_THAT(refusal_for(test::contents_of(folder / "a.wav")), HasSubstr("not UTF-8 or UTF-16"));
+  EXPECT_THAT(refusal_for(utf16(line(), false)), HasSubstr("lacks the byte-order mark"));
+  EXPECT_THAT(refusal_for(utf16("\uFEFF" + line(), true) + "\xD8\x01\x01\x01"),
+              HasSubstr(".jsonl:2: this is not valid text"));
   EXPECT_THAT(refusal_for(R"({"audio_filepath": "elsewhere/a.wav"})"),
               AllOf(HasSubstr(folder.path().string()), HasSubstr(fs::current_path().string())));
   EXPECT_THAT(refusal_of([&] { prepare({.sources = {folder / "none"}, .out = folder / "out"}); }),
@@ -122,13 +124,13 @@ TEST_F(Prepare, RefusesWhatIsNoManifest) {
 }
 
 TEST_F(Prepare, RefusesBrokenLinesBeforeTheSharesBegin) {
-  Preparation preparation(options_for(line() + "{\n" + line(R"("offset": 9)")));
+  Preparation preparation(options_for(line() + "{\n" + line(R"("offset": 9, "text": "x")")));
   EXPECT_THAT(refusal_of([&] { preparation.begin(); }),
               HasSubstr("2 bad entries (1 bad JSON, 1 offset past the end)"));
 }
 
 TEST_F(Prepare, GathersTheBadEntriesOfAllRanks) {
-  const std::string bad = line(R"("offset": 9)");
+  const std::string bad = line(R"("offset": 9, "text": "x")");
   PrepareOptions options = options_for(bad + spans(7) + bad);
   EXPECT_THAT(refusal_of([&] { prepare_on_ranks(options, 3); }),
               AllOf(HasSubstr(".jsonl:1: "), HasSubstr(".jsonl:9: ")));
@@ -197,7 +199,7 @@ TEST_F(Prepare, ReusesItsOwnStoreAndDeletesNothingElse) {
 
 TEST_F(Prepare, WarnsOnceOfEachThingThatItPutRight) {
   write_audio(folder / "b.wav", noise(16000), 8000, kFloatWav, 2);
-  const std::string stereo = R"({"audio_filepath": "b.wav", "duration": 3})"
+  const std::string stereo = R"({"audio_filepath": "b.wav", "duration": 3, "text": ""})"
                              "\n";
   testing::internal::CaptureStderr();
   prepare(options_for(line(R"("text": "x", "duration": 0.5)") + stereo + stereo + spans(3)));
@@ -211,7 +213,7 @@ TEST_F(Prepare, WarnsOnceOfEachThingThatItPutRight) {
 
 TEST_F(Prepare, AnyDamagedManifestIsReadOrRefused) {
   const std::vector<std::string> originals = {spans(3), "[" + line() + "," + line() + "]",
-                                              utf16(spans(3), false)};
+                                              utf16("\uFEFF" + spans(3), false)};
   for (int trial = 0; trial < 150; ++trial) {
     const RandomKey key = RandomKey{}.derive(trial);
     std::string manifest = originals[trial % 3];

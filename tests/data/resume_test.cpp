@@ -18,7 +18,7 @@ class Resuming : public Dataset {
  protected:
   Resuming() {
     write_audio(folder / "b.wav", noise(8000, 1));
-    for (int i = 0; i < 10; ++i) manifest += "{\"audio_filepath\": \"b.wav\"}\n";
+    for (int i = 0; i < 10; ++i) manifest += "{\"audio_filepath\": \"b.wav\", \"text\": \"\"}\n";
     options = options_for(manifest);
     options.shard_bytes = 40'000;
   }
@@ -106,7 +106,7 @@ TEST_F(Resuming, UndoesHalfAPublication) {
 }
 
 TEST_F(Resuming, SkippingBadEntriesKeepsTheWorkOfTheRefusedImport) {
-  manifest = line(R"("offset": 9)") + manifest;
+  manifest = line(R"("offset": 9, "text": "x")") + manifest;
   write_file(options.sources[0], manifest);
   EXPECT_THAT(refusal_of([&] { prepare(options); }), HasSubstr("1 bad entry"));
   EXPECT_THAT(refusal_of([&] { prepare(options); }), HasSubstr("1 bad entry"));
@@ -172,7 +172,7 @@ TEST_F(Resuming, AStoreNoticesChangedAudioAndOutlivesMissingAudio) {
 }
 
 TEST_F(Resuming, MendsTheDamagedShardsOfAFinishedStore) {
-  options = options_for(spans(3) + line(R"("offset": 9)") + manifest);
+  options = options_for(spans(3) + line(R"("offset": 9, "text": "x")") + manifest);
   options.shard_bytes = 40'000;
   options.on_bad = OnBad::kSkip;
   prepare(options);
@@ -215,9 +215,10 @@ TEST_F(Resuming, SpansOfALossyFileDoNotDependOnWhereTheImportWasCut) {
   fs::create_symlink(test::source_folder() / "launch/demo-data/held-out.opus", folder / "c.opus");
   manifest.clear();
   for (int i = 0; i < 12; ++i) {
-    manifest += fmt::format(R"({{"audio_filepath": "c.opus", "offset": {}, "duration": 0.5}})"
-                            "\n",
-                            i / 2.0);
+    manifest +=
+        fmt::format(R"({{"audio_filepath": "c.opus", "offset": {}, "duration": 0.5, "text": ""}})"
+                    "\n",
+                    i / 2.0);
   }
   options = options_for(manifest);
   interrupt({1}, 3);

@@ -23,7 +23,7 @@ TEST_F(Stats, OfACorpusThatCanBeCountedByHand) {
   const PrepareOptions options =
       options_for(line(R"("id": "whole", "text": "aa aa")") + line(R"("id": "twin", "text": "é")") +
                   line(R"("id": "half", "text": "aa aa", "duration": 0.5)") +
-                  line(R"("id": "half", "offset": 0.5)") +
+                  line(R"("id": "half", "offset": 0.5, "text": "")") +
                   R"({"id": "long", "audio_filepath": "b.wav", "text": "a a"})");
   prepare(options);
   for (const fs::path& path : {options.sources[0], options.out}) {
@@ -54,8 +54,8 @@ TEST_F(Stats, OfACorpusThatCanBeCountedByHand) {
 }
 
 TEST_F(Stats, FindsTheBadEntriesThatPrepareDoes) {
-  PrepareOptions options =
-      options_for(line() + "{\n" + line(R"("offset": 9)") + line(R"("duration": 0.001)"));
+  PrepareOptions options = options_for(line() + "{\n" + line(R"("offset": 9, "text": "x")") +
+                                       line(R"("duration": 0.001, "text": "x")"));
   options.on_bad = OnBad::kSkip;
   prepare(options);
   const Inspection source = of(options.sources[0]), store = of(options.out);

@@ -2,6 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "data/tokenizers/byte_level.h"
+#include "data/tokenizers/characters.h"
+#include "data/tokenizers/letters.h"
+#include "data/tokenizers/sentence_piece.h"
 #include "data/unicode.h"
 #include "tests/data/dataset.h"
 
@@ -101,6 +105,53 @@ TEST_F(Tokenizers, RareUnknownCharactersWarnAndCommonOnesRefuse) {
   EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("'é' (U+00E9) x1"));
   EXPECT_THAT(refusal_of([&] { report_unknown_characters(*tokenizer, corpus_saying({"HELLO"})); }),
               AllOf(HasSubstr("100%"), HasSubstr("'L' (U+004C) x2")));
+}
+
+TEST(Unicode, CaseFollowsAWordsContext) {
+  EXPECT_EQ(in_lower_case("ΟΔΟΣ ΣΟΦΙΑ"), "οδος σοφια");
+  EXPECT_EQ(in_upper_case("straße"), "STRASSE");
+}
+
+TEST_F(Tokenizers, TextMeetsTheVocabularyInItsOwnForm) {
+  // Hangul as jamo, and a Devanagari letter with its nukta as one character, which NFC parts.
+  const std::string text = normalize_text("\u1102\u1161 \u0958");
+  const Corpus corpus = corpus_saying({text});
+  std::vector<std::unique_ptr<Tokenizer>> all;
+  all.push_back(character_tokenizer({U' ', U'\u0958', U'\u1102', U'\u1161'}));
+  all.push_back(character_tokenizer({U' ', U'\u0958', U'\u1102', U'\u1161'}, false));
+  all.push_back(
+      letter_tokenizer({{"<pad>", "<unk>", "|", "\u0958", "\u1102", "\u1161"}, 0, 1}, ""));
+  all.push_back(train_sentence_piece({.kind = TokenizerConfig::Kind::kBpe, .vocabulary = 6},
+                                     {"\u1102\u1161 \u0958"}));
+  for (const auto& tokenizer : all) {
+    EXPECT_EQ(tokenizer->decode(tokenizer->encode(text)), text);
+    EXPECT_NO_THROW(report_unknown_characters(*tokenizer, corpus));
+  }
+}
+
+TEST_F(Tokenizers, ACharacterOfALongerPieceIsLackedOnlyElsewhere) {
+  const auto tokenizer =
+      letter_tokenizer({{"<pad>", "<unk>", "|", "tʃ", "a", "", "[noise]"}, 0, 1}, "");
+  UnknownCharacters unknown(*tokenizer);
+  unknown.add("tʃa [noise]");
+  EXPECT_EQ(unknown.total(), 0);
+  unknown.add("tʃa ʃa");
+  EXPECT_EQ(describe(unknown.sorted()), "'ʃ' (U+0283) x1");
+  EXPECT_EQ(tokenizer->decode(std::vector{3, 4}), "a⁇");  // No piece has the second id.
+}
+
+TEST_F(Tokenizers, ByteLevelBpeGivesTheTextAndSurvivesSaving) {
+  // The bytes of 你 and of 好, as icefall spells them.
+  auto pieces = train_sentence_piece({.kind = TokenizerConfig::Kind::kBpe, .vocabulary = 16},
+                                     {"ƋţŅ ƌŋţ OK", "ƌŋţ ƋţŅ"});
+  ASSERT_TRUE(has_byte_level_pieces(*pieces));
+  const std::vector<int32_t> tokens = pieces->encode("ƋţŅ ƌŋţ OK");
+  byte_level_tokenizer(std::move(pieces))->save(folder / "saved");
+  const auto tokenizer = load_tokenizer(folder / "saved");
+  EXPECT_EQ(tokenizer->encode("你好 OK"), tokens);
+  EXPECT_EQ(tokenizer->decode(tokens), "你 好 OK");
+  EXPECT_FALSE(has_byte_level_pieces(*train_sentence_piece(
+      {.kind = TokenizerConfig::Kind::kBpe, .vocabulary = 40}, {"šī meitene dzīvo rīgā", "žēl"})));
 }
 
 TEST_F(Tokenizers, HuggingFaceBpeMergesByRank) {

@@ -21,7 +21,7 @@ struct Pieces final : data::Tokenizer {
     return nullptr;
   }
   int32_t unknown_id() const override { return 0; }
-  std::vector<int32_t> encode(std::string_view /*text*/) const override { return {}; }
+  std::vector<int32_t> split(std::string_view /*text*/) const override { return {}; }
   std::string decode(std::span<const int32_t> tokens) const override {
     std::string bytes;
     for (const int32_t token : tokens) bytes += pieces[token];

@@ -6,13 +6,15 @@ set(CMAKE_CXX_STANDARD 20)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
-  fmt libarchive libmpg123 libutf8proc libxxhash nlohmann_json sndfile soxr vorbisfile zlib)
+  fmt icu-uc libarchive libmpg123 libutf8proc libxxhash nlohmann_json sndfile soxr spdlog vorbisfile zlib)
 
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/src/data/codecs/*.cpp ${root}/src/data/sources/*.cpp)
-foreach(name base/checksum base/files base/process base/temp_folder base/text base/units
-    data/archive data/audio data/byte_range data/entry_reader data/hdf5_file data/source
-    data/text_file data/unicode)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/src/base/io/*.cpp ${root}/src/data/codecs/*.cpp
+  ${root}/src/data/sources/*.cpp)
+foreach(name base/activity base/checksum base/files base/log base/note base/path_spelling base/printable
+    base/process base/temp_folder base/terminal base/text base/units data/archive data/audio
+    data/byte_range data/entry_reader data/hdf5_driver data/hdf5_file data/source data/text_file
+    data/unicode)
   list(APPEND sources ${root}/src/${name}.cpp)
 endforeach()
 

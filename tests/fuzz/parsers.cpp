@@ -21,7 +21,11 @@ constexpr double kLongestRead = 30;  // In seconds. Longer ones are legal, and o
 const std::vector<std::pair<std::string, std::string_view>> kFiles = {
     {"nemo.json", R"({"audio_filepath": "tone.wav", "text": "é\u00e9", "duration": 0.1, "id": 7}
 {"audio_filename": "audio/both.wav", "offset": "0.01", "channel": 1, "_skipme": 0, "wer": NaN}
-{"audio_filepath": "tone.wav", "text_filepath": "fairseq.ltr"})"},
+{"audio_filepath": "tone.wav", "text_filepath": "fairseq.ltr"}
+{"key": "k", "wav": "tone.wav", "start_ms": 50, "end_ms": 250, "txt": "x"})"},
+    {"keyed.json",
+     R"({"u": {"wav": {"file": "{data_root}/tone.wav", "start": 80, "stop": 800}, "wrd": "x"},
+"v": {"wav": "tone.wav", "wrd": ""}})"},
     {"array.json", "[\r\n {\"audio_filepath\": \"tone.wav\",\r\n\"text\": \"]\\\"\"} ]"},
     {"indented.json", "{\n  \"audio_filepath\": \"tone.wav\"\n}\n"},
     {"tarred/tarred_audio_manifest.json", R"({"audio_filepath": "a.0-sub1.flac", "shard_id": 0}
@@ -90,7 +94,10 @@ int read_entries(const Source& source, const fs::path& bench) {
 
 const std::vector<Parser>& parsers() {
   static const std::vector<Parser> all = {
-      {"nemo", "nemo.json", "nemo.json", {"array.json", "indented.json", "utf16.json"}},
+      {"nemo",
+       "nemo.json",
+       "nemo.json",
+       {"array.json", "indented.json", "keyed.json", "utf16.json"}},
       {"table", "table.csv", "table.csv", {"voice.tsv"}},
       {"fairseq", "fairseq.tsv", "fairseq.tsv"},
       {"letters", "fairseq.tsv", "fairseq.ltr"},

@@ -114,6 +114,17 @@ TEST_F(Icefall, DecodesWithOnlyAListOfTokensHoweverItWasSaved) {
   }
 }
 
+TEST_F(Icefall, TakesTheListOfTokensWhereTheBpeModelHasOnlySomeOfThem) {
+  save();
+  const fs::path other =
+      save_small_model(folder / "other", {"tokenizer.kind=bpe", "tokenizer.vocabulary=27"});
+  fs::copy_file(other / "tokenizer.model", folder / lang / "bpe.model",
+                fs::copy_options::overwrite_existing);
+  folder.write(lang / "tokens.txt", tokens);
+  EXPECT_TRUE(data::same_pieces(*interop::open_model(as_icefall()).tokenizer,
+                                *interop::open_model(original).tokenizer));
+}
+
 TEST_F(Icefall, RefusesTokensThatAreNotTheModels) {
   save();
   const fs::path file = as_icefall();

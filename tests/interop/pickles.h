@@ -23,9 +23,9 @@ inline std::string dictionary(const Entries& entries) {
   return bytes + "u";
 }
 
-// As torch.save writes a dictionary with these entries, and the tensors under `model`.
+// As torch.save writes a dictionary with these entries, and the tensors under `key`.
 inline fs::path save_with_model(const checkpoint::TensorSource& tensors, Entries rest,
-                                const fs::path& path) {
+                                const fs::path& path, const std::string& key = "model") {
   const fs::path alone = path.parent_path() / "bare.pt";
   checkpoint::write_torch_file(tensors, alone);
   const data::Archive bare(alone, "missing file");
@@ -33,7 +33,7 @@ inline fs::path save_with_model(const checkpoint::TensorSource& tensors, Entries
   for (const data::Archive::Member& member : bare.members()) {
     std::string bytes = bare.open(member).contents();
     if (member.name.ends_with(".pkl")) {
-      rest["model"] = bytes.substr(2, bytes.size() - 3);
+      rest[key] = bytes.substr(2, bytes.size() - 3);
       bytes = "\x80\x02" + dictionary(rest) + ".";
     }
     zip.add(member.name, bytes);

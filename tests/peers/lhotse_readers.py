@@ -12,7 +12,7 @@ import json
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,7 @@ class Case:
     path: str
     expected: list[tuple[str, Array]]  # Texts and values.
     limit: float = EXACT
+    bands: list[float] | None = None  # For each utterance, the share of its band to compare.
 
 
 def said(cut: Any, text: str) -> Any:
@@ -65,7 +66,7 @@ def case(path: str, cuts: list[Any], limit: float = EXACT) -> Case:
     expected = []
     for cut in cuts:
         values = cut.load_features() if "features" in path else cut.load_audio().mean(axis=0)
-        if len(cut.supervisions) == 1:
+        if len(cut.supervisions) == 1 and cut.supervisions[0].duration >= cut.duration - 0.1:
             expected.append((cut.supervisions[0].text, values))
             continue
         per_second = 1 / cut.frame_shift if "features" in path else cut.sampling_rate
@@ -117,7 +118,10 @@ def audio_cases(recordings: list[Any], shift: float, whole: bool) -> Iterator[Ca
     yield case("audio-mixes.jsonl", mixes(spans), ROUNDED)
     changed = [spans[1].perturb_speed(0.9), spans[1].perturb_speed(1.1).perturb_volume(0.5)]
     changed += [spans[1].resample(2 * spans[1].sampling_rate), mixes(spans)[2].perturb_speed(1.1)]
-    yield case("audio-transforms.jsonl", changed, RESAMPLED)
+    # Both resamplers cut off near the lower of the two Nyquist frequencies, each with a filter of its
+    # own. So only what lies below 80% of that frequency is compared.
+    bands = [0.8 * 0.9, 0.8, 0.8 / 2, 0.8]
+    yield replace(case("audio-transforms.jsonl", changed, RESAMPLED), bands=bands)
     yield shar("audio-shar", spans, {"recording": "flac"})
     if whole:
         command = AudioSource("command", [0], f"cat '{recordings[0].sources[0].source}'")
@@ -187,6 +191,14 @@ def write_samples() -> None:
         np.save(f"expected/{each.path.split('.')[0]}.npy", values.reshape(len(values), -1))
 
 
+def low_band(values: Array, share: float) -> Array:
+    if share == 1:
+        return values
+    spectrum = np.fft.rfft(values.ravel())
+    spectrum[round(share * len(spectrum)) :] = 0
+    return np.fft.irfft(spectrum, values.size).astype(values.dtype)
+
+
 def check(program: Path, each: Case) -> bool:
     prefer = "features" if "features" in each.path else "audio"
     keys = [f"data.prefer={prefer}", "data.run_commands=true"]
@@ -196,9 +208,10 @@ def check(program: Path, each: Case) -> bool:
     if outline[0] != outline[1]:
         print(f"{each.path}: stored {outline[0]}, expected {outline[1]}")
         return False
+    bands = each.bands or [1.0] * len(stored)
     error = max(
-        np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
-        for (_, ours), (_, theirs) in zip(stored, each.expected, strict=True)
+        np.linalg.norm(low_band(ours - theirs, band)) / np.linalg.norm(low_band(theirs, band))
+        for (_, ours), (_, theirs), band in zip(stored, each.expected, bands, strict=True)
     )
     print(f"{each.path}: {len(stored)} utterances, largest error {error:.1e} (limit {each.limit})")
     return bool(error <= each.limit)

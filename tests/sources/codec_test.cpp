@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/process.h"
 #include "tests/data/read_audio.h"
 #include "tests/sources/sources.h"
 
@@ -99,6 +100,90 @@ TEST_F(Codecs, TheWholePartOfATruncatedFileCanBeRead) {
   const fs::path path = folder.write("half.wav", wav().substr(0, 32000));
   EXPECT_EQ(AudioReader().read({path, 0.1, 0.35}).samples, part(1600, 5600));
   EXPECT_THAT(refusal_of([&] { AudioReader().read({path, 0.4, 0.2}); }), HasSubstr("truncated"));
+}
+
+TEST_F(Codecs, ChainedOpusIsReadWhole) {
+  const std::string once = contents_of(sample("tone.opus"));
+  const std::vector<float> tone = read_audio(sample("tone.opus"), 8000);
+  const fs::path path = folder.write("thrice.opus", once + once + once);
+  const std::vector<float> all = read_audio(path, 8000);
+  ASSERT_EQ(all.size(), 3 * tone.size());
+  EXPECT_TRUE(std::equal(tone.rbegin(), tone.rend(), all.rbegin()));
+  const auto start = std::ssize(tone) * 2 - 400;
+  const Audio across =
+      AudioReader().read({path, static_cast<double>(start) / 8000, 0.1, std::nullopt, true});
+  EXPECT_LE(error_of(across.samples, {all.begin() + start, all.begin() + start + 800}), 0.02);
+}
+
+TEST_F(Codecs, SamplesBeyondAWavHeadersLengthAreReadButTagsAreNot) {
+  const auto pcm = [&](int samples) {
+    return contents_of(
+        write_audio(folder / "pcm.wav", part(0, samples), 16000, SF_FORMAT_WAV | SF_FORMAT_PCM_16));
+  };
+  const std::string early = pcm(4000), whole = pcm(16000);
+  const std::vector<float> expected = read_audio(folder / "pcm.wav", 16000);
+  const Audio audio =
+      AudioReader().read({folder.write("stopped.wav", early + whole.substr(early.size()))});
+  EXPECT_EQ(audio.samples, expected);
+  EXPECT_THAT(audio.repair, HasSubstr("header"));
+  const std::string list = std::string("LIST\0\2\0\0", 8) + std::string(512, 'x');
+  for (const std::string& tail : {list, "ID3" + std::string(500, '\3'), std::string(500, '\0')})
+    EXPECT_EQ(read_audio(folder.write("tagged.wav", early + tail), 16000).size(), 4000);
+  EXPECT_THAT(refusal_of([&] { read_audio(folder.write("joined.wav", early + early), 16000); }),
+              HasSubstr("several WAV files"));
+}
+
+TEST_F(Codecs, FloatsOnTheScaleOfIntegersAreBroughtBack) {
+  const auto scaled = [&](float factor) {
+    std::vector<float> samples = part(0, 16000);
+    for (float& sample : samples) sample *= factor;
+    return write_audio(folder / "scaled.wav", samples);
+  };
+  EXPECT_EQ(read_audio(scaled(32768), 16000), part(0, 16000));
+  EXPECT_GT(std::ranges::max(read_audio(scaled(12), 16000)), 1.4);
+  for (const float factor : {200.0F, 0x1p31F})
+    EXPECT_THAT(refusal_of([&] { read_audio(scaled(factor), 16000); }), HasSubstr("has a peak of"));
+}
+
+TEST_F(Codecs, OfChannelsThatCancelTheLoudestIsTaken) {
+  const std::vector<float> right = noise(2000);
+  const auto stereo = [&](const std::vector<float>& left, float factor) {
+    std::vector<float> both;
+    for (size_t n = 0; n < left.size(); ++n) both.insert(both.end(), {factor * left[n], right[n]});
+    return AudioReader().read({write_audio(folder / "stereo.wav", both, 16000, kFloatWav, 2)});
+  };
+  EXPECT_EQ(stereo(right, -0.9F).samples, right);
+  EXPECT_TRUE(stereo(noise(2000, 1), 1).averaged);
+  EXPECT_TRUE(stereo(right, 0).averaged);
+}
+
+TEST_F(Codecs, FfmpegDecodesItsFormatsAndNothingThatTheyName) {
+  if (run_program({"ffmpeg", "-version"}, true).status != 0)
+    GTEST_SKIP() << "ffmpeg is not on PATH";
+  const std::vector<float> tone = read_audio(sample("tone.wav"), 8000);
+  const auto converted = [&](const std::string& name, const std::string& codec) {
+    EXPECT_EQ(run_program({"ffmpeg", "-i", sample("tone.wav"), "-c:a", codec, folder / name}, true)
+                  .status,
+              0);
+    return contents_of(folder / name);
+  };
+  for (const auto& [name, codec] : {std::pair{"a.m4a", "alac"}, {"a.mkv", "flac"}})
+    EXPECT_EQ(read_audio(folder.write("-i $(x) 'odd'.mp3", converted(name, codec)), 8000), tone)
+        << name;
+  // AAC without a container does not say how much padding its encoder added.
+  const std::string aac = converted("a.aac", "aac");
+  for (const std::string& before :
+       {std::string(), std::string("ID3\3\0\0\0\0\0\2xx", 12), std::string(40, '\0')}) {
+    const std::vector<float> samples =
+        read_audio(folder.write(fmt::format("aac-{}.mp3", before.size()), before + aac), 8000);
+    ASSERT_GE(samples.size(), tone.size() + 1024);
+    EXPECT_LE(error_of({samples.begin() + 1024, samples.begin() + 1024 + std::ssize(tone)}, tone),
+              0.2);
+  }
+  const std::string playlist = "ffconcat version 1.0\nfile " + sample("tone.wav").string() + "\n";
+  for (const std::string& head : {std::string(), std::string("\0\0\0 ftypM4A ", 12)})
+    EXPECT_THAT(refusal_of([&] { read_audio(folder.write("list.m4a", head + playlist), 8000); }),
+                HasSubstr("cannot decode"));
 }
 
 TEST_F(Codecs, WhatIsNotDecodedIsNamed) {

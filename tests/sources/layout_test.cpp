@@ -22,7 +22,7 @@ TEST_F(Layouts, AllGiveTheSameStore) {
   folder.write("data/kaldi/wav.scp", "r a.wav\n");
   folder.write("data/kaldi/segments", "u1 r 0.25 0.5\nu2 r 0.5 0.75 0\n");
   folder.write("data/kaldi/text", "u2\nu1\tHI YOU\n");
-  const std::string cuts = cut(R"({"id": "u2", "start": 0.25, "duration": 0.25}, )"
+  const std::string cuts = cut(R"({"id": "u2", "start": 0.25, "duration": 0.25, "text": ""}, )"
                                R"({"id": "u1", "start": 0, "duration": 0.25, "text": "HI YOU"})");
   folder.write("shar/cuts.000000.jsonl.gz",
                gzipped(replaced(replaced(cuts, "file", "shar"), R"("c", "start": 0.25)",
@@ -82,8 +82,9 @@ TEST_F(Layouts, RangesExpandInEveryBracket) {
 TEST_F(Layouts, TarredSetsInBucketsAndWithoutShardIds) {
   folder.write("set/bucket2/audio_0.tar", packed({{"x.wav", "other"}}));
   folder.write("set/bucket2/audio_1.tar", packed({{"./a.wav", wav()}}));
-  folder.write("set/bucket2/tarred_audio_manifest.json",
-               line() + line(R"("shard_id": 0)") + line(R"("shard_id": 7)"));
+  folder.write(
+      "set/bucket2/tarred_audio_manifest.json",
+      line() + line(R"("shard_id": 0, "text": "x")") + line(R"("shard_id": 7, "text": "x")"));
   folder.write("set/bucket10/audio_0.tar", packed({{"a.wav", wav()}}));
   folder.write("set/bucket10/tarred_audio_manifest.json", line(R"("source_audio_offset": 9)"));
   const std::vector<Got> got = read_all(folder / "set");

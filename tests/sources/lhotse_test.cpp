@@ -50,7 +50,7 @@ TEST_F(Lhotse, ASupervisionThatReachesOutsideItsCutIsNotUsed) {
   const std::string inside = R"({"start": 0.25, "duration": 0.26, "text": "inside"})";
   const std::vector<Got> got =
       read_all(folder.write("c.jsonl", cut(inside) + cut(early + "," + inside) + cut(early)));
-  EXPECT_EQ(got.at(0), (Got{"c", "inside", part(4000, 8000)}));
+  EXPECT_EQ(got.at(0), (Got{"c", "inside", part(8000, 4000)}));
   EXPECT_EQ(got.at(1), (Got{"c", "inside", part(8000, 4000)}));
   EXPECT_THAT(got.at(2).problem, HasSubstr("c.jsonl:3: partial transcript"));
 }

@@ -60,6 +60,38 @@ TEST_F(Limits, OnTheLengthOfAudioNeedNoDecoding) {
               HasSubstr("may last 3 hours"));
 }
 
+TEST_F(Limits, OnTheSampleRate) {
+  const auto problems_at = [&](int rate) {
+    write_audio(folder / "a.wav", noise(16000), rate);
+    return problems_of(folder.write("m.json", line()));
+  };
+  for (const int rate : {1'000, 384'000}) EXPECT_EQ(problems_at(rate), "");
+  for (const int rate : {999, 384'001})
+    EXPECT_THAT(problems_at(rate), HasSubstr("from 1000 to 384000 Hz"));
+}
+
+TEST_F(Limits, OnACommandsOutput) {
+  // The file has a hole, so it takes no room.
+  folder.write("k/wav.scp", "u dd bs=1 seek=8G count=0 of=/dev/stdout |\n");
+  EXPECT_THAT(problems_of(folder / "k", {.run_commands = true}), HasSubstr("may have 8 GiB"));
+}
+
+TEST_F(Limits, OnAnArchivesMembers) {
+  const ByteRange tar(folder.write("a.tar", packed({{"a", ""}, {"b", ""}, {"c", ""}})), "");
+  EXPECT_EQ(Archive(tar, 3).members().size(), 3);
+  EXPECT_THAT(refusal_of([&] { Archive(tar, 2); }), HasSubstr("may have 2 members"));
+}
+
+TEST_F(Limits, OnTheLinesOfARow) {
+  const auto read_row_of = [&](int lines) {
+    std::string text = "x";
+    for (int line = 1; line < lines; ++line) text += "\nx";
+    return read_all(folder.write("t.csv", "path,text\na.wav,\"" + text + "\"\n")).at(0);
+  };
+  EXPECT_EQ(read_row_of(65).text.size(), 2 * 65 - 1);
+  EXPECT_THAT(read_row_of(66).problem, HasSubstr("t.csv:2"));
+}
+
 TEST_F(Limits, OnARange) {
   EXPECT_THAT(refusal_of([] { expand_list("m_{0..99999999999}.json"); }),
               HasSubstr("1000000 files"));

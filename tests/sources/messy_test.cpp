@@ -120,13 +120,13 @@ TEST_F(Messy, NoPathResolvesStopsWithTheFoldersTried) {
 
 TEST_F(Messy, OtherRatesAndStereoAreConvertedWithOneWarning) {
   write_audio(folder / "a.wav", noise(8820), 44100, kFloatWav, 2);
-  EXPECT_THAT(warnings_for(line() + line() + line(R"("channel": 1)")),
+  EXPECT_THAT(warnings_for(line() + line() + line(R"("channel": 1, "text": "x")")),
               AllOf(HasSubstr("3 of the utterances had a rate of 44100 Hz"),
                     HasSubstr("2 of the utterances had several channels")));
 }
 
 TEST_F(Messy, EmptyTranscriptsAreKeptAndCounted) {
-  EXPECT_THAT(warnings_for(line() + line(R"("text": " ")") + line(R"("lang": "ta")")),
+  EXPECT_THAT(warnings_for(line() + line(R"("text": " ")") + line(R"("text": "")")),
               AllOf(HasSubstr("2 of the utterances had an empty"), HasSubstr("prepared 3")));
 }
 

@@ -66,13 +66,15 @@ TEST_F(Tables, WithTabsAQuoteCountsOnlyWhereTheRowThenFits) {
               ElementsAre("a b", "c d", "\"e", "\"g", "h\""));
 }
 
-TEST_F(Tables, TimesInSamplesAreNoticed) {
-  EXPECT_THAT(problems_of(table("ID,duration,wav,start,stop,wrd\nu,0.5,a.wav,0,8000,x\n")),
+TEST_F(Tables, TimesInSamplesMustAgreeWithTheDuration) {
+  EXPECT_THAT(problems_of(table("ID,duration,wav,start,stop,wrd\nu,0.75,a.wav,0,8000,x\n")),
               HasSubstr("Give all the times in seconds"));
 }
 
 TEST_F(Tables, AHeaderThatCannotBeUsedStops) {
-  EXPECT_THAT(why_stopped(table("path,Satz\na.wav,x\n")), HasSubstr("none of the columns Satz"));
+  EXPECT_THAT(why_stopped(table("path,Satz\na.wav,x\n"),
+                          {.transcripts = SourceOptions::Transcripts::kUsed}),
+              HasSubstr("none of the columns Satz"));
   EXPECT_THAT(why_stopped(table("path,text,Text\na.wav,x,y\n")), HasSubstr("two columns"));
   EXPECT_THAT(why_stopped(table("a.wav,hello\n")), HasSubstr("header names `path` and `text`"));
 }

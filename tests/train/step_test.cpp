@@ -434,7 +434,7 @@ struct Digits final : data::Tokenizer {
   }
   int size() const override { return 9; }
   int32_t unknown_id() const override { return 0; }
-  std::vector<int32_t> encode(std::string_view /*text*/) const override { return {}; }
+  std::vector<int32_t> split(std::string_view /*text*/) const override { return {}; }
   std::string decode(std::span<const int32_t> tokens) const override {
     return testing::PrintToString(std::vector(tokens.begin(), tokens.end()));
   }

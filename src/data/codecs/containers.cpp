@@ -1,7 +1,12 @@
 #include "data/codecs/containers.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "base/units.h"
+#include "data/bad_input.h"
+#include "data/cursor.h"
+#include "data/memo.h"
 
 namespace headroom::data {
 namespace {
@@ -40,6 +45,37 @@ bool ends_within_ogg_page(const ByteRange& file) {
   return bytes > page.size() || (bytes < page.size() && (page[kFlagsAt] & kLastPageFlag) == 0);
 }
 
+// A chunk of a WAV file, or a tag.
+bool starts_metadata(const ByteRange& rest) {
+  const std::string head = rest.read(0, 8);
+  if (head.starts_with("ID3") || head.starts_with("TAG") || head == "APETAGEX") return true;
+  const auto is_printable = [](char c) { return c >= ' ' && c <= '~'; };
+  return std::ranges::all_of(head.substr(0, 4), is_printable) &&
+         number_at<uint32_t>(head, 4) <= rest.size();
+}
+
+// Where the links after the first begin. The pages that begin a link's streams come first in it.
+std::vector<int64_t> later_link_starts(const ByteRange& file) {
+  constexpr size_t kFlagsAt = 5, kSegmentsAt = 26, kHeaderBytes = 27, kMostSegments = 255;
+  constexpr int kFirstPageFlag = 2;
+  std::vector<int64_t> starts;
+  Cursor cursor(file);
+  std::string page(kHeaderBytes + kMostSegments, '\0');
+  bool among_first_pages = true;
+  for (int64_t at = 0; cursor.seek(at, SEEK_SET) >= 0;) {
+    if (cursor.read(page.data(), std::ssize(page)) < int64_t{kHeaderBytes} ||
+        !page.starts_with("OggS"))
+      break;
+    const bool is_first = (page[kFlagsAt] & kFirstPageFlag) != 0;
+    if (is_first && !among_first_pages) starts.push_back(at);
+    among_first_pages = is_first;
+    const size_t segments = number_at<uint8_t>(page, kSegmentsAt);
+    at += static_cast<int64_t>(kHeaderBytes + segments);
+    for (size_t i = 0; i < segments; ++i) at += number_at<uint8_t>(page, kHeaderBytes + i);
+  }
+  return starts;
+}
+
 }  // namespace
 
 std::optional<WavData> find_wav_data(const ByteRange& file) {
@@ -59,6 +95,37 @@ std::optional<WavData> find_wav_data(const ByteRange& file) {
     at += int64_t{bytes} + bytes % 2;
   }
   return std::nullopt;
+}
+
+bool has_unstated_samples(const ByteRange& file, const WavData& data) {
+  constexpr int64_t kPadding = 128, kLookedAt = 1 << 16;
+  if (!data.bytes || *data.bytes > file.size() - data.start - kPadding) return false;
+  const ByteRange rest = file.from(data.start + *data.bytes);
+  // A chunk of odd length should have a byte after it, which some programs leave out.
+  const ByteRange padded = rest.from(*data.bytes % 2);
+  if (padded.read(0, 4) == "RIFF") {
+    reject("corrupt audio",
+           "{} is several WAV files end to end. Join them with sox or ffmpeg instead.",
+           file.name());
+  }
+  if (starts_metadata(rest) || starts_metadata(padded)) return false;
+  return rest.size() > kLookedAt || rest.contents().find_first_not_of('\0') != std::string::npos;
+}
+
+std::vector<ByteRange> ogg_links(const ByteRange& file) {
+  // The spans of a long file may come in any order, and to any thread.
+  static Memo<std::vector<int64_t>> known(16, 1 << 14);
+  std::vector<int64_t> ends =
+      file.size() < kMiB ? later_link_starts(file)
+                         : *known.get(file.identity(), [&] { return later_link_starts(file); });
+  ends.push_back(file.size());
+  std::vector<ByteRange> links;
+  int64_t start = 0;
+  for (const int64_t end : ends) {
+    links.push_back(file.part(start, end - start, file.name()));
+    start = end;
+  }
+  return links;
 }
 
 bool is_cut_short(const ByteRange& file, int64_t frames) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "data/byte_range.h"
 
@@ -16,6 +17,13 @@ struct WavData {
 
 // Nothing for a file of another format.
 std::optional<WavData> find_wav_data(const ByteRange& file);
+
+// Whether samples follow the data that a WAV file's header states, as when a recorder was stopped
+// before it could update that. Rejects several WAV files that were joined.
+bool has_unstated_samples(const ByteRange& file, const WavData& data);
+
+// The streams that follow one another in an Ogg file, as after `cat`.
+std::vector<ByteRange> ogg_links(const ByteRange& file);
 
 // Of a WAV, SPHERE or Ogg file, in which `frames` were found.
 bool is_cut_short(const ByteRange& file, int64_t frames);

@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 #include "data/bad_input.h"
+#include "data/codecs/chained_decoder.h"
+#include "data/codecs/containers.h"
+#include "data/codecs/ffmpeg.h"
 #include "data/codecs/mp3_decoder.h"
 #include "data/codecs/sndfile_decoder.h"
 #include "data/codecs/vorbis_decoder.h"
@@ -23,20 +26,37 @@ int64_t id3_tag_bytes(std::string_view head) {
 
 std::unique_ptr<Decoder> open_decoder(const ByteRange& file) {
   if (file.size() == 0) reject("empty audio", "{} is empty. Copy it again.", file.name());
-  const int64_t tag = id3_tag_bytes(file.read(0, 10));
+  constexpr int kMostTags = 16;
+  constexpr int64_t kMostPadding = 4096;
+  int64_t tag = 0;
+  for (int tags = 0; tags < kMostTags; ++tags) {
+    const int64_t next = id3_tag_bytes(file.read(tag, 10));
+    if (next == 0) break;
+    tag += next;
+  }
   const ByteRange bytes = file.from(tag);
   const std::string head = bytes.read(0, 8);
-  if (head.ends_with("ftyp") || head.starts_with("\x1A\x45\xDF\xA3")) {
-    reject("unsupported audio", "{} is MP4 or WebM. Convert it to FLAC, with ffmpeg for instance.",
-           file.name());
+  if (const auto format = ffmpeg_format_of(head))
+    return open_with_sndfile(decoded_by_ffmpeg(bytes, *format));
+  // mpg123 would look past padding too, and then find false frames within AAC.
+  if (head.starts_with('\0')) {
+    const size_t padding =
+        std::min<size_t>(bytes.read(0, kMostPadding).find_first_not_of('\0'), kMostPadding);
+    const ByteRange rest = bytes.from(static_cast<int64_t>(padding));
+    if (const auto format = ffmpeg_format_of(rest.read(0, 8)))
+      return open_with_sndfile(decoded_by_ffmpeg(rest, *format));
   }
   // An MP3 stream has no signature, and may begin with padding, with more tags or in mid-frame.
   const bool has_signature = head.starts_with("RIFF") || head.starts_with("fLaC") ||
-                             head.starts_with("OggS") || head.starts_with("NIST");
+                             head.starts_with("OggS") || head.starts_with("NIST") ||
+                             head.starts_with("RF64") || head.starts_with("FORM") ||
+                             head.starts_with("caff");
   const bool may_be_mp3 = tag > 0 || ascii_lower(file.name()).ends_with(".mp3");
   if (starts_mp3_frame(head) || (may_be_mp3 && !has_signature)) return open_mp3(bytes);
-  return head.starts_with("OggS") && is_vorbis(bytes) ? open_vorbis(bytes)
-                                                      : open_with_sndfile(bytes);
+  if (!head.starts_with("OggS")) return open_with_sndfile(bytes);
+  if (is_vorbis(bytes)) return open_vorbis(bytes);
+  std::vector<ByteRange> links = ogg_links(bytes);
+  return links.size() > 1 ? open_chained(std::move(links)) : open_with_sndfile(bytes);
 }
 
 }  // namespace headroom::data

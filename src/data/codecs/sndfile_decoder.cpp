@@ -23,9 +23,12 @@ class SndfileDecoder : public Decoder {
              "run that.",
              bytes.name());
     }
+    const std::optional<WavData> data = find_wav_data(bytes);
+    const bool goes_on = data && has_unstated_samples(bytes, *data);
     open();
     // A WAV file written to a pipe may say that it has no samples. They run to the file's end.
-    if (const auto data = info_.frames == 0 ? find_wav_data(bytes) : std::nullopt) {
+    if (goes_on) repair = "had more samples than their WAV header states; all were read";
+    if (data && (info_.frames == 0 || goes_on)) {
       sound_.reset();
       cursor_ = Cursor(bytes.from(data->start));
       info_.format = SF_FORMAT_RAW | SF_ENDIAN_LITTLE | (info_.format & SF_FORMAT_SUBMASK);

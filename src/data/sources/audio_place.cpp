@@ -3,6 +3,9 @@
 #include "base/process.h"
 #include "base/temp_folder.h"
 #include "base/text.h"
+#include "data/channels.h"
+#include "data/codecs/containers.h"
+#include "data/sources/paths.h"
 #include "data/sources/reading.h"
 #include "data/unicode.h"
 
@@ -38,6 +41,39 @@ ByteRange output_of(const std::string& command) {
            result.status, said.empty() ? "no message" : said, fs::current_path().string());
   }
   return output.part(0, output.size(), name);
+}
+
+Audio read_average(const std::vector<ChannelInput>& inputs, AudioReader& reader, AudioSpan span) {
+  Audio mean, loudest;
+  std::vector<double> energies;
+  int channels = 0;
+  for (const ChannelInput& input : inputs) {
+    span.channel = input.channel;
+    Audio audio = input.place.read(reader, span);
+    if (inputs.size() == 1) return audio;
+    if (channels == 0) mean = {.sample_rate = audio.sample_rate, .averaged = true};
+    mean.ended_early |= audio.ended_early;
+    audio.samples = resample(std::move(audio.samples), audio.sample_rate, mean.sample_rate);
+    audio.sample_rate = mean.sample_rate;
+    mean.samples.resize(std::max(mean.samples.size(), audio.samples.size()));
+    for (size_t n = 0; n < audio.samples.size(); ++n)
+      mean.samples[n] += static_cast<float>(input.channels) * audio.samples[n];
+    channels += input.channels;
+    energies.push_back(energy_of(audio.samples));
+    if (energies.back() == std::ranges::max(energies)) loudest = std::move(audio);
+  }
+  for (float& sample : mean.samples) sample /= static_cast<float>(channels);
+  if (!channels_cancel(energy_of(mean.samples), energies)) return mean;
+  loudest.repair = kChannelsCancel;
+  return loudest;
+}
+
+// Removes `:NUMBER` from the text's end.
+std::optional<int64_t> take_last_number(std::string& text) {
+  const size_t colon = std::min(text.rfind(':'), text.size());
+  const auto number = number_in(text.substr(colon), ":", "");
+  if (number) text.resize(colon);
+  return number;
 }
 
 }  // namespace
@@ -79,7 +115,11 @@ AudioPlace in_part_of_file(const Source& source, const std::string& written, int
              "{} is truncated: it ends before the audio at byte {}. Copy it again.", file.name(),
              start);
     }
-    return file.part(start, size.value_or(file.size()), fmt::format("{}:{}", file.name(), start));
+    // In an ark, the next recording follows, and must not pass for more samples of this one.
+    const std::optional<WavData> data = size ? std::nullopt : find_wav_data(file.from(start));
+    const int64_t rest =
+        data && data->bytes ? data->start + std::min(*data->bytes, file.size()) : file.size();
+    return file.part(start, size.value_or(rest), fmt::format("{}:{}", file.name(), start));
   });
 }
 
@@ -104,9 +144,26 @@ AudioPlace from_command(const Source& source, const std::string& command) {
   });
 }
 
+AudioPlace averaged(std::vector<ChannelInput> inputs) {
+  fs::path needs = inputs.front().place.needs;
+  return {std::move(needs), [inputs = std::move(inputs)](AudioReader& reader, AudioSpan span) {
+            return read_average(inputs, reader, std::move(span));
+          }};
+}
+
+std::optional<FilePart> file_part_in(const std::string& written) {
+  std::string file = written;
+  const auto size = take_last_number(file);
+  const auto start = take_last_number(file);
+  if (!size || !start) return std::nullopt;
+  return FilePart{file, *start, *size};
+}
+
 std::string default_id(const AudioSpan& span) {
   std::string stem = span.path.stem().string();
   stem.erase(0, stem.rfind('\\') + 1);
+  if (span.samples && span.samples->first > 0)
+    return fmt::format("{}@{}", stem, span.samples->first);
   return span.offset > 0 ? fmt::format("{}@{}", stem, span.offset) : stem;
 }
 

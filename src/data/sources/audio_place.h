@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "data/source.h"
 
@@ -23,13 +24,29 @@ struct AudioPlace {
 void require_plain_path(const std::string& written);
 
 AudioPlace in_file(const Source& source, const std::string& written);
-// Without a size, up to the file's end.
+// Without a size, up to the file's end or, for WAV, the end that its header states.
 AudioPlace in_part_of_file(const Source& source, const std::string& written, int64_t start,
                            std::optional<int64_t> size);
 // `key` tells these bytes from all others.
 AudioPlace in_bytes(fs::path needs, std::string key, std::function<ByteRange()> open);
 // What a shell command prints. Refuses unless data.run_commands is set.
 AudioPlace from_command(const Source& source, const std::string& command);
+
+// One channel of a file, or all of its so many.
+struct ChannelInput {
+  AudioPlace place;
+  std::optional<int> channel;
+  int channels = 1;
+};
+// A recording whose channels lie in several files. A span's own channel is ignored.
+AudioPlace averaged(std::vector<ChannelInput> inputs);
+
+// Nothing unless `written` is FILE:OFFSET:BYTES, as fairseq names a member of a zip file.
+struct FilePart {
+  std::string file;
+  int64_t start, size;
+};
+std::optional<FilePart> file_part_in(const std::string& written);
 
 // The file's name without its extension, and the offset if there is one.
 std::string default_id(const AudioSpan& span);

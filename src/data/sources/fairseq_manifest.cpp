@@ -3,17 +3,20 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/io/names.h"
 #include "base/text.h"
 #include "data/sources/audio_place.h"
 #include "data/sources/paths.h"
+#include "data/sources/reading.h"
 #include "data/text_file.h"
+#include "data/unicode.h"
 
 namespace headroom::data {
 namespace {
 
 struct ManifestRow {
   std::string path;
-  int64_t samples;
+  int64_t samples;  // 0 if it is not stated.
 };
 
 std::optional<ManifestRow> row_of(std::string_view line) {
@@ -25,12 +28,12 @@ std::optional<ManifestRow> row_of(std::string_view line) {
   return ManifestRow{std::string(trim(line.substr(0, tab))), *samples};
 }
 
-// Removes `:NUMBER` from the text's end.
-std::optional<int64_t> take_last_number(std::string& text) {
-  const size_t colon = std::min(text.rfind(':'), text.size());
-  const auto number = number_in(text.substr(colon), ":", "");
-  if (number) text.resize(colon);
-  return number;
+// For a list that was written by hand, with a space before the count or with no count.
+ManifestRow loose_row_of(std::string_view line) {
+  line = trim(line);
+  const size_t space = std::min(line.find_last_of(" \t"), line.size());
+  const auto samples = number_in(trim(line.substr(space)), "", "");
+  return {std::string(samples ? trim(line.substr(0, space)) : line), samples.value_or(0)};
 }
 
 // "H I | Y O U |"
@@ -81,16 +84,17 @@ class Labels {
 
 class FairseqManifest : public Source {
  public:
-  FairseqManifest(const fs::path& path, std::shared_ptr<Reading> reading)
-      : Source(path, std::move(reading)) {
+  FairseqManifest(const fs::path& path, std::shared_ptr<Reading> reading, bool is_loose)
+      : Source(path, std::move(reading)), is_loose_(is_loose) {
     const Line first = TextFile(path).next_filled_line().value_or(Line{});
-    has_root_ = !is_fairseq_row(first.text);
+    const fs::path as_file = folder_of(path) / loose_row_of(first.text).path;
+    has_root_ = is_loose ? !is_there(as_file) || is_folder(as_file) : !is_fairseq_row(first.text);
     const fs::path root = has_root_ ? trim(first.text) : "";
     for (const fs::path& folder : recipe_folders(folder_of(path))) add_folder(folder / root);
     add_folder(folder_of(path));  // For a corpus that has moved with its manifest.
   }
 
-  void for_each(const Visit& visit) const override {
+  void list(const Visit& visit) const override {
     int64_t rows = 0;
     for (TextFile file = open_rows(); file.next_filled_line();) ++rows;
     std::optional<Labels> labels;
@@ -101,6 +105,7 @@ class FairseqManifest : public Source {
       const Line label = labels ? labels->next() : Line{};
       visit(described(path(), line->number, [&](Entry& entry) {
         describe(*line, rate, entry);
+        entry.lacks_text = !labels;
         if (labels) labels->describe(label, entry);
       }));
     }
@@ -108,7 +113,15 @@ class FairseqManifest : public Source {
 
   std::vector<fs::path> search_folders() const override { return folders_; }
 
+  bool finds_first_file() const {
+    const std::optional<Line> line = open_rows().next_filled_line();
+    return line && is_utf8(line->text) && io::is_file(find(loose_row_of(line->text).path));
+  }
+
  protected:
+  std::string transcript_advice() const override {
+    return "Put a .wrd, .ltr or .phn file of the same name beside this one.";
+  }
   std::vector<fs::path> listings() const override {
     std::vector<fs::path> files = label_files();
     files.push_back(path());
@@ -134,6 +147,9 @@ class FairseqManifest : public Source {
     for (const char* extension : {".ltr", ".wrd"}) {
       if (is_there(stem.replace_extension(extension))) files.push_back(stem);
     }
+    const bool wants_text = reading().options.transcripts != SourceOptions::Transcripts::kUnused;
+    if (files.empty() && wants_text && is_there(stem.replace_extension(".phn")))
+      files.push_back(stem);
     return files;
   }
 
@@ -158,15 +174,13 @@ class FairseqManifest : public Source {
 
   void describe(const Line& line, int rate, Entry& entry) const {
     line.check();
-    const std::optional<ManifestRow> row = row_of(line.text);
+    const std::optional<ManifestRow> row = is_loose_ ? loose_row_of(line.text) : row_of(line.text);
     if (!row) reject("bad field", "this is not a path, a tab and a count of samples. Correct it.");
-    std::string archive = row->path;
-    const auto size = take_last_number(archive);
-    const auto start = take_last_number(archive);
-    const AudioPlace place =
-        start ? in_part_of_file(*this, archive, *start, size) : in_file(*this, row->path);
+    const std::optional<FilePart> part = file_part_in(row->path);
+    const AudioPlace place = part ? in_part_of_file(*this, part->file, part->start, part->size)
+                                  : in_file(*this, row->path);
     entry.audio.path = place.needs;
-    entry.id = default_id(entry.audio) + (start ? fmt::format(":{}", *start) : "");
+    entry.id = default_id(entry.audio) + (part ? fmt::format(":{}", part->start) : "");
     if (rate > 0) entry.audio.duration = static_cast<double>(row->samples) / rate;
     entry.make_audio = [place, stated = row->samples](AudioReader& reader) {
       Audio audio = place.read(reader, {});
@@ -176,7 +190,7 @@ class FairseqManifest : public Source {
     };
   }
 
-  bool has_root_;
+  bool is_loose_, has_root_;
   std::vector<fs::path> folders_;
   mutable std::mutex mutex_;
   mutable std::optional<int> rate_;
@@ -188,7 +202,13 @@ bool is_fairseq_row(std::string_view line) { return row_of(line).has_value(); }
 
 std::unique_ptr<Source> open_fairseq_manifest(const fs::path& path,
                                               std::shared_ptr<Reading> reading) {
-  return std::make_unique<FairseqManifest>(path, std::move(reading));
+  return std::make_unique<FairseqManifest>(path, std::move(reading), false);
+}
+
+std::unique_ptr<Source> open_loose_fairseq_manifest(const fs::path& path,
+                                                    std::shared_ptr<Reading> reading) {
+  auto manifest = std::make_unique<FairseqManifest>(path, std::move(reading), true);
+  return manifest->finds_first_file() ? std::move(manifest) : nullptr;
 }
 
 }  // namespace headroom::data

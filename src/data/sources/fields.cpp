@@ -66,6 +66,24 @@ const Json* Fields::find(std::string_view key) const {
   return found;
 }
 
+std::vector<std::string> Fields::keys() const {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : object_->get_ref<const Json::object_t&>()) {
+    if (!value.is_null()) keys.push_back(key);
+  }
+  return keys;
+}
+
+bool Fields::is_object(std::string_view key) const {
+  const Json* value = find(key);
+  return value != nullptr && value->is_object();
+}
+
+bool Fields::is_text_or_number(std::string_view key) const {
+  const Json* value = find(key);
+  return value != nullptr && (value->is_string() || value->is_number());
+}
+
 std::optional<std::string> Fields::text(std::string_view key) const {
   const Json* value = find(key);
   if (value == nullptr) return std::nullopt;

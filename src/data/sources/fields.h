@@ -17,6 +17,9 @@ class Fields {
  public:
   explicit Fields(const Line& record);
 
+  std::vector<std::string> keys() const;
+  bool is_object(std::string_view key) const;
+  bool is_text_or_number(std::string_view key) const;
   bool has(std::string_view key) const { return find(key) != nullptr; }
 
   // A number counts as its digits.

@@ -57,9 +57,10 @@ std::string with_nonfinite_wrapped(std::string_view json) {
   return wrapped;
 }
 
-JsonRecords::JsonRecords(const fs::path& path) : path_(path), file_(path) {
-  in_array_ = skip_space() == '[';
-  if (in_array_) file_.get();
+JsonRecords::JsonRecords(const fs::path& path, bool keyed) : path_(path), file_(path) {
+  if (skip_space() != (keyed ? '{' : '[')) return;
+  file_.get();
+  closer_ = keyed ? '}' : ']';
 }
 
 int JsonRecords::skip_space() {
@@ -68,12 +69,15 @@ int JsonRecords::skip_space() {
 }
 
 std::optional<Line> JsonRecords::next() {
-  if (in_array_ && skip_space() == ']') {
+  if (closer_ != 0 && skip_space() == closer_) {
     file_.get();
-    in_array_ = false;
+    closer_ = 0;
   }
-  if (in_array_) return completed({.number = file_.line()});
-
+  if (closer_ != 0) {
+    Line record = completed({.number = file_.line()});
+    if (closer_ == '}') record.text = "{" + record.text + "}";
+    return record;
+  }
   std::optional<Line> line = file_.next_filled_line();
   if (!line) return line;
   const bool opens_object = trim(line->text) == "{";
@@ -88,7 +92,7 @@ Line JsonRecords::completed(Line record) {
   Nesting nesting;
   for (const char byte : record.text) nesting.advance(byte);
   const auto ends_before = [&](int byte) {
-    return nesting.is_outermost() && (!in_array_ || byte == ',' || byte == ']');
+    return nesting.is_outermost() && (closer_ == 0 || byte == ',' || byte == closer_);
   };
   while (!ends_before(file_.peek())) {
     const int byte = file_.get();
@@ -96,7 +100,7 @@ Line JsonRecords::completed(Line record) {
       refuse(
           "{}:{}: the file ends within a JSON {}, so it may be truncated. Copy it again, or write "
           "one JSON object a line.",
-          path_.string(), record.number, in_array_ ? "array" : "object");
+          path_.string(), record.number, closer_ == ']' ? "array" : "object");
     }
     nesting.advance(byte);
     record.too_long |= std::ssize(record.text) >= kMaxLineBytes;

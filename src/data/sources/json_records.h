@@ -20,7 +20,9 @@ std::string with_nonfinite_wrapped(std::string_view json);
 // objects of several lines each, as jq prints them.
 class JsonRecords {
  public:
-  explicit JsonRecords(const fs::path& path);
+  // With `keyed`, it is one object with a member for each record, as SpeechBrain's are. Each record
+  // is then given as an object with that one member.
+  explicit JsonRecords(const fs::path& path, bool keyed = false);
 
   // The text of one value, with the line where it starts; nothing at the end.
   // Refuses an array, or an object of several lines, that is cut short.
@@ -34,7 +36,7 @@ class JsonRecords {
 
   fs::path path_;
   TextFile file_;
-  bool in_array_ = false;
+  char closer_ = 0;  // The bracket that ends the array or object of records, while within it.
   std::optional<bool> is_indented_;  // The first record tells.
 };
 

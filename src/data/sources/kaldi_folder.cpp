@@ -67,7 +67,7 @@ class KaldiFolder : public Source {
   KaldiFolder(const fs::path& folder, std::shared_ptr<Reading> reading)
       : Source(folder, std::move(reading)), reads_features_(prefers_features()) {}
 
-  void for_each(const Visit& visit) const override {
+  void list(const Visit& visit) const override {
     const bool has_segments = has("segments");
     KeyedFile utterances(path() / (reads_features_ ? "feats.scp"
                                    : has_segments  ? "segments"
@@ -85,9 +85,11 @@ class KaldiFolder : public Source {
     if (joined.texts) list_texts_without_audio(utterances, visit);
   }
 
+  bool gives_kaldi_features() const override { return reads_features_; }
   std::vector<fs::path> search_folders() const override { return recipe_folders(path()); }
 
  protected:
+  std::string transcript_advice() const override { return "Add the file `text` to this folder."; }
   std::vector<fs::path> listings() const override {
     std::vector<fs::path> files;
     for (const char* name :
@@ -139,10 +141,35 @@ class KaldiFolder : public Source {
     return shift;
   }
 
+  // As ESPnet lists them. Nothing unless that is the only way to find the audio.
+  std::optional<AudioPlace> in_file_for_each_channel(const std::string& written) const {
+    if (written.find_first_of(" \t") == std::string::npos || can_find(written)) return std::nullopt;
+    std::vector<ChannelInput> files;
+    std::istringstream words(written);
+    for (std::string file; words >> file;) {
+      if (!can_find(file)) return std::nullopt;
+      files.push_back({in_file(*this, file)});
+    }
+    if (files.empty()) return std::nullopt;
+    const AudioPlace all = averaged(files);
+    return AudioPlace{
+        all.needs, [all, files](AudioReader& reader, AudioSpan span) {
+          const std::optional<int> channel = std::exchange(span.channel, std::nullopt);
+          if (!channel) return all.read(reader, span);
+          if (*channel >= std::ssize(files)) {
+            reject("bad field",
+                   "the recording has no channel {}, only 0 to {}. Correct the channel.", *channel,
+                   files.size() - 1);
+          }
+          return files[*channel].place.read(reader, span);
+        }};
+  }
+
   AudioPlace place_of(const std::string& written) const {
     if (written.ends_with('|')) {
       return from_command(*this, std::string(trim(written.substr(0, written.size() - 1))));
     }
+    if (auto channels = in_file_for_each_channel(written)) return *channels;
     if (written.ends_with(']')) return in_file(*this, written);
     const ArkPlace ark(written);
     return ark.offset ? in_part_of_file(*this, ark.path, *ark.offset, std::nullopt)
@@ -160,6 +187,7 @@ class KaldiFolder : public Source {
       place_of(line.value).attach_to(entry);
       entry.audio.duration = stated_seconds(joined, entry);  // Kaldi crops nothing by it.
     }
+    entry.lacks_text = !joined.texts;
     if (!joined.texts) return;
     const KeyedLine* text = joined.texts->find(line.key);
     if (text == nullptr) {
@@ -185,6 +213,9 @@ class KaldiFolder : public Source {
   void describe_features(const KeyedLine& line, Joined& joined, Entry& entry) const {
     const ArkPlace place(line.value);
     entry.audio = {.path = place.path, .duration = stated_seconds(joined, entry)};
+    entry.original_audio = [this, id = entry.id](AudioReader& reader) {
+      return audio_of(id, reader);
+    };
     // Kaldi's scripts name an ark for what it holds: raw_mfcc_train.1.ark.
     std::string kind;
     for (const char* other : {"mfcc", "plp"}) {
@@ -198,6 +229,19 @@ class KaldiFolder : public Source {
       return StoredFeatures{std::move(matrix.values), static_cast<int>(matrix.columns), kind, shift,
                             duration};
     };
+  }
+
+  // It reads the lists anew, so it is for single utterances.
+  Audio audio_of(const std::string& id, AudioReader& reader) const {
+    const auto value_in = [&](const char* name, const std::string& key) {
+      std::optional<KeyedFile> file = open_if(name, true);
+      const KeyedLine* line = file ? file->find(key) : nullptr;
+      if (line == nullptr) reject(kMissingAudio, "`{:.100}` is not in {}. Add it.", key, name);
+      return line->value;
+    };
+    if (!has("segments")) return place_of(value_in("wav.scp", id)).read(reader, {});
+    const KaldiSegment segment(value_in("segments", id));
+    return place_of(value_in("wav.scp", segment.recording)).read(reader, segment.span);
   }
 
   // 0 if no file says.

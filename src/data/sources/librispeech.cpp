@@ -39,7 +39,7 @@ class LibriSpeech : public Source {
         transcripts_(std::move(transcripts)),
         untranscribed_(std::move(untranscribed)) {}
 
-  void for_each(const Visit& visit) const override {
+  void list(const Visit& visit) const override {
     for (const fs::path& transcript : transcripts_) list_chapter(transcript, visit);
     for (const fs::path& folder : untranscribed_) {
       visit(described(folder, 0, [](Entry&) {

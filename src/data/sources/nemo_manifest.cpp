@@ -7,29 +7,53 @@
 #include "data/sources/fields.h"
 #include "data/sources/json_records.h"
 #include "data/sources/paths.h"
+#include "data/sources/record.h"
 #include "data/sources/tarred_set.h"
 #include "data/unicode.h"
 
 namespace headroom::data {
 namespace {
 
-AudioSpan span_of(const Fields& fields) {
-  const std::string path =
-      fields.text(fields.has("audio_filename") ? "audio_filename" : "audio_filepath").value_or("");
-  if (path.empty()) {
-    reject("bad field", "there is no `audio_filepath`. Add the audio file's path under that key.");
-  }
-  require_plain_path(path);
-  AudioSpan span{.path = path,
-                 .offset = fields.seconds("offset").value_or(0),
-                 .duration = fields.seconds("duration").value_or(0)};
+using enum FieldNames::Role;
 
-  const char* key = fields.has("channel_selector") ? "channel_selector" : "channel";
-  if (fields.text(key) == "average") return span;
-  if (const std::vector<int> channel = fields.channels(key); !channel.empty()) {
-    span.channel = channel.front();
+// Whether the file is one object, with a member for each utterance.
+bool is_keyed_by_id(const fs::path& path) {
+  try {
+    const std::optional<Line> first = JsonRecords(path, true).next();
+    if (!first) return false;
+    const Fields member(*first);
+    const std::vector<std::string> keys = member.keys();
+    if (keys.size() != 1 || !member.is_object(keys.front()) || FieldNames(keys).others.empty())
+      return false;
+    const Fields whole = required(member.object(keys.front()), keys.front());
+    // A line of JSON may begin with an object too, but goes on with its audio.
+    JsonRecords members(path, true);
+    for (int tried = 0; tried < RepeatedFiles::kRecordsStudied; ++tried) {
+      const std::optional<Line> next = members.next();
+      if (!next) break;
+      if (FieldNames(Fields(*next).keys())[kPath]) return false;
+    }
+    return FieldNames(whole.keys())[kPath].has_value();
+  } catch (const IoError&) {
+    throw;
+  } catch (const Error&) {
+    return false;
   }
-  return span;
+}
+
+// The lines of a manifest mostly have the same keys, whose meaning is worked out once.
+const FieldNames& names_of(const Fields& fields, FieldNames& last) {
+  std::vector<std::string> keys = fields.keys();
+  if (keys != last.names) last = FieldNames(std::move(keys));
+  return last;
+}
+
+// Empty unless a field of this record is the path itself.
+std::string path_in(const Fields& fields, const FieldNames& names) {
+  // Of its two keys, NeMo prefers this one.
+  if (fields.has("audio_filename")) return fields.text("audio_filename").value_or("");
+  if (!names[kPath] || fields.is_object(names.name_of(kPath))) return "";
+  return fields.text(names.name_of(kPath)).value_or("");
 }
 
 std::string read_transcript(const fs::path& path) {
@@ -53,16 +77,25 @@ std::string read_transcript(const fs::path& path) {
 
 class NemoManifest : public Source {
  public:
-  using Source::Source;
+  NemoManifest(const fs::path& path, std::shared_ptr<Reading> reading)
+      : Source(path, std::move(reading)), is_keyed_(is_keyed_by_id(path)) {
+    RepeatedFiles repeats;
+    for_each_record(RepeatedFiles::kRecordsStudied,
+                    [&](int64_t, const Fields& fields, const FieldNames& names) {
+                      repeats.add(path_in(fields, names));
+                    });
+    files_repeat_ = repeats.found();
+  }
 
-  void for_each(const Visit& visit) const override {
-    JsonRecords records(path());
+  void list(const Visit& visit) const override {
+    JsonRecords records(path(), is_keyed_);
+    FieldNames names;
     while (const auto record = records.next()) {
       bool skipped = false;
       Entry entry = described(path(), record->number, [&](Entry& into) {
-        const Fields fields(*record);
+        const Fields fields = fields_of(*record, into.id);
         skipped = fields.is_true("_skipme");
-        if (!skipped) describe(fields, into);
+        if (!skipped) describe(fields, names_of(fields, names), into);
       });
       if (!skipped) visit(std::move(entry));
     }
@@ -72,37 +105,116 @@ class NemoManifest : public Source {
     return {folder_of(path()), fs::current_path()};
   }
 
- private:
-  void describe(const Fields& fields, Entry& entry) const {
-    entry.audio = span_of(fields);
-    entry.has_offset = fields.has("offset");
-    entry.id = fields.text("id").value_or("");
-    if (entry.id.empty()) entry.id = default_id(entry.audio);
-    entry.text = transcript_of(fields);
-
-    // A tar's members have no folder. The manifest that was tarred may lie beside the tars too.
-    const std::string name = entry.audio.path;
-    if (name.find('/') != std::string::npos || tars().empty()) return;
-    const auto shard = fields.number("shard_id", 0, 1e15, "the number of a tar");
-    if (shard || !can_find(name)) tars().place_of(name, shard).attach_to(entry);
+ protected:
+  std::string transcript_advice() const override {
+    return R"(Give it under `text`, and write "" where nothing is said.)";
   }
 
-  std::string transcript_of(const Fields& fields) const {
-    if (auto text = fields.text("text")) return *text;
+ private:
+  // Sets `id` if the record is listed under one.
+  Fields fields_of(const Line& record, std::string& id) const {
+    Fields fields(record);
+    if (!is_keyed_) return fields;
+    const std::vector<std::string> keys = fields.keys();
+    if (keys.size() != 1)
+      reject("bad JSON", "this is not an id with an object after it. Correct it.");
+    id = keys.front();
+    return required(fields.object(id), id);
+  }
+
+  // Visits up to `most` records, and passes over broken ones: list() reports those.
+  template <class Use>
+  void for_each_record(int64_t most, const Use& use) const {
+    JsonRecords records(path(), is_keyed_);
+    FieldNames names;
+    for (std::optional<Line> record; most-- > 0 && (record = records.next());) {
+      try {
+        std::string id;
+        const Fields fields = fields_of(*record, id);
+        use(record->number, fields, names_of(fields, names));
+      } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch)
+      }
+    }
+  }
+
+  void describe(const Fields& fields, const FieldNames& names, Entry& entry) const {
+    if (names[kId]) entry.id = fields.text(names.name_of(kId)).value_or("");
+    const std::optional<std::string> text = transcript_of(fields, names);
+    entry.text = text.value_or("");
+    entry.lacks_text = !text;
+    if (names[kChannel] && fields.text(names.name_of(kChannel)) != "average") {
+      const std::vector<int> channels = fields.channels(names.name_of(kChannel));
+      if (!channels.empty()) entry.audio.channel = channels.front();
+    }
+    // SpeechBrain and Hugging Face's data sets may nest the path, with its span, in an object.
+    if (names[kPath] && fields.is_object(names.name_of(kPath))) {
+      const Fields inner = required(fields.object(names.name_of(kPath)), names.name_of(kPath));
+      const FieldNames inner_names(inner.keys());
+      const bool has_span =
+          inner_names[kStart] || inner_names[kEnd] || !inner_names.unclear_spans.empty();
+      describe_place(has_span ? inner : fields, has_span ? inner_names : names,
+                     path_in(inner, inner_names), entry);
+    } else {
+      describe_place(fields, names, path_in(fields, names), entry);
+    }
+    if (entry.make_audio || tars().empty()) return;
+    // The manifest that was tarred may lie beside the tars too. Its paths have folders.
+    const std::string name = entry.audio.path;
+    const auto shard = shard_of(fields);
+    if ((shard && name.find('/') == std::string::npos) || !can_find(name))
+      tars().place_of(name, shard, entry.line).attach_to(entry);
+  }
+
+  void describe_place(const Fields& fields, const FieldNames& names, const std::string& written,
+                      Entry& entry) const {
+    if (written.empty())
+      reject("bad field",
+             "there is no `audio_filepath`. Add the audio file's path under that key.");
+    const UtteranceRecord record{
+        names,
+        [&](size_t index) {
+          const std::string& key = names.names[index];
+          return fields.is_text_or_number(key) ? fields.text(key).value_or("") : "";
+        },
+        [&](FieldNames::Role role) { return fields.seconds(names.name_of(role)); }};
+    describe_audio(*this, record, written, files_repeat_, entry);
+  }
+
+  std::optional<std::string> transcript_of(const Fields& fields, const FieldNames& names) const {
+    if (auto text = fields.text("text")) return text;
     if (const auto file = fields.text("text_filepath")) return read_transcript(find(*file));
-    if (auto text = fields.text("normalized_text")) return *text;
+    if (auto text = fields.text("normalized_text")) return text;
+    // `words` may be a list, of words with their times.
+    if (names[kText] && fields.is_text_or_number(names.name_of(kText)))
+      return fields.text(names.name_of(kText));
     if (fields.has("token_labels")) {
       reject("bad field", "`token_labels` is not read. Give the transcript as `text`.");
     }
-    return "";
+    return std::nullopt;
+  }
+
+  static std::optional<int64_t> shard_of(const Fields& fields) {
+    return fields.number("shard_id", 0, 1e15, "the number of a tar");
+  }
+
+  TarredSet::LinesByName lines_of_shard(std::optional<int64_t> shard) const {
+    TarredSet::LinesByName lines;
+    for_each_record(INT64_MAX, [&](int64_t line, const Fields& fields, const FieldNames& names) {
+      if (shard_of(fields) == shard) lines[path_in(fields, names)].push_back(line);
+    });
+    std::erase_if(lines, [](const auto& each) { return each.second.size() == 1; });
+    return lines;
   }
 
   const TarredSet& tars() const {
     const std::lock_guard lock(mutex_);
-    if (!tars_) tars_.emplace(path(), reading());
+    if (!tars_)
+      tars_.emplace(path(), reading(), [this](auto shard) { return lines_of_shard(shard); });
     return *tars_;
   }
 
+  const bool is_keyed_;
+  bool files_repeat_ = false;
   mutable std::mutex mutex_;
   mutable std::optional<TarredSet> tars_;
 };

@@ -60,7 +60,7 @@ std::unique_ptr<Source> open_text(const fs::path& path, const Shared& reading) {
     const std::optional<Line> line = file.next_filled_line();
     if (!line) break;
     if (auto header = TableHeader::find_in(*line)) {
-      if (header->columns[TableHeader::kText]) return open_table(path, *header, reading);
+      if (header->columns[FieldNames::kText]) return open_table(path, *header, reading);
       if (!without_text || header->row.cells.size() > without_text->row.cells.size()) {
         without_text = std::move(header);
       }
@@ -76,6 +76,7 @@ std::unique_ptr<Source> open_text(const fs::path& path, const Shared& reading) {
   }
   if (without_text) return open_table(path, *without_text, reading);
   if (lines == 0) return open_nemo_manifest(path, reading);
+  if (auto manifest = open_loose_fairseq_manifest(path, reading)) return manifest;
   refuse(
       "{}: this is not a list of utterances in a known layout. Give JSON lines with "
       "`audio_filepath`, Lhotse's cuts, fairseq's .tsv, or a table whose header names `path` and "

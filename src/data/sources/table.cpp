@@ -4,13 +4,14 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "data/sources/audio_place.h"
 #include "data/sources/paths.h"
+#include "data/sources/reading.h"
+#include "data/sources/record.h"
 
 namespace headroom::data {
 namespace {
 
-using enum TableHeader::Role;
+using enum FieldNames::Role;
 
 // Such as 1,234, whose mark may be a decimal one or may group thousands.
 bool is_ambiguous(std::string_view number, char mark) {
@@ -48,7 +49,7 @@ class Table : public Source {
     folders_.insert(folders_.end(), {folder_of(path), fs::current_path()});
   }
 
-  void for_each(const Visit& visit) const override {
+  void list(const Visit& visit) const override {
     for (DelimitedRows rows = open_rows(); const auto row = rows.next();) {
       if (row->cells == header_.row.cells) continue;  // Of a table that was appended.
       visit(described(path(), row->line, [&](Entry& entry) { describe(*row, entry); }));
@@ -57,46 +58,52 @@ class Table : public Source {
 
   std::vector<fs::path> search_folders() const override { return folders_; }
 
+ protected:
+  std::string transcript_advice() const override { return "Add a column called `text`."; }
+
  private:
   DelimitedRows open_rows() const { return {path(), header_.dialect, header_.row.line}; }
-  const std::string& name_of(const TableHeader::Column& column) const {
+  const std::string& name_of(const FieldNames::Field& column) const {
     return header_.row.cells[column.index];
   }
 
   void check_header() const {
-    for (const auto& column : header_.columns) {
+    for (const auto& column : header_.columns.fields) {
       if (!column || !column->is_repeated) continue;
       refuse("{}:{}: two columns are called `{}`. Rename the one that should not be read.",
              path().string(), header_.row.line, name_of(*column));
     }
-    if (header_.columns[kText] || header_.other_names.empty()) return;
+    const bool needs_text = reading().options.transcripts == SourceOptions::Transcripts::kUsed;
+    if (!needs_text || header_.columns[kText] || header_.columns.others.empty()) return;
     refuse(
         "{}:{}: none of the columns {:.300} is known to hold transcripts. Call that one `text`, or "
         "add an empty one of that name.",
-        path().string(), header_.row.line, join(header_.other_names, ", "));
+        path().string(), header_.row.line, join(header_.columns.others, ", "));
   }
 
   void study_first_rows() {
-    constexpr int kRowsStudied = 1000;
+    RepeatedFiles repeats;
     DelimitedRows rows = open_rows();
     most_cells_ = header_.row.cells.size();
-    for (int count = 0; count < kRowsStudied && decimal_mark_ == 0; ++count) {
+    for (int count = 0; count < RepeatedFiles::kRecordsStudied; ++count) {
       const std::optional<Row> row = rows.next();
       if (!row) break;
       // Some programs end every row with a delimiter, and not the header.
       if (count == 0) most_cells_ = std::max(most_cells_, row->cells.size());
-      for (const auto role : {kOffset, kEnd, kDuration}) {
+      repeats.add(cell(*row, kPath));
+      for (const auto role : {kStart, kEnd, kDuration}) {
         if (decimal_mark_ == 0) decimal_mark_ = decimal_mark_of(cell(*row, role));
       }
     }
+    files_repeat_ = repeats.found();
   }
 
-  std::string cell(const Row& row, TableHeader::Role role) const {
+  std::string cell(const Row& row, FieldNames::Role role) const {
     const auto& column = header_.columns[role];
     return column && column->index < row.cells.size() ? row.cells[column->index] : "";
   }
 
-  std::optional<double> seconds(const Row& row, TableHeader::Role role) const {
+  std::optional<double> time(const Row& row, FieldNames::Role role) const {
     const auto& column = header_.columns[role];
     const std::string number = cell(row, role);
     if (!column || number.empty()) return std::nullopt;
@@ -115,7 +122,7 @@ class Table : public Source {
       reject("bad field", "`{}` is {:.60}. Make it a number, 0 or more, such as 1.5.",
              name_of(*column), number);
     }
-    return *value / column->units_per_second;
+    return value;
   }
 
   void check_width(const Row& row) const {
@@ -137,33 +144,22 @@ class Table : public Source {
   void describe(const Row& row, Entry& entry) const {
     if (row.problem) throw *row.problem;
     check_width(row);
-    const std::string written = cell(row, kPath);
-    require_plain_path(written);
-    entry.audio.path = written;
-    // Early releases of Common Voice leave the extension out.
-    if (!entry.audio.path.has_extension() && !can_find(written)) entry.audio.path += ".mp3";
-    describe_span(row, entry);
+    describe_channel(row, entry.audio);
     entry.id = cell(row, kId);
-    if (entry.id.empty()) entry.id = default_id(entry.audio);
     entry.text = cell(row, kText);
+    entry.lacks_text = !header_.columns[kText];
+    std::string written = cell(row, kPath);
+    // Early releases of Common Voice leave the extension out.
+    if (!written.empty() && !fs::path(written).has_extension() && !can_find(written))
+      written += ".mp3";
+    const UtteranceRecord record{
+        header_.columns,
+        [&](size_t index) { return index < row.cells.size() ? row.cells[index] : ""; },
+        [&](FieldNames::Role role) { return time(row, role); }};
+    describe_audio(*this, record, written, files_repeat_, entry);
   }
 
-  void describe_span(const Row& row, Entry& entry) const {
-    AudioSpan& span = entry.audio;
-    const std::optional<double> offset = seconds(row, kOffset), end = seconds(row, kEnd);
-    span.offset = offset.value_or(0);
-    span.duration = seconds(row, kDuration).value_or(0);
-    entry.has_offset = offset || end;
-    if (end) {
-      const double length = *end - span.offset;
-      if (length <= 0 ||
-          (span.duration > 0 && std::abs(span.duration - length) > kEndToleranceSeconds)) {
-        reject("bad field", "a span from {} to {} does not {}. Give all the times in seconds.",
-               span.offset, *end, length <= 0 ? "go forward" : "last as long as its duration");
-      }
-      span.duration = length;
-      span.exact = true;
-    }
+  void describe_channel(const Row& row, AudioSpan& span) const {
     if (const std::string channel = cell(row, kChannel); !channel.empty()) {
       const double number = parse_number(channel).value_or(-1);
       if (number < 0 || number > INT16_MAX || number != std::floor(number)) {
@@ -176,6 +172,7 @@ class Table : public Source {
   TableHeader header_;
   std::vector<fs::path> folders_;
   size_t most_cells_ = 0;
+  bool files_repeat_ = false;
   char decimal_mark_ = 0;  // The first that a time shows for certain.
 };
 

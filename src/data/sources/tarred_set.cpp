@@ -38,8 +38,8 @@ std::vector<fs::path> tarred_manifests_in(const fs::path& folder) {
   return manifests;
 }
 
-TarredSet::TarredSet(const fs::path& manifest, Reading& reading)
-    : reading_(reading), folder_(folder_of(manifest)) {
+TarredSet::TarredSet(const fs::path& manifest, Reading& reading, FindLines find_lines)
+    : reading_(reading), find_lines_(std::move(find_lines)), folder_(folder_of(manifest)) {
   if (folder_.lexically_normal().string().ends_with(kShardedManifests)) {
     folder_ = folder_.lexically_normal().parent_path();
   }
@@ -49,40 +49,80 @@ TarredSet::TarredSet(const fs::path& manifest, Reading& reading)
   }
 }
 
-AudioPlace TarredSet::place_of(const std::string& name, std::optional<int64_t> shard) const {
+AudioPlace TarredSet::place_of(const std::string& name, std::optional<int64_t> shard,
+                               int64_t line) const {
+  fs::path tar = tars_.front();
   if (shard) {
     const auto number = std::lower_bound(numbers_.begin(), numbers_.end(), *shard);
-    const fs::path tar = number != numbers_.end() && *number == *shard
-                             ? tars_[number - numbers_.begin()]
-                             : folder_ / fmt::format("audio_{}.tar", *shard);
+    tar = number != numbers_.end() && *number == *shard
+              ? tars_[number - numbers_.begin()]
+              : folder_ / fmt::format("audio_{}.tar", *shard);
     reading_.check_archive(tar);
-    return in_bytes(tar, tar / name, [this, tar, name] {
-      if (auto bytes = open_member(tar, name)) return *bytes;
-      reject(kMissingAudio, "{} has no member {:.300}. Check `shard_id`.", tar.string(), name);
-    });
+  } else if (!checked_all_.exchange(true)) {
+    for (const fs::path& each : tars_) reading_.check_archive(each);
   }
-  if (!checked_all_.exchange(true)) {
-    for (const fs::path& tar : tars_) reading_.check_archive(tar);
-  }
-  return in_bytes(tars_.front(), folder_ / "*" / name, [this, name] {
-    for (size_t tried = 0, first = last_used_; tried < tars_.size(); ++tried) {
-      const size_t index = (first + tried) % tars_.size();
-      if (auto bytes = open_member(tars_[index], name)) {
-        last_used_ = index;
-        return *bytes;
-      }
-    }
-    reject(kMissingAudio, "{:.300} is not in {}, nor in any of its tars. Check the path.", name,
-           folder_.string());
-  });
+  return {tar, [=, this](AudioReader& reader, AudioSpan span) {
+            const Choice choice = choose(name, shard, tar, line);
+            const ByteRange bytes = choice.archive->open(*choice.member);
+            span.path = fmt::format("{}:{}", bytes.name(), choice.member->start);
+            return reader.read(span, [&] { return bytes; });
+          }};
 }
 
-std::optional<ByteRange> TarredSet::open_member(const fs::path& tar,
-                                                const std::string& name) const {
+std::vector<TarredSet::Choice> TarredSet::members_called(const std::string& name,
+                                                         const fs::path& tar) const {
   const auto archive = reading_.archive(tar, kMissingAudio);
-  const Archive::Member* member = archive->find(name);
-  if (member == nullptr) member = archive->find(without_span_number(name));
-  return member != nullptr ? std::optional(archive->open(*member)) : std::nullopt;
+  const Archive::Member* last = archive->find(name);
+  if (last == nullptr) last = archive->find(without_span_number(name));
+  if (last == nullptr) return {};
+  if (!archive->has_repeated_names()) return {{archive, last}};
+  std::vector<Choice> all;
+  for (const Archive::Member& member : archive->members()) {
+    if (member.name == last->name) all.push_back({archive, &member});
+  }
+  return all;
+}
+
+std::vector<int64_t> TarredSet::lines_with(const std::string& name,
+                                           std::optional<int64_t> shard) const {
+  const auto lines =
+      lines_.get(std::to_string(shard.value_or(-1)), [&] { return find_lines_(shard); });
+  const auto found = lines->find(name);
+  return found != lines->end() ? found->second : std::vector<int64_t>();
+}
+
+TarredSet::Choice TarredSet::choose(const std::string& name, std::optional<int64_t> shard,
+                                    const fs::path& tar, int64_t line) const {
+  std::vector<Choice> members;
+  if (shard) {
+    members = members_called(name, tar);
+    if (members.empty())
+      reject(kMissingAudio, "{} has no member {:.300}. Check `shard_id`.", tar.string(), name);
+  } else {
+    // A name on one line is taken from the first tar that has it, which is mostly the last one
+    // used.
+    const bool is_repeated = !lines_with(name, shard).empty();
+    const size_t first = is_repeated ? 0 : last_used_.load();
+    for (size_t tried = 0; tried < tars_.size() && (is_repeated || members.empty()); ++tried) {
+      last_used_ = (first + tried) % tars_.size();
+      std::ranges::copy(members_called(name, tars_[(first + tried) % tars_.size()]),
+                        std::back_inserter(members));
+    }
+    if (members.empty()) {
+      reject(kMissingAudio, "{:.300} is not in {}, nor in any of its tars. Check the path.", name,
+             folder_.string());
+    }
+  }
+  if (members.size() == 1) return members.front();
+  // NeMo writes the lines and the members in the same order.
+  const std::vector<int64_t> lines = lines_with(name, shard);
+  if (lines.size() == members.size() && std::ranges::count(lines, line) == 1)
+    return members[std::ranges::find(lines, line) - lines.begin()];
+  reject("repeated member",
+         "{} members of {} are called {:.300}, and {} lines name it, so it is not known which is "
+         "meant. Make the tars again, with a name of its own for each member.",
+         members.size(), shard ? tar.string() : "the tars", name,
+         std::max<size_t>(lines.size(), 1));
 }
 
 }  // namespace headroom::data

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <optional>
 #include <vector>
 
+#include "data/archive.h"
+#include "data/memo.h"
 #include "data/sources/audio_place.h"
 
 namespace headroom::data {
@@ -14,16 +17,30 @@ std::vector<fs::path> tarred_manifests_in(const fs::path& folder);
 // The files audio_N.tar that go with a NeMo manifest.
 class TarredSet {
  public:
-  TarredSet(const fs::path& manifest, Reading& reading);
+  // The manifest's lines that give this shard, or none, for each name that is on several of them.
+  using LinesByName = std::map<std::string, std::vector<int64_t>>;
+  using FindLines = std::function<LinesByName(std::optional<int64_t> shard)>;
+
+  TarredSet(const fs::path& manifest, Reading& reading, FindLines find_lines);
 
   bool empty() const { return tars_.empty(); }
   // Old manifests do not say which shard has a member.
-  AudioPlace place_of(const std::string& name, std::optional<int64_t> shard) const;
+  AudioPlace place_of(const std::string& name, std::optional<int64_t> shard, int64_t line) const;
 
  private:
-  std::optional<ByteRange> open_member(const fs::path& tar, const std::string& name) const;
+  // Which of the members of a name is meant: a tar may repeat one, and so may the tars of a set.
+  struct Choice {
+    std::shared_ptr<const Archive> archive;
+    const Archive::Member* member;
+  };
+  std::vector<Choice> members_called(const std::string& name, const fs::path& tar) const;
+  std::vector<int64_t> lines_with(const std::string& name, std::optional<int64_t> shard) const;
+  Choice choose(const std::string& name, std::optional<int64_t> shard, const fs::path& tar,
+                int64_t line) const;
 
   Reading& reading_;
+  FindLines find_lines_;
+  mutable Memo<LinesByName> lines_{4, 1 << 16};
   fs::path folder_;
   std::vector<fs::path> tars_;
   std::vector<int64_t> numbers_;

@@ -19,13 +19,12 @@ class CharacterTokenizer : public Tokenizer {
   int size() const override { return static_cast<int>(alphabet_.size()) + first_; }
   int32_t unknown_id() const override { return first_ - 1; }
 
-  std::vector<int32_t> encode(std::string_view text) const override {
+  std::vector<int32_t> split(std::string_view text) const override {
     std::vector<int32_t> tokens;
     for (const char32_t character : code_points(text)) {
       const auto known = ids_.find(character);
       tokens.push_back(known == ids_.end() ? unknown_id() : known->second);
     }
-    std::erase(tokens, -1);
     return tokens;
   }
 

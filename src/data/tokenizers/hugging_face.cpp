@@ -73,7 +73,7 @@ class HuggingFaceTokenizer : public Tokenizer {
   int size() const override { return static_cast<int>(texts_.size()); }
   int32_t unknown_id() const override { return unknown_; }
 
-  std::vector<int32_t> encode(std::string_view text) const override {
+  std::vector<int32_t> split(std::string_view text) const override {
     std::vector<int32_t> tokens;
     size_t start = 0;
     for (size_t at = 0; at < text.size();) {

@@ -14,8 +14,15 @@ class LetterTokenizer final : public Tokenizer {
   explicit LetterTokenizer(Letters letters) : letters_(std::move(letters)) {
     for (int32_t id = 0; id < size(); ++id) {
       const std::string& text = spelling(id);
+      if (text.empty()) continue;
       ids_.emplace(text == letters_.word_delimiter ? " " : text, id);
       longest_ = std::max(longest_, text.size());
+    }
+    // Texts come in NFC, which a piece of several characters need not be in.
+    for (int32_t id = 0; id < size(); ++id) {
+      const std::string composed = to_nfc(spelling(id));
+      if (composed != spelling(id)) ids_.emplace(composed, id);
+      longest_ = std::max(longest_, composed.size());
     }
   }
 
@@ -26,7 +33,7 @@ class LetterTokenizer final : public Tokenizer {
   }
 
   // The longest piece that fits, as some vocabularies have digraphs or tags.
-  std::vector<int32_t> encode(std::string_view given) const override {
+  std::vector<int32_t> split(std::string_view given) const override {
     const std::string spelled = letters_.lower_case ? in_upper_case(given) : std::string(given);
     std::vector<int32_t> tokens;
     for (std::string_view text = spelled; !text.empty();) {
@@ -42,7 +49,7 @@ class LetterTokenizer final : public Tokenizer {
   }
 
   std::string piece(int32_t id) const override {
-    if (id == unknown_id()) return std::string(kUnknownText);
+    if (id == unknown_id() || spelling(id).empty()) return std::string(kUnknownText);
     if (spelling(id) == letters_.word_delimiter) return " ";
     return letters_.lower_case ? in_lower_case(spelling(id)) : spelling(id);
   }

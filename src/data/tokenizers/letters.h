@@ -13,7 +13,7 @@ inline constexpr const char* kLettersFile = "letters.json";
 // The vocabulary of a wav2vec 2.0 model, numbered as Transformers or fairseq numbered its outputs.
 // A tokenizer leaves the blank out, so its ids after that place are lower by one.
 struct Letters {
-  std::vector<std::string> pieces;  // With the blank.
+  std::vector<std::string> pieces;  // With the blank. Empty for an id that no piece has.
   int blank = 0, unknown = 0;
   std::string word_delimiter = "|";
   bool lower_case = false;  // The pieces are in upper case, but the texts are not.

@@ -32,7 +32,7 @@ class SentencePieceTokenizer : public Tokenizer {
   int size() const override { return processor_.GetPieceSize(); }
   int32_t unknown_id() const override { return processor_.unk_id(); }
 
-  std::vector<int32_t> encode(std::string_view text) const override {
+  std::vector<int32_t> split(std::string_view text) const override {
     return processor_.EncodeAsIds({text.data(), text.size()});
   }
 
@@ -64,6 +64,8 @@ class SentencePieceTokenizer : public Tokenizer {
     make_folder(folder);
     write_file(folder / kSentencePieceFile, model_);
   }
+
+  const std::string& model() const { return model_; }
 
  private:
   std::string model_;
@@ -110,6 +112,10 @@ std::string with_spaces(std::string_view piece) {
 
 std::unique_ptr<Tokenizer> parse_sentence_piece(std::string model, const fs::path& path) {
   return std::make_unique<SentencePieceTokenizer>(std::move(model), path);
+}
+
+const std::string& sentence_piece_model(const Tokenizer& tokenizer) {
+  return dynamic_cast<const SentencePieceTokenizer&>(tokenizer).model();
 }
 
 std::unique_ptr<Tokenizer> train_sentence_piece(const TokenizerConfig& config,

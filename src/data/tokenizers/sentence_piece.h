@@ -19,6 +19,8 @@ std::string with_spaces(std::string_view piece);
 
 // `path` is for messages.
 std::unique_ptr<Tokenizer> parse_sentence_piece(std::string model, const fs::path& path);
+// The file's contents, of a tokenizer that came from there.
+const std::string& sentence_piece_model(const Tokenizer& tokenizer);
 
 std::unique_ptr<Tokenizer> train_sentence_piece(const TokenizerConfig& config,
                                                 const std::vector<std::string>& sentences);

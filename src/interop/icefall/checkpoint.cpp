@@ -104,6 +104,7 @@ bool is_checkpoint(const checkpoint::TorchFile& file) {
 
 SavedModel open_checkpoint(const checkpoint::TorchFile& file, const fs::path& path) {
   auto weights = std::make_unique<TensorView>(file.tensors(*file.root().find("model")));
+  weights->drop_wrappers();
   const Notes notes = read_notes(file, path);
   Settings settings = read_architecture(*weights, notes.front_end.mel_bins, notes.position_width);
   Setting unmasked = option(file, path, "encoder_unmasked_dim", "model.zipformer.unmasked_widths");

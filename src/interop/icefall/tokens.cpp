@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "base/io/names.h"
 #include "base/log.h"
+#include "data/byte_range.h"
 #include "data/text_file.h"
+#include "data/tokenizers/byte_level.h"
 #include "data/tokenizers/sentence_piece.h"
 #include "interop/vocabulary.h"
 
@@ -16,16 +18,29 @@ namespace {
 
 using Type = Vocabulary::Type;
 
+std::unique_ptr<data::Tokenizer> read_pieces(const fs::path& path) {
+  return data::parse_sentence_piece(data::ByteRange(path, "missing tokenizer").read(0, 256 * kMiB),
+                                    path);
+}
+
 fs::path find_file(const fs::path& given, const fs::path& checkpoint, int outputs) {
   if (!given.empty() && !io::is_folder(given)) return given;
   const fs::path own = fs::absolute(checkpoint).parent_path();
-  const std::string lang = fmt::format("data/lang_bpe_{}", outputs);
-  std::vector<fs::path> folders = {own, own / ".." / lang, own / "../.." / lang};
+  std::vector<fs::path> folders = {own};
+  for (const char* kind : {"bpe", "bbpe"}) {
+    const std::string lang = fmt::format("data/lang_{}_{}", kind, outputs);
+    folders.insert(folders.end(), {own / ".." / lang, own / "../.." / lang});
+  }
   if (!given.empty()) folders = {given};
   for (const fs::path& folder : folders) {
-    for (const char* name : {"bpe.model", "tokens.txt"}) {
-      if (io::exists(folder / name)) return folder / name;
+    const fs::path list = folder / "tokens.txt";
+    for (const char* name : {"bpe.model", data::kByteLevelFile}) {
+      // A recipe that mixes characters with BPE has such a model for only some of its tokens.
+      if (io::exists(folder / name) &&
+          (!io::exists(list) || read_pieces(folder / name)->size() == outputs))
+        return folder / name;
     }
+    if (io::exists(list)) return list;
   }
   refuse("{}: this file does not hold its tokens. Put the model's bpe.model or tokens.txt in {}.",
          checkpoint.string(), folders.front().string());
@@ -78,8 +93,8 @@ std::unique_ptr<data::Tokenizer> read_tokens(const fs::path& given, const fs::pa
                                              int outputs) {
   const fs::path path = find_file(given, checkpoint, outputs);
   const bool is_model = path.extension() == ".model";
-  Vocabulary vocabulary = is_model ? vocabulary_of(*data::load_tokenizer(path))
-                                   : from_symbols(read_symbols(path, outputs));
+  Vocabulary vocabulary =
+      is_model ? vocabulary_of(*read_pieces(path)) : from_symbols(read_symbols(path, outputs));
   std::vector<Vocabulary::Piece>& pieces = vocabulary.pieces;
   const bool has_unknown = std::any_of(pieces.begin() + 1, pieces.end(), [](const auto& piece) {
     return piece.type == Type::kUnknown;
@@ -96,7 +111,10 @@ std::unique_ptr<data::Tokenizer> read_tokens(const fs::path& given, const fs::pa
   }
   pieces.erase(pieces.begin());
   vocabulary.sentence_piece_file.clear();
-  return data::parse_sentence_piece(to_sentence_piece(vocabulary), path);
+  auto tokenizer = data::parse_sentence_piece(to_sentence_piece(vocabulary), path);
+  const bool is_byte_level =
+      path.filename() == data::kByteLevelFile || data::has_byte_level_pieces(*tokenizer);
+  return is_byte_level ? data::byte_level_tokenizer(std::move(tokenizer)) : std::move(tokenizer);
 }
 
 }  // namespace headroom::interop::icefall

@@ -16,6 +16,7 @@
 #include "interop/comparison.h"
 #include "interop/nemo/config.h"
 #include "interop/nemo/yaml.h"
+#include "interop/pickled_config.h"
 #include "interop/vocabulary.h"
 
 namespace headroom::interop::nemo {
@@ -140,26 +141,23 @@ void add_tokenizer(const Vocabulary& vocabulary, checkpoint::ArchiveWriter& tar)
   tar.add(std::string("./") + kScoresFile, scores);
 }
 
-}  // namespace
-
-SavedModel open_archive(const fs::path& path) {
-  const Members members(path);
-  const data::ByteRange config = members.open(kConfigFile);
-  const Description description =
-      read_config(parse_yaml(contents_of(config), config.name()), config.name());
+// `members` has the tokenizer's file, if the model has one.
+SavedModel assemble(const Description& description, const std::string& config_name,
+                    const Members& members, const checkpoint::TorchFile& file,
+                    const checkpoint::Pickle::Value& tensors) {
   SavedModel model{
       .config = description.model, .front_end = description.front_end, .notes = description.notes};
   model.front_end.validate();
   if (description.sentence_piece_file.empty()) {
-    model.tokenizer = label_tokenizer(description.labels, config.name());
+    model.tokenizer = label_tokenizer(description.labels, config_name);
   } else {
     const data::ByteRange pieces = members.open(description.sentence_piece_file);
     model.tokenizer = data::parse_sentence_piece(contents_of(pieces), pieces.name());
   }
   model.config.vocabulary = model.tokenizer->size();
 
-  const checkpoint::TorchFile file(members.open(kWeightsFile));
-  auto weights = std::make_unique<TensorView>(file.tensors(file.root()));
+  auto weights = std::make_unique<TensorView>(file.tensors(tensors));
+  weights->drop_wrappers();
   for (const Constant& constant : front_end_constants(model.front_end))
     take_constant(constant, *weights);
   weights->drop_batch_counts();
@@ -167,6 +165,41 @@ SavedModel open_archive(const fs::path& path) {
   weights->stack_projections();
   model.weights = std::move(weights);
   return model;
+}
+
+}  // namespace
+
+SavedModel open_archive(const fs::path& path) {
+  const Members members(path);
+  const data::ByteRange config = members.open(kConfigFile);
+  const Description description =
+      read_config(parse_yaml(contents_of(config), config.name()), config.name());
+  const checkpoint::TorchFile file(members.open(kWeightsFile));
+  return assemble(description, config.name(), members, file, file.root());
+}
+
+bool is_lightning_checkpoint(const checkpoint::TorchFile& file) {
+  return file.root().find("state_dict") != nullptr &&
+         file.root().find("hyper_parameters") != nullptr;
+}
+
+SavedModel open_lightning_checkpoint(const checkpoint::TorchFile& file, const fs::path& path) {
+  constexpr std::string_view kConversion =
+      "In NeMo, load it with load_from_checkpoint() and write a .nemo file with save_to()";
+  json config = pickled_json(*file.root().find("hyper_parameters"), path.string());
+  if (config.contains("cfg")) config = json(config["cfg"]);
+  if (!config.contains("encoder"))
+    refuse("{}: this Lightning checkpoint does not hold a config of NeMo's. {}.", path.string(),
+           kConversion);
+  const Description description = read_config(config, path);
+  const fs::path folder = fs::absolute(path).parent_path();
+  if (!description.sentence_piece_file.empty() &&
+      !io::exists(folder / description.sentence_piece_file)) {
+    refuse("{}: a Lightning checkpoint does not hold its tokenizer. Put {:.200} beside it. Or: {}.",
+           path.string(), description.sentence_piece_file, kConversion);
+  }
+  return assemble(description, path.string(), Members(folder), file,
+                  *file.root().find("state_dict"));
 }
 
 void write_archive(SavedModel model, const fs::path& path, const fs::path& scratch) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "checkpoint/torch_file.h"
 #include "interop/saved_model.h"
 
 // A .nemo file: a tar archive of a config, a state dictionary and the tokenizer's files.
@@ -10,6 +11,10 @@ inline constexpr const char* kConfigFile = "model_config.yaml";
 // The file, gzipped or not, or a folder that it was unpacked into. Members are read where they lie,
 // and none is ever written under its own name.
 SavedModel open_archive(const fs::path& path);
+
+// A .ckpt file, as NeMo's trainer saves it.
+bool is_lightning_checkpoint(const checkpoint::TorchFile& file);
+SavedModel open_lightning_checkpoint(const checkpoint::TorchFile& file, const fs::path& path);
 
 // `scratch` is a folder with room for the weights.
 void write_archive(SavedModel model, const fs::path& path, const fs::path& scratch);

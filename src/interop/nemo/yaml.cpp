@@ -34,6 +34,16 @@ void update_hydra_style(json& section) {
   section.update(params);
 }
 
+// YAML's `<<`. A section's own keys win, and then those of the earlier anchors.
+void merge_anchored(json& section) {
+  if (!section.contains("<<")) return;
+  const json anchors = section["<<"].is_array() ? section["<<"] : json::array({section["<<"]});
+  section.erase("<<");
+  for (const json& anchor : anchors) {
+    for (const auto& item : anchor.items()) section.emplace(item.key(), item.value());
+  }
+}
+
 struct Converter {
   const std::string& file;
   int64_t values = 0, text_bytes = 0;
@@ -56,6 +66,7 @@ struct Converter {
         all.push_back(convert(entry, depth + 1));
       }
     }
+    if (node.IsMap()) merge_anchored(all);
     if (node.IsMap()) update_hydra_style(all);
     return all;
   }

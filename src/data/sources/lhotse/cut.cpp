@@ -76,7 +76,7 @@ void read_data(const Fields& fields, Cut& cut) {
   if (const auto recording = fields.object("recording")) cut.recording = recording_of(*recording);
   if (const auto features = fields.object("features")) cut.features = features_of(*features);
   for (const Fields& each : fields.objects("supervisions")) {
-    cut.supervisions.push_back({each.text("id").value_or(cut.id), each.text("text").value_or(""),
+    cut.supervisions.push_back({each.text("id").value_or(cut.id), each.text("text"),
                                 time_of(each, "start", -kLongestRecording),
                                 time_of(each, "duration"), each.channels("channel")});
   }

@@ -36,7 +36,8 @@ struct Features {
 };
 
 struct Supervision {
-  std::string id, text;
+  std::string id;
+  std::optional<std::string> text;
   double start = 0, duration = 0;  // From the cut's start. It may reach outside the cut.
   std::vector<int> channels;
 };

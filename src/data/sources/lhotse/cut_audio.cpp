@@ -56,15 +56,9 @@ AudioPlace place_of(const Recording::Part& part, const Cut& cut, const Listing& 
   return in_bytes(member.tar, member.key, std::move(member.open));
 }
 
-// One channel of a file, or all of them.
-struct Input {
-  AudioPlace place;
-  std::optional<int> channel;
-  int channels = 1;
-};
-
-std::vector<Input> inputs_of(const Cut& cut, const Recording& recording, const Listing& listing) {
-  std::vector<Input> inputs;
+std::vector<ChannelInput> inputs_of(const Cut& cut, const Recording& recording,
+                                    const Listing& listing) {
+  std::vector<ChannelInput> inputs;
   for (const Recording::Part& part : recording.parts) {
     std::vector<int> wanted;
     for (int index = 0; index < std::ssize(part.channels); ++index) {
@@ -90,35 +84,15 @@ void add_to(std::vector<float>& sum, const std::vector<float>& samples, int64_t 
   for (int64_t n = std::max<int64_t>(offset, 0); n < end; ++n) sum[n] += gain * samples[n - offset];
 }
 
-Audio read_average(const std::vector<Input>& inputs, AudioReader& reader, AudioSpan span) {
-  Audio average;
-  int channels = 0;
-  for (const Input& input : inputs) {
-    span.channel = input.channel;
-    Audio audio = input.place.read(reader, span);
-    if (inputs.size() == 1) return audio;
-    if (channels == 0) average = {.sample_rate = audio.sample_rate, .averaged = true};
-    average.ended_early |= audio.ended_early;
-    audio.samples = resample(std::move(audio.samples), audio.sample_rate, average.sample_rate);
-    average.samples.resize(std::max(average.samples.size(), audio.samples.size()));
-    add_to(average.samples, audio.samples, 0, static_cast<float>(input.channels));
-    channels += input.channels;
-  }
-  for (float& sample : average.samples) sample /= static_cast<float>(channels);
-  return average;
-}
-
 CutAudio audio_of_data(const Cut& cut, const Listing& listing) {
   if (!cut.recording) reject(kMissingAudio, "the cut `{:.200}` has no recording. Add it.", cut.id);
   const std::vector<Transform>& transforms = cut.recording->transforms;
   const double speed = speed_of(transforms);
   const AudioSpan span{
       .offset = cut.start * speed, .duration = cut.duration * speed, .exact = true};
-  std::vector<Input> inputs = inputs_of(cut, *cut.recording, listing);
-  fs::path needs = inputs.front().place.needs;
-  return {std::move(needs), [inputs = std::move(inputs), span, transforms,
-                             duration = cut.duration](AudioReader& reader) {
-            Audio audio = read_average(inputs, reader, span);
+  const AudioPlace place = averaged(inputs_of(cut, *cut.recording, listing));
+  return {place.needs, [place, span, transforms, duration = cut.duration](AudioReader& reader) {
+            Audio audio = place.read(reader, span);
             if (transforms.empty()) return audio;
             apply(transforms, audio);
             // Each transform rounds the length.
@@ -150,6 +124,7 @@ void mix_into(Audio& mix, double start, const std::vector<Track>& tracks, AudioR
     if (track.is_muted) continue;
     mix.averaged |= audio.averaged;
     mix.ended_early |= audio.ended_early;
+    if (audio.repair != nullptr) mix.repair = audio.repair;
     add_to(mix.samples, audio.samples,
            samples_in(track.offset, mix.sample_rate) - samples_in(start, mix.sample_rate),
            static_cast<float>(std::sqrt(energy_gain(track.snr, reference_energy, energy))));

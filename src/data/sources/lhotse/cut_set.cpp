@@ -33,6 +33,12 @@ bool lies_within(const Supervision& supervision, const Cut& cut) {
          supervision.start + supervision.duration <= cut.duration + kEndToleranceSeconds;
 }
 
+// Times are rounded, so a supervision that nearly fills its cut stands for all of it.
+bool keeps_whole(const Cut& cut, const Supervision& supervision) {
+  return supervision.start <= kEndToleranceSeconds &&
+         supervision.start + supervision.duration >= cut.duration - kEndToleranceSeconds;
+}
+
 Cut narrowed(Cut cut, const Supervision& supervision) {
   const double start = std::max(supervision.start, 0.0);
   const double end = std::min(supervision.start + supervision.duration, cut.duration);
@@ -57,7 +63,7 @@ class CutSet : public Source {
         folders_(recipe_folders(folder_of(files_.front()))),
         prefers_features_(prefers_features()) {}
 
-  void for_each(const Visit& visit) const override {
+  void list(const Visit& visit) const override {
     for (const fs::path& file : files_) {
       JsonRecords records(file);
       for (int64_t index = 0; const auto record = records.next(); ++index) {
@@ -75,10 +81,13 @@ class CutSet : public Source {
   std::vector<fs::path> search_folders() const override { return folders_; }
 
  protected:
+  std::string transcript_advice() const override {
+    return "Give the cut a supervision with `text`.";
+  }
   std::vector<fs::path> listings() const override { return files_; }
 
  private:
-  // A cut with several supervisions gives an utterance for each, as in icefall.
+  // A cut gives an utterance for each supervision, as icefall's trim_to_supervisions does.
   void list_utterances(Cut cut, const Listing& listing, int64_t line, const Visit& visit) const {
     std::vector<Supervision> supervisions = std::exchange(cut.supervisions, {});
     const size_t stated = supervisions.size();
@@ -90,13 +99,16 @@ class CutSet : public Source {
                  "the cut holds only part of its supervision. Use `trim_to_supervisions`.");
         }
         describe(cut, listing, entry);
+        entry.lacks_text = true;
       }));
     }
     for (const Supervision& supervision : supervisions) {
       visit(described(listing.file, line, [&](Entry& entry) {
-        describe(stated > 1 ? narrowed(cut, supervision) : cut, listing, entry);
+        describe(stated == 1 && keeps_whole(cut, supervision) ? cut : narrowed(cut, supervision),
+                 listing, entry);
         if (supervisions.size() > 1) entry.id = supervision.id;
-        entry.text = supervision.text;
+        entry.text = supervision.text.value_or("");
+        entry.lacks_text = !supervision.text;
         if (supervisions.size() < stated) {
           entry.remark = "shared their cut with a part of another supervision, which was left out";
         }
@@ -112,6 +124,12 @@ class CutSet : public Source {
     if (data.features && (prefers_features_ || !data.recording)) {
       lhotse::CutFeatures features = lhotse::features_of(cut, listing);
       entry.audio.path = features.needs;
+      if (cut.kind == Cut::Kind::kData && cut.recording && cut.recording->transforms.empty() &&
+          listing.index == 0) {
+        entry.original_audio = [cut, this, file = listing.file](AudioReader& reader) {
+          return lhotse::audio_of(cut, {*this, file, 0}).make(reader);
+        };
+      }
       entry.load_features = [this, load = std::move(features.load)] {
         LilcomRounding rounding = writers_rounding();
         return load(rounding);

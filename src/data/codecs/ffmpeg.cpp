@@ -1,0 +1,99 @@
+#include "data/codecs/ffmpeg.h"
+
+#include "base/io/retry.h"
+#include "base/io/writer.h"
+#include "base/process.h"
+#include "base/temp_folder.h"
+#include "base/units.h"
+#include "data/bad_input.h"
+#include "data/memo.h"
+
+namespace headroom::data {
+namespace {
+
+constexpr int64_t kMostDecodedBytes = 16 * kGiB;
+
+// ffmpeg gets a copy under a plain name, since the bytes may be a member of an archive.
+void copy_to_file(const ByteRange& bytes, const fs::path& path) {
+  io::until_written(path, [&] {
+    io::Writer copy(path);
+    for (int64_t at = 0; at < bytes.size(); at += kMiB) copy.append(bytes.read(at, kMiB));
+    copy.close();
+  });
+}
+
+// A playlist can name other files and URLs. With the format given, ffmpeg takes nothing for one.
+int run_ffmpeg(const fs::path& input, FfmpegFormat format, const std::vector<std::string>& output) {
+  std::vector<std::string> words = {"ffmpeg",
+                                    "-nostdin",
+                                    "-xerror",
+                                    "-threads",
+                                    "1",
+                                    "-protocol_whitelist",
+                                    "file",
+                                    "-f",
+                                    format.demuxer,
+                                    "-i",
+                                    "file:" + input.string(),
+                                    "-map",
+                                    "0:a:0"};
+  words.insert(words.end(), output.begin(), output.end());
+  return run_program(words, true).status;
+}
+
+ByteRange decode_with_ffmpeg(const ByteRange& file, FfmpegFormat format) {
+  constexpr int kNotFound = 127, kKilled = 128 + 9;
+  const TempFolder folder;
+  const fs::path input = folder / "input", wav = folder / "decoded.wav";
+  copy_to_file(file, input);
+  const int status = run_ffmpeg(input, format,
+                                {"-map_metadata", "-1", "-c:a", "pcm_f32le", "-rf64", "auto", "-fs",
+                                 std::to_string(kMostDecodedBytes), "file:" + wav.string()});
+  if (status == kNotFound) {
+    reject(
+        "unsupported audio",
+        "{} is {}, which needs the ffmpeg program. Put that on PATH, or convert the file to FLAC.",
+        file.name(), format.name);
+  }
+  if (status != 0) {
+    // Only a file that fails with nothing to be written is at fault itself.
+    const int without_output = run_ffmpeg(input, format, {"-f", "null", "-"});
+    if (without_output == 0 || without_output == kKilled) {
+      throw IoError(
+          ExitStatus::kFault,
+          fmt::format(
+              "ffmpeg could not write the samples of {} to {}. Make room there, or set TMPDIR.",
+              file.name(), folder.path().parent_path().string()));
+    }
+    reject("corrupt audio",
+           "ffmpeg cannot decode {} as {}. Run `ffmpeg -i` on it for the cause, and copy it again.",
+           file.name(), format.name);
+  }
+  const ByteRange decoded(wav, "corrupt audio");
+  if (decoded.size() >= kMostDecodedBytes) {
+    reject("audio too long", "{} decodes to more than {}. Split the recording.", file.name(),
+           format_bytes(kMostDecodedBytes));
+  }
+  return decoded.part(0, decoded.size(), file.name());
+}
+
+}  // namespace
+
+std::optional<FfmpegFormat> ffmpeg_format_of(std::string_view head) {
+  // Twelve bits of synchronisation, and then the layer 0 that MP3 never has.
+  const bool is_adts = head.size() >= 2 && head[0] == '\xFF' && (head[1] & 0xF6) == 0xF0;
+  if (is_adts || head.starts_with("ADIF")) return {{"AAC", "aac"}};
+  if (head.size() == 8 && head.ends_with("ftyp")) return {{"MP4 or M4A", "mov"}};
+  if (head.starts_with("\x1A\x45\xDF\xA3")) return {{"WebM or Matroska", "matroska"}};
+  if (head.starts_with("\x30\x26\xB2\x75")) return {{"WMA", "asf"}};
+  if (head.starts_with("#!AMR")) return {{"AMR", "amr"}};
+  return std::nullopt;
+}
+
+ByteRange decoded_by_ffmpeg(const ByteRange& file, FfmpegFormat format) {
+  // The spans of a long file may come in any order, and to any thread. Each holds a file open.
+  static Memo<ByteRange> decoded(4, 64);
+  return *decoded.get(file.identity(), [&] { return decode_with_ffmpeg(file, format); });
+}
+
+}  // namespace headroom::data

@@ -1,0 +1,110 @@
+#include "data/sources/record.h"
+
+#include <cmath>
+
+#include "base/text.h"
+#include "data/sources/audio_place.h"
+
+namespace headroom::data {
+namespace {
+
+using enum FieldNames::Role;
+using Unit = FieldNames::Unit;
+
+constexpr double kWholeSecondTolerance = 1;
+
+bool is_whole(double number) { return number == std::floor(number); }
+
+Unit unit_of(const FieldNames& names, FieldNames::Role role) {
+  return names[role].value_or(FieldNames::Field{}).unit;
+}
+
+// A number, or a clock's time. A date or a flag is no place in a recording.
+bool may_be_time(const std::string& value) {
+  return value.find_first_of("0123456789") != std::string::npos &&
+         value.find_first_not_of("0123456789.,: ") == std::string::npos;
+}
+
+void refuse_unclear_spans(const UtteranceRecord& record) {
+  for (const size_t index : record.names.unclear_spans) {
+    if (!may_be_time(record.value(index))) continue;
+    refuse(
+        "`{:.100}` seems to say where the utterance lies in its file, but not in a way that is "
+        "known. Call the times `start` and `end`, in seconds, or add _ms or _sample to those "
+        "names. If it means something else, rename it, or add `offset` and `duration`.",
+        record.names.names[index]);
+  }
+}
+
+void describe_span(const UtteranceRecord& record, bool files_repeat, Entry& entry) {
+  const FieldNames& names = record.names;
+  const auto time = [&](FieldNames::Role role) -> std::optional<double> {
+    const std::optional<double> number = names[role] ? record.time(role) : std::nullopt;
+    if (number && unit_of(names, role) == Unit::kMilliseconds) return *number / 1000;
+    return number;
+  };
+  const std::optional<double> start = time(kStart), end = time(kEnd);
+  const double first = start.value_or(0), duration = time(kDuration).value_or(0);
+  AudioSpan& span = entry.audio;
+  entry.has_offset = start || end;
+  if (names[kStart] && !start && end)
+    reject("bad field", "the span has an end, but its start is blank. Give the start, be it 0.");
+  if (end && *end <= first)
+    reject("bad field", "a span from {} to {} does not go forward. Correct it.", first, *end);
+  const bool agrees = !end || std::abs(duration - (*end - first)) <= kEndToleranceSeconds;
+
+  const bool starts_in_samples = unit_of(names, kStart) == Unit::kSamples;
+  const bool ends_in_samples = unit_of(names, kEnd) == Unit::kSamples;
+  if (start && end && starts_in_samples != ends_in_samples)
+    reject("bad field", "the start and the end are in different units. Give both in seconds.");
+  // SpeechBrain's `start` and `stop` count samples, and other tools' count seconds.
+  const bool may_count_samples = end && names.is(kEnd, "stop") &&
+                                 unit_of(names, kEnd) == Unit::kUnstated && is_whole(first) &&
+                                 is_whole(*end) && !agrees;
+  if ((start && starts_in_samples) || (end && ends_in_samples) || may_count_samples) {
+    span.samples = {samples_in(first, 1), end ? samples_in(*end - first, 1) : 0,
+                    may_count_samples && duration == 0};
+    span.duration = duration;
+    return;
+  }
+
+  if (duration > 0 && !agrees) {
+    reject("bad field",
+           "a span from {} to {} does not last as long as its duration. Give all the times in "
+           "seconds.",
+           first, end.value_or(0));
+  }
+  span.offset = first;
+  span.duration = end ? *end - first : duration;
+  span.exact = span.must_fit = end.has_value();
+  span.may_be_cut_out = start && !names.is(kStart, "offset");
+  if (!end && is_whole(duration) && !(start && files_repeat))
+    span.tolerance = kWholeSecondTolerance;
+}
+
+// SpeechBrain leaves the corpus's folder to be filled in.
+std::string without_placeholder(const std::string& path) {
+  for (const std::string_view root :
+       {"{data_root}/", "$data_root/", "{data_folder}/", "$data_folder/"}) {
+    if (path.starts_with(root)) return path.substr(root.size());
+  }
+  return path;
+}
+
+}  // namespace
+
+void describe_audio(const Source& source, const UtteranceRecord& record, std::string path,
+                    bool files_repeat, Entry& entry) {
+  require_plain_path(path);
+  refuse_unclear_spans(record);
+  path = without_placeholder(path);
+  std::optional<FilePart> part = file_part_in(path);
+  if (part && source.can_find(path)) part.reset();
+  entry.audio.path = part ? part->file : path;
+  describe_span(record, files_repeat, entry);
+  if (entry.id.empty())
+    entry.id = default_id(entry.audio) + (part ? fmt::format(":{}", part->start) : "");
+  if (part) in_part_of_file(source, part->file, part->start, part->size).attach_to(entry);
+}
+
+}  // namespace headroom::data
