@@ -14,8 +14,11 @@
 #include "base/text.h"
 
 namespace headroom {
+namespace {
 
-ProgramResult run_program(const std::vector<std::string>& words, bool quiet) {
+enum class Messages { kShown, kDropped, kKept };
+
+ProgramResult run_child(const std::vector<std::string>& words, Messages messages) {
   std::vector<char*> arguments(words.size() + 1);
   for (size_t i = 0; i < words.size(); ++i) arguments[i] = const_cast<char*>(words[i].c_str());
   std::array<int, 2> ends{};
@@ -25,7 +28,10 @@ ProgramResult run_program(const std::vector<std::string>& words, bool quiet) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  if (quiet) posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  if (messages == Messages::kKept)
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+  if (messages == Messages::kDropped)
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   pid_t child = 0;
   const bool started =
       posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ) == 0;
@@ -42,6 +48,16 @@ ProgramResult run_program(const std::vector<std::string>& words, bool quiet) {
   if (int status = 0; started && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child)
     result.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   return result;
+}
+
+}  // namespace
+
+ProgramResult run_program(const std::vector<std::string>& words, bool quiet) {
+  return run_child(words, quiet ? Messages::kDropped : Messages::kShown);
+}
+
+ProgramResult run_with_messages(const std::vector<std::string>& words) {
+  return run_child(words, Messages::kKept);
 }
 
 std::string shell_words(const std::vector<std::string>& words) {

@@ -13,6 +13,9 @@ struct ProgramResult {
 // Runs a program from PATH, with no shell. Its standard error is ours, unless it is `quiet`.
 ProgramResult run_program(const std::vector<std::string>& words, bool quiet = false);
 
+// The same, with its standard error in the output.
+ProgramResult run_with_messages(const std::vector<std::string>& words);
+
 // Text that a shell reads back as these very words.
 std::string shell_words(const std::vector<std::string>& words);
 

@@ -28,8 +28,8 @@ ExitStatus prepare(const comm::World& world, const Words& words) {
   train::Config config;
   const int64_t shard_bytes = parse_bytes(shard_size).value_or(0);
   world.together([&] {
-    config = train::Recipe(find_config(file), arguments.overrides()).settled();
-    config.default_fbank_for({arguments.operands().begin(), arguments.operands().end()});
+    config = train::Recipe(find_config(file), arguments.overrides())
+                 .settled_for({arguments.operands().begin(), arguments.operands().end()});
     if (shard_bytes < 1 || shard_bytes > 4 * kGiB) {
       refuse("--shard-size is `{}`. Give a size with its unit, up to 4GiB.", shard_size);
     }

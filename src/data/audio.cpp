@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 
 #include "data/bad_input.h"
 #include "data/channels.h"
@@ -16,11 +17,16 @@ namespace {
 constexpr int64_t kBlockValues = 1 << 15;
 constexpr size_t kFilesKeptOpen = 4;
 
-// Programs that write floats do not always divide integer samples by their full scale.
-void bring_to_full_scale(Audio& audio, const std::string& name) {
-  constexpr float kLoudestOrdinary = 8, kQuietestOfIntegers = 64, kFullScale = 32768;
+constexpr float kLoudestOrdinary = 8, kQuietestOfIntegers = 64, kFullScale = 32768;
+
+float peak_of(std::span<const float> samples) {
   float peak = 0;
-  for (const float sample : audio.samples) peak = std::max(peak, std::abs(sample));
+  for (const float sample : samples) peak = std::max(peak, std::abs(sample));
+  return peak;
+}
+
+// Programs that write floats do not always divide integer samples by their full scale.
+void bring_to_full_scale(Audio& audio, float peak, const std::string& name) {
   if (peak <= 1) return;
   const bool are_whole =
       std::ranges::all_of(audio.samples, [](float sample) { return sample == std::round(sample); });
@@ -67,7 +73,11 @@ class AudioReader::File {
           span.offset + span.duration, name_, span.offset + span.duration - lacking);
     }
     audio.repair = repair;
-    bring_to_full_scale(audio, name_);
+    float peak = peak_of(audio.samples);
+    // A pause on the scale of integers looks like loud speech on the usual one.
+    if (decoder_->stores_floats && peak > 1 && peak < kQuietestOfIntegers)
+      peak = std::max(peak, peak_of_file());
+    bring_to_full_scale(audio, peak, name_);
     return audio;
   }
 
@@ -142,6 +152,19 @@ class AudioReader::File {
     return audio;
   }
 
+  float peak_of_file() {
+    if (file_peak_) return *file_peak_;
+    float peak = 0;
+    std::vector<float> block(kBlockValues);
+    position_ = -1;  // The next span must seek.
+    if (decoder_->seek(0)) {
+      const int channels = decoder_->channels;
+      for (int64_t got = 0; (got = decoder_->read(block.data(), kBlockValues / channels)) > 0;)
+        peak = std::max(peak, peak_of(std::span(block).first(got * channels)));
+    }
+    return file_peak_.emplace(peak);
+  }
+
   int rate() const { return decoder_->sample_rate; }
   double seconds_in(int64_t samples) const { return static_cast<double>(samples) / rate(); }
 
@@ -185,6 +208,7 @@ class AudioReader::File {
   std::string name_;
   std::unique_ptr<Decoder> decoder_;
   int64_t position_ = 0;
+  std::optional<float> file_peak_;
   // Of what was last decoded of several channels.
   std::vector<double> energies_;
   double energy_of_mean_ = 0;

@@ -28,7 +28,10 @@ class FeatureCheck {
     const std::lock_guard lock(mutex_);
     if (!refusal_.empty()) return;
     try {
-      if (!front_end_) front_end_ = likely_front_end(features, entry);
+      if (!front_end_) {
+        front_end_ = likely_front_end(features, entry);
+        check_against_audio(*front_end_, features, entry);
+      }
       require_made_by(*front_end_, features, entry);
     } catch (const Error& error) {
       refusal_ = error.what();

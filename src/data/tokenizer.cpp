@@ -91,11 +91,15 @@ bool lacks(const Tokenizer& tokenizer, char32_t character) {
 }  // namespace
 
 std::string Tokenizer::in_own_form(std::string_view text) const {
-  std::call_once(forms_are_known_, [this] {
+  const auto is_known = [&](const std::string& part) {
+    return std::ranges::count(split(part), unknown_id()) == 0;
+  };
+  std::call_once(forms_are_known_, [&] {
     for (int32_t id = 0; id < size(); ++id) {
       for (const char32_t character : code_points(piece(id))) {
         const std::string own = to_utf8(character);
-        if (to_nfc(own) != own) own_forms_[to_nfc(own)] = own;
+        const std::string usual = to_nfc(own);
+        if (usual != own && !is_known(usual)) own_forms_[usual] = own;
       }
     }
   });
@@ -104,9 +108,6 @@ std::string Tokenizer::in_own_form(std::string_view text) const {
     for (size_t at = 0; (at = composed.find(usual, at)) != std::string::npos; at += own.size())
       composed.replace(at, usual.size(), own);
   }
-  const auto is_known = [&](const std::string& part) {
-    return std::ranges::count(split(part), unknown_id()) == 0;
-  };
   std::string respelt;
   for (const char32_t character : code_points(composed)) {
     const std::string whole = to_utf8(character), parts = to_nfd(whole);

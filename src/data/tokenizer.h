@@ -65,8 +65,8 @@ class Tokenizer {
   std::string in_own_form(std::string_view text) const;
 
   mutable std::once_flag forms_are_known_;
-  mutable std::map<std::string, std::string>
-      own_forms_;  // Of characters that NFC rewrites, by that.
+  // From a character's usual form (NFC), which the vocabulary lacks, to the form that it has.
+  mutable std::map<std::string, std::string> own_forms_;
 };
 
 bool same_pieces(const Tokenizer& one, const Tokenizer& other);

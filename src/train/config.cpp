@@ -132,7 +132,14 @@ void Config::default_fbank_to(const data::FbankConfig& defaults) {
 void Config::default_fbank_for(const std::vector<fs::path>& sources) {
   if (!init.empty() || features.kind != data::FrontEndConfig::Kind::kFbank) return;
   for (const fs::path& path : sources) {
-    if (data::is_store(path)) continue;
+    if (data::is_store(path)) {
+      Config kaldis = *this;
+      kaldis.default_fbank_to(data::kKaldiFbank);
+      const Settings stored = data::read_catalog(path).front_end;
+      if (stored.empty() || !differences(stored, data::stored_settings(kaldis.features)).empty())
+        continue;
+      return default_fbank_to(data::kKaldiFbank);
+    }
     for (const auto& source : data::open_sources({path}, reading)) {
       if (!source->gives_kaldi_features()) continue;
       log::info("{} holds Kaldi's features, so features.fbank.* default to Kaldi's settings",
@@ -241,10 +248,10 @@ bool Recipe::overrides(std::string_view key) const {
   return std::ranges::count(std::span(settings_).subspan(from_file_), key, &Setting::key) > 0;
 }
 
-Config Recipe::settled() const {
+Config Recipe::settled_for(const std::vector<fs::path>& sources) const {
   if (!config_.init.empty()) return config_for(interop::open_model(config_.init));
   Config config = config_;
-  config.default_fbank_for(config.train_data);
+  config.default_fbank_for(sources);
   return config;
 }
 

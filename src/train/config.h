@@ -98,7 +98,8 @@ class Recipe {
   Config config_for(const interop::SavedModel& saved) const;
 
   // The same for model.init, if there is one.
-  Config settled() const;
+  Config settled() const { return settled_for(config_.train_data); }
+  Config settled_for(const std::vector<fs::path>& sources) const;  // In place of data.train.
 
  private:
   Settings settings_;

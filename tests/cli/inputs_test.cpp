@@ -92,6 +92,15 @@ TEST_F(KaldiFeatures, BringKaldisFrontEnd) {
               AllOf(HasSubstr("sample_scale: 32768"), HasSubstr("snip_edges: true")));
 }
 
+TEST_F(KaldiFeatures, InAStoreSuitTheConfigThatPreparedIt) {
+  const Words with_store = keys() + Words{"data.train=" + at("store")};
+  const Finished prepared =
+      run(0, Words{"prepare", at("kaldi"), "--out", at("store"), "--config", at("small.yaml")} +
+                 with_store);
+  ASSERT_EQ(prepared.status, 0) << prepared.log;
+  train(0, "run", with_store);
+}
+
 TEST_F(KaldiFeatures, AreHeldAgainstTheirAudio) {
   const Words wrong = keys() + Words{"features.fbank.sample_scale=1"};
   EXPECT_THAT(run(0, training("unchecked") + wrong).log, HasSubstr("not its usual front end"));

@@ -112,6 +112,12 @@ TEST(Unicode, CaseFollowsAWordsContext) {
   EXPECT_EQ(in_upper_case("straße"), "STRASSE");
 }
 
+TEST_F(Tokenizers, ACharacterThatIsKnownIsNotRespelt) {
+  // NFC makes the Greek question mark a semicolon.
+  const auto tokenizer = character_tokenizer({U' ', U';', U'\u037E'});
+  EXPECT_EQ(tokenizer->encode(";x").front(), tokenizer->encode(";").front());
+}
+
 TEST_F(Tokenizers, TextMeetsTheVocabularyInItsOwnForm) {
   // Hangul as jamo, and a Devanagari letter with its nukta as one character, which NFC parts.
   const std::string text = normalize_text("\u1102\u1161 \u0958");

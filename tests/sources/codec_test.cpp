@@ -109,6 +109,8 @@ TEST_F(Codecs, ChainedOpusIsReadWhole) {
   const std::vector<float> all = read_audio(path, 8000);
   ASSERT_EQ(all.size(), 3 * tone.size());
   EXPECT_TRUE(std::equal(tone.rbegin(), tone.rend(), all.rbegin()));
+  const std::string tag = "TAG" + std::string(125, ' ');
+  EXPECT_EQ(read_audio(folder.write("tagged.opus", once + tag + once + tag + once), 8000), all);
   const auto start = std::ssize(tone) * 2 - 400;
   const Audio across =
       AudioReader().read({path, static_cast<double>(start) / 8000, 0.1, std::nullopt, true});
@@ -127,10 +129,27 @@ TEST_F(Codecs, SamplesBeyondAWavHeadersLengthAreReadButTagsAreNot) {
   EXPECT_EQ(audio.samples, expected);
   EXPECT_THAT(audio.repair, HasSubstr("header"));
   const std::string list = std::string("LIST\0\2\0\0", 8) + std::string(512, 'x');
-  for (const std::string& tail : {list, "ID3" + std::string(500, '\3'), std::string(500, '\0')})
+  for (const std::string& tail :
+       {list, std::string(2, '\0') + list, "ID3" + std::string(500, '\3'), std::string(500, '\0')})
     EXPECT_EQ(read_audio(folder.write("tagged.wav", early + tail), 16000).size(), 4000);
   EXPECT_THAT(refusal_of([&] { read_audio(folder.write("joined.wav", early + early), 16000); }),
               HasSubstr("several WAV files"));
+}
+
+TEST_F(Codecs, FlacFilesThatWereJoinedAreNotReadInPart) {
+  const std::string once = contents_of(
+      write_audio(folder / "a.flac", noise(48000), 16000, SF_FORMAT_FLAC | SF_FORMAT_PCM_16));
+  EXPECT_THAT(refusal_of([&] { read_audio(folder.write("joined.flac", once + once), 16000); }),
+              HasSubstr("several FLAC files"));
+}
+
+TEST_F(Codecs, APauseGetsTheScaleOfItsFile) {
+  std::vector<float> samples(8000, 5.5F);
+  samples.resize(16000, 9000.5F);
+  const fs::path path = write_audio(folder / "pause.wav", samples);
+  AudioReader reader;
+  EXPECT_EQ(reader.read({path, 0, 0.25}).samples, std::vector<float>(4000, 5.5F / 32768));
+  EXPECT_EQ(reader.read({path, 0.25, 0.25}).samples, std::vector<float>(4000, 5.5F / 32768));
 }
 
 TEST_F(Codecs, FloatsOnTheScaleOfIntegersAreBroughtBack) {
@@ -157,7 +176,7 @@ TEST_F(Codecs, OfChannelsThatCancelTheLoudestIsTaken) {
   EXPECT_TRUE(stereo(right, 0).averaged);
 }
 
-TEST_F(Codecs, FfmpegDecodesItsFormatsAndNothingThatTheyName) {
+TEST_F(Codecs, FfmpegDecodesItsFormats) {
   if (run_program({"ffmpeg", "-version"}, true).status != 0)
     GTEST_SKIP() << "ffmpeg is not on PATH";
   const std::vector<float> tone = read_audio(sample("tone.wav"), 8000);
@@ -180,10 +199,25 @@ TEST_F(Codecs, FfmpegDecodesItsFormatsAndNothingThatTheyName) {
     EXPECT_LE(error_of({samples.begin() + 1024, samples.begin() + 1024 + std::ssize(tone)}, tone),
               0.2);
   }
-  const std::string playlist = "ffconcat version 1.0\nfile " + sample("tone.wav").string() + "\n";
-  for (const std::string& head : {std::string(), std::string("\0\0\0 ftypM4A ", 12)})
-    EXPECT_THAT(refusal_of([&] { read_audio(folder.write("list.m4a", head + playlist), 8000); }),
-                HasSubstr("cannot decode"));
+  // A recording of a stream begins in mid-frame.
+  EXPECT_GE(read_audio(folder.write("rip.mp3", aac.substr(20)), 8000).size(), tone.size());
+  const std::string matroska = contents_of(folder / "a.mkv");
+  const fs::path half = folder.write("half.mkv", matroska.substr(0, matroska.size() * 3 / 4));
+  EXPECT_THAT(refusal_of([&] { read_audio(half, 8000); }), HasSubstr("opy it again"));
+}
+
+TEST_F(Codecs, FfmpegIsHeldToOneLocalFileOfOneFormat) {
+  const fs::path mock =
+      folder.write("bin/ffmpeg", "#!/bin/sh\necho \"$@\" >\"$0.words\"\nexit 1\n");
+  fs::permissions(mock, fs::perms::owner_all);
+  const std::string path = std::getenv("PATH");
+  setenv("PATH", mock.parent_path().c_str(), 1);
+  const fs::path file = folder.write("list.m4a", std::string("\0\0\0 ftypM4A ", 12));
+  EXPECT_THAT(refusal_of([&] { read_audio(file, 8000); }), HasSubstr("cannot decode"));
+  setenv("PATH", path.c_str(), 1);
+  EXPECT_THAT(contents_of(folder / "bin/ffmpeg.words"),
+              AllOf(HasSubstr("-protocol_whitelist file -f mov -i file:/"),
+                    testing::Not(HasSubstr("list.m4a"))));
 }
 
 TEST_F(Codecs, WhatIsNotDecodedIsNamed) {

@@ -56,7 +56,25 @@ TEST_F(Pairing, ASpanThatIsNotUnderstoodIsNeverIgnored) {
               HasSubstr("span past the end"));
   EXPECT_THAT(problems_of(folder.write("blank.csv", "path,text,start,end\na.wav,x,,0.5\n")),
               HasSubstr("start is blank"));
+  EXPECT_THAT(
+      problems_of(folder.write("null.jsonl", line(R"("text": "x", "start": null, "end": 0.5)"))),
+      HasSubstr("start is blank"));
+  for (const std::string fields :
+       {R"("start": 0.25, "dur": 0.5)", R"("start_sample": 4000, "num_samples": 8000)",
+        R"("segment": {"start": 0.25, "end": 0.5})", R"("timestamp": [0.25, 0.5])",
+        R"("seg_start": "0.25s")", R"("from": 0.25, "to": 0.5)",
+        R"("offset": 0, "start": 0.25, "end": 0.5)"}) {
+    EXPECT_THAT(why_stopped(folder.write("m.jsonl", line(R"("text": "x", )" + fields))),
+                HasSubstr("seems to say where"))
+        << fields;
+  }
+  EXPECT_THAT(problems_of(folder.write(
+                  "nested.jsonl",
+                  R"({"audio": {"path": "a.wav", "offset": 0.25}, "duration": 0.5, "text": "x"})")),
+              HasSubstr("Put its times together"));
   // These are no spans in this file.
+  EXPECT_EQ(span_of(R"("from": "en", "to": "de", "segment": 3, "timestamp": 1700000000, "len": 1)"),
+            part(0, 16000));
   EXPECT_EQ(span_of(R"("gender": 1, "start_date": "2020-01-02", "end_of_turn": true)"),
             part(0, 16000));
   EXPECT_EQ(span_of(R"("offset": 0.25, "duration": 0.5, "start": 70, "end": 80)"),
@@ -86,11 +104,24 @@ TEST_F(Pairing, ALoneSupervisionGetsItsOwnSpan) {
   EXPECT_EQ(values_with(R"("start": 0, "duration": 0.48)"), part(4000, 8000));
 }
 
+TEST_F(Pairing, ALoneSupervisionGetsItsOwnChannel) {
+  std::vector<float> both;
+  for (const float sample : part(0, 16000)) both.insert(both.end(), {0, sample});
+  write_audio(folder / "call.wav", both, 16000, kFloatWav, 2);
+  const std::string text =
+      R"({"id": "c", "type": "MultiCut", "start": 0, "duration": 1, "channel": [0, 1], )"
+      R"("supervisions": [{"id": "s", "start": 0, "duration": 1, "channel": 1, "text": "x"}], )"
+      R"("recording": {"id": "r", "sampling_rate": 16000, "num_samples": 16000, "duration": 1, )"
+      R"("sources": [{"type": "file", "channels": [0, 1], "source": "call.wav"}]}})";
+  EXPECT_EQ(read("cuts.jsonl", text).at(0).values, part(0, 16000));
+}
+
 TEST_F(Pairing, OtherToolkitsJsonIsRead) {
   const std::vector<Got> expected = {{"u1", "one two", part(0, 16000)}};
   for (
       const std::string text :
       {R"({"id": "u1", "file_name": "a.wav", "transcription": "one two"})",
+       R"({"id": "u1", "path": "a.wav", "sentence": 3, "transcript": "one two"})",
        R"({"key": "u1", "wav": "a.wav", "txt": "one two"})",
        R"({"audio": {"path": "a.wav", "sampling_rate": 16000}, "id": "u1", "sentence": "one two"})",
        R"({"meta": {"file": "notes.txt"}, "id": "u1", "audio_filepath": "a.wav", "text": "one two"})",
@@ -154,6 +185,8 @@ TEST_F(Pairing, TarMembersThatShareANameGoToTheirLinesInOrder) {
   EXPECT_THAT(read_all(set_of({{{"c.wav", wav()}}, {{"c.wav", other}}}, "c.wav", 2, "")), in_order);
   EXPECT_THAT(problems_of(set_of({{{"c.wav", wav()}, {"c.wav", other}}}, "c.wav", 1, shard)),
               HasSubstr("2 members"));
+  EXPECT_THAT(problems_of(set_of({{{"c.wav", wav()}}, {{"c.wav", other}}}, "c.wav", 1, "")),
+              HasSubstr("2 members"));
   EXPECT_EQ(read_all(set_of({{{"x/c.wav", wav()}, {"y/c.wav", other}}}, "y/c.wav", 1, shard))
                 .at(0)
                 .values,
@@ -173,6 +206,16 @@ TEST_F(Pairing, FairseqsListsMayBeWrittenByHandAndHavePhones) {
   folder.write("list.phn", "w ah n\n");
   for (const std::string text : {".\na.wav\t16000\n", ".\na.wav 16000\n", ".\na.wav\n", "a.wav\n"})
     EXPECT_THAT(read("list.tsv", text), ElementsAre(Got{"a", "w ah n", part(0, 16000)})) << text;
+}
+
+TEST_F(Pairing, AListsMissingFirstFileIsNotTakenForItsRoot) {
+  const fs::path list = folder.write("list.tsv", "gone.wav\na.wav\n");
+  EXPECT_THAT(problems_of(list), HasSubstr("gone.wav"));
+}
+
+TEST_F(Pairing, ATableMayAskForTheAverageOfTheChannels) {
+  EXPECT_EQ(read("t.csv", "path,text,channel_selector\na.wav,x,average\n").at(0).values,
+            part(0, 16000));
 }
 
 TEST_F(Pairing, AWavScpMayListAFileForEachChannel) {

@@ -54,26 +54,40 @@ bool starts_metadata(const ByteRange& rest) {
          number_at<uint32_t>(head, 4) <= rest.size();
 }
 
-// Where the links after the first begin. The pages that begin a link's streams come first in it.
-std::vector<int64_t> later_link_starts(const ByteRange& file) {
+struct Link {
+  int64_t start = 0, end = 0;
+};
+
+// The pages that begin a link's streams come first in it. A tag after its last page is left out.
+std::vector<Link> find_links(const ByteRange& file) {
   constexpr size_t kFlagsAt = 5, kSegmentsAt = 26, kHeaderBytes = 27, kMostSegments = 255;
-  constexpr int kFirstPageFlag = 2;
-  std::vector<int64_t> starts;
+  constexpr int kFirstPageFlag = 2, kLastPageFlag = 4;
+  std::vector<Link> links{{0, file.size()}};
   Cursor cursor(file);
-  std::string page(kHeaderBytes + kMostSegments, '\0');
+  std::string page;
   bool among_first_pages = true;
   for (int64_t at = 0; cursor.seek(at, SEEK_SET) >= 0;) {
-    if (cursor.read(page.data(), std::ssize(page)) < int64_t{kHeaderBytes} ||
-        !page.starts_with("OggS"))
-      break;
+    page.resize(kHeaderBytes + kMostSegments);
+    page.resize(cursor.read(page.data(), std::ssize(page)));
+    if (page.size() < kHeaderBytes) break;
+    if (!page.starts_with("OggS")) {
+      // A tag may lie between two links. The last bytes of this block may begin the next page.
+      at += static_cast<int64_t>(std::min(page.find("OggS"), page.size() - 3));
+      continue;
+    }
     const bool is_first = (page[kFlagsAt] & kFirstPageFlag) != 0;
-    if (is_first && !among_first_pages) starts.push_back(at);
+    if (is_first && !among_first_pages) {
+      links.back().end = std::min(links.back().end, at);
+      links.push_back({.start = at});
+    }
     among_first_pages = is_first;
     const size_t segments = number_at<uint8_t>(page, kSegmentsAt);
     at += static_cast<int64_t>(kHeaderBytes + segments);
     for (size_t i = 0; i < segments; ++i) at += number_at<uint8_t>(page, kHeaderBytes + i);
+    const bool is_last = (page[kFlagsAt] & kLastPageFlag) != 0;
+    links.back().end = is_last ? std::min(at, file.size()) : file.size();
   }
-  return starts;
+  return links;
 }
 
 }  // namespace
@@ -108,23 +122,34 @@ bool has_unstated_samples(const ByteRange& file, const WavData& data) {
            "{} is several WAV files end to end. Join them with sox or ffmpeg instead.",
            file.name());
   }
-  if (starts_metadata(rest) || starts_metadata(padded)) return false;
+  // Others pad to a multiple of 4 or 8 bytes.
+  const auto zeros =
+      static_cast<int64_t>(std::min<size_t>(rest.read(0, 8).find_first_not_of('\0'), 8));
+  if (starts_metadata(rest.from(zeros)) || starts_metadata(padded)) return false;
   return rest.size() > kLookedAt || rest.contents().find_first_not_of('\0') != std::string::npos;
+}
+
+void reject_if_another_flac_follows(const ByteRange& file, int64_t position) {
+  constexpr int64_t kReadAhead = 1 << 14;  // libFLAC's is half of this.
+  const std::string near = file.read(std::max<int64_t>(position - kReadAhead, 1), 2 * kReadAhead);
+  // The signature, and the header of a first block of 34 bytes, which may be the only one.
+  for (const char* start : {"fLaC\0\0\0\x22", "fLaC\x80\0\0\x22"}) {
+    if (near.find(std::string_view(start, 8)) == std::string::npos) continue;
+    reject("corrupt audio",
+           "{} is several FLAC files end to end. Join them with sox or ffmpeg instead.",
+           file.name());
+  }
 }
 
 std::vector<ByteRange> ogg_links(const ByteRange& file) {
   // The spans of a long file may come in any order, and to any thread.
-  static Memo<std::vector<int64_t>> known(16, 1 << 14);
-  std::vector<int64_t> ends =
-      file.size() < kMiB ? later_link_starts(file)
-                         : *known.get(file.identity(), [&] { return later_link_starts(file); });
-  ends.push_back(file.size());
+  static Memo<std::vector<Link>> known(16, 1 << 14);
+  const std::vector<Link> found =
+      file.size() < kMiB ? find_links(file)
+                         : *known.get(file.identity(), [&] { return find_links(file); });
   std::vector<ByteRange> links;
-  int64_t start = 0;
-  for (const int64_t end : ends) {
-    links.push_back(file.part(start, end - start, file.name()));
-    start = end;
-  }
+  links.reserve(found.size());
+  for (const auto [start, end] : found) links.push_back(file.part(start, end - start, file.name()));
   return links;
 }
 

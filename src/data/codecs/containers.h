@@ -22,6 +22,9 @@ std::optional<WavData> find_wav_data(const ByteRange& file);
 // before it could update that. Rejects several WAV files that were joined.
 bool has_unstated_samples(const ByteRange& file, const WavData& data);
 
+// `position` is how far the decoder has read, once it has given all the samples that are stated.
+void reject_if_another_flac_follows(const ByteRange& file, int64_t position);
+
 // The streams that follow one another in an Ogg file, as after `cat`.
 std::vector<ByteRange> ogg_links(const ByteRange& file);
 

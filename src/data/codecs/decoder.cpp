@@ -27,7 +27,6 @@ int64_t id3_tag_bytes(std::string_view head) {
 std::unique_ptr<Decoder> open_decoder(const ByteRange& file) {
   if (file.size() == 0) reject("empty audio", "{} is empty. Copy it again.", file.name());
   constexpr int kMostTags = 16;
-  constexpr int64_t kMostPadding = 4096;
   int64_t tag = 0;
   for (int tags = 0; tags < kMostTags; ++tags) {
     const int64_t next = id3_tag_bytes(file.read(tag, 10));
@@ -38,20 +37,18 @@ std::unique_ptr<Decoder> open_decoder(const ByteRange& file) {
   const std::string head = bytes.read(0, 8);
   if (const auto format = ffmpeg_format_of(head))
     return open_with_sndfile(decoded_by_ffmpeg(bytes, *format));
-  // mpg123 would look past padding too, and then find false frames within AAC.
-  if (head.starts_with('\0')) {
-    const size_t padding =
-        std::min<size_t>(bytes.read(0, kMostPadding).find_first_not_of('\0'), kMostPadding);
-    const ByteRange rest = bytes.from(static_cast<int64_t>(padding));
-    if (const auto format = ffmpeg_format_of(rest.read(0, 8)))
-      return open_with_sndfile(decoded_by_ffmpeg(rest, *format));
-  }
   // An MP3 stream has no signature, and may begin with padding, with more tags or in mid-frame.
   const bool has_signature = head.starts_with("RIFF") || head.starts_with("fLaC") ||
                              head.starts_with("OggS") || head.starts_with("NIST") ||
                              head.starts_with("RF64") || head.starts_with("FORM") ||
                              head.starts_with("caff");
-  const bool may_be_mp3 = tag > 0 || ascii_lower(file.name()).ends_with(".mp3");
+  const std::string name = ascii_lower(file.name());
+  const bool may_be_mp3 = tag > 0 || name.ends_with(".mp3");
+  // So may AAC, within which mpg123 would find false frames.
+  if (!has_signature && (may_be_mp3 || name.ends_with(".aac") || head.starts_with('\0'))) {
+    if (const auto start = first_aac_frame(bytes))
+      return open_with_sndfile(decoded_by_ffmpeg(bytes.from(*start), {"AAC", "aac"}));
+  }
   if (starts_mp3_frame(head) || (may_be_mp3 && !has_signature)) return open_mp3(bytes);
   if (!head.starts_with("OggS")) return open_with_sndfile(bytes);
   if (is_vorbis(bytes)) return open_vorbis(bytes);

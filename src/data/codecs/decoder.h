@@ -20,6 +20,7 @@ class Decoder {
   int sample_rate = 0, channels = 0;
   std::optional<int64_t> frames;  // A FLAC file written to a pipe does not say.
   bool truncated = false;         // There were more frames than those.
+  bool stores_floats = false;     // Then the samples may be on any scale.
   const char* repair = nullptr;   // As in Audio.
 };
 

@@ -23,22 +23,14 @@ void copy_to_file(const ByteRange& bytes, const fs::path& path) {
 }
 
 // A playlist can name other files and URLs. With the format given, ffmpeg takes nothing for one.
-int run_ffmpeg(const fs::path& input, FfmpegFormat format, const std::vector<std::string>& output) {
-  std::vector<std::string> words = {"ffmpeg",
-                                    "-nostdin",
-                                    "-xerror",
-                                    "-threads",
-                                    "1",
-                                    "-protocol_whitelist",
-                                    "file",
-                                    "-f",
-                                    format.demuxer,
-                                    "-i",
-                                    "file:" + input.string(),
-                                    "-map",
-                                    "0:a:0"};
+ProgramResult run_ffmpeg(const fs::path& input, FfmpegFormat format,
+                         const std::vector<std::string>& output) {
+  std::vector<std::string> words = {"ffmpeg",  "-nostdin", "-v", "error",
+                                    "-xerror", "-threads", "1"};
+  words.insert(words.end(), {"-protocol_whitelist", "file", "-f", format.demuxer});
+  words.insert(words.end(), {"-i", "file:" + input.string(), "-map", "0:a:0"});
   words.insert(words.end(), output.begin(), output.end());
-  return run_program(words, true).status;
+  return run_with_messages(words);
 }
 
 ByteRange decode_with_ffmpeg(const ByteRange& file, FfmpegFormat format) {
@@ -46,9 +38,10 @@ ByteRange decode_with_ffmpeg(const ByteRange& file, FfmpegFormat format) {
   const TempFolder folder;
   const fs::path input = folder / "input", wav = folder / "decoded.wav";
   copy_to_file(file, input);
-  const int status = run_ffmpeg(input, format,
-                                {"-map_metadata", "-1", "-c:a", "pcm_f32le", "-rf64", "auto", "-fs",
-                                 std::to_string(kMostDecodedBytes), "file:" + wav.string()});
+  const auto [status, messages] =
+      run_ffmpeg(input, format,
+                 {"-map_metadata", "-1", "-c:a", "pcm_f32le", "-rf64", "auto", "-fs",
+                  std::to_string(kMostDecodedBytes), "file:" + wav.string()});
   if (status == kNotFound) {
     reject(
         "unsupported audio",
@@ -57,7 +50,7 @@ ByteRange decode_with_ffmpeg(const ByteRange& file, FfmpegFormat format) {
   }
   if (status != 0) {
     // Only a file that fails with nothing to be written is at fault itself.
-    const int without_output = run_ffmpeg(input, format, {"-f", "null", "-"});
+    const int without_output = run_ffmpeg(input, format, {"-f", "null", "-"}).status;
     if (without_output == 0 || without_output == kKilled) {
       throw IoError(
           ExitStatus::kFault,
@@ -69,6 +62,9 @@ ByteRange decode_with_ffmpeg(const ByteRange& file, FfmpegFormat format) {
            "ffmpeg cannot decode {} as {}. Run `ffmpeg -i` on it for the cause, and copy it again.",
            file.name(), format.name);
   }
+  // Of a WebM file that is cut short, ffmpeg says this and then succeeds.
+  if (messages.find("File ended prematurely") != std::string::npos)
+    reject("corrupt audio", "{} is truncated. Copy it again.", file.name());
   const ByteRange decoded(wav, "corrupt audio");
   if (decoded.size() >= kMostDecodedBytes) {
     reject("audio too long", "{} decodes to more than {}. Split the recording.", file.name(),
@@ -77,12 +73,33 @@ ByteRange decode_with_ffmpeg(const ByteRange& file, FfmpegFormat format) {
   return decoded.part(0, decoded.size(), file.name());
 }
 
+// Twelve bits of synchronisation, and then the layer 0 that MP3 never has.
+bool starts_aac_frame(std::string_view bytes) {
+  return bytes.size() >= 2 && bytes[0] == '\xFF' && (bytes[1] & 0xF6) == 0xF0;
+}
+
 }  // namespace
 
+std::optional<int64_t> first_aac_frame(const ByteRange& file) {
+  constexpr size_t kHeaderBytes = 7, kFramesInARow = 3;
+  const std::string head = file.read(0, 1 << 14);
+  for (size_t start = 0; start < head.size(); ++start) {
+    size_t frames = 0;
+    for (size_t at = start; at + kHeaderBytes <= head.size() && frames < kFramesInARow; ++frames) {
+      const std::string_view header = std::string_view(head).substr(at, kHeaderBytes);
+      const auto byte = [&](int index) { return size_t{static_cast<uint8_t>(header[index])}; };
+      const size_t length = (byte(3) & 3) << 11 | byte(4) << 3 | byte(5) >> 5;
+      // A stream keeps its profile and its rate, which are in the third byte.
+      if (!starts_aac_frame(header) || header[2] != head[start + 2] || length < kHeaderBytes) break;
+      at += length;
+    }
+    if (frames == kFramesInARow) return start;
+  }
+  return std::nullopt;
+}
+
 std::optional<FfmpegFormat> ffmpeg_format_of(std::string_view head) {
-  // Twelve bits of synchronisation, and then the layer 0 that MP3 never has.
-  const bool is_adts = head.size() >= 2 && head[0] == '\xFF' && (head[1] & 0xF6) == 0xF0;
-  if (is_adts || head.starts_with("ADIF")) return {{"AAC", "aac"}};
+  if (starts_aac_frame(head) || head.starts_with("ADIF")) return {{"AAC", "aac"}};
   if (head.size() == 8 && head.ends_with("ftyp")) return {{"MP4 or M4A", "mov"}};
   if (head.starts_with("\x1A\x45\xDF\xA3")) return {{"WebM or Matroska", "matroska"}};
   if (head.starts_with("\x30\x26\xB2\x75")) return {{"WMA", "asf"}};

@@ -16,6 +16,9 @@ struct FfmpegFormat {
 // Tells them by a file's first 8 bytes.
 std::optional<FfmpegFormat> ffmpeg_format_of(std::string_view head);
 
+// Where AAC begins in a stream that was recorded from mid-frame, or has padding before it.
+std::optional<int64_t> first_aac_frame(const ByteRange& file);
+
 // The file's first audio stream, as a nameless WAV file in $TMPDIR. Throws a BadInput if it cannot
 // be decoded, or ffmpeg is not on PATH.
 ByteRange decoded_by_ffmpeg(const ByteRange& file, FfmpegFormat format);

@@ -37,6 +37,8 @@ class SndfileDecoder : public Decoder {
     sample_rate = info_.samplerate;
     channels = info_.channels;
     if (info_.frames < SF_COUNT_MAX / 2) frames = info_.frames;
+    const int subtype = info_.format & SF_FORMAT_SUBMASK;
+    stores_floats = subtype == SF_FORMAT_FLOAT || subtype == SF_FORMAT_DOUBLE;
     truncated = is_cut_short(bytes, info_.frames);
   }
 
@@ -47,6 +49,7 @@ class SndfileDecoder : public Decoder {
     const int64_t reached = sf_seek(sound_.get(), frame - lead_in, SEEK_SET);
     cursor_.raise_failure();
     if (reached != frame - lead_in) return false;
+    frame_ = reached;
     std::vector<float> unwanted(lead_in * channels);
     return lead_in == 0 || read(unwanted.data(), lead_in) == lead_in;
   }
@@ -54,7 +57,11 @@ class SndfileDecoder : public Decoder {
   int64_t read(float* interleaved, int64_t count) override {
     const int64_t got = sf_readf_float(sound_.get(), interleaved, count);
     cursor_.raise_failure();
-    return sf_error(sound_.get()) == SF_ERR_NO_ERROR ? got : -1;
+    if (sf_error(sound_.get()) != SF_ERR_NO_ERROR) return -1;
+    frame_ += got;
+    if (frame_ == frames && (info_.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_FLAC)
+      reject_if_another_flac_follows(cursor_.bytes(), cursor_.position());
+    return got;
   }
 
  private:
@@ -80,6 +87,7 @@ class SndfileDecoder : public Decoder {
 
   Cursor cursor_;
   SF_INFO info_{};
+  int64_t frame_ = 0;  // The next to be read.
   std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> sound_{nullptr, sf_close};
 };
 

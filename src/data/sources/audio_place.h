@@ -32,7 +32,7 @@ AudioPlace in_bytes(fs::path needs, std::string key, std::function<ByteRange()> 
 // What a shell command prints. Refuses unless data.run_commands is set.
 AudioPlace from_command(const Source& source, const std::string& command);
 
-// One channel of a file, or all of its so many.
+// One channel of a file or, if none is named, the average of all its `channels`.
 struct ChannelInput {
   AudioPlace place;
   std::optional<int> channel;

@@ -36,6 +36,14 @@ ManifestRow loose_row_of(std::string_view line) {
   return {std::string(samples ? trim(line.substr(0, space)) : line), samples.value_or(0)};
 }
 
+// Tells a list's first row from the folder that may stand there, even if its file is missing.
+bool is_loose_row(std::string_view line, const fs::path& folder) {
+  const fs::path path = folder / loose_row_of(line).path;
+  if (is_there(path)) return !is_folder(path);
+  constexpr std::array kExtensions{".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".m4a"};
+  return std::ranges::count(kExtensions, ascii_lower(path.extension().string())) > 0;
+}
+
 // "H I | Y O U |"
 std::string words_of_letters(std::string letters) {
   std::erase_if(letters, [](char c) { return c == ' ' || c == '\t'; });
@@ -87,8 +95,7 @@ class FairseqManifest : public Source {
   FairseqManifest(const fs::path& path, std::shared_ptr<Reading> reading, bool is_loose)
       : Source(path, std::move(reading)), is_loose_(is_loose) {
     const Line first = TextFile(path).next_filled_line().value_or(Line{});
-    const fs::path as_file = folder_of(path) / loose_row_of(first.text).path;
-    has_root_ = is_loose ? !is_there(as_file) || is_folder(as_file) : !is_fairseq_row(first.text);
+    has_root_ = is_loose ? !is_loose_row(first.text, folder_of(path)) : !is_fairseq_row(first.text);
     const fs::path root = has_root_ ? trim(first.text) : "";
     for (const fs::path& folder : recipe_folders(folder_of(path))) add_folder(folder / root);
     add_folder(folder_of(path));  // For a corpus that has moved with its manifest.
@@ -113,9 +120,15 @@ class FairseqManifest : public Source {
 
   std::vector<fs::path> search_folders() const override { return folders_; }
 
-  bool finds_first_file() const {
-    const std::optional<Line> line = open_rows().next_filled_line();
-    return line && is_utf8(line->text) && io::is_file(find(loose_row_of(line->text).path));
+  bool finds_an_early_file() const {
+    constexpr int kRowsTried = 8;
+    TextFile rows = open_rows();
+    for (int row = 0; row < kRowsTried; ++row) {
+      const std::optional<Line> line = rows.next_filled_line();
+      if (!line || !is_utf8(line->text)) break;
+      if (io::is_file(find(loose_row_of(line->text).path))) return true;
+    }
+    return false;
   }
 
  protected:
@@ -208,7 +221,7 @@ std::unique_ptr<Source> open_fairseq_manifest(const fs::path& path,
 std::unique_ptr<Source> open_loose_fairseq_manifest(const fs::path& path,
                                                     std::shared_ptr<Reading> reading) {
   auto manifest = std::make_unique<FairseqManifest>(path, std::move(reading), true);
-  return manifest->finds_first_file() ? std::move(manifest) : nullptr;
+  return manifest->finds_an_early_file() ? std::move(manifest) : nullptr;
 }
 
 }  // namespace headroom::data

@@ -94,10 +94,21 @@ FieldNames::FieldNames(std::vector<std::string> written) : names(std::move(writt
     if (has_word(names[i], {"source", "orig", "original"})) continue;
     const bool is_start = has_word(names[i], {"start", "begin", "onset", "offset"});
     const bool is_end = has_word(names[i], {"end", "stop"});
-    if ((is_start && !fields[kStart]) || (is_end && !fields[kEnd] && !fields[kDuration]))
+    const bool is_length =
+        has_word(names[i], {"dur", "duration", "length", "len", "samples", "frames"});
+    const bool is_from = bare[i] == "from" && std::ranges::count(bare, "to") > 0;
+    const bool lacks_end = !fields[kEnd] && !fields[kDuration];
+    const bool is_second_start = is_start && is(kStart, "offset");
+    if (((is_start || is_from) && !fields[kStart]) || (is_end && lacks_end) ||
+        (is_length && fields[kStart] && lacks_end) ||
+        (is_second_start && fields[kEnd] && !fields[kDuration]))
       unclear_spans.push_back(i);
-    // Beside `offset`, a start and an end say where a clip was once cut from.
-    if (is_start && is(kStart, "offset") && fields[kDuration]) fields[kEnd].reset();
+    if (!fields[kStart] && !fields[kEnd] &&
+        has_word(names[i],
+                 {"segment", "span", "interval", "time", "times", "timestamp", "timestamps"}))
+      possible_pairs.push_back(i);
+    // Beside `offset` and `duration`, a start and an end say where a clip was once cut from.
+    if (is_second_start && fields[kDuration]) fields[kEnd].reset();
   }
 }
 

@@ -36,6 +36,8 @@ struct FieldNames {
   std::vector<std::string> others;
   // Of those, the ones that seem to say where the utterance lies, if no known field says so.
   std::vector<size_t> unclear_spans;
+  // Those, such as `segment`, that may hold both times of a span, if no known field gives one.
+  std::vector<size_t> possible_pairs;
 };
 
 }  // namespace headroom::data

@@ -74,14 +74,28 @@ std::vector<std::string> Fields::keys() const {
   return keys;
 }
 
+std::vector<std::string> Fields::null_keys() const {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : object_->get_ref<const Json::object_t&>()) {
+    if (value.is_null()) keys.push_back(key);
+  }
+  return keys;
+}
+
 bool Fields::is_object(std::string_view key) const {
   const Json* value = find(key);
   return value != nullptr && value->is_object();
 }
 
-bool Fields::is_text_or_number(std::string_view key) const {
+bool Fields::is_text(std::string_view key) const {
   const Json* value = find(key);
-  return value != nullptr && (value->is_string() || value->is_number());
+  return value != nullptr && value->is_string();
+}
+
+std::string Fields::as_written(std::string_view key) const {
+  const Json* value = find(key);
+  if (value == nullptr) return "";
+  return value->is_string() ? value->get<std::string>() : value->dump(-1, ' ', true);
 }
 
 std::optional<std::string> Fields::text(std::string_view key) const {

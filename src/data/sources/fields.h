@@ -18,8 +18,11 @@ class Fields {
   explicit Fields(const Line& record);
 
   std::vector<std::string> keys() const;
+  std::vector<std::string> null_keys() const;  // Those that keys() leaves out.
   bool is_object(std::string_view key) const;
-  bool is_text_or_number(std::string_view key) const;
+  bool is_text(std::string_view key) const;
+  // Text without its quotes, and any other value as JSON. Empty if absent.
+  std::string as_written(std::string_view key) const;
   bool has(std::string_view key) const { return find(key) != nullptr; }
 
   // A number counts as its digits.

@@ -152,6 +152,12 @@ class NemoManifest : public Source {
       const FieldNames inner_names(inner.keys());
       const bool has_span =
           inner_names[kStart] || inner_names[kEnd] || !inner_names.unclear_spans.empty();
+      if (has_span && !inner_names[kEnd] && !inner_names[kDuration] &&
+          (names[kEnd] || names[kDuration])) {
+        reject("bad field",
+               "the span begins inside `{}`, and ends outside. Put its times together.",
+               names.name_of(kPath));
+      }
       describe_place(has_span ? inner : fields, has_span ? inner_names : names,
                      path_in(inner, inner_names), entry);
     } else {
@@ -170,12 +176,10 @@ class NemoManifest : public Source {
     if (written.empty())
       reject("bad field",
              "there is no `audio_filepath`. Add the audio file's path under that key.");
+    if (names[kEnd] && !names[kStart] && FieldNames(fields.null_keys())[kStart])
+      reject_blank_start();
     const UtteranceRecord record{
-        names,
-        [&](size_t index) {
-          const std::string& key = names.names[index];
-          return fields.is_text_or_number(key) ? fields.text(key).value_or("") : "";
-        },
+        names, [&](size_t index) { return fields.as_written(names.names[index]); },
         [&](FieldNames::Role role) { return fields.seconds(names.name_of(role)); }};
     describe_audio(*this, record, written, files_repeat_, entry);
   }
@@ -184,9 +188,13 @@ class NemoManifest : public Source {
     if (auto text = fields.text("text")) return text;
     if (const auto file = fields.text("text_filepath")) return read_transcript(find(*file));
     if (auto text = fields.text("normalized_text")) return text;
-    // `words` may be a list, of words with their times.
-    if (names[kText] && fields.is_text_or_number(names.name_of(kText)))
+    if (names[kText] && fields.is_text(names.name_of(kText)))
       return fields.text(names.name_of(kText));
+    // `words` may be a count or a list, and `sentence` a number, so a later name may hold the text.
+    std::vector<std::string> keys = names.names;
+    std::erase_if(keys, [&](const std::string& key) { return !fields.is_text(key); });
+    if (const FieldNames of_text(std::move(keys)); of_text[kText])
+      return fields.text(of_text.name_of(kText));
     if (fields.has("token_labels")) {
       reject("bad field", "`token_labels` is not read. Give the transcript as `text`.");
     }

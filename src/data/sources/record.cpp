@@ -1,5 +1,6 @@
 #include "data/sources/record.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
@@ -19,20 +20,41 @@ Unit unit_of(const FieldNames& names, FieldNames::Role role) {
   return names[role].value_or(FieldNames::Field{}).unit;
 }
 
-// A number, or a clock's time. A date or a flag is no place in a recording.
-bool may_be_time(const std::string& value) {
-  return value.find_first_of("0123456789") != std::string::npos &&
-         value.find_first_not_of("0123456789.,: ") == std::string::npos;
+// A number, with or without a unit, or a clock's time. A date or a flag is no place in a recording.
+bool may_be_time(std::string_view value) {
+  value = trim(value);
+  for (const std::string_view unit : {"ms", "sec", "s"}) {
+    if (value.ends_with(unit)) value.remove_suffix(unit.size());
+  }
+  return parse_number(value) || (value.find_first_of("0123456789") != std::string::npos &&
+                                 value.find_first_not_of("0123456789.,: ") == std::string::npos);
+}
+
+// Two times in brackets, or an object with a start.
+bool may_be_pair(std::string_view value) {
+  if (value.starts_with('{')) {
+    return std::ranges::any_of(std::array{"start", "begin", "offset"}, [&](const char* word) {
+      return value.find(word) != std::string::npos;
+    });
+  }
+  return (value.starts_with('[') || value.starts_with('(')) &&
+         std::ranges::count(value, ',') == 1 && may_be_time(value.substr(1, value.size() - 2));
+}
+
+[[noreturn]] void refuse_as_unclear(const std::string& name) {
+  refuse(
+      "`{:.100}` seems to say where the utterance lies in its file, but not in a way that is "
+      "known. Call the times `start` and `end`, in seconds, or add _ms or _sample to those names. "
+      "If it means something else, rename it, or add `offset` and `duration`.",
+      name);
 }
 
 void refuse_unclear_spans(const UtteranceRecord& record) {
   for (const size_t index : record.names.unclear_spans) {
-    if (!may_be_time(record.value(index))) continue;
-    refuse(
-        "`{:.100}` seems to say where the utterance lies in its file, but not in a way that is "
-        "known. Call the times `start` and `end`, in seconds, or add _ms or _sample to those "
-        "names. If it means something else, rename it, or add `offset` and `duration`.",
-        record.names.names[index]);
+    if (may_be_time(record.value(index))) refuse_as_unclear(record.names.names[index]);
+  }
+  for (const size_t index : record.names.possible_pairs) {
+    if (may_be_pair(record.value(index))) refuse_as_unclear(record.names.names[index]);
   }
 }
 
@@ -47,8 +69,7 @@ void describe_span(const UtteranceRecord& record, bool files_repeat, Entry& entr
   const double first = start.value_or(0), duration = time(kDuration).value_or(0);
   AudioSpan& span = entry.audio;
   entry.has_offset = start || end;
-  if (names[kStart] && !start && end)
-    reject("bad field", "the span has an end, but its start is blank. Give the start, be it 0.");
+  if (names[kStart] && !start && end) reject_blank_start();
   if (end && *end <= first)
     reject("bad field", "a span from {} to {} does not go forward. Correct it.", first, *end);
   const bool agrees = !end || std::abs(duration - (*end - first)) <= kEndToleranceSeconds;
@@ -92,6 +113,10 @@ std::string without_placeholder(const std::string& path) {
 }
 
 }  // namespace
+
+void reject_blank_start() {
+  reject("bad field", "the span has an end, but its start is blank. Give the start, even if 0.");
+}
 
 void describe_audio(const Source& source, const UtteranceRecord& record, std::string path,
                     bool files_repeat, Entry& entry) {

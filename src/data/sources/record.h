@@ -23,6 +23,8 @@ struct UtteranceRecord {
 void describe_audio(const Source& source, const UtteranceRecord& record, std::string path,
                     bool files_repeat, Entry& entry);
 
+[[noreturn]] void reject_blank_start();
+
 // Tells from a source's first paths whether they repeat.
 class RepeatedFiles {
  public:

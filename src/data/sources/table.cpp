@@ -160,7 +160,7 @@ class Table : public Source {
   }
 
   void describe_channel(const Row& row, AudioSpan& span) const {
-    if (const std::string channel = cell(row, kChannel); !channel.empty()) {
+    if (const std::string channel = cell(row, kChannel); !channel.empty() && channel != "average") {
       const double number = parse_number(channel).value_or(-1);
       if (number < 0 || number > INT16_MAX || number != std::floor(number)) {
         reject("bad field", "the channel is {:.60}. Give its number, counting from 0.", channel);

@@ -4,6 +4,7 @@
 
 #include "data/sources/paths.h"
 #include "data/sources/reading.h"
+#include "data/unicode.h"
 
 namespace headroom::data {
 namespace {
@@ -83,6 +84,34 @@ std::vector<TarredSet::Choice> TarredSet::members_called(const std::string& name
   return all;
 }
 
+std::set<size_t> TarredSet::tars_that_may_hold(const std::string& name) const {
+  const auto hash_of = [](const std::string& path) {
+    return std::hash<std::string>()(path.substr(path.rfind('/') + 1));
+  };
+  const std::lock_guard lock(mutex_);
+  if (!tars_by_name_) {
+    std::vector<std::pair<size_t, size_t>> all;
+    for (size_t index = 0; index < tars_.size(); ++index) {
+      try {
+        const auto archive = reading_.archive(tars_[index], kMissingAudio);
+        for (const Archive::Member& member : archive->members())
+          all.emplace_back(hash_of(member.name), index);
+      } catch (const BadInput& problem) {
+        unreadable_ = problem;
+      }
+    }
+    std::ranges::sort(all);
+    tars_by_name_ = std::move(all);
+  }
+  std::set<size_t> found;
+  for (const std::string& spelling : {name, std::string(without_span_number(name))}) {
+    for (const auto& [hash, index] : std::ranges::equal_range(
+             *tars_by_name_, hash_of(to_nfc(spelling)), {}, &std::pair<size_t, size_t>::first))
+      found.insert(index);
+  }
+  return found;
+}
+
 std::vector<int64_t> TarredSet::lines_with(const std::string& name,
                                            std::optional<int64_t> shard) const {
   const auto lines =
@@ -99,15 +128,9 @@ TarredSet::Choice TarredSet::choose(const std::string& name, std::optional<int64
     if (members.empty())
       reject(kMissingAudio, "{} has no member {:.300}. Check `shard_id`.", tar.string(), name);
   } else {
-    // A name on one line is taken from the first tar that has it, which is mostly the last one
-    // used.
-    const bool is_repeated = !lines_with(name, shard).empty();
-    const size_t first = is_repeated ? 0 : last_used_.load();
-    for (size_t tried = 0; tried < tars_.size() && (is_repeated || members.empty()); ++tried) {
-      last_used_ = (first + tried) % tars_.size();
-      std::ranges::copy(members_called(name, tars_[(first + tried) % tars_.size()]),
-                        std::back_inserter(members));
-    }
+    for (const size_t index : tars_that_may_hold(name))
+      std::ranges::copy(members_called(name, tars_[index]), std::back_inserter(members));
+    if (members.empty() && unreadable_) throw BadInput(*unreadable_);
     if (members.empty()) {
       reject(kMissingAudio, "{:.300} is not in {}, nor in any of its tars. Check the path.", name,
              folder_.string());

@@ -2,10 +2,13 @@
 
 #include <atomic>
 #include <map>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "data/archive.h"
+#include "data/bad_input.h"
 #include "data/memo.h"
 #include "data/sources/audio_place.h"
 
@@ -34,6 +37,7 @@ class TarredSet {
     const Archive::Member* member;
   };
   std::vector<Choice> members_called(const std::string& name, const fs::path& tar) const;
+  std::set<size_t> tars_that_may_hold(const std::string& name) const;
   std::vector<int64_t> lines_with(const std::string& name, std::optional<int64_t> shard) const;
   Choice choose(const std::string& name, std::optional<int64_t> shard, const fs::path& tar,
                 int64_t line) const;
@@ -44,7 +48,10 @@ class TarredSet {
   fs::path folder_;
   std::vector<fs::path> tars_;
   std::vector<int64_t> numbers_;
-  mutable std::atomic<size_t> last_used_ = 0;
+  mutable std::mutex mutex_;
+  // For lines that give no shard: the hash of each member's name, with its tar's index, sorted.
+  mutable std::optional<std::vector<std::pair<size_t, size_t>>> tars_by_name_;
+  mutable std::optional<BadInput> unreadable_;  // Why a tar's members are not among those.
   mutable std::atomic<bool> checked_all_ = false;
 };
 

@@ -39,12 +39,16 @@ bool keeps_whole(const Cut& cut, const Supervision& supervision) {
          supervision.start + supervision.duration >= cut.duration - kEndToleranceSeconds;
 }
 
-Cut narrowed(Cut cut, const Supervision& supervision) {
+Cut within_times_of(const Supervision& supervision, Cut cut) {
   const double start = std::max(supervision.start, 0.0);
   const double end = std::min(supervision.start + supervision.duration, cut.duration);
   if (end <= start) reject("empty audio", "the supervision `{:.200}` is empty.", supervision.id);
   cut.start += start;
   cut.duration = end - start;
+  return cut;
+}
+
+Cut on_channels_of(const Supervision& supervision, Cut cut) {
   const auto has_channel = [&](int channel) {
     return std::count(cut.channels.begin(), cut.channels.end(), channel) > 0;
   };
@@ -104,7 +108,8 @@ class CutSet : public Source {
     }
     for (const Supervision& supervision : supervisions) {
       visit(described(listing.file, line, [&](Entry& entry) {
-        describe(stated == 1 && keeps_whole(cut, supervision) ? cut : narrowed(cut, supervision),
+        const bool is_whole = stated == 1 && keeps_whole(cut, supervision);
+        describe(on_channels_of(supervision, is_whole ? cut : within_times_of(supervision, cut)),
                  listing, entry);
         if (supervisions.size() > 1) entry.id = supervision.id;
         entry.text = supervision.text.value_or("");
