@@ -109,7 +109,7 @@ void check_against_audio(const FrontEndConfig& config, const StoredFeatures& fea
   constexpr std::string_view kKaldisKeys =
       "features.fbank.sample_scale=32768 features.fbank.high_hz=0 features.fbank.snip_edges=true";
   const std::optional<double> distance = distance_to_audio(config, features, entry);
-  if (distance > kMostDistance) {
+  if (distance && *distance > kMostDistance) {
     refuse(
         "{}:{}: the config gives other features of this entry's audio than the stored ones, by "
         "{:.2g} in the logarithm, so a model that learned from these would fail on audio. Give the "

@@ -11,9 +11,9 @@ namespace headroom::interop {
 // Call it last: it accounts for the keys that any model's config may have, and refuses the rest.
 void close_model_config(const Fields& config);
 
-// Has `read` take the options of the folder's feature extractor, and refuses those that it leaves.
-// Nothing if the folder has none.
-std::optional<Settings> read_feature_extractor(const fs::path& folder,
+// Has `read` take the options of the model's feature extractor, and refuses those that it leaves.
+// Nothing if the model has none.
+std::optional<Settings> read_feature_extractor(const fs::path& model,
                                                const std::function<void(const Fields&)>& read);
 
 // Transformers' Trainer often leaves the tokenizer and the front end's config only above its

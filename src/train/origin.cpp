@@ -1,5 +1,7 @@
 #include "train/origin.h"
 
+#include <numeric>
+
 #include "base/checksum.h"
 #include "checkpoint/model_files.h"
 #include "comm/pulse.h"

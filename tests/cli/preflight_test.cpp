@@ -53,9 +53,11 @@ TEST_F(Preflight, TheLengthIsThatOfTheRun) {
 }
 
 TEST_F(Preflight, ASchedulePartThatOutlastsTheRun) {
-  expect_said({"train.steps=2", "train.freeze_until=[encoder@2, joint@1]", "average.kind=ema", "average.every_steps=3"},
-              AllOf(HasSubstr("The warm-up takes 5 steps, but the run has only 2"),
-                    HasSubstr("joins the average"), HasSubstr("`encoder@2`"), Not(HasSubstr("`joint@1`"))));
+  expect_said(
+      {"train.steps=2", "train.freeze_until=[encoder@2, joint@1]", "average.kind=ema",
+       "average.every_steps=3"},
+      AllOf(HasSubstr("The warm-up takes 5 steps, but the run has only 2"),
+            HasSubstr("joins the average"), HasSubstr("`encoder@2`"), Not(HasSubstr("`joint@1`"))));
 }
 
 TEST_F(Preflight, ValidationAudioThatIsTrainedOnUnderAnotherName) {

@@ -158,8 +158,8 @@ TEST_P(Release, ARunIsNotResumedWithOtherWeightsOrARecipesNewRate) {
   const Finished retuned = run_here(0, Words{"train", "retuned.yaml"} + data);
   EXPECT_EQ(retuned.status, 2);
   EXPECT_THAT(retuned.log, HasSubstr("headroom train fp16/config.yaml"));
-  const Finished other = run_here(
-      0, {"train", "conformer.yaml", "model.init=fp16", "data.train=clips.jsonl", "--out", "conformer"});
+  const Finished other = run_here(0, {"train", "conformer.yaml", "model.init=fp16",
+                                      "data.train=clips.jsonl", "--out", "conformer"});
   EXPECT_EQ(other.status, 2);
   EXPECT_THAT(other.log, HasSubstr("began from random weights"));
 }

@@ -156,7 +156,9 @@ TEST_F(Train, LearnsThenEvaluatesTranscribesAndFineTunes) {
   const Finished timed = run(0, {"transcribe", at("run"), clips[0]["audio_filepath"],
                                  at("small.yaml"), "device=cpu", "--timestamps"});
   EXPECT_EQ(timed.status, 2);  // For the second file, once the first is printed.
-  const Json first = Json::parse(timed.out);
+  const size_t line_end = timed.out.find('\n');
+  EXPECT_TRUE(Json::parse(timed.out.substr(line_end)).contains("error"));
+  const Json first = Json::parse(timed.out.substr(0, line_end));
   EXPECT_EQ(first["text"], score["utterances"][0]["hypothesis"]);
   EXPECT_LT(first["words"].at(0)["start"], first["words"].at(0)["end"]);
   EXPECT_LE(first["words"].back()["end"], 1.3);

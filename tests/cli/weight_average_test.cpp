@@ -102,8 +102,8 @@ TEST_F(WeightAverage, IsTheSameOnAnyRanksAndAcrossAResume) {
     in_two_parts(kind + "-ranks", 3, {"memory.sharding=on", "memory.offload=on"}, 2);
     // Adam makes a whole step of a gradient that is only rounding, as a bias before a norm has.
     const std::vector<float> found = weights(kind + "-ranks", 8, Weights::kAverage);
-    std::vector<float> errors;
-    for (size_t i = 0; i < found.size(); ++i) errors.push_back(std::abs(found[i] - expected.at(i)));
+    std::vector<float> errors(found.size());
+    for (size_t i = 0; i < found.size(); ++i) errors[i] = std::abs(found[i] - expected.at(i));
     std::ranges::sort(errors);
     EXPECT_LT(errors[errors.size() * 97 / 100], 1e-5);
     EXPECT_NEAR(records(kind + "-ranks/validation.jsonl").back()["loss"].get<double>() /

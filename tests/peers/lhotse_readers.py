@@ -118,8 +118,8 @@ def audio_cases(recordings: list[Any], shift: float, whole: bool) -> Iterator[Ca
     yield case("audio-mixes.jsonl", mixes(spans), ROUNDED)
     changed = [spans[1].perturb_speed(0.9), spans[1].perturb_speed(1.1).perturb_volume(0.5)]
     changed += [spans[1].resample(2 * spans[1].sampling_rate), mixes(spans)[2].perturb_speed(1.1)]
-    # Both resamplers cut off near the lower of the two Nyquist frequencies, each with a filter of its
-    # own. So only what lies below 80% of that frequency is compared.
+    # Both resamplers cut off near the lower of the two Nyquist frequencies, each with a filter of
+    # its own. So only what lies below 80% of that frequency is compared.
     bands = [0.8 * 0.9, 0.8, 0.8 / 2, 0.8]
     yield replace(case("audio-transforms.jsonl", changed, RESAMPLED), bands=bands)
     yield shar("audio-shar", spans, {"recording": "flac"})

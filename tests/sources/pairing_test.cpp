@@ -33,7 +33,7 @@ TEST_F(Pairing, JsonAndTablesKnowTheSameSpans) {
                                                {"start_sample", "end_sample", "4000", "12000"},
                                                {"start", "stop", "4000", "12000"},
                                                {"start", "stop", "0.25", "0.75"}}) {
-    SCOPED_TRACE(start + " " + end);
+    SCOPED_TRACE(fmt::format("{} {}", start, end));
     EXPECT_EQ(span_of(fmt::format(R"("{}": {}, "{}": {})", start, from, end, to)),
               part(4000, 8000));
     EXPECT_EQ(read("t.csv", fmt::format("wav,{},{},wrd\na.wav,{},{},x\n", start, end, from, to))
@@ -125,8 +125,9 @@ TEST_F(Pairing, OtherToolkitsJsonIsRead) {
        R"({"key": "u1", "wav": "a.wav", "txt": "one two"})",
        R"({"audio": {"path": "a.wav", "sampling_rate": 16000}, "id": "u1", "sentence": "one two"})",
        R"({"meta": {"file": "notes.txt"}, "id": "u1", "audio_filepath": "a.wav", "text": "one two"})",
-       "{\n \"u1\": {\n  \"wav\": \"{data_root}/a.wav\",\n  \"length\": 1.0,\n  \"words\": \"one "
-       "two\"\n }\n}"})
+       R"({
+          "u1": {"wav": "{data_root}/a.wav", "length": 1.0, "words": "one two"}
+        })"})
     EXPECT_EQ(read("data.json", text), expected) << text;
   EXPECT_EQ(read("data.json",
                  R"({"a": {"wav": {"file": "a.wav", "start": 4000, "stop": 6000}, "wrd": "x"},

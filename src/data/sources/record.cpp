@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "data/sources/audio_place.h"
 
 namespace headroom::data {

@@ -64,7 +64,7 @@ AudioPlace TarredSet::place_of(const std::string& name, std::optional<int64_t> s
   }
   return {tar, [=, this](AudioReader& reader, AudioSpan span) {
             const Choice choice = choose(name, shard, tar, line);
-            const ByteRange bytes = choice.archive->open(*choice.member);
+            ByteRange bytes = choice.archive->open(*choice.member);
             span.path = fmt::format("{}:{}", bytes.name(), choice.member->start);
             return reader.read(span, [&] { return bytes; });
           }};
@@ -105,9 +105,10 @@ std::set<size_t> TarredSet::tars_that_may_hold(const std::string& name) const {
   }
   std::set<size_t> found;
   for (const std::string& spelling : {name, std::string(without_span_number(name))}) {
-    for (const auto& [hash, index] : std::ranges::equal_range(
-             *tars_by_name_, hash_of(to_nfc(spelling)), {}, &std::pair<size_t, size_t>::first))
-      found.insert(index);
+    const std::pair<size_t, size_t> first{hash_of(to_nfc(spelling)), 0};
+    for (auto at = std::ranges::lower_bound(*tars_by_name_, first);
+         at != tars_by_name_->end() && at->first == first.first; ++at)
+      found.insert(at->second);
   }
   return found;
 }

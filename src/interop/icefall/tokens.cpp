@@ -33,7 +33,7 @@ fs::path find_file(const fs::path& given, const fs::path& checkpoint, int output
   }
   if (!given.empty()) folders = {given};
   for (const fs::path& folder : folders) {
-    const fs::path list = folder / "tokens.txt";
+    fs::path list = folder / "tokens.txt";
     for (const char* name : {"bpe.model", data::kByteLevelFile}) {
       // A recipe that mixes characters with BPE has such a model for only some of its tokens.
       if (io::exists(folder / name) &&
