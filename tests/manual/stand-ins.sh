@@ -60,7 +60,8 @@ stock_up() {
 # Supplies each input of a command that no earlier one of its block has made.
 supply_what_is_named() {
   local word previous='' words
-  read -ra words <<<"${1%% #*}"
+  # The items of a quoted list count as words.
+  read -ra words <<<"$(tr "[],'" ' ' <<<"${1%% #*}")"
   for word in "${words[@]}"; do
     word=${word#*=} word=${word%/best}
     if [[ $previous != --out && $previous != '>' && $word =~ ^(runs/)?[[:alnum:]][[:alnum:]_.-]*$ &&

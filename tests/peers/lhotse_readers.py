@@ -89,7 +89,7 @@ def mixes(spans: list[Any]) -> list[Any]:
     mixed = [
         first.pad(duration=2 * first.duration),
         first.pad(duration=2 * first.duration, direction="left"),
-        first.mix(noise, offset_other_by=20 * shift, snr=10),
+        first.mix(noise, offset_other_by=30 * shift, snr=10),
         first.append(second),
         second.mix(noise, snr=5).pad(duration=2 * second.duration, direction="both"),
     ]
