@@ -34,7 +34,8 @@ Html profile_chart(const plan::RankPlan& rank, const plan::Profile& profile) {
   const std::string which =
       rank.micro_batches == 1
           ? "A step with the longest utterance, in one micro-batch"
-          : fmt::format("The largest of the {} micro-batches of a step with the longest utterance", rank.micro_batches);
+          : fmt::format("The largest of the {} micro-batches of a step with the longest utterance",
+                        rank.micro_batches);
   const int blocks = profile.recomputed_blocks;
   Chart chart{.title = "Memory across a step",
               .note = fmt::format("{}: {} utterance{}, with {} recomputed.", which,
