@@ -116,7 +116,7 @@ TEST_F(Data, EmptyTranscriptsTrainUnlessAllAreEmpty) {
   EXPECT_THAT(some.log, HasSubstr("1 of the utterances had an empty transcript"));
   EXPECT_EQ(records("some/metrics.jsonl").at(0)["skipped_seconds"], 0);
 
-  for (Json& line : lines) line.erase("text");
+  for (Json& line : lines) line["text"] = "";
   write_records("train.jsonl", lines);
   const Finished all = run(0, training("all"));
   EXPECT_EQ(all.status, 2);
