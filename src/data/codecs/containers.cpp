@@ -28,21 +28,36 @@ int64_t stated_sphere_frames(const ByteRange& file) {
   return leading_integer(trim(std::string_view(header).substr(at + kField.size())));
 }
 
+constexpr size_t kOggHeaderBytes = 27, kMostOggSegments = 255;
+
+// What an Ogg page's header says. `text` begins with the page.
+struct OggPage {
+  explicit OggPage(std::string_view text) {
+    constexpr size_t kFlagsAt = 5, kSegmentsAt = 26;
+    constexpr int kFirstPageFlag = 2, kLastPageFlag = 4;
+    const int flags = number_at<uint8_t>(text, kFlagsAt);
+    is_first = (flags & kFirstPageFlag) != 0;
+    is_last = (flags & kLastPageFlag) != 0;
+    const size_t segments = number_at<uint8_t>(text, kSegmentsAt);
+    bytes = kOggHeaderBytes + segments;
+    for (size_t i = 0; i < segments; ++i) bytes += number_at<uint8_t>(text, kOggHeaderBytes + i);
+  }
+
+  size_t bytes;
+  bool is_first, is_last;  // Of its stream.
+};
+
 // Recorders often fail to flag their last page as such, so a whole page may end a file without it.
 bool ends_within_ogg_page(const ByteRange& file) {
   constexpr int64_t kLargestPage = 1 << 16;
-  constexpr size_t kFlagsAt = 5, kSegmentsAt = 26, kHeaderBytes = 27;
-  constexpr int kLastPageFlag = 4;
   if (file.read(0, 4) != "OggS") return false;
   const std::string tail =
       file.read(std::max<int64_t>(file.size() - kLargestPage, 0), kLargestPage);
   const size_t start = tail.rfind(std::string_view("OggS\0", 5));
   if (start == std::string::npos) return false;
-  const std::string_view page = std::string_view(tail).substr(start);
-  const size_t segments = number_at<uint8_t>(page, kSegmentsAt);
-  size_t bytes = kHeaderBytes + segments;
-  for (size_t i = 0; i < segments; ++i) bytes += number_at<uint8_t>(page, kHeaderBytes + i);
-  return bytes > page.size() || (bytes < page.size() && (page[kFlagsAt] & kLastPageFlag) == 0);
+  const std::string_view rest = std::string_view(tail).substr(start);
+  const OggPage page(rest);
+  return page.bytes > rest.size() || (page.bytes < rest.size() && !page.is_last);
 }
 
 // A chunk of a WAV file, or a tag.
@@ -60,32 +75,27 @@ struct Link {
 
 // The pages that begin a link's streams come first in it. A tag after its last page is left out.
 std::vector<Link> find_links(const ByteRange& file) {
-  constexpr size_t kFlagsAt = 5, kSegmentsAt = 26, kHeaderBytes = 27, kMostSegments = 255;
-  constexpr int kFirstPageFlag = 2, kLastPageFlag = 4;
   std::vector<Link> links{{0, file.size()}};
   Cursor cursor(file);
-  std::string page;
+  std::string block;
   bool among_first_pages = true;
   for (int64_t at = 0; cursor.seek(at, SEEK_SET) >= 0;) {
-    page.resize(kHeaderBytes + kMostSegments);
-    page.resize(cursor.read(page.data(), std::ssize(page)));
-    if (page.size() < kHeaderBytes) break;
-    if (!page.starts_with("OggS")) {
+    block.resize(kOggHeaderBytes + kMostOggSegments);
+    block.resize(cursor.read(block.data(), std::ssize(block)));
+    if (block.size() < kOggHeaderBytes) break;
+    if (!block.starts_with("OggS")) {
       // A tag may lie between two links. The last bytes of this block may begin the next page.
-      at += static_cast<int64_t>(std::min(page.find("OggS"), page.size() - 3));
+      at += static_cast<int64_t>(std::min(block.find("OggS"), block.size() - 3));
       continue;
     }
-    const bool is_first = (page[kFlagsAt] & kFirstPageFlag) != 0;
-    if (is_first && !among_first_pages) {
+    const OggPage page(block);
+    if (page.is_first && !among_first_pages) {
       links.back().end = std::min(links.back().end, at);
       links.push_back({.start = at});
     }
-    among_first_pages = is_first;
-    const size_t segments = number_at<uint8_t>(page, kSegmentsAt);
-    at += static_cast<int64_t>(kHeaderBytes + segments);
-    for (size_t i = 0; i < segments; ++i) at += number_at<uint8_t>(page, kHeaderBytes + i);
-    const bool is_last = (page[kFlagsAt] & kLastPageFlag) != 0;
-    links.back().end = is_last ? std::min(at, file.size()) : file.size();
+    among_first_pages = page.is_first;
+    at += static_cast<int64_t>(page.bytes);
+    links.back().end = page.is_last ? std::min(at, file.size()) : file.size();
   }
   return links;
 }

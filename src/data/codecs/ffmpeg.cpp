@@ -22,7 +22,7 @@ void copy_to_file(const ByteRange& bytes, const fs::path& path) {
   });
 }
 
-// A playlist can name other files and URLs. With the format given, ffmpeg takes nothing for one.
+// The format is given so that ffmpeg never reads the file as a playlist, which can name others.
 ProgramResult run_ffmpeg(const fs::path& input, FfmpegFormat format,
                          const std::vector<std::string>& output) {
   std::vector<std::string> words = {"ffmpeg",  "-nostdin", "-v", "error",
@@ -49,7 +49,7 @@ ByteRange decode_with_ffmpeg(const ByteRange& file, FfmpegFormat format) {
         file.name(), format.name);
   }
   if (status != 0) {
-    // Only a file that fails with nothing to be written is at fault itself.
+    // Decoding again with no output tells a corrupt file from a full disk.
     const int without_output = run_ffmpeg(input, format, {"-f", "null", "-"}).status;
     if (without_output == 0 || without_output == kKilled) {
       throw IoError(

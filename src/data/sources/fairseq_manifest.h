@@ -15,7 +15,7 @@ std::unique_ptr<Source> open_fairseq_manifest(const fs::path& path,
                                               std::shared_ptr<Reading> reading);
 
 // The same with a space before each count, or with none. Any text would pass for that, so it gives
-// null unless the first row's file is there.
+// null unless the file of one of the first rows is there.
 std::unique_ptr<Source> open_loose_fairseq_manifest(const fs::path& path,
                                                     std::shared_ptr<Reading> reading);
 
