@@ -34,6 +34,7 @@ class FeatureCheck {
       }
       require_made_by(*front_end_, features, entry);
     } catch (const Error& error) {
+      if (error.status() != ExitStatus::kRefused) throw;
       refusal_ = error.what();
     }
   }

@@ -120,6 +120,20 @@ TEST_F(KaldiFeatures, ThatPrepareRefusesFailStatsToo) {
   EXPECT_THAT(finished.log, HasSubstr("`mfcc`"));
 }
 
+TEST_F(KaldiFeatures, AreHeldAgainstTheirAudioByStatsToo) {
+  folder.write("kaldi/wav.scp", "u " + at("u.wav") + "\n");
+  const Words stats = {"stats", at("kaldi"), "data.prefer=features"};
+  const Finished matching = run(0, stats);
+  EXPECT_EQ(matching.status, 0) << matching.log;
+
+  data::Audio audio = data::AudioReader().read({folder / "u.wav"});
+  for (float& sample : audio.samples) sample /= 8;
+  data::write_audio(folder / "u.wav", audio.samples, audio.sample_rate);
+  const Finished refused = run(0, stats);
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.log, HasSubstr("would fail on audio"));
+}
+
 TEST_F(Inputs, ControlCharactersInIdsAndPathsAreSpelledOut) {
   const std::string odd = "\x1b[2J\nforged";
   std::vector<Json> clips = records("train.jsonl");

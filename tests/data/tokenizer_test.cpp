@@ -230,6 +230,10 @@ TEST_F(Tokenizers, WhatCannotBeUsedIsRefusedByName) {
   EXPECT_THAT(why_file(folder / "a.wav"), HasSubstr("SentencePiece"));
   EXPECT_THAT(why_file(folder.write("t.model", "version https://git-lfs.github.com/spec/v1")),
               HasSubstr("Git LFS"));
+  std::string damaged = test::contents_of(
+      test::source_folder() / "tests/releases/0.1.0/conformer/prepared/tokenizer/tokenizer.model");
+  damaged.at(damaged.find("▁") + 1) = '!';
+  EXPECT_THAT(why_file(folder.write("t.model", damaged)), HasSubstr("is not UTF-8"));
   EXPECT_THAT(why_file(test::TempFolder().path()), HasSubstr("has no tokenizer.json"));
 }
 

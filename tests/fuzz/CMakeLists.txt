@@ -6,19 +6,22 @@ set(CMAKE_CXX_STANDARD 20)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
-  fmt icu-uc libarchive libmpg123 libutf8proc libxxhash nlohmann_json sndfile soxr spdlog vorbisfile zlib)
+  fmt icu-uc libarchive libmpg123 libutf8proc libxxhash nlohmann_json sentencepiece sndfile soxr spdlog
+  vorbisfile yaml-cpp zlib)
 
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/src/base/io/*.cpp ${root}/src/data/codecs/*.cpp
-  ${root}/src/data/sources/*.cpp)
+  ${root}/src/data/sources/*.cpp ${root}/src/data/tokenizers/*.cpp)
 foreach(name base/activity base/checksum base/files base/log base/note base/path_spelling base/printable
     base/process base/temp_folder base/terminal base/text base/units data/archive data/audio
     data/byte_range data/entry_reader data/hdf5_driver data/hdf5_file data/source data/text_file
-    data/unicode)
+    data/unicode base/settings data/character_counts data/tokenizer checkpoint/pickle checkpoint/safetensors
+    checkpoint/torch_file interop/pickled_config interop/vocabulary interop/icefall/tokens
+    interop/nemo/yaml)
   list(APPEND sources ${root}/src/${name}.cpp)
 endforeach()
 
-add_executable(fuzz main.cpp parsers.cpp ${sources})
+add_executable(fuzz main.cpp parsers.cpp data_parsers.cpp model_parsers.cpp ${sources})
 target_include_directories(fuzz PRIVATE ${root} ${root}/src)
 target_compile_definitions(fuzz PRIVATE _GLIBCXX_ASSERTIONS)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)

@@ -35,7 +35,7 @@ const Parser* parser = nullptr;
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names.
 extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
-  static const Workbench folder(variable("FUZZ_SAMPLES"));
+  static const Workbench folder(variable("FUZZ_REPOSITORY"));
   bench = &folder;
   parser = &chosen_parser(folder);
   return 0;

@@ -137,6 +137,8 @@ TEST_F(Icefall, RefusesTokensThatAreNotTheModels) {
   EXPECT_THAT(refusal("<blk>\n" + after_first), HasSubstr("tokens.txt:1: this line is not"));
   EXPECT_THAT(refusal("<pad> 0\n" + after_first), HasSubstr("start with <blk>"));
   EXPECT_THAT(refusal("<blk> 0\n" + tokens), HasSubstr("tokens.txt:2: this token is listed twice"));
+  EXPECT_THAT(refusal("\xA3 0\n" + after_first),
+              HasSubstr("tokens.txt:1: this symbol is not UTF-8"));
   EXPECT_THAT(refusal(tokens + "more 900\n"), HasSubstr("the model has only"));
 }
 

@@ -121,7 +121,7 @@ std::string damaged(std::string bytes, RandomKey key) {
 class EveryParser : public testing::TestWithParam<test::Parser> {};
 
 TEST_P(EveryParser, ReadsOrRefusesAnyDamagedFile) {
-  const test::Workbench bench(samples_folder());
+  const test::Workbench bench(test::source_folder());
   const std::vector<std::string> seeds = bench.seeds_of(GetParam());
   for (const std::string& seed : seeds) ASSERT_GT(bench.feed(GetParam(), seed), 0) << seed;
   for (int trial = 0; trial < 400; ++trial) {

@@ -27,6 +27,10 @@ class SentencePieceTokenizer : public Tokenizer {
       refuse("{}: this is not a whole SentencePiece model. Give a .model file or a tokenizer.json.",
              path.string());
     }
+    for (int id = 0; id < processor_.GetPieceSize(); ++id) {
+      if (is_utf8(processor_.IdToPiece(id))) continue;
+      refuse("{}: piece {} is not UTF-8. Restore the file from its source.", path.string(), id);
+    }
   }
 
   int size() const override { return processor_.GetPieceSize(); }

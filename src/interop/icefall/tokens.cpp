@@ -11,6 +11,7 @@
 #include "data/text_file.h"
 #include "data/tokenizers/byte_level.h"
 #include "data/tokenizers/sentence_piece.h"
+#include "data/unicode.h"
 #include "interop/vocabulary.h"
 
 namespace headroom::interop::icefall {
@@ -60,6 +61,7 @@ std::vector<std::string> read_symbols(const fs::path& path, int outputs) {
     };
     if (line->too_long || !(fields >> symbol >> id) || fields >> more || id < 0)
       bad("this line is not a symbol and its number");
+    if (!data::is_utf8(symbol)) bad("this symbol is not UTF-8");
     if (id >= outputs && symbol.starts_with('#')) continue;  // Only for decoding graphs.
     if (id >= outputs) bad(fmt::format("the model has only {} tokens", outputs));
     if (!symbols[id].empty() || !seen.insert(symbol).second) bad("this token is listed twice");
