@@ -1,24 +1,18 @@
 #include "data/augment/time_stretch.h"
 
 #include <algorithm>
+#include <complex>
 #include <numbers>
-
-#include "data/real_fft.h"
+#include <unsupported/Eigen/FFT>
 
 namespace headroom::data {
 namespace {
 
 // A phase is kept as a complex number of length 1, so that adding phases needs no trigonometry.
-using Phase = kiss_fft_cpx;
-
-Phase operator*(Phase a, Phase b) { return {a.r * b.r - a.i * b.i, a.r * b.i + a.i * b.r}; }
-Phase conjugate(Phase a) { return {a.r, -a.i}; }
+using Phase = std::complex<float>;
 
 // One step of Newton's method, which takes off what rounding adds to the length.
-Phase renormalized(Phase a) {
-  const float scale = 1.5F - 0.5F * (a.r * a.r + a.i * a.i);
-  return {a.r * scale, a.i * scale};
-}
+Phase renormalized(Phase a) { return a * (1.5F - 0.5F * std::norm(a)); }
 
 struct Spectrum {
   std::vector<float> magnitudes;
@@ -30,13 +24,9 @@ struct Spectrum {
 class Frames {
  public:
   explicit Frames(int size)
-      : forward_(size, RealFft::Direction::kForward),
-        inverse_(size, RealFft::Direction::kInverse),
-        hop_(size / 2),
-        analysis_(size),
-        synthesis_(size),
-        frame_(size),
-        bins_(size / 2 + 1) {
+      : hop_(size / 2), analysis_(size), synthesis_(size), frame_(size), bins_(size / 2 + 1) {
+    fft_.SetFlag(Eigen::FFT<float>::HalfSpectrum);
+    fft_.SetFlag(Eigen::FFT<float>::Unscaled);
     for (int n = 0; n < size; ++n)
       analysis_[n] = static_cast<float>(0.5 - 0.5 * std::cos(2 * std::numbers::pi * n / size));
     // The divisor counts two windows even where the last has no successor. The end then fades,
@@ -56,11 +46,12 @@ class Frames {
         frame_[n] = analysis_[n] * samples[sample];
       });
     }
-    forward_(frame_, bins_);
+    fft_.fwd(bins_.data(), frame_.data(), std::ssize(frame_));
     into.magnitudes.resize(bins_.size());
     into.phases.resize(bins_.size());
     for (size_t k = 0; k < bins_.size(); ++k) {
-      const double r = bins_[k].r, i = bins_[k].i;  // Their squares may be beyond a float's range.
+      // Their squares may be beyond a float's range.
+      const double r = bins_[k].real(), i = bins_[k].imag();
       const double magnitude = std::sqrt(r * r + i * i);
       into.magnitudes[k] = static_cast<float>(magnitude);
       into.phases[k] = magnitude > 0 ? Phase{static_cast<float>(r / magnitude),
@@ -70,11 +61,9 @@ class Frames {
   }
 
   void add_inverse(const Spectrum& spectrum, int64_t frame, std::vector<float>& samples) {
-    for (size_t k = 0; k < bins_.size(); ++k) {
-      const float magnitude = spectrum.magnitudes[k];
-      bins_[k] = {magnitude * spectrum.phases[k].r, magnitude * spectrum.phases[k].i};
-    }
-    inverse_(bins_, frame_);
+    for (size_t k = 0; k < bins_.size(); ++k)
+      bins_[k] = spectrum.magnitudes[k] * spectrum.phases[k];
+    fft_.inv(frame_.data(), bins_.data(), std::ssize(frame_));
     for_each_sample(frame, std::ssize(samples), [&](int64_t n, int64_t sample) {
       samples[sample] += synthesis_[n] * frame_[n];
     });
@@ -90,10 +79,10 @@ class Frames {
       visit(sample - start, sample);
   }
 
-  RealFft forward_, inverse_;
+  Eigen::FFT<float> fft_;
   int64_t hop_;
   std::vector<float> analysis_, synthesis_, frame_;
-  std::vector<kiss_fft_cpx> bins_;
+  std::vector<std::complex<float>> bins_;
 };
 
 }  // namespace
@@ -123,7 +112,7 @@ std::vector<float> time_stretch(std::span<const float> samples, double rate, int
     frames.add_inverse(made, frame, stretched);
     for (size_t k = 0; k < made.phases.size(); ++k)
       made.phases[k] =
-          renormalized(made.phases[k] * later.phases[k] * conjugate(earlier.phases[k]));
+          renormalized(made.phases[k] * later.phases[k] * std::conj(earlier.phases[k]));
   }
   return stretched;
 }
