@@ -21,6 +21,7 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
 include(cmake/targets.cmake)
+include(cmake/protobuf.cmake)
 
 add_subdirectory(kernels)
 # The rest spends most of its compile time in the same few headers. A library goes in whole, so

@@ -1,5 +1,5 @@
 # From the bottom up: a library links only those that come before it in this file.
-headroom_library(base PUBLIC fmt::fmt Threads::Threads
+headroom_library(base PUBLIC headroom_protobuf fmt::fmt Threads::Threads
   PRIVATE Boost::headers spdlog::spdlog PkgConfig::utf8proc PkgConfig::yaml_cpp PkgConfig::xxhash)
 headroom_library(device PUBLIC headroom_base headroom_kernels
   PRIVATE PkgConfig::openblas OpenMP::OpenMP_CXX)

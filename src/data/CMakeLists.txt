@@ -1,6 +1,6 @@
 headroom_library(data
   PUBLIC headroom_base
-  PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json Eigen3::Eigen PkgConfig::sentencepiece
+  PRIVATE Boost::headers HDF5::HDF5 nlohmann_json::nlohmann_json Eigen3::Eigen PkgConfig::sentencepiece
           PkgConfig::sndfile PkgConfig::soxr PkgConfig::utf8proc Threads::Threads
           PkgConfig::archive PkgConfig::mpg123 PkgConfig::vorbisfile PkgConfig::zlib PkgConfig::icu)
 # lilcom's predictions must be rounded exactly as the writer's were.

@@ -6,48 +6,26 @@
 #include "base/io/names.h"
 #include "base/temp_folder.h"
 #include "base/units.h"
-#include "data/byte_range.h"
 #include "data/tokenizers/base64.h"
 #include "data/tokenizers/characters.h"
 #include "data/tokenizers/hugging_face.h"
-#include "data/tokenizers/protobuf.h"
 #include "data/tokenizers/sentence_piece.h"
 #include "data/unicode.h"
 
 namespace headroom::interop {
 namespace {
 
-namespace wire = data::protobuf;
 using nlohmann::json;
 using Kind = Vocabulary::Kind;
 using Type = Vocabulary::Type;
 
-Vocabulary::Piece parse_piece(std::string_view message) {
-  Vocabulary::Piece piece;
-  for (const auto& [field, number, bytes] : wire::fields_of(message)) {
-    if (field == wire::kText) piece.text = bytes;
-    if (field == wire::kScore) piece.score = data::number_at<float>(bytes, 0);
-    if (field == wire::kType) piece.type = static_cast<Type>(number);
-  }
-  return piece;
-}
-
 Vocabulary from_sentence_piece(const std::string& file) {
-  Vocabulary vocabulary{.sentence_piece_file = file};
-  for (const wire::Field& part : wire::fields_of(file)) {
-    if (part.field == wire::kPieces) vocabulary.pieces.push_back(parse_piece(part.bytes));
-    if (part.field != wire::kTrainer && part.field != wire::kNormalizer) continue;
-    for (const auto& [field, number, bytes] : wire::fields_of(part.bytes)) {
-      if (part.field == wire::kTrainer) {
-        if (field == wire::kModelType) vocabulary.kind = static_cast<Kind>(number);
-      } else if (field == wire::kMap) {
-        vocabulary.character_map = bytes;
-      } else if (field == wire::kAddSpace) {
-        vocabulary.marks_first_word = number != 0;
-      }
-    }
-  }
-  return vocabulary;
+  data::SentencePieceFile model = data::SentencePieceFile::parse(file);
+  return {.kind = static_cast<Kind>(model.kind),
+          .pieces = std::move(model.pieces),
+          .character_map = std::move(model.character_map),
+          .marks_first_word = model.marks_first_word,
+          .sentence_piece_file = file};
 }
 
 std::string character_map_in(const json& normalizer) {
@@ -222,21 +200,11 @@ Vocabulary vocabulary_of(const data::Tokenizer& tokenizer) {
 
 std::string to_sentence_piece(const Vocabulary& vocabulary) {
   if (!vocabulary.sentence_piece_file.empty()) return vocabulary.sentence_piece_file;
-  std::string model,
-      trainer = wire::number_field(wire::kModelType, size_t(vocabulary.kind)) +
-                wire::number_field(wire::kByteFallback, has_bytes(vocabulary) ? 1 : 0);
-  for (size_t id = 0; id < vocabulary.pieces.size(); ++id) {
-    const auto& [text, score, type] = vocabulary.pieces[id];
-    model += wire::bytes_field(wire::kPieces, wire::bytes_field(wire::kText, text) +
-                                                  wire::float_field(wire::kScore, score) +
-                                                  wire::number_field(wire::kType, size_t(type)));
-    if (type == Type::kUnknown) trainer += wire::number_field(wire::kUnknownId, id);
-  }
-  model += wire::bytes_field(wire::kTrainer, trainer);
-  model += wire::bytes_field(
-      wire::kNormalizer,
-      wire::bytes_field(wire::kMap, vocabulary.character_map) +
-          wire::number_field(wire::kAddSpace, vocabulary.marks_first_word ? 1 : 0));
+  std::string model =
+      data::SentencePieceFile{static_cast<data::SentencePieceFile::Kind>(vocabulary.kind),
+                              vocabulary.pieces, vocabulary.character_map,
+                              vocabulary.marks_first_word}
+          .serialize();
   data::parse_sentence_piece(model, "the tokenizer, as a SentencePiece model");
   return model;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "data/tokenizer.h"
+#include "data/tokenizers/sentence_piece_file.h"
 
 namespace headroom::interop {
 
@@ -12,15 +13,10 @@ inline constexpr std::string_view kWordStart = "▁";
 
 // A tokenizer on its way from one file format to another.
 struct Vocabulary {
-  // With SentencePiece's numbers.
+  // All but the last have the numbers of data::SentencePieceFile::Kind.
   enum class Kind { kUnigram = 1, kBpe, kWords, kSentencePieceCharacters, kCharacters };
-  enum class Type { kNormal = 1, kUnknown, kControl, kUserDefined, kUnused, kByte };
-
-  struct Piece {
-    std::string text;
-    float score = 0;  // A log-probability or, for BPE, higher for a piece that is joined earlier.
-    Type type = Type::kNormal;
-  };
+  using Type = data::SentencePieceFile::Type;
+  using Piece = data::SentencePieceFile::Piece;
 
   Kind kind = Kind::kUnigram;
   std::vector<Piece> pieces;  // By id, without the blank.

@@ -1,71 +1,32 @@
 #include "train/tensorboard.h"
 
-#include <bit>
-#include <boost/crc.hpp>
-#include <chrono>
 #include <cmath>
-#include <cstring>
 #include <deque>
 #include <map>
 #include <optional>
 
 #include "base/io/names.h"
 #include "base/log.h"
-#include "base/protobuf.h"
-#include "data/cursor.h"
+#include "data/event_file.h"
 
 namespace headroom::train {
 namespace {
 
+using tensorboard::Values;
 using Kind = TensorBoard::Kind;
 using Position = std::pair<int64_t, Kind>;  // Events are in this order.
-
-// The numbers of the fields of TensorFlow's messages.
-constexpr size_t kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5, kSessionLog = 7;
-constexpr size_t kValue = 1;                                              // Of a summary.
-constexpr size_t kTag = 1, kSimpleValue = 2, kTensor = 8, kMetadata = 9;  // Of a value.
-constexpr size_t kDataType = 1, kStringType = 7, kStrings = 8;  // Of a tensor; its type for text.
-constexpr size_t kPluginData = 1, kPluginName = 1;  // Of metadata; of its data for a plugin.
-constexpr size_t kStatus = 1, kStart = 1;           // Of a session log; its status for a start.
 
 constexpr const char* kEventFolder = "tensorboard";
 constexpr std::string_view kPrefix = "events.out.tfevents.", kSuffix = ".headroom";
 constexpr std::string_view kValidationGroup = "validation/";
 
-// The bytes, followed by their CRC-32C, masked as TFRecord has it.
-std::string with_checksum(std::string_view bytes) {
-  boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc;
-  crc.process_bytes(bytes.data(), bytes.size());
-  const uint32_t masked = std::rotr(static_cast<uint32_t>(crc.checksum()), 15) + 0xA282EAD8;
-  return std::string(bytes) + protobuf::fixed(masked);
-}
-
-std::optional<std::string> read_checked(data::Cursor& file, size_t bytes) {
-  std::string text(bytes + sizeof(uint32_t), '\0');
-  if (file.read(text.data(), std::ssize(text)) < std::ssize(text) ||
-      with_checksum(text.substr(0, bytes)) != text)
-    return std::nullopt;
-  return text.substr(0, bytes);
-}
-
-std::optional<std::string> read_event(data::Cursor& file) {
-  const std::optional<std::string> header = read_checked(file, sizeof(uint64_t));
-  if (!header) return std::nullopt;
-  uint64_t length = 0;
-  std::memcpy(&length, header->data(), sizeof length);
-  return length < 16 * kMiB ? read_checked(file, length) : std::nullopt;
-}
-
 // Nothing for an event that holds no numbers.
-std::optional<Position> position_of(std::string_view event) {
-  int64_t step = 0;
-  for (const protobuf::Field& field : protobuf::fields_of(event)) {
-    if (field.field == kStep) step = static_cast<int64_t>(field.number);
-    if (field.field != kSummary) continue;
-    const bool validates = field.bytes.find(kValidationGroup) != std::string_view::npos;
-    return Position{step, validates ? Kind::kValidation : Kind::kStep};
-  }
-  return std::nullopt;
+std::optional<Position> position_of(const tensorboard::Event& event) {
+  if (!event.values) return std::nullopt;
+  const bool validates = std::ranges::any_of(*event.values, [](const tensorboard::Value& value) {
+    return value.tag.starts_with(kValidationGroup);
+  });
+  return Position{event.step, validates ? Kind::kValidation : Kind::kStep};
 }
 
 // Cuts a file at its first event that is torn or beyond `last_step`. Gives the last that stays.
@@ -73,7 +34,7 @@ std::optional<Position> cut_after(const fs::path& path, int64_t last_step) {
   data::Cursor file(data::ByteRange(path, "missing file"));
   std::optional<Position> newest;
   int64_t kept = 0;
-  while (const std::optional<std::string> event = read_event(file)) {
+  while (const std::optional<tensorboard::Event> event = tensorboard::read_event(file)) {
     const std::optional<Position> position = position_of(*event);
     if (position && position->first > last_step) break;
     if (position) newest = position;
@@ -102,20 +63,10 @@ std::string_view group_of(Kind kind, std::string_view key) {
   return key.ends_with("_seconds") && !is_audio ? "time/" : "train/";
 }
 
-// These give values of a summary. This one gives none for what is no finite number.
-std::string scalar_value(const std::string& tag, const Json& value) {
-  if (!value.is_number() || !std::isfinite(value.get<double>())) return "";
-  return protobuf::bytes_field(kValue, protobuf::bytes_field(kTag, tag) +
-                                           protobuf::float_field(kSimpleValue, value.get<float>()));
-}
-
-std::string text_value(const std::string& tag, std::string_view markdown) {
-  using protobuf::bytes_field;
-  const std::string tensor =
-      protobuf::number_field(kDataType, kStringType) + bytes_field(kStrings, markdown);
-  const std::string metadata = bytes_field(kPluginData, bytes_field(kPluginName, "text"));
-  return bytes_field(kValue, bytes_field(kTag, tag) + bytes_field(kTensor, tensor) +
-                                 bytes_field(kMetadata, metadata));
+// Passes over what is no finite number.
+void add_scalar(const std::string& tag, const Json& value, Values& values) {
+  if (value.is_number() && std::isfinite(value.get<double>()))
+    values.push_back({tag, value.get<float>()});
 }
 
 // Null if there is none, as in a line that is damaged.
@@ -135,27 +86,26 @@ std::string confusion_lines(const Json& confusions) {
 }
 
 // What a validation, or one of its sets, has under `normalized`.
-std::string normalized_values(const std::string& group, const Json& score) {
+void add_normalized(const std::string& group, const Json& score, Values& values) {
   const Json normalized = member_of(score, "normalized");
-  std::string values = scalar_value(group + "normalized_cer", member_of(normalized, "cer"));
+  add_scalar(group + "normalized_cer", member_of(normalized, "cer"), values);
   for (const char* key : {"substitutions", "deletions", "insertions"})
-    values += scalar_value(group + key, member_of(normalized, key));
+    add_scalar(group + key, member_of(normalized, key), values);
   if (const Json ends = member_of(normalized, "wer_interval");
       ends.is_array() && ends.size() == 2) {
-    values += scalar_value(group + "normalized_wer_low", ends[0]) +
-              scalar_value(group + "normalized_wer_high", ends[1]);
+    add_scalar(group + "normalized_wer_low", ends[0], values);
+    add_scalar(group + "normalized_wer_high", ends[1], values);
   }
   const std::string confusions = confusion_lines(member_of(normalized, "confusions"));
-  return confusions.empty() ? values : values + text_value(group + "confusions", confusions);
+  if (!confusions.empty()) values.push_back({group + "confusions", confusions});
 }
 
-std::string values_of_set(const Json& set) {
+void add_set(const Json& set, Values& values) {
   const Json name = member_of(set, "name");
-  if (!name.is_string()) return "";
+  if (!name.is_string()) return;
   const std::string group = fmt::format("{}{}/", kValidationGroup, name.get<std::string>());
-  std::string values;
-  for (const auto& [key, value] : set.items()) values += scalar_value(group + key, value);
-  return values + normalized_values(group, set);
+  for (const auto& [key, value] : set.items()) add_scalar(group + key, value, values);
+  add_normalized(group, set, values);
 }
 
 }  // namespace
@@ -180,10 +130,8 @@ void TensorBoard::start(int64_t last_step) {
   const int64_t launch = files.empty() ? 1 : files.rbegin()->first + 1;
   file_.emplace(folder / fmt::format("{}{:010}{}", kPrefix, launch, kSuffix), 0,
                 io::Patience::kBrief);
-  write_event(0, protobuf::bytes_field(kFileVersion, "brain.Event:2"));
-  // This tells a TensorBoard that is running to forget what it has read from this step on.
-  write_event(newest.first + 1,
-              protobuf::bytes_field(kSessionLog, protobuf::number_field(kStatus, kStart)));
+  file_->append(tensorboard::file_header());
+  file_->append(tensorboard::restart_record(newest.first + 1));
   catch_up(newest, last_step);
 }
 
@@ -221,29 +169,21 @@ void TensorBoard::add(Kind kind, const Json& record) {
 }
 
 void TensorBoard::write_record(Kind kind, const Json& record) {
-  const auto value_of = [&](std::string_view key, const Json& value) {
-    return scalar_value(fmt::format("{}{}", group_of(kind, key), key), value);
+  if (!file_) return;
+  Values values;
+  const auto add_value = [&](std::string_view key, const Json& value) {
+    add_scalar(fmt::format("{}{}", group_of(kind, key), key), value, values);
   };
-  std::string values;
   for (const auto& [key, value] : record.items()) {
-    if (key != "step" && key != "data_fingerprint") values += value_of(key, value);
+    if (key != "step" && key != "data_fingerprint") add_value(key, value);
   }
   if (const double seconds = record.value("step_seconds", 0.0); seconds > 0)
-    values += value_of("audio_seconds_per_second", record.value("audio_seconds", 0.0) / seconds);
-  values += normalized_values(std::string(kValidationGroup), record);
+    add_value("audio_seconds_per_second", record.value("audio_seconds", 0.0) / seconds);
+  add_normalized(std::string(kValidationGroup), record, values);
   if (const Json sets = member_of(record, "sets"); sets.size() > 1) {
-    for (const Json& set : sets) values += values_of_set(set);
+    for (const Json& set : sets) add_set(set, values);
   }
-  write_event(record.value("step", int64_t{0}), protobuf::bytes_field(kSummary, values));
-}
-
-void TensorBoard::write_event(int64_t step, std::string_view payload) {
-  if (!file_) return;
-  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
-  std::string event =
-      protobuf::double_field(kWallTime, now.count()) + protobuf::number_field(kStep, step);
-  event += payload;
-  file_->append(with_checksum(protobuf::fixed(uint64_t{event.size()})) + with_checksum(event));
+  file_->append(tensorboard::summary_record(record.value("step", int64_t{0}), values));
 }
 
 void TensorBoard::give_up(const std::exception& error) {

@@ -27,7 +27,6 @@ class TensorBoard {
   void start(int64_t last_step);
   void write_record(Kind kind, const Json& record);
   void catch_up(std::pair<int64_t, Kind> newest, int64_t last_step);
-  void write_event(int64_t step, std::string_view payload);
   void give_up(const std::exception& error);
 
   fs::path run_;

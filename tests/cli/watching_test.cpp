@@ -2,7 +2,7 @@
 #include <set>
 
 #include "base/process.h"
-#include "base/protobuf.h"
+#include "data/event_file.h"
 #include "tests/cli/program.h"
 
 namespace headroom::test {
@@ -22,16 +22,10 @@ class Watching : public Program {
     const fs::directory_iterator files(folder / "run/tensorboard");
     Scalars found;
     for (const fs::path& file : std::set<fs::path>(begin(files), end(files))) {
-      const std::string bytes = contents_of(file);
-      uint64_t length = 0;
-      for (size_t at = 0; at < bytes.size(); at += 16 + length) {
-        std::memcpy(&length, &bytes[at], sizeof length);
-        const auto event = protobuf::fields_of(std::string_view(bytes).substr(at + 12, length));
-        if (event.back().field != 5) continue;
-        for (const protobuf::Field& value : protobuf::fields_of(event.back().bytes)) {
-          const auto parts = protobuf::fields_of(value.bytes);
-          if (parts[0].bytes != tag) continue;
-          std::memcpy(&found.emplace_back(event[1].number, 0).second, parts[1].bytes.data(), 4);
+      data::Cursor cursor(data::ByteRange(file, "missing file"));
+      while (const auto event = tensorboard::read_event(cursor)) {
+        for (const tensorboard::Value& value : event->values.value_or(tensorboard::Values{})) {
+          if (value.tag == tag) found.emplace_back(event->step, std::get<float>(value.content));
         }
       }
     }

@@ -6,6 +6,7 @@
 #include "data/tokenizers/characters.h"
 #include "data/tokenizers/letters.h"
 #include "data/tokenizers/sentence_piece.h"
+#include "data/tokenizers/sentence_piece_file.h"
 #include "data/unicode.h"
 #include "tests/data/dataset.h"
 
@@ -234,6 +235,9 @@ TEST_F(Tokenizers, WhatCannotBeUsedIsRefusedByName) {
       test::source_folder() / "tests/releases/0.1.0/conformer/prepared/tokenizer/tokenizer.model");
   damaged.at(damaged.find("▁") + 1) = '!';
   EXPECT_THAT(why_file(folder.write("t.model", damaged)), HasSubstr("is not UTF-8"));
+  const SentencePieceFile with_null{
+      .pieces = {{"<unk>", 0, SentencePieceFile::Type::kUnknown}, {std::string("\0a", 2)}}};
+  EXPECT_THAT(why_file(folder.write("t.model", with_null.serialize())), HasSubstr("not a whole"));
   EXPECT_THAT(why_file(test::TempFolder().path()), HasSubstr("has no tokenizer.json"));
 }
 

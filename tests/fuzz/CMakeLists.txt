@@ -9,6 +9,10 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   fmt icu-uc libarchive libmpg123 libutf8proc libxxhash nlohmann_json sentencepiece sndfile soxr spdlog
   vorbisfile yaml-cpp zlib)
 
+pkg_check_modules(protobuf_c REQUIRED IMPORTED_TARGET libprotobuf-c)
+find_program(PROTOC_C protoc-c REQUIRED)
+include(../../cmake/protobuf.cmake)
+
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/src/base/io/*.cpp ${root}/src/data/codecs/*.cpp
   ${root}/src/data/sources/*.cpp ${root}/src/data/tokenizers/*.cpp)
@@ -27,4 +31,4 @@ target_compile_definitions(fuzz PRIVATE _GLIBCXX_ASSERTIONS)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(fuzz PRIVATE -O1 -gline-tables-only -ffp-contract=off ${sanitizers})
 target_link_options(fuzz PRIVATE ${sanitizers})
-target_link_libraries(fuzz PRIVATE HDF5::HDF5 PkgConfig::libraries)
+target_link_libraries(fuzz PRIVATE headroom_protobuf HDF5::HDF5 PkgConfig::libraries)

@@ -7,23 +7,29 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/tokenizers/protobuf.h"
+#include "data/tokenizers/sentence_piece_file.h"
 #include "data/unicode.h"
 
 namespace headroom::data {
 namespace {
 
 using sentencepiece::SentencePieceProcessor;
-using namespace protobuf;
 
-std::string piece_field(std::string_view text, float score) {
-  return bytes_field(kPieces, bytes_field(kText, text) + float_field(kScore, score));
+// The library reports most damage as a status, but throws for a piece that has a null byte.
+bool load(SentencePieceProcessor& processor, const std::string& model) {
+  try {
+    return processor.LoadFromSerializedProto(model).ok();
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 class SentencePieceTokenizer : public Tokenizer {
  public:
   SentencePieceTokenizer(std::string model, const fs::path& path) : model_(std::move(model)) {
-    if (!processor_.LoadFromSerializedProto(model_).ok()) {
+    if (!load(processor_, model_)) {
       refuse("{}: this is not a whole SentencePiece model. Give a .model file or a tokenizer.json.",
              path.string());
     }
@@ -52,16 +58,15 @@ class SentencePieceTokenizer : public Tokenizer {
     return with_spaces(processor_.IdToPiece(id));
   }
 
-  // Fields that follow a message add to its lists.
   std::unique_ptr<Tokenizer> extended(std::span<const char32_t> characters) const override {
     float lowest = 0;
     for (int id = 0; id < size(); ++id) lowest = std::min(lowest, processor_.GetScore(id));
-    std::string model = model_;
+    std::vector<SentencePieceFile::Piece> added;
     for (const char32_t character : characters) {
       if (processor_.PieceToId(to_utf8(character)) == unknown_id())
-        model += piece_field(to_utf8(character), lowest);
+        added.push_back({to_utf8(character), lowest});
     }
-    return parse_sentence_piece(std::move(model), "the extended tokenizer");
+    return parse_sentence_piece(with_more_pieces(model_, added), "the extended tokenizer");
   }
 
   void save(const fs::path& folder) const override {
@@ -91,15 +96,13 @@ class Sentences : public sentencepiece::SentenceIterator {
 // Splits text with a unigram model that leaves white space alone.
 Segment bare_model(const std::vector<std::pair<std::string, float>>& pieces,
                    std::string_view precompiled_map) {
-  constexpr size_t kUnknownType = 2;
-  std::string model =
-      bytes_field(kPieces, bytes_field(kText, "\n") + number_field(kType, kUnknownType));
-  for (const auto& [text, score] : pieces) model += piece_field(text, score);
-  model +=
-      bytes_field(kNormalizer, bytes_field(kMap, precompiled_map) + number_field(kAddSpace, 0) +
-                                   number_field(kSqueeze, 0) + number_field(kEscapeSpace, 0));
+  SentencePieceFile model{.pieces = {{"\n", 0, SentencePieceFile::Type::kUnknown}},
+                          .character_map = std::string(precompiled_map),
+                          .marks_first_word = false,
+                          .rewrites_spaces = false};
+  for (const auto& [text, score] : pieces) model.pieces.push_back({text, score});
   auto processor = std::make_shared<SentencePieceProcessor>();
-  if (!processor->LoadFromSerializedProto(model).ok()) return {};
+  if (!load(*processor, model.serialize())) return {};
   return [processor](std::string_view text) {
     return processor->EncodeAsPieces({text.data(), text.size()});
   };
