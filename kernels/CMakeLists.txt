@@ -1,5 +1,5 @@
 # Every kernel file is compiled once for each target: see launch/target.h.
-file(GLOB bodies CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE bodies CONFIGURE_DEPENDS *.cpp)
 
 include(CheckCXXSourceRuns)
 if(NOT DEFINED HEADROOM_AVX2)
@@ -23,8 +23,9 @@ target_compile_definitions(headroom_kernels PUBLIC HEADROOM_AVX2=$<BOOL:${HEADRO
 
 if(HEADROOM_HAS_CUDA)
   foreach(body ${bodies})
-    get_filename_component(name ${body} NAME_WE)
-    file(CONFIGURE OUTPUT cuda/${name}.cu CONTENT "#include \"kernels/${name}.cpp\"\n")
+    cmake_path(GET body STEM name)
+    cmake_path(RELATIVE_PATH body BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    file(CONFIGURE OUTPUT cuda/${name}.cu CONTENT "#include \"${body}\"\n")
     target_sources(headroom_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/cuda/${name}.cu)
   endforeach()
   target_compile_options(headroom_kernels PRIVATE

@@ -1,31 +1,56 @@
-# From the bottom up: a library links only those that come before it in this file.
-headroom_library(base PUBLIC headroom_protobuf fmt::fmt Threads::Threads
-  PRIVATE Boost::headers spdlog::spdlog PkgConfig::utf8proc PkgConfig::yaml_cpp PkgConfig::xxhash)
-headroom_library(device PUBLIC headroom_base headroom_kernels
+# From the bottom up: a library links only those that come before it. tests/layers holds the
+# includes to the same order.
+headroom_library(base PUBLIC fmt::fmt Threads::Threads
+  PRIVATE Boost::headers spdlog::spdlog PkgConfig::icu PkgConfig::utf8proc PkgConfig::xxhash)
+headroom_library(io PUBLIC headroom_base PRIVATE PkgConfig::archive PkgConfig::utf8proc PkgConfig::zlib)
+headroom_library(formats PUBLIC headroom_io headroom_protobuf nlohmann_json::nlohmann_json
+  PRIVATE Boost::headers PkgConfig::yaml_cpp)
+
+headroom_library(device PUBLIC headroom_formats headroom_kernels
   PRIVATE PkgConfig::openblas OpenMP::OpenMP_CXX)
+headroom_link_nvidia(headroom_device PUBLIC CUDA::cublasLt cuDNN::cuDNN)
 list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
 target_compile_definitions(headroom_device PRIVATE HEADROOM_CUDA_ARCHITECTURES="${architectures}")
 # It changes no result, and lets conversions from and to fp16 vectorise.
-set_source_files_properties(device/cpu_matmul.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+set_source_files_properties(device/cpu/cpu_matmul.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
 headroom_library(comm PUBLIC headroom_device PRIVATE MPI::MPI_C)
-headroom_link_nvidia(headroom_device PUBLIC CUDA::cublasLt cuDNN::cuDNN)
 headroom_link_nvidia(headroom_comm PUBLIC NCCL::NCCL)
-add_subdirectory(cluster)
+headroom_library(cluster PUBLIC headroom_comm)
+# `submit` carries the script, so that it works wherever the program is copied to.
+headroom_embed(headroom_cluster cluster/job_script.h cluster::kTrainScript
+  ${PROJECT_SOURCE_DIR}/slurm/train.sbatch)
+
 headroom_library(graph PUBLIC headroom_device)
 headroom_library(ops PUBLIC headroom_graph)
-add_subdirectory(data)
-headroom_library(models PUBLIC headroom_ops headroom_data)
+
+headroom_library(data PUBLIC headroom_formats
+  PRIVATE Eigen3::Eigen HDF5::HDF5 PkgConfig::mpg123 PkgConfig::sentencepiece PkgConfig::sndfile
+          PkgConfig::soxr PkgConfig::vorbisfile)
+# lilcom's predictions must be rounded exactly as the writer's were.
+set_source_files_properties(data/sources/matrices/lilcom.cpp PROPERTIES
+  COMPILE_OPTIONS -ffp-contract=off)
+# These let the front end's loops vectorise.
+set_source_files_properties(data/features/front_end.cpp data/features/power_spectra.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math")
+# Without this, GCC checks every product of complex numbers in the FFT for infinities.
+set_source_files_properties(data/augment/time_stretch.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
+
+headroom_library(nn PUBLIC headroom_ops headroom_data PRIVATE headroom_families)
 headroom_library(optim PUBLIC headroom_graph headroom_comm)
-headroom_library(decode PUBLIC headroom_models nlohmann_json::nlohmann_json PRIVATE PkgConfig::icu)
-headroom_library(checkpoint PUBLIC headroom_optim headroom_data nlohmann_json::nlohmann_json
-  PRIVATE PkgConfig::archive)
-headroom_library(interop PUBLIC headroom_checkpoint headroom_models PRIVATE PkgConfig::yaml_cpp)
-headroom_library(plan PUBLIC headroom_models headroom_optim)
-headroom_library(train PUBLIC headroom_cluster headroom_plan headroom_decode headroom_interop
-  PRIVATE Boost::headers)
-headroom_library(selftest PUBLIC headroom_ops headroom_optim)
+headroom_library(checkpoint PUBLIC headroom_optim headroom_data)
+headroom_library(plan PUBLIC headroom_nn headroom_optim)
+headroom_library(interop PUBLIC headroom_checkpoint headroom_nn PRIVATE PkgConfig::yaml_cpp)
+headroom_library(families PUBLIC headroom_interop)
+headroom_library(run PUBLIC headroom_cluster headroom_checkpoint headroom_plan)
+headroom_library(infer PUBLIC headroom_run headroom_families PRIVATE PkgConfig::icu)
+headroom_library(train PUBLIC headroom_infer)
+headroom_library(selftest PUBLIC headroom_families)
+headroom_library(report PUBLIC headroom_infer)
+headroom_embed(headroom_report report/page.h report::kStyle ${CMAKE_CURRENT_SOURCE_DIR}/report/page.css)
+headroom_embed(headroom_report report/page.h report::kScript ${CMAKE_CURRENT_SOURCE_DIR}/report/page.js)
 headroom_library(bench PUBLIC headroom_train PRIVATE headroom_selftest)
-add_subdirectory(report)
 
 file(GLOB commands CONFIGURE_DEPENDS cli/*.cpp)
 add_library(headroom_cli OBJECT ${commands})

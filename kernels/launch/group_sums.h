@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/grouped_rows.h"
 #include "kernels/launch/column_sums.h"
+#include "kernels/nn/grouped_rows.h"
 
 namespace headroom::kernels {
 

@@ -6,11 +6,14 @@
 #include <unistd.h>
 
 #include <cstdlib>
-
-#include "base/note.h"
+#include <filesystem>
+#include <fstream>
+#include <string>
 
 namespace headroom {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr int kUsualColumns = 80;
 
@@ -22,7 +25,8 @@ fs::path target_of(const fs::path& link) {
 // mpirun gives its ranks pipes, and copies what comes through them to its own standard error.
 int open_terminal_of_mpirun() {
   const fs::path parent = fmt::format("/proc/{}", getppid());
-  const std::string name = read_note(parent / "comm");
+  std::string name;
+  std::ifstream(parent / "comm") >> name;
   if (!name.starts_with("mpirun") && !name.starts_with("mpiexec") && name != "orterun" &&
       name != "prterun") {
     return -1;

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "comm/placement.h"
-#include "train/config.h"
+#include "train/setup/config.h"
 
 namespace headroom::bench {
 

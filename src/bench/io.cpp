@@ -1,8 +1,9 @@
 #include "base/stopwatch.h"
 #include "bench/benchmarks.h"
-#include "data/loader.h"
+#include "data/loader/loader.h"
+#include "data/prepare/tokenizer_training.h"
 #include "device/host.h"
-#include "train/training_data.h"
+#include "train/setup/training_data.h"
 
 namespace headroom::bench {
 

@@ -1,6 +1,6 @@
 #include "base/stopwatch.h"
 #include "bench/benchmarks.h"
-#include "ops/transducer_loss.h"
+#include "ops/loss/transducer_loss.h"
 
 namespace headroom::bench {
 
@@ -9,11 +9,11 @@ Measurement time_loss(const comm::PlacementConfig& config, const LossShape& shap
   Device& device = *placement.device;
   const ops::TransducerOptions options{
       .blank = shape.vocabulary,
-      .durations = shape.tdt ? models::TransducerConfig().durations : std::vector<int>(),
-      .dropout = models::ModelConfig().dropout.joint};
+      .durations = shape.tdt ? nn::TransducerConfig().durations : std::vector<int>(),
+      .dropout = nn::ModelConfig().dropout.joint};
   graph::ParameterSet parameters;
-  const models::Affine output(models::Module(parameters),
-                              {shape.vocabulary + 1 + std::ssize(options.durations), shape.hidden});
+  const nn::Affine output(nn::Module(parameters),
+                          {shape.vocabulary + 1 + std::ssize(options.durations), shape.hidden});
   graph::Graph graph;
   const graph::Tensor encoder = graph.input({graph.input_axis(), shape.hidden}, true);
   const graph::Tensor predictor = graph.input({graph.input_axis(), shape.hidden}, true);
@@ -23,8 +23,8 @@ Measurement time_loss(const comm::PlacementConfig& config, const LossShape& shap
       ops::transducer_loss(encoder, predictor, history, output.weight, output.bias, options));
 
   const graph::Program program(graph, {.backward = true});
-  const std::vector<models::UtteranceSize> utterances(shape.batch, {shape.frames, shape.tokens});
-  const graph::Layout layout(program, models::shape_of(utterances, {shape.batch}),
+  const std::vector<nn::UtteranceSize> utterances(shape.batch, {shape.frames, shape.tokens});
+  const graph::Layout layout(program, nn::shape_of(utterances, {shape.batch}),
                              {device.kind(), placement.type});
   if (layout.bytes() > device.free_bytes()) {
     refuse(

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "train/config.h"
+#include "train/setup/config.h"
 
 namespace headroom::bench {
 

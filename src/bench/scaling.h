@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "train/config.h"
-#include "train/step.h"
+#include "train/setup/config.h"
+#include "train/step/step.h"
 
 namespace headroom::bench {
 

@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "plan/dealing.h"
+#include "run/incident_log.h"
 #include "selftest/start_check.h"
-#include "train/incident_log.h"
 
 namespace headroom::bench {
 namespace {
@@ -90,7 +90,7 @@ TimedSteps::TimedSteps(const comm::World& world, train::Config config,
 TimedSteps::Step TimedSteps::next() {
   const comm::World& world = learner_.world;
   Device& device = learner_.state->device();
-  const auto report = [](const train::Incident& incident) { log::warn("{}", describe(incident)); };
+  const auto report = [](const run::Incident& incident) { log::warn("{}", describe(incident)); };
   ++step_;
   if (!feed_) {
     synthetic_ = synthetic_batch(config_, learner_, step_);

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "comm/watchdog.h"
-#include "train/batch_feed.h"
-#include "train/step.h"
+#include "train/step/batch_feed.h"
+#include "train/step/step.h"
 
 namespace headroom::bench {
 

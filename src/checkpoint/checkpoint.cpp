@@ -48,8 +48,8 @@ Checkpoint::Checkpoint(fs::path folder, Weights weights)
     return index.at("ranks").template get<int>();
   });
   for (int rank = 0; rank < ranks; ++rank) {
-    const SafetensorsReader& file = files_.emplace_back(folder_ / format::rank_file(rank));
-    const Metadata& metadata = file.metadata();
+    const formats::SafetensorsReader& file = files_.emplace_back(folder_ / format::rank_file(rank));
+    const formats::Metadata& metadata = file.metadata();
     if (!metadata.contains("step") || metadata.at("step") != std::to_string(progress_.step))
       refuse_damaged(file.path(), "it is from another checkpoint");
     for (const auto& entry : file.entries()) {
@@ -69,7 +69,7 @@ Settings Checkpoint::config() const { return read_settings(folder_ / format::kCo
 void Checkpoint::verify(int share, int shares) const {
   // Runs of pieces, so that a rank reads few files, each in order.
   int64_t total = 0;
-  for (const SafetensorsReader& file : files_) total += std::ssize(file.entries());
+  for (const formats::SafetensorsReader& file : files_) total += std::ssize(file.entries());
   int64_t index = 0;
   for (size_t file = 0; file < files_.size(); ++file) {
     for (const auto& entry : files_[file].entries()) {
@@ -79,7 +79,7 @@ void Checkpoint::verify(int share, int shares) const {
 }
 
 std::vector<float> Checkpoint::read_piece(const Stored& stored) const {
-  const SafetensorsReader& file = files_[stored.file];
+  const formats::SafetensorsReader& file = files_[stored.file];
   std::vector<float> piece = file.read(stored.entry);
   const auto expected = file.metadata().find(stored.entry);
   if (expected == file.metadata().end() || expected->second != format::checksum_text<float>(piece))

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/settings.h"
-#include "checkpoint/tensor_source.h"
-#include "data/tokenizer.h"
+#include "checkpoint/weights.h"
+#include "data/text/tokenizer.h"
+#include "formats/settings.h"
 
 // A checkpoint is a folder, complete or absent; docs/formats.md describes it.
 namespace headroom::checkpoint {
@@ -34,7 +34,7 @@ class NewerFormat : public Error {
 enum class Weights { kAverage, kLatest };
 
 // Its tensors are indexed by name, so any number of ranks can load it, with any memory strategy.
-class Checkpoint final : public TensorSource {
+class Checkpoint final : public formats::TensorSource {
  public:
   static bool is_at(const fs::path& folder);
   // Refuses one whose small files are damaged, or whose ranks' files are not all there.
@@ -47,7 +47,7 @@ class Checkpoint final : public TensorSource {
   std::unique_ptr<data::Tokenizer> tokenizer() const { return data::load_tokenizer(folder_); }
 
   std::string origin() const override { return folder_.string(); }
-  std::map<std::string, Dimensions> shapes() const override { return shapes_; }
+  std::map<std::string, formats::Dimensions> shapes() const override { return shapes_; }
   std::vector<float> read(const std::string& name, int64_t first, int64_t count) const override;
 
   // Checks one of so many shares of the pieces against their checksums.
@@ -72,8 +72,8 @@ class Checkpoint final : public TensorSource {
   int64_t updates_ = 0, averaged_ = 0;
   double loss_scale_ = 0;  // 0 unless it was trained in fp16.
   int64_t calm_steps_ = 0;
-  std::map<std::string, Dimensions> shapes_;
-  std::vector<SafetensorsReader> files_;
+  std::map<std::string, formats::Dimensions> shapes_;
+  std::vector<formats::SafetensorsReader> files_;
   std::map<std::string, std::map<int64_t, Stored>>
       pieces_;  // By slot and name, then first element.
 };

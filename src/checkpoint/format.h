@@ -4,8 +4,8 @@
 #include <span>
 
 #include "base/checksum.h"
-#include "base/io/names.h"
-#include "checkpoint/json_file.h"
+#include "formats/json_file.h"
+#include "io/names.h"
 #include "optim/optimizer.h"
 
 // What the writer and the reader of checkpoints must agree on.

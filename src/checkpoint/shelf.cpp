@@ -1,11 +1,11 @@
 #include "checkpoint/shelf.h"
 
-#include "base/io/names.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "checkpoint/model_files.h"
 #include "comm/pulse.h"
+#include "formats/tensor_files.h"
+#include "io/names.h"
 
 namespace headroom::checkpoint {
 namespace {
@@ -133,7 +133,8 @@ fs::path newest_usable(const fs::path& run, const std::vector<int64_t>& steps, W
   for (size_t i = steps.size() - 1; i > 0; --i) {
     try {
       const Checkpoint saved(checkpoint_path(run, steps[i]), weights);
-      for (const auto& [name, shape] : saved.shapes()) saved.read(name, 0, element_count(shape));
+      for (const auto& [name, shape] : saved.shapes())
+        saved.read(name, 0, formats::element_count(shape));
       return checkpoint_path(run, steps[i]);
     } catch (const NewerFormat&) {
       throw;

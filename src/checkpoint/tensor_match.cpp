@@ -4,8 +4,9 @@
 
 namespace headroom::checkpoint {
 
-void require_same_tensors(const TensorSource& source, const graph::ParameterSet& parameters) {
-  std::map<std::string, Dimensions> found = source.shapes();
+void require_same_tensors(const formats::TensorSource& source,
+                          const graph::ParameterSet& parameters) {
+  std::map<std::string, formats::Dimensions> found = source.shapes();
   std::vector<std::string> problems;
   for (const auto* tensors : {&parameters.parameters(), &parameters.statistics()}) {
     for (const graph::NamedTensor& tensor : *tensors) {
@@ -13,8 +14,9 @@ void require_same_tensors(const TensorSource& source, const graph::ParameterSet&
       if (!entry) {
         problems.push_back(tensor.name + " is missing");
       } else if (entry.mapped() != tensor.shape) {
-        problems.push_back(fmt::format("{} is {}, not {}", tensor.name, to_string(entry.mapped()),
-                                       to_string(tensor.shape)));
+        problems.push_back(fmt::format("{} is {}, not {}", tensor.name,
+                                       formats::to_string(entry.mapped()),
+                                       formats::to_string(tensor.shape)));
       }
     }
   }

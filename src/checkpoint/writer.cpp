@@ -75,9 +75,9 @@ void Writer::write(const fs::path& folder) const {
 }
 
 void Writer::write_slices(const fs::path& folder) const {
-  Metadata metadata = {{"step", std::to_string(progress_.step)}};
+  formats::Metadata metadata = {{"step", std::to_string(progress_.step)}};
   for (const auto& entry : listing_) metadata[entry.first] = format::checksum_text<float>({});
-  SafetensorsWriter file(folder / format::rank_file(rank_), listing_, metadata);
+  formats::SafetensorsWriter file(folder / format::rank_file(rank_), listing_, metadata);
   std::vector<float> buffer;
   for (size_t i = 0; i < listing_.size(); ++i) {
     const std::span<const float> values = values_of(i, buffer);

@@ -42,7 +42,7 @@ class Writer {
   Progress progress_;
   int64_t updates_, averaged_;
   optim::LossScale loss_scale_;
-  SafetensorsWriter::Listing listing_;
+  formats::SafetensorsWriter::Listing listing_;
   std::vector<Place> places_;
 };
 

@@ -4,8 +4,8 @@
 #include <boost/program_options/variables_map.hpp>
 #include <sstream>
 
-#include "base/io/names.h"
 #include "cli/shipped.h"
+#include "io/names.h"
 
 namespace headroom::cli {
 

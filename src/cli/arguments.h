@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/schema.h"
 #include "comm/world.h"
+#include "formats/schema.h"
 
 namespace headroom::cli {
 

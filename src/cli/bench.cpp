@@ -1,13 +1,11 @@
 #include "bench/benchmarks.h"
 #include "bench/op_times.h"
-#include "checkpoint/json_file.h"
 #include "cli/commands.h"
-#include "train/fine_tuning.h"
+#include "formats/json_file.h"
+#include "train/setup/fine_tuning.h"
 
 namespace headroom::cli {
 namespace {
-
-using checkpoint::Json;
 
 struct Report {
   bool as_json = false;
@@ -24,7 +22,7 @@ struct Report {
                  {"milliseconds", 1000 * measured.seconds},
                  {"peak_bytes", measured.peak_bytes}};
     json.update(figures);
-    if (as_json) return fmt::print("{}\n", checkpoint::to_text(json));
+    if (as_json) return fmt::print("{}\n", to_text(json));
     fmt::print("{} in {}: {}{:.1f} ms, peak {}\n", measured.device, name_of(measured.type),
                headline, 1000 * measured.seconds, format_bytes(measured.peak_bytes));
   }
@@ -131,7 +129,7 @@ void bench_io(const comm::World& world, const Words& words) {
                        {"open_seconds", read.open_seconds},
                        {"audio_seconds_per_second", read.audio_seconds_per_second},
                        {"rss_bytes", read.peak_resident_bytes}};
-    if (report.as_json) return fmt::print("{}\n", checkpoint::to_text(json));
+    if (report.as_json) return fmt::print("{}\n", to_text(json));
     fmt::print("{} utterances opened in {:.2f} s; {:.0f} audio s/s; peak RSS {}\n", read.utterances,
                read.open_seconds, read.audio_seconds_per_second,
                format_bytes(read.peak_resident_bytes));

@@ -1,21 +1,19 @@
 #include "base/log.h"
 #include "bench/benchmarks.h"
 #include "bench/projection.h"
-#include "checkpoint/json_file.h"
 #include "cli/commands.h"
 #include "cli/device_keys.h"
 #include "cli/forecast.h"
 #include "comm/watchdog.h"
+#include "formats/json_file.h"
 
 namespace headroom::cli {
 namespace {
 
-using checkpoint::Json;
-
 // A sweep is too dear to run twice, so with JSON the table goes to the log.
 void print(const Json& json, const std::string& table, bool as_json) {
   if (as_json) log::info("{}", table);
-  fmt::print("{}\n", as_json ? checkpoint::to_text(json) : table);
+  fmt::print("{}\n", as_json ? to_text(json) : table);
 }
 
 constexpr std::string_view kScalingRow = "\n{:<11}{:>6}{:>12}{:>12}{:>10}{:>9}{:>15}{:>9}{:>9}";

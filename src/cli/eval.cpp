@@ -1,22 +1,21 @@
 #include "base/log.h"
-#include "base/temp_folder.h"
-#include "checkpoint/json_file.h"
 #include "cli/commands.h"
+#include "data/prepare/tokenizer_training.h"
+#include "formats/json_file.h"
+#include "infer/inference.h"
+#include "infer/score_text.h"
+#include "io/temp_folder.h"
+#include "run/datasets.h"
 #include "selftest/start_check.h"
-#include "train/datasets.h"
-#include "train/inference.h"
-#include "train/score_text.h"
 
 namespace headroom::cli {
 namespace {
 
-using checkpoint::Json;
-
 constexpr size_t kListedConfusions = 20;
 
 struct EvalConfig {
-  train::InferenceConfig inference;
-  decode::ScoreConfig score;
+  infer::InferenceConfig inference;
+  scoring::ScoreConfig score;
 
   void declare(Schema& schema) {
     inference.declare(schema);
@@ -24,8 +23,8 @@ struct EvalConfig {
   }
 };
 
-Json utterance_json(const data::Utterance& utterance, const train::Transcript& transcript,
-                    const decode::ErrorCounts& normalized) {
+Json utterance_json(const data::Utterance& utterance, const infer::Transcript& transcript,
+                    const scoring::ErrorCounts& normalized) {
   return {{"id", utterance.id},
           {"text", utterance.text},
           {"hypothesis", transcript.hypothesis},
@@ -34,7 +33,7 @@ Json utterance_json(const data::Utterance& utterance, const train::Transcript& t
           {"normalized_word_errors", normalized.word_errors()}};
 }
 
-void warn_of_gaps(const train::SetScores& scores, int64_t skipped) {
+void warn_of_gaps(const infer::SetScores& scores, int64_t skipped) {
   if (const int64_t undecoded = scores.total().sums.undecoded; undecoded > 0)
     log::warn("{} utterances could not be decoded; all their words count as errors", undecoded);
   if (skipped > 0) log::warn("the scores leave out {} bad entries of the data", skipped);
@@ -47,33 +46,33 @@ void warn_of_gaps(const train::SetScores& scores, int64_t skipped) {
 
 void evaluate(const Arguments& arguments, bool as_json, int shown) {
   const auto [config, scoring] = arguments.config<EvalConfig>();
-  const decode::Normalize normalize = scoring.normalize;
+  const scoring::Normalize normalize = scoring.normalize;
   const Words& operands = arguments.operands();
   const std::vector<fs::path> sources(operands.begin() + 1, operands.end());
-  train::Inference inference(operands.front(), config, true, selftest::check_at_start);
+  infer::Inference inference(operands.front(), config, true, selftest::check_at_start);
   const TempFolder scratch;
   data::SourceOptions reading = config.reading;
   reading.transcripts = data::SourceOptions::Transcripts::kUsed;
   const data::FrontEndConfig& front_end = inference.saved.front_end;
   const std::vector<fs::path> stores =
-      train::store_for_each({}, {.sources = sources,
-                                 .out = scratch / "data",
-                                 .front_end = front_end,
-                                 .on_bad = config.on_bad,
-                                 .threads = inference.placement.threads,
-                                 .reading = reading,
-                                 .is_temporary = true});
+      run::store_for_each({}, {.sources = sources,
+                               .out = scratch / "data",
+                               .front_end = front_end,
+                               .on_bad = config.on_bad,
+                               .threads = inference.placement.threads,
+                               .reading = reading,
+                               .is_temporary = true});
   const data::Corpus corpus(stores, front_end);
   int64_t skipped = 0;
   for (const fs::path& store : stores) skipped += data::read_catalog(store).summary.skipped;
   data::report_unknown_characters(*inference.saved.tokenizer, corpus, data::Use::kScoring);
 
   Json utterances = Json::array();
-  train::SetScores scores(corpus, sources);
+  infer::SetScores scores(corpus, sources);
   inference.evaluator.transcribe_share(
       corpus, 0, 1,
-      [&](int64_t index, const data::Utterance& utterance, const train::Transcript& transcript) {
-        const train::Score score(utterance, transcript, normalize);
+      [&](int64_t index, const data::Utterance& utterance, const infer::Transcript& transcript) {
+        const infer::Score score(utterance, transcript, normalize);
         scores.add(index, score);
         if (as_json) {
           utterances.push_back(utterance_json(utterance, transcript, score.errors.normalized));
@@ -82,13 +81,13 @@ void evaluate(const Arguments& arguments, bool as_json, int shown) {
         }
       });
   warn_of_gaps(scores, skipped);
-  if (!as_json) return fmt::print("{}", train::score_report(scores, normalize, skipped));
+  if (!as_json) return fmt::print("{}", infer::score_report(scores, normalize, skipped));
   Json all = scores.total().to_json(kListedConfusions);
-  all["normalize"] = decode::name_of(normalize);
+  all["normalize"] = scoring::name_of(normalize);
   all["skipped"] = skipped;
   all["sets"] = scores.to_json(kListedConfusions);
   all["utterances"] = std::move(utterances);
-  fmt::print("{}\n", checkpoint::to_text(all));
+  fmt::print("{}\n", to_text(all));
 }
 
 }  // namespace

@@ -2,10 +2,10 @@
 
 #include "plan/memory_plan.h"
 #include "plan/profile.h"
-#include "train/fine_tuning.h"
-#include "train/learner.h"
-#include "train/preflight.h"
-#include "train/preview.h"
+#include "train/setup/fine_tuning.h"
+#include "train/setup/learner.h"
+#include "train/setup/preflight.h"
+#include "train/setup/preview.h"
 
 namespace headroom::cli {
 

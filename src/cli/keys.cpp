@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "train/config.h"
-#include "train/inference.h"
+#include "infer/inference.h"
+#include "train/setup/config.h"
 
 namespace headroom::cli {
 namespace {
@@ -49,7 +49,7 @@ void print_reference() {
   for (const auto& [name, keys] : sections) print_table(name, keys);
 
   for (auto [title, keys] :
-       {std::pair{"Only for eval and transcribe", keys_of<train::InferenceConfig>()},
+       {std::pair{"Only for eval and transcribe", keys_of<infer::InferenceConfig>()},
         {"Only for transcribe", transcribe_keys()},
         {"Only for stats", stats_keys()}}) {
     std::erase_if(keys, [&](const Schema::Description& key) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/files.h"
 #include "base/text.h"
+#include "io/files.h"
 
 namespace headroom::cli {
 

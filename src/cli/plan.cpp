@@ -1,14 +1,12 @@
 #include "base/log.h"
-#include "checkpoint/json_file.h"
 #include "cli/commands.h"
 #include "cli/forecast.h"
 #include "cli/page_file.h"
+#include "formats/json_file.h"
 #include "report/pages.h"
 
 namespace headroom::cli {
 namespace {
-
-using checkpoint::Json;
 
 constexpr const char* kStandardOutput = "-";
 
@@ -58,7 +56,7 @@ void show_plan(const Arguments& arguments, int ranks, bool as_json, const std::s
   const fs::path file = arguments.config_file();
   const train::Config config = train::Recipe(file, arguments.overrides()).settled();
   if (ranks == 0) ranks = std::max(1, static_cast<int>(config.memory.device.size()));
-  const Forecast forecast(config, ranks, train::default_cpu_limit(ranks));
+  const Forecast forecast(config, ranks, run::default_cpu_limit(ranks));
   const auto page = [&] {
     return report::plan_page(file.stem().string(), forecast.headline(), forecast.plan,
                              forecast.profiles());
@@ -68,7 +66,7 @@ void show_plan(const Arguments& arguments, int ranks, bool as_json, const std::s
     fmt::print("{}", page());
   } else {
     if (!page_file.empty()) write_page(page_file, page());
-    fmt::print("{}\n", as_json ? checkpoint::to_text(to_json(forecast)) : forecast.text());
+    fmt::print("{}\n", as_json ? to_text(to_json(forecast)) : forecast.text());
   }
   if (!forecast.plan.refusal.empty()) refuse("{}", forecast.plan.refusal);
 }

@@ -3,8 +3,8 @@
 #include "cli/commands.h"
 #include "cli/shipped.h"
 #include "comm/watchdog.h"
-#include "train/config.h"
-#include "train/datasets.h"
+#include "run/datasets.h"
+#include "train/setup/config.h"
 
 namespace headroom::cli {
 
@@ -45,7 +45,7 @@ ExitStatus prepare(const comm::World& world, const Words& words) {
       !file.empty() || !config.init.empty() ||
       std::any_of(overrides.begin(), overrides.end(),
                   [](const std::string& setting) { return setting.starts_with("features."); });
-  const data::StoreSummary summary = train::prepare_store(
+  const data::StoreSummary summary = run::prepare_store(
       world, {.sources = {arguments.operands().begin(), arguments.operands().end()},
               .out = store,
               .front_end = wants_features ? config.stored_front_end() : std::nullopt,

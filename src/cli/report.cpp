@@ -1,6 +1,6 @@
-#include "base/io/names.h"
 #include "cli/commands.h"
 #include "cli/page_file.h"
+#include "io/names.h"
 #include "report/pages.h"
 
 namespace headroom::cli {

@@ -1,8 +1,8 @@
 #include "cli/shipped.h"
 
 #include "base/error.h"
-#include "base/io/names.h"
 #include "base/text.h"
+#include "io/names.h"
 
 namespace headroom::cli {
 namespace {

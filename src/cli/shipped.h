@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "base/files.h"
+#include "io/files.h"
 
 // The configs and batch scripts that come with the program, wherever it is built or installed.
 namespace headroom::cli {

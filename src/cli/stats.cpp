@@ -1,18 +1,17 @@
 #include "base/log.h"
 #include "base/printable.h"
 #include "base/text.h"
-#include "checkpoint/json_file.h"
+#include "base/unicode.h"
 #include "cli/commands.h"
 #include "comm/placement.h"
-#include "data/inspection.h"
-#include "data/prepare.h"
-#include "data/unicode.h"
+#include "data/prepare/inspection.h"
+#include "data/prepare/prepare.h"
+#include "formats/json_file.h"
 #include "interop/saved_model.h"
 
 namespace headroom::cli {
 namespace {
 
-using checkpoint::Json;
 using data::Statistics;
 
 struct StatsConfig {
@@ -74,7 +73,7 @@ Json array_of(const Items& items, Convert convert) {
 
 Json json_of(const std::vector<data::CharacterCount>& counts) {
   return array_of(counts, [](const data::CharacterCount& each) {
-    return Json{{"character", data::to_utf8(each.character)}, {"count", each.count}};
+    return Json{{"character", to_utf8(each.character)}, {"count", each.count}};
   });
 }
 
@@ -207,7 +206,7 @@ ExitStatus stats(const comm::World& world, const Words& words) {
     if (inspection.statistics.total.utterances == 0) report.refuse_bad_entries(false);
     report.log_remarks();
     if (as_json) {
-      fmt::print("{}\n", checkpoint::to_text(json_of(inspection)));
+      fmt::print("{}\n", to_text(json_of(inspection)));
     } else {
       print(inspection, tokenizer ? "token" : "character");
     }

@@ -5,8 +5,8 @@
 #include "cli/commands.h"
 #include "cli/forecast.h"
 #include "cluster/job_script.h"
-#include "train/run_folder.h"
-#include "train/run_inputs.h"
+#include "run/run_folder.h"
+#include "train/setup/run_inputs.h"
 
 namespace headroom::cli {
 namespace {
@@ -129,7 +129,7 @@ void plan_and_submit(const Arguments& arguments, Request request) {
   const Words command = cluster::sbatch_command(job, request.sbatch_flags);
   if (request.dry_run) return fmt::print("{}\n# {}\n", script, shell_words(command));
 
-  train::claim_run_folder(job.run);
+  run::claim_run_folder(job.run);
   write_file(script_path(job), script);
   const ProgramResult submitted = run_program(command);
   if (submitted.status == 127)

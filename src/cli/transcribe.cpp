@@ -1,18 +1,16 @@
-#include "base/io/names.h"
+#include "base/bad_input.h"
 #include "base/log.h"
-#include "checkpoint/json_file.h"
 #include "cli/commands.h"
-#include "data/bad_input.h"
+#include "formats/json_file.h"
+#include "infer/transcriber.h"
+#include "io/names.h"
 #include "selftest/start_check.h"
-#include "train/transcriber.h"
 
 namespace headroom::cli {
 namespace {
 
-using checkpoint::Json;
-
 struct TranscribeConfig {
-  train::InferenceConfig inference;
+  infer::InferenceConfig inference;
   double window_seconds = 40;
 
   void declare(Schema& schema) {
@@ -22,35 +20,34 @@ struct TranscribeConfig {
   }
 };
 
-std::string text_of(const std::vector<decode::Word>& words) {
+std::string text_of(const std::vector<infer::Word>& words) {
   std::string text;
-  for (const decode::Word& word : words)
+  for (const infer::Word& word : words)
     text += (text.empty() || !word.follows_space ? "" : " ") + word.text;
   return text;
 }
 
 // A word at a time: a tree of JSON for hours of words would outweigh the model's activations.
-void print_with_times(const train::Recording& recording, const train::Transcription& result) {
-  fmt::print(R"({{"audio_filepath":{},)", checkpoint::to_text(Json(recording.file)));
+void print_with_times(const infer::Recording& recording, const infer::Transcription& result) {
+  fmt::print(R"({{"audio_filepath":{},)", to_text(Json(recording.file)));
   if (recording.channel) fmt::print(R"("channel":{},)", *recording.channel);
-  if (!result.problem.empty())
-    return fmt::print("\"error\":{}}}\n", checkpoint::to_text(Json(result.problem)));
-  fmt::print(R"("text":{},"words":[)", checkpoint::to_text(Json(text_of(result.words))));
-  for (const decode::Word& word : result.words) {
+  if (!result.problem.empty()) return fmt::print("\"error\":{}}}\n", to_text(Json(result.problem)));
+  fmt::print(R"("text":{},"words":[)", to_text(Json(text_of(result.words))));
+  for (const infer::Word& word : result.words) {
     fmt::print(R"({}{{"word":{},"start":{:.3f},"end":{:.3f}}})",
-               &word == result.words.data() ? "" : ",", checkpoint::to_text(Json(word.text)),
-               word.start, word.end);
+               &word == result.words.data() ? "" : ",", to_text(Json(word.text)), word.start,
+               word.end);
   }
   fmt::print("]}}\n");
 }
 
-std::vector<train::Recording> recordings_of(std::span<const std::string> files,
+std::vector<infer::Recording> recordings_of(std::span<const std::string> files,
                                             const std::string& channel) {
   const bool is_number = !channel.empty() && channel.size() < 5 &&
                          channel.find_first_not_of("0123456789") == std::string::npos;
   if (!is_number && channel != "each" && channel != "average")
     refuse("--channel is `{}`. Give a number from 0, each or average.", channel);
-  std::vector<train::Recording> recordings;
+  std::vector<infer::Recording> recordings;
   for (const std::string& file : files) {
     if (channel != "each") {
       recordings.push_back({file, is_number ? std::optional(std::stoi(channel)) : std::nullopt});
@@ -59,7 +56,7 @@ std::vector<train::Recording> recordings_of(std::span<const std::string> files,
     try {
       const int channels = data::AudioReader::channels_of(file);
       for (int each = 0; each < channels; ++each) recordings.push_back({file, each});
-    } catch (const data::BadInput&) {
+    } catch (const BadInput&) {
       recordings.push_back({file});  // It is reported in its turn.
     }
   }
@@ -71,11 +68,11 @@ void transcribe_all(const Arguments& arguments, bool timestamps, const std::stri
   if (std::ranges::none_of(files, [](const std::string& file) { return io::exists(file); }))
     refuse("{}: there is no such audio file. Check the path.", files.front());
   const auto config = arguments.config<TranscribeConfig>();
-  const std::vector<train::Recording> recordings = recordings_of(files, channel);
-  train::Inference inference(arguments.operands().front(), config.inference, false,
+  const std::vector<infer::Recording> recordings = recordings_of(files, channel);
+  infer::Inference inference(arguments.operands().front(), config.inference, false,
                              selftest::check_at_start);
   int failed = 0;
-  const auto print = [&](const train::Recording& recording, const train::Transcription& result) {
+  const auto print = [&](const infer::Recording& recording, const infer::Transcription& result) {
     if (!result.problem.empty()) {
       ++failed;
       log::warn("{}", result.problem);
@@ -87,7 +84,7 @@ void transcribe_all(const Arguments& arguments, bool timestamps, const std::stri
     }
     std::fflush(stdout);
   };
-  train::transcribe_recordings(inference, recordings, config.window_seconds, print);
+  infer::transcribe_recordings(inference, recordings, config.window_seconds, print);
   if (failed > 0)
     refuse("{} of {} recordings could not be read. The warnings above say why.", failed,
            recordings.size());

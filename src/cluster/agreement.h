@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/settings.h"
 #include "comm/world.h"
+#include "formats/settings.h"
 
 // Collective. Ranks that differ in these would hang, or silently train nonsense, so each refuses a
 // rank that differs from rank 0.

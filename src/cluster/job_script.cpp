@@ -4,10 +4,10 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
-#include "base/io/names.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "io/names.h"
 
 namespace headroom::cluster {
 namespace {

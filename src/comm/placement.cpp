@@ -7,7 +7,7 @@
 #include "base/outcome.h"
 #include "base/units.h"
 #include "comm/gpu_seats.h"
-#include "device/cpu_device.h"
+#include "device/cpu/cpu_device.h"
 #include "device/gpu.h"
 #include "device/host.h"
 

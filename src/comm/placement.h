@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "base/schema.h"
 #include "comm/world.h"
 #include "device/device.h"
+#include "formats/schema.h"
 
 namespace headroom::comm {
 

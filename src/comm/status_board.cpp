@@ -4,8 +4,8 @@
 #include <sstream>
 #include <thread>
 
-#include "base/note.h"
 #include "device/host.h"
+#include "io/note.h"
 
 namespace headroom::comm {
 namespace {

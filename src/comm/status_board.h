@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "base/files.h"
 #include "comm/pulse.h"
 #include "comm/world.h"
+#include "io/files.h"
 
 namespace headroom::comm {
 

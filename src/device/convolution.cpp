@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "device/device.h"
-#include "kernels/copy.h"
+#include "kernels/nn/copy.h"
 
 namespace headroom {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/files.h"
+#include "io/files.h"
 
 // Facts about the machine that this process runs on.
 namespace headroom::host {

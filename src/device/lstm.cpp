@@ -5,8 +5,8 @@
 
 #include "base/units.h"
 #include "device/device.h"
-#include "kernels/copy.h"
-#include "kernels/lstm.h"
+#include "kernels/nn/copy.h"
+#include "kernels/nn/lstm.h"
 
 namespace headroom {
 namespace {

@@ -2,19 +2,20 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "checkpoint/model_files.h"
+#include "checkpoint/bare_checkpoint.h"
+#include "formats/tensor_files.h"
 #include "interop/comparison.h"
-#include "interop/new_path.h"
+#include "io/new_path.h"
 
 namespace headroom::interop {
 namespace {
 
-class Mean final : public checkpoint::TensorSource {
+class Mean final : public formats::TensorSource {
  public:
   explicit Mean(const std::vector<SavedModel>& models) : models_(models) {}
 
   std::string origin() const override { return "the average"; }
-  std::map<std::string, checkpoint::Dimensions> shapes() const override {
+  std::map<std::string, formats::Dimensions> shapes() const override {
     return models_.front().weights->shapes();
   }
   std::vector<float> read(const std::string& name, int64_t first, int64_t count) const override {
@@ -55,7 +56,7 @@ void average_models(const std::vector<fs::path>& paths, const fs::path& out) {
   Settings config = settings_of(first.config);
   for (Setting& setting : settings_of(first.front_end)) config.push_back(std::move(setting));
 
-  NewPath result(out, true);
+  io::NewPath result(out, true);
   checkpoint::write_bare_checkpoint(Mean(models), parameters, config, *first.tokenizer,
                                     result.draft());
   result.publish();

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/files.h"
+#include "io/files.h"
 
 namespace headroom::interop {
 

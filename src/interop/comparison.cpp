@@ -2,14 +2,14 @@
 
 #include "base/text.h"
 #include "checkpoint/tensor_match.h"
-#include "models/recognizer.h"
+#include "nn/recognizer.h"
 
 namespace headroom::interop {
 namespace {
 
 // Each residual block as a kind of its own, since several configs can give the same blocks.
-models::QuartzNetConfig without_copies(const models::QuartzNetConfig& config) {
-  models::QuartzNetConfig plain{{}, {}, 1, config.channels.size() > 3 ? config.units : 1};
+nn::QuartzNetConfig without_copies(const nn::QuartzNetConfig& config) {
+  nn::QuartzNetConfig plain{{}, {}, 1, config.channels.size() > 3 ? config.units : 1};
   for (size_t kind = 0; kind < config.channels.size(); ++kind) {
     const int copies = kind > 0 && kind + 2 < config.channels.size() ? config.copies : 1;
     plain.channels.insert(plain.channels.end(), copies, config.channels[kind]);
@@ -19,7 +19,7 @@ models::QuartzNetConfig without_copies(const models::QuartzNetConfig& config) {
 }
 
 // With an entry for each stack in every list.
-models::ZipformerConfig in_full(models::ZipformerConfig config) {
+nn::ZipformerConfig in_full(nn::ZipformerConfig config) {
   for (std::vector<int>* list : {&config.layers, &config.widths, &config.unmasked_widths,
                                  &config.feed_forward, &config.heads, &config.taps})
     list->resize(config.stacks(), list->front());
@@ -44,22 +44,22 @@ data::FrontEndConfig in_effect(data::FrontEndConfig config) {
 
 // Without what only training uses, and the parts that this model lacks.
 Settings architecture_of(const SavedModel& saved) {
-  const models::ModelConfig blank;
-  models::ModelConfig model = saved.config;
+  const nn::ModelConfig blank;
+  nn::ModelConfig model = saved.config;
   model.dropout = blank.dropout;
   model.masking = blank.masking;
-  const bool quartznet = model.family == models::ModelConfig::Family::kQuartzNet;
+  const bool quartznet = model.family == nn::ModelConfig::Family::kQuartzNet;
   model.quartznet = quartznet ? without_copies(model.quartznet) : blank.quartznet;
-  if (model.family != models::ModelConfig::Family::kConformer) model.encoder = blank.encoder;
-  if (model.family == models::ModelConfig::Family::kWav2Vec2) {
-    const models::EncoderConfig& own = saved.config.encoder;
+  if (model.family != nn::ModelConfig::Family::kConformer) model.encoder = blank.encoder;
+  if (model.family == nn::ModelConfig::Family::kWav2Vec2) {
+    const nn::EncoderConfig& own = saved.config.encoder;
     model.encoder = {own.width, own.blocks, own.heads, own.feed_forward};
   } else {
     model.wav2vec2 = blank.wav2vec2;
   }
-  if (model.family != models::ModelConfig::Family::kZipformer) model.zipformer = blank.zipformer;
+  if (model.family != nn::ModelConfig::Family::kZipformer) model.zipformer = blank.zipformer;
   model.zipformer = in_full(model.zipformer);
-  models::AttentionConfig& attention = model.encoder.attention;
+  nn::AttentionConfig& attention = model.encoder.attention;
   attention.context = {attention.left(), attention.right()};
   if (!model.has_transducer()) model.transducer = blank.transducer;
   if (model.is_stateless()) model.transducer.predictor_layers = blank.transducer.predictor_layers;
@@ -86,7 +86,7 @@ void require_kept(const SavedModel& model, const SavedModel& reread, std::string
 }
 
 int64_t require_matching_tensors(const SavedModel& model) {
-  const models::Recognizer network(model.config, model.front_end.mel_bins);
+  const nn::Recognizer network(model.config, model.front_end.mel_bins);
   checkpoint::require_same_tensors(*model.weights, network.parameters);
   return network.parameters.count();
 }

@@ -5,17 +5,17 @@
 #include "interop/comparison.h"
 #include "interop/hugging_face_export.h"
 #include "interop/nemo/archive.h"
-#include "interop/new_path.h"
 #include "interop/tensor_view.h"
 #include "interop/wav2vec2_export.h"
+#include "io/new_path.h"
 
 namespace headroom::interop {
 namespace {
 
-using Head = models::ModelConfig::Head;
+using Head = nn::ModelConfig::Head;
 
 void keep_only(KeptHead head, SavedModel& model) {
-  models::ModelConfig& config = model.config;
+  nn::ModelConfig& config = model.config;
   const bool ctc = head == KeptHead::kCtc;
   if (ctc ? !config.has_ctc() : !config.has_transducer())
     refuse("{}: this model lacks the head that --head names. Leave --head out.",
@@ -36,14 +36,14 @@ void export_model(const fs::path& path, Toolkit toolkit, KeptHead head, const fs
                   checkpoint::Weights weights) {
   SavedModel model = open_model(path, weights);
   require_matching_tensors(model);
-  if (model.config.family == models::ModelConfig::Family::kZipformer ||
+  if (model.config.family == nn::ModelConfig::Family::kZipformer ||
       (model.config.is_stateless() && head != KeptHead::kCtc)) {
     refuse(
         "{}: neither Transformers nor NeMo has Zipformer or icefall's transducer. Decode it with "
         "`headroom transcribe`.",
         path.string());
   }
-  const bool is_wav2vec2 = model.config.family == models::ModelConfig::Family::kWav2Vec2;
+  const bool is_wav2vec2 = model.config.family == nn::ModelConfig::Family::kWav2Vec2;
   if (is_wav2vec2 && toolkit != Toolkit::kHuggingFace)
     refuse("{}: NeMo has no such wav2vec 2.0 model. Use --format hf.", path.string());
   if (toolkit == Toolkit::kHuggingFace && head == KeptHead::kAll && model.config.has_ctc() &&
@@ -54,7 +54,7 @@ void export_model(const fs::path& path, Toolkit toolkit, KeptHead head, const fs
   if (head != KeptHead::kAll) keep_only(head, model);
   model.notes.warn_of_loss();
 
-  NewPath result(out, toolkit == Toolkit::kHuggingFace);
+  io::NewPath result(out, toolkit == Toolkit::kHuggingFace);
   if (is_wav2vec2) {
     write_wav2vec2(std::move(model), result.draft());
   } else if (toolkit == Toolkit::kHuggingFace) {

@@ -3,19 +3,19 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "base/io/names.h"
-#include "data/tokenizers/characters.h"
-#include "data/tokenizers/letters.h"
-#include "data/unicode.h"
+#include "base/unicode.h"
+#include "data/text/characters.h"
+#include "data/text/letters.h"
 #include "interop/fields.h"
 #include "interop/pickled_config.h"
 #include "interop/wav2vec2_folder.h"
+#include "io/names.h"
 
 namespace headroom::interop {
 namespace {
 
-using models::ModelConfig;
-using Value = checkpoint::Pickle::Value;
+using nn::ModelConfig;
+using Value = formats::Pickle::Value;
 
 constexpr int kBlank = 0, kUnknown = 3;
 constexpr size_t kLongest = 1000;
@@ -53,7 +53,7 @@ const Value* section_of(const Value* config, std::string_view name) {
   return section != nullptr && section->kind == Value::Kind::kDictionary ? section : config;
 }
 
-const Value* config_of(const checkpoint::TorchFile& file) {
+const Value* config_of(const formats::TorchFile& file) {
   const Value* config = child(&file.root(), "cfg");
   return config != nullptr ? config : child(&file.root(), "args");
 }
@@ -72,7 +72,7 @@ json pretraining_options(const Value* model, const fs::path& path) {
         "as {}, and rename this file if that is its name too.",
         path.string(), named.string(), named.filename().string());
   }
-  const checkpoint::TorchFile file(data::ByteRange(beside, "missing model"));
+  const formats::TorchFile file(io::ByteRange(beside, "missing model"));
   return options_of(section_of(config_of(file), "model"));
 }
 
@@ -161,7 +161,7 @@ void map_contrastive_head(const Fields& model) {
 }
 
 void note_contrastive_loss(const Fields& model) {
-  const models::ContrastiveConfig usual;
+  const nn::ContrastiveConfig usual;
   model.hint("loss.contrastive.negatives", "num_negatives", usual.negatives, kPretraining);
   model.hint("loss.contrastive.temperature", "logit_temp", usual.temperature, kPretraining);
   model.hint("loss.contrastive.extractor_gradient", "feature_grad_mult", usual.extractor_gradient,
@@ -279,7 +279,7 @@ data::FrontEndConfig read_front_end(const json& options, const fs::path& path) {
 std::unique_ptr<data::Tokenizer> spelling_with(data::Letters letters, const fs::path& path) {
   const std::vector<std::string>& pieces = letters.pieces;
   const auto longer = std::find_if(pieces.begin(), pieces.end(), [](const std::string& piece) {
-    return !piece.starts_with('<') && data::code_points(piece).size() > 1;
+    return !piece.starts_with('<') && code_points(piece).size() > 1;
   });
   if (longer != pieces.end() &&
       std::count(pieces.begin(), pieces.end(), letters.word_delimiter) == 0) {
@@ -292,7 +292,7 @@ std::unique_ptr<data::Tokenizer> spelling_with(data::Letters letters, const fs::
 }
 
 // Older files leave the dictionary to the data folder.
-std::unique_ptr<data::Tokenizer> read_dictionary(const checkpoint::TorchFile& file,
+std::unique_ptr<data::Tokenizer> read_dictionary(const formats::TorchFile& file,
                                                  const fs::path& path) {
   data::Letters letters{.blank = kBlank, .unknown = kUnknown};
   const Value* dictionary = child(child(&file.root(), "task_state"), "target_dictionary");
@@ -341,11 +341,11 @@ Aliases tensor_names(bool tuned) {
 
 }  // namespace
 
-bool is_fairseq(const checkpoint::TorchFile& file) {
+bool is_fairseq(const formats::TorchFile& file) {
   return file.root().find("model") != nullptr && config_of(file) != nullptr;
 }
 
-SavedModel open_fairseq(const checkpoint::TorchFile& file, const fs::path& path) {
+SavedModel open_fairseq(const formats::TorchFile& file, const fs::path& path) {
   const Value* outer = section_of(config_of(file), "model");
   const json options = options_of(outer);
   const bool tuned = child(outer, "w2v_args") != nullptr || child(outer, "w2v_path") != nullptr;

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "base/settings.h"
+#include "formats/settings.h"
 #include "interop/training_notes.h"
 
 namespace headroom::interop {

@@ -1,15 +1,13 @@
 #include "interop/hugging_face.h"
 
-#include "base/io/names.h"
-#include "checkpoint/json_file.h"
+#include "formats/json_file.h"
 #include "interop/fields.h"
-#include "interop/hugging_face_weights.h"
-#include "interop/transformers_config.h"
+#include "interop/transformers/config.h"
+#include "interop/transformers/weights.h"
+#include "io/names.h"
 
 namespace headroom::interop {
 namespace {
-
-using checkpoint::with_json_file;
 
 void map_encoder(const Fields& encoder) {
   encoder.map("model.encoder.width", "hidden_size", 1024);
@@ -36,7 +34,7 @@ void map_encoder(const Fields& encoder) {
   encoder.pass_over({"max_position_embeddings"});  // Only a limit, which headroom does not have.
 }
 
-models::ModelConfig read_model_config(const fs::path& file, int& mel_bins, TrainingNotes& notes) {
+nn::ModelConfig read_model_config(const fs::path& file, int& mel_bins, TrainingNotes& notes) {
   Settings settings;
   with_json_file(file, "the model's config", [&](const json& config) {
     const Fields top(config, file, settings, "", &notes);
@@ -68,7 +66,7 @@ models::ModelConfig read_model_config(const fs::path& file, int& mel_bins, Train
     close_model_config(encoder);
     close_model_config(top);
   });
-  return configured(settings, models::ModelConfig{.dropout = {}});
+  return configured(settings, nn::ModelConfig{.dropout = {}});
 }
 
 // The run's config replaces the search, but how the predictor starts and which pieces it may emit

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "checkpoint/json_file.h"
-#include "checkpoint/model_files.h"
+#include "formats/json_file.h"
+#include "formats/tensor_files.h"
 #include "interop/comparison.h"
 #include "interop/hugging_face.h"
 #include "interop/tensor_view.h"
@@ -12,9 +12,8 @@
 namespace headroom::interop {
 namespace {
 
-using checkpoint::write_json;
-using models::ModelConfig;
 using nlohmann::json;
+using nn::ModelConfig;
 
 const char* name_of(kernels::Activation activation) {
   constexpr std::array kNames = {"linear", "relu", "silu", "tanh"};
@@ -26,7 +25,7 @@ const char* head_name(const ModelConfig& model) {
 }
 
 json encoder_config(const ModelConfig& model, int mel_bins) {
-  const models::EncoderConfig& c = model.encoder;
+  const nn::EncoderConfig& c = model.encoder;
   return {{"model_type", "parakeet_encoder"},
           {"num_mel_bins", mel_bins},
           {"hidden_size", c.width},
@@ -61,7 +60,7 @@ void write_configs(const SavedModel& saved, int pad, const fs::path& folder) {
                  {"pad_token_id", pad},
                  {"encoder_config", encoder_config(model, saved.front_end.mel_bins)}};
   json generation = {{"pad_token_id", pad}};
-  const models::TransducerConfig& c = model.transducer;
+  const nn::TransducerConfig& c = model.transducer;
   if (model.has_transducer()) {
     config.update({{"blank_token_id", blank},
                    {"is_encoder_decoder", true},
@@ -133,7 +132,7 @@ void write_hugging_face(SavedModel model, const fs::path& folder) {
   TensorView weights(std::move(model.weights));
   weights.split_projections();
   weights.add_batch_counts();
-  checkpoint::write_safetensors(weights, folder / "model.safetensors");
+  formats::write_safetensors(weights, folder / "model.safetensors");
 }
 
 }  // namespace headroom::interop

@@ -1,13 +1,13 @@
 #include "interop/new_vocabulary.h"
 
 #include "base/log.h"
-#include "models/recognizer.h"
+#include "nn/recognizer.h"
 
 namespace headroom::interop {
 namespace {
 
-using checkpoint::Dimensions;
-using checkpoint::TensorSource;
+using formats::Dimensions;
+using formats::TensorSource;
 
 constexpr int kNew = -1;
 
@@ -29,7 +29,7 @@ std::vector<int> origins_of(const data::Tokenizer& before, const data::Tokenizer
 
 class Refitted final : public TensorSource {
  public:
-  Refitted(std::unique_ptr<TensorSource> weights, models::ModelConfig config, int mel_bins,
+  Refitted(std::unique_ptr<TensorSource> weights, nn::ModelConfig config, int mel_bins,
            std::vector<int> origins, uint64_t seed)
       : weights_(std::move(weights)),
         old_pieces_(config.vocabulary),
@@ -37,7 +37,7 @@ class Refitted final : public TensorSource {
         seed_(seed) {
     const auto tensors_for = [&](int64_t pieces) {
       config.vocabulary = static_cast<int>(pieces);
-      return models::Recognizer(config, mel_bins).parameters.parameters();
+      return nn::Recognizer(config, mel_bins).parameters.parameters();
     };
     const std::vector<graph::NamedTensor> wanted = tensors_for(std::ssize(origins_));
     const std::vector<graph::NamedTensor> larger = tensors_for(std::ssize(origins_) + 1);
@@ -94,7 +94,7 @@ class Refitted final : public TensorSource {
 }  // namespace
 
 std::unique_ptr<TensorSource> with_vocabulary(std::unique_ptr<TensorSource> weights,
-                                              const models::ModelConfig& config, int mel_bins,
+                                              const nn::ModelConfig& config, int mel_bins,
                                               const data::Tokenizer& before,
                                               const data::Tokenizer& after, uint64_t seed) {
   std::vector<int> origins = origins_of(before, after);

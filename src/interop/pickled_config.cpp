@@ -5,7 +5,7 @@
 namespace headroom::interop {
 namespace {
 
-using Value = checkpoint::Pickle::Value;
+using Value = formats::Pickle::Value;
 
 struct PickleConverter {
   const std::string& file;

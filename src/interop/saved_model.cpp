@@ -1,6 +1,5 @@
 #include "interop/saved_model.h"
 
-#include "base/io/names.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "checkpoint/shelf.h"
@@ -9,6 +8,7 @@
 #include "interop/icefall/checkpoint.h"
 #include "interop/nemo/archive.h"
 #include "interop/wav2vec2_folder.h"
+#include "io/names.h"
 
 namespace headroom::interop {
 namespace {
@@ -31,16 +31,16 @@ SavedModel open_checkpoint(const fs::path& folder, checkpoint::Weights weights) 
     log::info("{}: taking the average of {} steps' weights", folder.string(),
               saved->averaged_steps());
   const Settings settings = saved->config();
-  return {take<models::ModelConfig>(settings), take<data::FrontEndConfig>(settings),
-          saved->tokenizer(), std::move(saved)};
+  return {take<nn::ModelConfig>(settings), take<data::FrontEndConfig>(settings), saved->tokenizer(),
+          std::move(saved)};
 }
 
 // Names prove little: people call a .nemo file .tar, and PyTorch's .pt, .pth, .ckpt or .bin.
 SavedModel open_file(const fs::path& path) {
-  const data::ByteRange file(path, "missing model");
-  const bool is_torch = checkpoint::TorchFile::may_start_with(file.read(0, 4));
+  const io::ByteRange file(path, "missing model");
+  const bool is_torch = formats::TorchFile::may_start_with(file.read(0, 4));
   if (is_torch) {
-    const checkpoint::TorchFile saved(file);
+    const formats::TorchFile saved(file);
     if (icefall::is_checkpoint(saved)) return icefall::open_checkpoint(saved, path);
     if (is_fairseq(saved)) return open_fairseq(saved, path);
     if (nemo::is_lightning_checkpoint(saved)) return nemo::open_lightning_checkpoint(saved, path);

@@ -6,12 +6,13 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "checkpoint/model_files.h"
+#include "formats/tensor_files.h"
+#include "optim/buckets.h"
 
 namespace headroom::interop {
 namespace {
 
-using checkpoint::Dimensions;
+using formats::Dimensions;
 using Parts = std::vector<std::string>;
 
 constexpr std::string_view kStacked = ".qkv_proj.", kBatchCount = ".num_batches_tracked";
@@ -89,7 +90,7 @@ void TensorView::include(std::unique_ptr<TensorSource> source) {
     const auto read = [shared, name = entry.first](int64_t first, int64_t count) {
       return shared->read(name, first, count);
     };
-    insert(entry.first, {entry.second, {{read, checkpoint::element_count(entry.second)}}});
+    insert(entry.first, {entry.second, {{read, formats::element_count(entry.second)}}});
   }
 }
 
@@ -154,7 +155,7 @@ std::vector<std::string> TensorView::names_with(std::string_view part) const {
 // Three that do not go together stay apart, so that the check of all tensors names them.
 void TensorView::move_row(const std::string& name, int from, int to) {
   if (!has(name)) return;
-  const checkpoint::Dimensions dimensions = shape(name);
+  const formats::Dimensions dimensions = shape(name);
   if (dimensions.empty() || dimensions.size() > 2 || dimensions.front() <= std::max(from, to))
     return;
   const int64_t width = dimensions.size() == 2 ? dimensions.back() : 1;
@@ -191,7 +192,7 @@ void TensorView::split_projections() {
     const Tensor stacked = std::move(tensors_.extract(name).mapped());
     Dimensions third = stacked.shape;
     third.front() /= std::ssize(kProjections);
-    const int64_t size = checkpoint::element_count(third);
+    const int64_t size = formats::element_count(third);
     for (int64_t part = 0; part < std::ssize(kProjections); ++part) {
       const auto read_part = [stacked, start = part * size](int64_t first, int64_t count) {
         return read(stacked, start + first, count);

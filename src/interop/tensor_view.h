@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "checkpoint/tensor_source.h"
+#include "checkpoint/weights.h"
 
 namespace headroom::interop {
 
@@ -16,21 +16,21 @@ struct Alias {
 using Aliases = std::vector<Alias>;
 
 // The tensors of other sources, renamed, joined or split. No values are copied until they are read.
-class TensorView final : public checkpoint::TensorSource {
+class TensorView final : public formats::TensorSource {
  public:
   explicit TensorView(std::string origin) : origin_(std::move(origin)) {}
   explicit TensorView(std::unique_ptr<TensorSource> source);
 
   std::string origin() const override { return origin_; }
-  std::map<std::string, checkpoint::Dimensions> shapes() const override;
+  std::map<std::string, formats::Dimensions> shapes() const override;
   std::vector<float> read(const std::string& name, int64_t first, int64_t count) const override;
 
   bool has(const std::string& name) const { return tensors_.contains(name); }
-  const checkpoint::Dimensions& shape(const std::string& name) const;
+  const formats::Dimensions& shape(const std::string& name) const;
 
   // These refuse to give two tensors one name. The first alias that fits a name applies.
   void include(std::unique_ptr<TensorSource> source);
-  void add(const std::string& name, checkpoint::Dimensions shape, std::vector<float> values);
+  void add(const std::string& name, formats::Dimensions shape, std::vector<float> values);
   void rename_to_ours(const Aliases& aliases);
   void rename_to_theirs(const Aliases& aliases);
 
@@ -56,7 +56,7 @@ class TensorView final : public checkpoint::TensorSource {
     int64_t size;
   };
   struct Tensor {
-    checkpoint::Dimensions shape;
+    formats::Dimensions shape;
     std::vector<Run> runs;  // End to end.
   };
 

@@ -3,14 +3,14 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/io/names.h"
-#include "base/temp_folder.h"
+#include "base/unicode.h"
 #include "base/units.h"
-#include "data/tokenizers/base64.h"
-#include "data/tokenizers/characters.h"
-#include "data/tokenizers/hugging_face.h"
-#include "data/tokenizers/sentence_piece.h"
-#include "data/unicode.h"
+#include "data/text/characters.h"
+#include "data/text/hugging_face.h"
+#include "data/text/sentence_piece.h"
+#include "formats/base64.h"
+#include "io/names.h"
+#include "io/temp_folder.h"
 
 namespace headroom::interop {
 namespace {
@@ -30,7 +30,7 @@ Vocabulary from_sentence_piece(const std::string& file) {
 
 std::string character_map_in(const json& normalizer) {
   if (normalizer.is_null()) return "";
-  std::string map = data::from_base64(normalizer.value("precompiled_charsmap", ""));
+  std::string map = formats::from_base64(normalizer.value("precompiled_charsmap", ""));
   for (const json& step : normalizer.value("normalizers", json::array()))
     map += character_map_in(step);
   return map;
@@ -83,9 +83,7 @@ Vocabulary from_hugging_face(const std::string& file, const data::Tokenizer& tok
                     token.value("special", false) ? Type::kControl : Type::kUserDefined};
   }
   pieces.at(tokenizer.unknown_id()).type = Type::kUnknown;
-  const auto is_character = [](const auto& piece) {
-    return data::code_points(piece.text).size() == 1;
-  };
+  const auto is_character = [](const auto& piece) { return code_points(piece.text).size() == 1; };
   if (!vocabulary.marks_first_word && std::all_of(pieces.begin(), pieces.end(), is_character)) {
     vocabulary.kind = Kind::kCharacters;
     for (Vocabulary::Piece& piece : pieces) piece.text = data::with_spaces(piece.text);
@@ -97,8 +95,8 @@ Vocabulary from_characters(const std::string& file, const data::Tokenizer& token
   Vocabulary vocabulary{.kind = Kind::kCharacters, .marks_first_word = false};
   if (tokenizer.unknown_id() == 0)
     vocabulary.pieces.push_back({std::string(data::kUnknownText), 0, Type::kUnknown});
-  for (const char32_t character : data::code_points(json::parse(file).value("characters", "")))
-    vocabulary.pieces.push_back({data::to_utf8(character)});
+  for (const char32_t character : code_points(json::parse(file).value("characters", "")))
+    vocabulary.pieces.push_back({to_utf8(character)});
   return vocabulary;
 }
 
@@ -161,7 +159,7 @@ json new_hugging_face_file(const Vocabulary& vocabulary) {
                 {{"type", "Replace"}, {"pattern", {{"Regex", " {2,}"}}}, {"content", " "}}};
   if (!vocabulary.character_map.empty()) {
     steps[0] = {{"type", "Precompiled"},
-                {"precompiled_charsmap", data::to_base64(vocabulary.character_map)}};
+                {"precompiled_charsmap", formats::to_base64(vocabulary.character_map)}};
   }
   const json words = {{"type", "Metaspace"},
                       {"replacement", kWordStart},

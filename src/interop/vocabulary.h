@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "data/tokenizer.h"
-#include "data/tokenizers/sentence_piece_file.h"
+#include "data/text/sentence_piece_file.h"
+#include "data/text/tokenizer.h"
 
 namespace headroom::interop {
 

@@ -1,17 +1,14 @@
 #include "interop/wav2vec2_export.h"
 
 #include "base/log.h"
-#include "checkpoint/json_file.h"
-#include "checkpoint/model_files.h"
-#include "data/tokenizers/letters.h"
-#include "data/unicode.h"
+#include "base/unicode.h"
+#include "data/text/letters.h"
+#include "formats/json_file.h"
+#include "formats/tensor_files.h"
 #include "interop/wav2vec2_folder.h"
 
 namespace headroom::interop {
 namespace {
-
-using checkpoint::Json;
-using checkpoint::write_json;
 
 data::Letters letters_for(const SavedModel& model) {
   const data::Tokenizer& tokenizer = *model.tokenizer;
@@ -19,7 +16,7 @@ data::Letters letters_for(const SavedModel& model) {
   data::Letters letters{.pieces = {"<pad>"}, .unknown = tokenizer.unknown_id() + 1};
   for (int32_t id = 0; id < tokenizer.size(); ++id) {
     const std::string piece = tokenizer.piece(id);
-    if (data::code_points(piece).size() != 1) {
+    if (code_points(piece).size() != 1) {
       refuse(
           "{}: Transformers' wav2vec 2.0 spells in characters, and this model has subwords. "
           "Fine-tune it with tokenizer.change=replace.",
@@ -60,8 +57,8 @@ void write_tokenizer(const data::Letters& letters, const fs::path& folder) {
                                                 {"clean_up_tokenization_spaces", false}});
 }
 
-Json config_of(const models::ModelConfig& model) {
-  const models::Wav2Vec2Config& c = model.wav2vec2;
+Json config_of(const nn::ModelConfig& model) {
+  const nn::Wav2Vec2Config& c = model.wav2vec2;
   return {{"model_type", "wav2vec2"},
           {"architectures", {model.transcribes() ? "Wav2Vec2ForCTC" : "Wav2Vec2ForPreTraining"}},
           {"dtype", "float32"},
@@ -74,7 +71,7 @@ Json config_of(const models::ModelConfig& model) {
           {"conv_stride", c.conv_strides},
           {"conv_bias", c.conv_biases},
           {"feat_extract_norm",
-           c.conv_norm == models::Wav2Vec2Config::ConvNorm::kGroup ? "group" : "layer"},
+           c.conv_norm == nn::Wav2Vec2Config::ConvNorm::kGroup ? "group" : "layer"},
           {"num_conv_pos_embeddings", c.position_taps},
           {"num_conv_pos_embedding_groups", c.position_groups},
           {"do_stable_layer_norm", c.norm_first},
@@ -108,7 +105,7 @@ void write_front_end(const SavedModel& model, const fs::path& folder) {
         theirs, c.waveform_epsilon);
   }
   const bool masks_padding =
-      model.config.wav2vec2.conv_norm == models::Wav2Vec2Config::ConvNorm::kLayer;
+      model.config.wav2vec2.conv_norm == nn::Wav2Vec2Config::ConvNorm::kLayer;
   write_json(folder / "preprocessor_config.json",
              {{"feature_extractor_type", "Wav2Vec2FeatureExtractor"},
               {"feature_size", 1},
@@ -144,7 +141,7 @@ void write_wav2vec2(SavedModel model, const fs::path& folder) {
     weights.drop([](std::string_view name) { return name == kMaskVector; });
   weights.rename_to_theirs(weight_norm_aliases());
   weights.split_projections();
-  checkpoint::write_safetensors(weights, folder / "model.safetensors");
+  formats::write_safetensors(weights, folder / "model.safetensors");
 }
 
 }  // namespace headroom::interop

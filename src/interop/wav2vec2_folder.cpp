@@ -2,20 +2,19 @@
 
 #include <algorithm>
 
-#include "base/io/names.h"
-#include "checkpoint/json_file.h"
-#include "data/tokenizers/characters.h"
-#include "data/tokenizers/letters.h"
+#include "data/text/characters.h"
+#include "data/text/letters.h"
+#include "formats/json_file.h"
 #include "interop/fields.h"
-#include "interop/hugging_face_weights.h"
-#include "interop/transformers_config.h"
-#include "models/recognizer.h"
+#include "interop/transformers/config.h"
+#include "interop/transformers/weights.h"
+#include "io/names.h"
+#include "nn/recognizer.h"
 
 namespace headroom::interop {
 namespace {
 
-using checkpoint::with_json_file;
-using models::ModelConfig;
+using nn::ModelConfig;
 
 void map_architecture(const Fields& config) {
   config.set("model.family", "wav2vec2", "model_type");
@@ -23,7 +22,7 @@ void map_architecture(const Fields& config) {
   config.map("model.encoder.blocks", "num_hidden_layers", 12);
   config.map("model.encoder.heads", "num_attention_heads", 12);
   config.map("model.encoder.feed_forward", "intermediate_size", 3072);
-  const models::Wav2Vec2Config base;
+  const nn::Wav2Vec2Config base;
   config.map("model.wav2vec2.conv_channels", "conv_dim", base.conv_channels);
   config.map("model.wav2vec2.conv_taps", "conv_kernel", base.conv_taps);
   config.map("model.wav2vec2.conv_strides", "conv_stride", base.conv_strides);
@@ -56,7 +55,7 @@ void map_architecture(const Fields& config) {
 
 void note_losses(const Fields& config) {
   constexpr auto kStage = Fields::Stage::kPretraining;
-  const models::ContrastiveConfig usual;
+  const nn::ContrastiveConfig usual;
   config.hint("loss.contrastive.negatives", "num_negatives", usual.negatives, kStage);
   config.hint("loss.contrastive.temperature", "contrastive_logits_temperature", usual.temperature,
               kStage);
@@ -226,7 +225,7 @@ std::unique_ptr<data::Tokenizer> read_tokenizer(const fs::path& folder, int outp
 // Transformers leaves the mask's vector out of a model that was saved without masks, and a bare
 // encoder has no head. It then draws them anew.
 void supply_missing(TensorView& weights, const ModelConfig& config, bool is_bare) {
-  const models::Recognizer model(config, 1);
+  const nn::Recognizer model(config, 1);
   for (const graph::NamedTensor& tensor : model.parameters.parameters()) {
     const bool may_lack =
         tensor.name == kMaskVector || (is_bare && !tensor.name.starts_with("wav2vec2."));

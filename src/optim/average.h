@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/schema.h"
+#include "formats/schema.h"
 
 namespace headroom::optim {
 

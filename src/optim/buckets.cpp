@@ -1,6 +1,6 @@
 #include "optim/buckets.h"
 
-#include "kernels/optimizer.h"
+#include "kernels/optim/optimizer.h"
 
 namespace headroom::optim {
 namespace {

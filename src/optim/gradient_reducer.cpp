@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "kernels/optimizer.h"
+#include "kernels/optim/optimizer.h"
 
 namespace headroom::optim {
 

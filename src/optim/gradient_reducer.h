@@ -3,8 +3,8 @@
 #include <map>
 
 #include "comm/collectives.h"
-#include "graph/model_state.h"
-#include "graph/program.h"
+#include "graph/runtime/model_state.h"
+#include "graph/runtime/program.h"
 #include "optim/buckets.h"
 
 namespace headroom::optim {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/schema.h"
 #include "device/matmul.h"
+#include "formats/schema.h"
 
 namespace headroom::optim {
 

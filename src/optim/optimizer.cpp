@@ -1,7 +1,7 @@
 #include "optim/optimizer.h"
 
-#include "graph/inspection.h"
-#include "kernels/optimizer.h"
+#include "graph/runtime/inspection.h"
+#include "kernels/optim/optimizer.h"
 
 namespace headroom::optim {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/schema.h"
+#include "formats/schema.h"
 
 namespace headroom::optim {
 

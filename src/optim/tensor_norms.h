@@ -1,7 +1,7 @@
 #pragma once
 
 #include "comm/collectives.h"
-#include "graph/model_state.h"
+#include "graph/runtime/model_state.h"
 #include "optim/buckets.h"
 #include "optim/tensor_table.h"
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "device/device.h"
-#include "graph/parameters.h"
-#include "kernels/optimizer.h"
+#include "graph/ir/parameters.h"
+#include "kernels/optim/optimizer.h"
 
 namespace headroom::optim {
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "base/schema.h"
-#include "graph/parameters.h"
+#include "formats/schema.h"
+#include "graph/ir/parameters.h"
 #include "optim/buckets.h"
 
 namespace headroom::optim {

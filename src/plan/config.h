@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/schema.h"
+#include "formats/schema.h"
 
 namespace headroom::plan {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "data/groups.h"
+#include "data/sampling/groups.h"
 #include "plan/memory_plan.h"
 
 namespace headroom::plan {

@@ -8,8 +8,8 @@
 #include "base/printable.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "data/audio.h"
-#include "data/loader.h"
+#include "data/audio/audio.h"
+#include "data/loader/loader.h"
 
 namespace headroom::plan {
 namespace {

@@ -24,7 +24,7 @@ size_t take_prefix(size_t count, std::vector<PlannedBatch>& batches, const Attem
 }
 
 std::optional<PlannedBatch> fit_alone(const Planner& planner, const Group& group, int64_t limit) {
-  models::MicroBatch batch = batch_of({&group, 1});
+  nn::MicroBatch batch = batch_of({&group, 1});
   std::optional<graph::Layout> layout = planner.fit(batch.shape(), limit);
   if (!layout) return std::nullopt;
   return PlannedBatch{std::move(batch), std::move(*layout)};
@@ -58,8 +58,8 @@ std::vector<Group> groups_of(const data::Batch& batch) {
   return groups;
 }
 
-models::MicroBatch batch_of(std::span<const Group> groups) {
-  models::MicroBatch batch;
+nn::MicroBatch batch_of(std::span<const Group> groups) {
+  nn::MicroBatch batch;
   for (const Group& group : groups) {
     batch.utterances.insert(batch.utterances.end(), group.begin(), group.end());
     batch.group_sizes.push_back(static_cast<int>(group.size()));
@@ -79,7 +79,7 @@ Packing pack(const Planner& planner, std::span<const Group> groups, Budget budge
   while (!groups.empty()) {
     const size_t taken = take_prefix(groups.size(), packing.batches,
                                      [&](size_t length) -> std::optional<PlannedBatch> {
-                                       models::MicroBatch batch = batch_of(groups.first(length));
+                                       nn::MicroBatch batch = batch_of(groups.first(length));
                                        graph::Layout layout = planner.fastest(batch.shape());
                                        if (layout.bytes() > budget.reserved) return std::nullopt;
                                        return PlannedBatch{std::move(batch), std::move(layout)};

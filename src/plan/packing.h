@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "data/loader.h"
-#include "models/speech_graph.h"
+#include "data/loader/loader.h"
+#include "nn/speech_graph.h"
 #include "plan/planner.h"
 
 namespace headroom::plan {
@@ -11,7 +11,7 @@ namespace headroom::plan {
 using Group = std::vector<const data::Utterance*>;
 
 std::vector<Group> groups_of(const data::Batch& batch);
-models::MicroBatch batch_of(std::span<const Group> groups);
+nn::MicroBatch batch_of(std::span<const Group> groups);
 
 // Micro-batches are filled up to `reserved`. One group alone may go up to `limit`.
 struct Budget {
@@ -19,7 +19,7 @@ struct Budget {
 };
 
 struct PlannedBatch {
-  models::MicroBatch batch;
+  nn::MicroBatch batch;
   graph::Layout layout;
 };
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <optional>
 
-#include "base/schema.h"
-#include "graph/layout.h"
+#include "formats/schema.h"
+#include "graph/runtime/layout.h"
 
 namespace headroom::plan {
 

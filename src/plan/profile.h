@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/layout.h"
+#include "graph/runtime/layout.h"
 
 namespace headroom::plan {
 

@@ -63,7 +63,7 @@ double frame_rate(const data::FrontEndConfig& front_end) {
 }  // namespace
 
 graph::BatchShape one_group(const std::vector<UtteranceSize>& utterances) {
-  return models::shape_of(utterances, {static_cast<int>(utterances.size())});
+  return nn::shape_of(utterances, {static_cast<int>(utterances.size())});
 }
 
 void Workload::augment(const data::AugmentationConfig& config,

@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "data/augment/augmenter.h"
-#include "data/corpus.h"
-#include "data/tokenizer.h"
-#include "models/speech_graph.h"
+#include "data/store/corpus.h"
+#include "data/text/tokenizer.h"
+#include "nn/speech_graph.h"
 #include "plan/planner.h"
 
 namespace headroom::plan {
 
-using models::UtteranceSize;
+using nn::UtteranceSize;
 
 // The utterances that a run will meet, as far as memory cares.
 struct Workload {

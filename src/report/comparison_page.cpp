@@ -1,7 +1,7 @@
 #include <functional>
 
-#include "base/settings.h"
-#include "decode/short_names.h"
+#include "formats/settings.h"
+#include "infer/scoring/short_names.h"
 #include "report/page.h"
 #include "report/pages.h"
 #include "report/sections.h"
@@ -29,7 +29,7 @@ std::vector<Point> smoothed(const std::vector<Point>& points) {
 class Comparison {
  public:
   explicit Comparison(const std::vector<fs::path>& folders)
-      : names_(decode::short_names(folders)), runs_(folders.begin(), folders.end()) {}
+      : names_(scoring::short_names(folders)), runs_(folders.begin(), folders.end()) {}
 
   Html header() const {
     Html header = Html::of("<h1>{} runs</h1>", runs_.size());

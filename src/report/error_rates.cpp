@@ -30,12 +30,12 @@ std::string interval_in(const Json& score) {
 }
 
 bool are_comparable(const Json& one, const Json& other) {
-  const decode::Standing left(one), right(other);
+  const scoring::Standing left(one), right(other);
   return left.data == right.data && left.normalize == right.normalize;
 }
 
 void ErrorRates::add(const Json& record) {
-  const decode::Standing standing(record);
+  const scoring::Standing standing(record);
   const int64_t step = standing.step;
   if (leaderboard_.add(standing)) {
     leaders_[step] = record;
@@ -44,7 +44,7 @@ void ErrorRates::add(const Json& record) {
   }
   if (step == 0) first_ = record;
   if (!newest_.is_null() && !are_comparable(newest_, record) && breaks.size() < kMostBreaks) {
-    const bool same_data = decode::Standing(newest_).data == standing.data;
+    const bool same_data = scoring::Standing(newest_).data == standing.data;
     breaks.push_back({static_cast<double>(step),
                       std::string(same_data ? name_of(standing.normalize) : "other data")});
   }
@@ -74,7 +74,8 @@ void ErrorRates::add_set(int64_t step, const Json& set) {
 }
 
 const Json& ErrorRates::best() const {
-  const std::optional<decode::Standing> found = leaderboard_.best_beside(decode::Standing(newest_));
+  const std::optional<scoring::Standing> found =
+      leaderboard_.best_beside(scoring::Standing(newest_));
   return found ? leaders_.at(found->step) : kNoLine;
 }
 

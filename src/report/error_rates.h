@@ -1,6 +1,6 @@
 #pragma once
 
-#include "decode/leaderboard.h"
+#include "infer/scoring/leaderboard.h"
 #include "report/fields.h"
 #include "report/trace.h"
 
@@ -36,7 +36,7 @@ class ErrorRates {
  private:
   void add_set(int64_t step, const Json& set);
 
-  decode::Leaderboard leaderboard_;
+  scoring::Leaderboard leaderboard_;
   std::map<int64_t, Json> leaders_;  // By step.
   Json first_, newest_;
   Trace low_, high_;

@@ -4,15 +4,13 @@
 #include <cmath>
 #include <string>
 
-#include "checkpoint/json_file.h"
+#include "formats/json_file.h"
 #include "report/html.h"
 #include "report/scale.h"
 
 // A record's fields. A page shows what there is, so one that is absent or of another type is no
 // error: it is NaN, 0 or empty.
 namespace headroom::report {
-
-using checkpoint::Json;
 
 inline const Json& field_in(const Json& record, const char* key) {
   static const Json absent;

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <functional>
 
-#include "base/io/names.h"
-#include "base/io/reader.h"
-#include "base/lease.h"
 #include "base/text.h"
+#include "io/lease.h"
+#include "io/names.h"
+#include "io/reader.h"
 #include "report/page.h"
 
 namespace headroom::report {

@@ -1,12 +1,12 @@
 #include "report/html.h"
 
-#include "data/unicode.h"
+#include "base/unicode.h"
 
 namespace headroom::report {
 
 Html::Html(std::string_view text) {
   constexpr char32_t kReplacement = 0xFFFD;
-  for (const char32_t point : data::code_points(text)) {
+  for (const char32_t point : code_points(text)) {
     switch (point) {
       case '&': markup_ += "&amp;"; break;
       case '<': markup_ += "&lt;"; break;
@@ -16,7 +16,7 @@ Html::Html(std::string_view text) {
       case '\r': break;
       default:
         const bool is_control = point < ' ' && point != '\n' && point != '\t';
-        markup_ += data::to_utf8(is_control ? kReplacement : point);
+        markup_ += to_utf8(is_control ? kReplacement : point);
     }
   }
 }

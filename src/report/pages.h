@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/files.h"
+#include "io/files.h"
 #include "plan/memory_plan.h"
 #include "plan/profile.h"
 

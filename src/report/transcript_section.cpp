@@ -1,6 +1,6 @@
-#include "decode/edits.h"
-#include "decode/normalizer.h"
-#include "decode/scripts.h"
+#include "infer/scoring/edits.h"
+#include "infer/scoring/normalizer.h"
+#include "infer/scoring/scripts.h"
 #include "report/page.h"
 #include "report/sections.h"
 
@@ -9,16 +9,16 @@ namespace {
 
 constexpr size_t kMostWords = 1500;
 
-Html marked(const Json& sample, decode::Normalize how) {
-  const decode::ComparedWords words(text_in(sample, "text"), text_in(sample, "hypothesis"), how);
-  std::vector<decode::WordPair> pairs = decode::align(words.reference, words.hypothesis);
+Html marked(const Json& sample, scoring::Normalize how) {
+  const scoring::ComparedWords words(text_in(sample, "text"), text_in(sample, "hypothesis"), how);
+  std::vector<scoring::WordPair> pairs = scoring::align(words.reference, words.hypothesis);
   const bool is_cut = pairs.size() > kMostWords;
   if (is_cut) pairs.resize(kMostWords);
   Html text;
   std::string last;
   for (const auto& [wanted, heard] : pairs) {
     const std::string& word = wanted.empty() ? heard : wanted;
-    if (!last.empty() && (how == decode::Normalize::kNone || decode::needs_space(last, word)))
+    if (!last.empty() && (how == scoring::Normalize::kNone || scoring::needs_space(last, word)))
       text += Html(" ");
     last = word;
     if (wanted == heard) {
@@ -31,9 +31,9 @@ Html marked(const Json& sample, decode::Normalize how) {
   return Html::of(R"(<p dir="auto">{}{}</p>)", text, is_cut ? " …" : "");
 }
 
-Html card_of(std::string_view title, const Json& samples, decode::Normalize how) {
+Html card_of(std::string_view title, const Json& samples, scoring::Normalize how) {
   if (samples.empty()) return {};
-  const char* errors = how == decode::Normalize::kNone ? "word_errors" : "normalized_word_errors";
+  const char* errors = how == scoring::Normalize::kNone ? "word_errors" : "normalized_word_errors";
   std::vector<std::vector<Html>> rows;
   for (const Json& sample : samples) {
     rows.push_back({Html::of(R"(<code class="id">{}</code>)", text_in(sample, "id")),
@@ -47,12 +47,12 @@ Html card_of(std::string_view title, const Json& samples, decode::Normalize how)
 Html transcript_section(const History& history) {
   const Json& samples = history.samples;
   if (samples.is_null()) return note("None: they come from validation, on data.valid.");
-  const decode::Normalize how = decode::normalize_named(text_in(samples, "normalize"));
+  const scoring::Normalize how = scoring::normalize_named(text_in(samples, "normalize"));
   return Html::of(
              R"(<p class="note">From the validation of step {}{}. The model's )"
              R"(<del>wrong or extra</del> words, and the <ins>right or missed</ins> ones.</p>)",
              with_commas(count_in(samples, "step")),
-             how == decode::Normalize::kNone ? "" : ", as normalised") +
+             how == scoring::Normalize::kNone ? "" : ", as normalised") +
          grid(card_of("From across the data", list_in(samples, "spread"), how) +
               card_of("With the most errors", list_in(samples, "worst"), how));
 }

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "device/cpu_device.h"
-#include "graph/inspection.h"
-#include "ops/pointwise.h"
+#include "device/cpu/cpu_device.h"
+#include "graph/runtime/inspection.h"
+#include "ops/nn/pointwise.h"
 #include "optim/gradient_reducer.h"
 #include "selftest/plain_optimizer.h"
 

@@ -11,9 +11,9 @@
 #include "base/units.h"
 #include "comm/pulse.h"
 #include "device/host.h"
-#include "ops/attention.h"
-#include "ops/dense_conv1d.h"
-#include "ops/lstm.h"
+#include "ops/attention/attention.h"
+#include "ops/conv/dense_conv1d.h"
+#include "ops/nn/lstm.h"
 #include "selftest/checks.h"
 
 namespace headroom::selftest {

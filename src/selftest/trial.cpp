@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "base/units.h"
-#include "graph/execution.h"
+#include "graph/runtime/execution.h"
 #include "kernels/fp16.h"
 
 namespace headroom::selftest {

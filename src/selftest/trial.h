@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
-#include "ops/normalization.h"
+#include "graph/ir/graph.h"
+#include "ops/nn/normalization.h"
 
 namespace headroom::selftest {
 

@@ -2,15 +2,15 @@
 
 #include <cmath>
 
-#include "base/io/names.h"
 #include "base/log.h"
 #include "base/printable.h"
 #include "checkpoint/shelf.h"
-#include "graph/inspection.h"
-#include "train/learner.h"
-#include "train/run_folder.h"
-#include "train/saved_batch.h"
-#include "train/step.h"
+#include "graph/runtime/inspection.h"
+#include "io/names.h"
+#include "run/run_folder.h"
+#include "run/saved_batch.h"
+#include "train/setup/learner.h"
+#include "train/step/step.h"
 
 namespace headroom::train {
 namespace {
@@ -20,7 +20,7 @@ Json find_incident(const fs::path& run, int64_t number) {
   if (!io::exists(file)) refuse("{}: there is no such file. Give a run folder.", file.string());
   Json found;
   int64_t count = 0;
-  for_each_record(file, [&](const Json& record) {
+  run::for_each_record(file, [&](const Json& record) {
     if (++count == number) found = record;
   });
   if (found.is_null()) {
@@ -53,10 +53,10 @@ void load_nearest_weights(const fs::path& run, int64_t step, const Config& confi
 }  // namespace
 
 ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::string>& overrides,
-                  const CardCheck& check) {
+                  const run::CardCheck& check) {
   const Json record = find_incident(run, incident);
   const int64_t step = record.at("step");
-  const data::Batch saved = load_batch(run / record.at("batch").get<std::string>());
+  const data::Batch saved = run::load_batch(run / record.at("batch").get<std::string>());
   // The run's limits were for its own ranks.
   std::vector<std::string> settings = {"memory.device=", "memory.host="};
   settings.insert(settings.end(), overrides.begin(), overrides.end());
@@ -70,12 +70,12 @@ ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::
   const Blueprint blueprint(config, {device.kind(), placement.type}, has_samples);
   const std::array graphs = {&blueprint.speech.graph()};
   for (const std::string& failure : check({}, placement, graphs, nullptr)) log::warn("{}", failure);
-  const DeviceRoom room(placement);
-  const int64_t limit = limits_of({}, config.memory, placement, room).device;
+  const run::DeviceRoom room(placement);
+  const int64_t limit = run::limits_of({}, config.memory, placement, room).device;
   graph::ModelState state(device, blueprint.model.parameters, placement.type, true);
   load_nearest_weights(run, step, config, blueprint.model.parameters, state);
 
-  const models::MicroBatch batch = plan::batch_of(plan::groups_of(saved));
+  const nn::MicroBatch batch = plan::batch_of(plan::groups_of(saved));
   const int64_t budget =
       limit - state.bytes() - plan::device_margin(device.kind(), 1, room.library_bytes);
   const std::optional<graph::Layout> layout = blueprint.planner.fit(batch.shape(), budget);
@@ -97,7 +97,7 @@ ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::
   execution.run(step_key(config.seed, step), [&](int instruction) {
     if (!fault) fault = graph::find_non_finite(execution, instruction);
   });
-  const std::vector<models::UtteranceLoss> losses = blueprint.speech.losses(execution, batch);
+  const std::vector<nn::UtteranceLoss> losses = blueprint.speech.losses(execution, batch);
   bool sound = !fault;
   for (size_t i = 0; i < losses.size(); ++i) {
     const data::Utterance& utterance = saved.utterances[i];

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/files.h"
-#include "train/card_check.h"
+#include "io/files.h"
+#include "run/card_check.h"
 
 namespace headroom::train {
 
@@ -13,6 +13,6 @@ namespace headroom::train {
 // looks at every op's output. Prints what it finds, and changes nothing in the run folder.
 // Returns kFailed if the batch goes wrong again.
 ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::string>& overrides,
-                  const CardCheck& check);
+                  const run::CardCheck& check);
 
 }  // namespace headroom::train

@@ -14,7 +14,7 @@ constexpr int kMostCorruptions = 3;
 
 Safeguards::Safeguards(const Config& config, const fs::path& run, const Learner& learner,
                        checkpoint::Progress& progress, Checkpointer& checkpointer,
-                       RunRecords& records, IncidentLog& incidents, int corruptions)
+                       RunRecords& records, run::IncidentLog& incidents, int corruptions)
     : run_(run),
       learner_(learner),
       progress_(progress),

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "train/checkpointer.h"
-#include "train/corruption.h"
-#include "train/divergence.h"
+#include "train/records/checkpointer.h"
+#include "train/step/corruption.h"
+#include "train/step/divergence.h"
 
 namespace headroom::train {
 
@@ -16,7 +16,7 @@ class Safeguards {
   // Construct it once the state is loaded. `corruptions` counts those so far in this launch.
   Safeguards(const Config& config, const fs::path& run, const Learner& learner,
              checkpoint::Progress& progress, Checkpointer& checkpointer, RunRecords& records,
-             IncidentLog& incidents, int corruptions);
+             run::IncidentLog& incidents, int corruptions);
 
   // Throws GoBack if the state is corrupt. Every save follows this, so each checkpoint is one that
   // can be gone back to.
@@ -31,7 +31,7 @@ class Safeguards {
   const checkpoint::Progress& progress_;
   Checkpointer& checkpointer_;
   RunRecords& records_;
-  IncidentLog& incidents_;
+  run::IncidentLog& incidents_;
   int corruptions_;
   CorruptionWatch corruption_;
   DivergenceWatch divergence_;

@@ -1,17 +1,17 @@
 #include "train/training.h"
 
-#include "base/io/names.h"
 #include "base/log.h"
 #include "checkpoint/shelf.h"
 #include "cluster/agreement.h"
 #include "cluster/stop_requests.h"
 #include "device/host.h"
-#include "train/batch_feed.h"
-#include "train/io_failures.h"
-#include "train/preflight.h"
-#include "train/progress.h"
-#include "train/rank_record.h"
+#include "io/names.h"
+#include "train/records/io_failures.h"
+#include "train/records/progress.h"
+#include "train/records/rank_record.h"
 #include "train/safeguards.h"
+#include "train/setup/preflight.h"
+#include "train/step/batch_feed.h"
 
 namespace headroom::train {
 namespace {
@@ -37,14 +37,14 @@ std::unique_ptr<Made> make_together(const comm::World& world, Arguments&&... arg
 
 // Collective. Returns a sentence for each fast path that failed on this rank.
 std::vector<std::string> check_card(const comm::World& world, const RunInputs& inputs,
-                                    const comm::Placement& placement, const CardCheck& check) {
+                                    const comm::Placement& placement, const run::CardCheck& check) {
   if (placement.device->kind() != DeviceKind::kCuda) return {};
   const Config& config = inputs.config;
   const graph::Platform platform{placement.device->kind(), placement.type};
   const auto blueprint =
       make_together<Blueprint>(world, config, platform, inputs.workload().is_waveforms);
   std::vector<const graph::Graph*> graphs = {&blueprint->speech.graph()};
-  std::optional<Evaluator::Network> validation;
+  std::optional<infer::Evaluator::Network> validation;
   if (inputs.validation) {
     const data::Corpus& corpus = *inputs.validation->corpus;
     validation.emplace(blueprint->model, *inputs.tokenizer,
@@ -170,7 +170,7 @@ class Training {
   void load_state() {
     pulse::enter(pulse::Phase::kPreparing);
     const graph::ParameterSet& parameters = learner_.blueprint.model.parameters;
-    const checkpoint::TensorSource* source =
+    const formats::TensorSource* source =
         inputs_.resumed ? inputs_.resumed.get() : inputs_.initial_weights.get();
     uint64_t fingerprint = 0;
     world_.together([&] {
@@ -196,7 +196,7 @@ class Training {
     if (!inputs_.resumed) world_.on_leader([&] { checkpoint::prune(run_, 0, {}); });
     records_ = make_together<RunRecords>(
         world_, world_, run_, inputs_.resumed ? progress_.step : -1, config_.log_batches);
-    incidents_ = make_together<IncidentLog>(world_, world_, run_);
+    incidents_ = make_together<run::IncidentLog>(world_, world_, run_);
     checkpointer_ =
         make_together<Checkpointer>(world_, launch_, inputs_, learner_, *records_, *incidents_);
     world_.on_leader([&] {
@@ -223,7 +223,7 @@ class Training {
     const int64_t step = progress_.step + 1;
     pulse::enter_step(step);
     pulse::enter(pulse::Phase::kLoading);
-    const IncidentSink report = [&](const Incident& incident) {
+    const run::IncidentSink report = [&](const run::Incident& incident) {
       incidents_->record(step, incident);
     };
     const optim::Optimizer& optimizer = *learner_.optimizer;
@@ -400,7 +400,7 @@ class Training {
   cluster::Stragglers stragglers_;
   RankRecord ranks_;
   std::unique_ptr<RunRecords> records_;
-  std::unique_ptr<IncidentLog> incidents_;
+  std::unique_ptr<run::IncidentLog> incidents_;
   std::unique_ptr<Checkpointer> checkpointer_;
   std::unique_ptr<Safeguards> safeguards_;
   std::unique_ptr<Validator> validator_;  // Null without data.valid.
@@ -409,7 +409,7 @@ class Training {
 };
 
 ExitStatus train_in(Launch& launch, const comm::World& world, const Recipe& recipe,
-                    const CardCheck& check) {
+                    const run::CardCheck& check) {
   const fs::path& run = launch.run();
   const comm::Placement placement = comm::place(world, recipe.config().placement);
   for (Prelude prelude;; prelude = {.corruptions = prelude.corruptions + 1}) {
@@ -432,7 +432,7 @@ ExitStatus train_in(Launch& launch, const comm::World& world, const Recipe& reci
 }  // namespace
 
 ExitStatus train(const comm::World& world, const Recipe& recipe, const fs::path& run,
-                 const CardCheck& check) {
+                 const run::CardCheck& check) {
   world.together([&] { check_recipe(recipe.config()); });
   Launch launch(world, recipe.config(), run);
   return recording_io_errors(world, launch, [&] { return train_in(launch, world, recipe, check); });

@@ -14,15 +14,12 @@ find_program(PROTOC_C protoc-c REQUIRED)
 include(../../cmake/protobuf.cmake)
 
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/src/base/io/*.cpp ${root}/src/data/codecs/*.cpp
-  ${root}/src/data/sources/*.cpp ${root}/src/data/tokenizers/*.cpp)
-foreach(name base/activity base/checksum base/files base/log base/note base/path_spelling base/printable
-    base/process base/temp_folder base/terminal base/text base/units data/archive data/audio
-    data/byte_range data/entry_reader data/hdf5_driver data/hdf5_file data/source data/text_file
-    data/unicode base/settings data/character_counts data/tokenizer checkpoint/pickle checkpoint/safetensors
-    checkpoint/torch_file interop/pickled_config interop/vocabulary interop/icefall/tokens
-    interop/nemo/yaml)
-  list(APPEND sources ${root}/src/${name}.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/src/base/*.cpp ${root}/src/io/*.cpp
+  ${root}/src/formats/*.cpp ${root}/src/data/audio/*.cpp ${root}/src/data/sources/*.cpp
+  ${root}/src/data/text/*.cpp ${root}/src/data/store/hdf5_*.cpp)
+list(FILTER sources EXCLUDE REGEX "/open_sources.cpp$") # It would bring the stores in.
+foreach(name pickled_config vocabulary icefall/tokens nemo/yaml)
+  list(APPEND sources ${root}/src/interop/${name}.cpp)
 endforeach()
 
 add_executable(fuzz main.cpp parsers.cpp data_parsers.cpp model_parsers.cpp ${sources})

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/entry_reader.h"
+#include "base/unicode.h"
+#include "data/sources/entry_reader.h"
 #include "data/sources/paths.h"
 #include "data/sources/reading.h"
 #include "data/sources/recognition.h"
-#include "data/unicode.h"
 #include "tests/fuzz/parsers.h"
 
 namespace headroom::test {
@@ -139,7 +139,7 @@ std::vector<Parser> data_parsers() {
 
 void Workbench::add_data_files(const fs::path& repository) const {
   for (const char* part : {"lhotse", "audio"}) {
-    fs::copy(repository / "tests/sources/samples" / part, folder_.path(),
+    fs::copy(repository / "tests/unit/sources/samples" / part, folder_.path(),
              fs::copy_options::recursive);
   }
   for (const auto& [name, text] : kFiles) write(name, text);

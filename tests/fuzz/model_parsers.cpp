@@ -2,20 +2,20 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "base/settings.h"
-#include "checkpoint/torch_file.h"
-#include "data/archive.h"
-#include "data/unicode.h"
+#include "base/unicode.h"
+#include "formats/settings.h"
+#include "formats/torch_file.h"
 #include "interop/icefall/tokens.h"
 #include "interop/nemo/yaml.h"
 #include "interop/pickled_config.h"
 #include "interop/vocabulary.h"
+#include "io/archive.h"
 #include "tests/fuzz/parsers.h"
 
 namespace headroom::test {
 namespace {
 
-using checkpoint::Pickle;
+using formats::Pickle;
 
 constexpr int64_t kMostElementsRead = 4096;  // A view may legally repeat one element for ever.
 constexpr int kListedTokens = 7;
@@ -45,7 +45,7 @@ const std::vector<std::pair<std::string, std::string_view>> kModelFiles = {
      "  cls: a.B\n  params: {rate: 1.0e-3, path: \"${base.width}\", on: true, none: ~}\n"
      "train.steps: 1_000\n"}};
 
-int read_tensors(const checkpoint::TensorSource& tensors) {
+int read_tensors(const formats::TensorSource& tensors) {
   int read = 0;
   for (const auto& [name, shape] : tensors.shapes()) {
     const int64_t size = std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
@@ -57,20 +57,20 @@ int read_tensors(const checkpoint::TensorSource& tensors) {
 }
 
 int read_torch_file(const Workbench& bench) {
-  const checkpoint::TorchFile file(data::ByteRange(bench.folder() / "model/legacy.pt", "missing"));
+  const formats::TorchFile file(io::ByteRange(bench.folder() / "model/legacy.pt", "missing"));
   const Pickle::Value* model = file.root().find("model");
   return read_tensors(*file.tensors(model != nullptr ? *model : file.root()));
 }
 
 int read_pickle(const Workbench& bench) {
-  const Pickle pickle(data::ByteRange(bench.folder() / "model/data.pkl", "missing"));
+  const Pickle pickle(io::ByteRange(bench.folder() / "model/data.pkl", "missing"));
   const Pickle::Value* config = pickle.root().find("args");
   return static_cast<int>(
       interop::pickled_json(config != nullptr ? *config : pickle.root(), "data.pkl").size());
 }
 
 int read_safetensors(const Workbench& bench) {
-  const checkpoint::SafetensorsReader file(bench.folder() / "model/model.safetensors");
+  const formats::SafetensorsReader file(bench.folder() / "model/model.safetensors");
   for (const auto& [name, entry] : file.entries())
     require(std::ssize(file.read(name)) == entry.size, "whole tensors");
   return static_cast<int>(file.entries().size());
@@ -81,7 +81,7 @@ int exercise(const data::Tokenizer& tokenizer) {
   for (const int32_t token : tokens)
     require(token >= 0 && token < tokenizer.size(), "tokens are in the vocabulary");
   for (int32_t id = 0; id <= std::min(tokenizer.size(), 1000); ++id) tokens.push_back(id);
-  require(data::is_utf8(tokenizer.decode(tokens)), "decoding gives text");
+  require(is_utf8(tokenizer.decode(tokens)), "decoding gives text");
   try {
     // What `export` does with it.
     const interop::Vocabulary vocabulary = interop::vocabulary_of(tokenizer);
@@ -128,11 +128,10 @@ std::vector<Parser> model_parsers() {
 
 void Workbench::add_model_files(const fs::path& repository) const {
   for (const auto& [name, text] : kModelFiles) write(name, text);
-  fs::copy(repository / "tests/interop/samples", folder() / "model");
+  fs::copy(repository / "tests/unit/interop/samples", folder() / "model");
   fs::copy(repository / "tests/releases/0.1.0/conformer/prepared/tokenizer", folder() / "model");
   for (const auto& [zip, pickle] : {std::pair{"zip", "data"}, {"protocol-5", "protocol-5"}}) {
-    const data::Archive archive(
-        data::ByteRange(folder() / fmt::format("model/{}.pt", zip), "missing"));
+    const io::Archive archive(io::ByteRange(folder() / fmt::format("model/{}.pt", zip), "missing"));
     write(fmt::format("model/{}.pkl", pickle),
           archive.open(*archive.find(fmt::format("{}/data.pkl", zip))).contents());
   }

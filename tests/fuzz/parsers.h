@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/temp_folder.h"
+#include "io/temp_folder.h"
 
 // Every parser of people's files, as something to feed bytes to. libFuzzer does that through
 // tests/fuzz/run, and a seeded test does it in CI.

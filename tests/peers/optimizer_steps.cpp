@@ -2,9 +2,9 @@
 // FOLDER/start.safetensors with the gradients `STEP/NAME` of FOLDER/gradients.safetensors, and
 // writes the weights after each step to FOLDER/weights.safetensors, for scaled_adam.py.
 
-#include "base/settings.h"
-#include "checkpoint/safetensors.h"
-#include "device/cpu_device.h"
+#include "device/cpu/cpu_device.h"
+#include "formats/safetensors.h"
+#include "formats/settings.h"
 #include "optim/optimizer.h"
 #include "optim/schedule.h"
 
@@ -22,8 +22,8 @@ struct Keys {
 };
 
 void run_steps(const fs::path& folder, double steps_per_epoch, const Keys& keys) {
-  const checkpoint::SafetensorsReader start(folder / "start.safetensors");
-  const checkpoint::SafetensorsReader gradients(folder / "gradients.safetensors");
+  const formats::SafetensorsReader start(folder / "start.safetensors");
+  const formats::SafetensorsReader gradients(folder / "gradients.safetensors");
   graph::ParameterSet set;
   for (const auto& [name, entry] : start.entries()) set.add(name, {entry.size}, {});
 
@@ -36,12 +36,12 @@ void run_steps(const fs::path& folder, double steps_per_epoch, const Keys& keys)
     device->write<float>(state.weights(tensor.offset), DType::kF32, start.read(tensor.name));
 
   const int64_t steps = std::ssize(gradients.entries()) / std::ssize(start.entries());
-  checkpoint::SafetensorsWriter::Listing listing;
+  formats::SafetensorsWriter::Listing listing;
   for (int64_t step = 1; step <= steps; ++step) {
     for (const graph::NamedTensor& tensor : set.parameters())
       listing.push_back({fmt::format("{}/{}", step, tensor.name), {tensor.size}});
   }
-  checkpoint::SafetensorsWriter weights(folder / "weights.safetensors", listing, {});
+  formats::SafetensorsWriter weights(folder / "weights.safetensors", listing, {});
   auto entry = listing.begin();
   for (int64_t step = 1; step <= steps; ++step) {
     for (const graph::NamedTensor& tensor : set.parameters())

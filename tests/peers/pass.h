@@ -5,9 +5,9 @@
 #include <map>
 
 #include "base/error.h"
-#include "device/cpu_device.h"
+#include "device/cpu/cpu_device.h"
 #include "interop/saved_model.h"
-#include "models/speech_graph.h"
+#include "nn/speech_graph.h"
 
 // For programs that show a peer's script what one pass of a model computes.
 namespace headroom::test {
@@ -20,16 +20,16 @@ inline graph::Tensor keep(graph::Graph& graph, int id) {
 }
 
 inline void write(const Results& results, const fs::path& path) {
-  checkpoint::SafetensorsWriter::Listing listing;
+  formats::SafetensorsWriter::Listing listing;
   for (const auto& [name, values] : results) listing.push_back({name, {std::ssize(values)}});
-  checkpoint::SafetensorsWriter file(path, listing, {});
+  formats::SafetensorsWriter file(path, listing, {});
   for (const auto& entry : results) file.append(entry.second);
   file.finish({});
 }
 
 // A saved model, and utterances that make one group. They must outlive it.
 struct Pass {
-  Pass(const interop::SavedModel& saved, const models::ModelConfig& config,
+  Pass(const interop::SavedModel& saved, const nn::ModelConfig& config,
        const std::vector<data::Utterance>& utterances)
       : model(config, saved.front_end.mel_bins),
         batch{.group_sizes = {static_cast<int>(utterances.size())}} {
@@ -37,7 +37,7 @@ struct Pass {
     for (const data::Utterance& utterance : utterances) batch.utterances.push_back(&utterance);
   }
 
-  void run(const models::SpeechGraph& speech, bool backward, int64_t step, RandomKey step_key,
+  void run(const nn::SpeechGraph& speech, bool backward, int64_t step, RandomKey step_key,
            const std::function<void(const graph::Execution&)>& read) const {
     const graph::Program program(speech.graph(), {backward});
     const graph::Layout layout(program, batch.shape(), {});
@@ -49,7 +49,7 @@ struct Pass {
   }
 
   // The kept tensors, the `losses`, and each parameter's gradient.
-  Results train(const models::SpeechGraph& speech, const Kept& kept, int64_t step = 1,
+  Results train(const nn::SpeechGraph& speech, const Kept& kept, int64_t step = 1,
                 RandomKey step_key = {}) const {
     Results results;
     run(speech, true, step, step_key, [&](const graph::Execution& execution) {
@@ -59,7 +59,7 @@ struct Pass {
         for (float& value : results[name])
           value = static_cast<float>(std::bit_cast<int32_t>(value));
       }
-      for (const models::UtteranceLoss& each : speech.losses(execution, batch))
+      for (const nn::UtteranceLoss& each : speech.losses(execution, batch))
         results["losses"].push_back(static_cast<float>(each.loss));
     });
     for (const graph::NamedTensor& tensor : model.parameters.parameters()) {
@@ -69,8 +69,8 @@ struct Pass {
     return results;
   }
 
-  models::Recognizer model;
-  models::MicroBatch batch;
+  nn::Recognizer model;
+  nn::MicroBatch batch;
   std::unique_ptr<Device> device = open_cpu(1);
   graph::ModelState state{*device, model.parameters, DType::kF32, true};
 };

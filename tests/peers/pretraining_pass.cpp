@@ -18,7 +18,7 @@ Kept keep_draws(graph::Graph& graph) {
 }
 
 std::vector<data::Utterance> read_utterances(const fs::path& path) {
-  const checkpoint::SafetensorsReader audio(path);
+  const formats::SafetensorsReader audio(path);
   std::vector<data::Utterance> utterances;
   for (const auto& [name, entry] : audio.entries()) {
     utterances.push_back({.features = audio.read(name),
@@ -33,8 +33,8 @@ Results run_pass(const fs::path& folder) {
   const std::vector<data::Utterance> utterances = read_utterances(folder / "audio.safetensors");
   const Pass pass(saved, saved.config, utterances);
   // Transformers has neither of these two.
-  const models::ContrastiveConfig plain{.feature_penalty = 0, .extractor_gradient = 1};
-  models::SpeechGraph speech(
+  const nn::ContrastiveConfig plain{.feature_penalty = 0, .extractor_gradient = 1};
+  nn::SpeechGraph speech(
       pass.model, {.mode = {.masking = saved.config.masking}, .loss = {.contrastive = plain}});
   return pass.train(speech, keep_draws(speech.graph()));
 }

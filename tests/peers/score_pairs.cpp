@@ -3,15 +3,15 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "decode/error_rate.h"
+#include "infer/scoring/error_rate.h"
 
 int main(int count, char** arguments) try {
-  namespace decode = headroom::decode;
-  const decode::Normalize how = decode::normalize_named(count > 1 ? arguments[1] : "");
+  namespace decode = headroom::scoring;
+  const Normalize how = normalize_named(count > 1 ? arguments[1] : "");
   for (std::string line; std::getline(std::cin, line);) {
     const auto pair = nlohmann::json::parse(line);
     const std::string text = pair.at("text"), hypothesis = pair.at("hypothesis");
-    const decode::ErrorCounts counts = decode::Tally::of(text, hypothesis, how).normalized;
+    const ErrorCounts counts = Tally::of(text, hypothesis, how).normalized;
     std::cout << nlohmann::json{{"words", counts.words},
                                 {"substitutions", counts.substitutions},
                                 {"deletions", counts.deletions},

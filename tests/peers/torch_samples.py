@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes tests/interop/samples again: what torch.save makes of awkward tensors and objects."""
+"""Writes tests/unit/interop/samples again: what torch.save makes of awkward tensors and objects."""
 
 import argparse
 import collections
@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-FOLDER = Path(__file__).resolve().parents[1] / "interop" / "samples"
+FOLDER = Path(__file__).resolve().parents[1] / "unit" / "interop" / "samples"
 
 
 class Call:

@@ -2,9 +2,9 @@
 // group, and the searches. STEP 0 has none of training's noise. Writes the random draws, the
 // results and the gradients to FOLDER/pass.safetensors, for zipformer.py.
 
-#include "decode/decoder.h"
+#include "nn/decoder.h"
 #include "tests/peers/pass.h"
-#include "train/config.h"
+#include "train/setup/config.h"
 
 namespace headroom::test {
 namespace {
@@ -16,7 +16,7 @@ void note_draws(const graph::Graph& graph, const std::vector<data::Utterance>& u
   std::vector<RandomKey> keys;
   for (int view = 0; view < graph.views(); ++view) {
     for (const data::Utterance& utterance : utterances)
-      keys.push_back(models::key_of_view(utterance, view));
+      keys.push_back(nn::key_of_view(utterance, view));
   }
   for (size_t index = 0; index < graph.nodes().size(); ++index) {
     const graph::Node& node = graph.nodes()[index];
@@ -45,15 +45,14 @@ Kept keep_results(graph::Graph& graph) {
   return kept;
 }
 
-void search(Pass& pass, const models::Transducer& transducer, int unknown, Results& results) {
+void search(Pass& pass, const nn::Transducer& transducer, int unknown, Results& results) {
   for (const int beam : {1, 4}) {
-    models::SpeechGraph speech(pass.model, {.losses = false});
-    const decode::Decoder decoder(transducer.search(speech.decoder_input(), beam, unknown));
+    nn::SpeechGraph speech(pass.model, {.losses = false});
+    const nn::Decoder decoder(transducer.search(speech.decoder_input(), beam, unknown));
     pass.run(speech, false, 1, {}, [&](const graph::Execution& execution) {
       std::vector<float>& labels = results[fmt::format("beam {}", beam)];
-      for (const decode::Decoded& each : decoder.results(execution)) {
-        for (const int32_t id : decode::ids_of(each.labels))
-          labels.push_back(static_cast<float>(id));
+      for (const nn::Decoded& each : decoder.results(execution)) {
+        for (const int32_t id : nn::ids_of(each.labels)) labels.push_back(static_cast<float>(id));
         labels.push_back(-1);
       }
     });
@@ -64,7 +63,7 @@ void run_pass(const fs::path& path, const fs::path& folder, int64_t step,
               const std::vector<std::string>& overrides) {
   const interop::SavedModel saved = interop::open_model(path);
   const train::Config config = train::Recipe("", overrides).config_for(saved);
-  const checkpoint::SafetensorsReader batch(folder / "batch.safetensors");
+  const formats::SafetensorsReader batch(folder / "batch.safetensors");
   std::vector<data::Utterance> utterances(batch.entries().size() / 2);
   for (size_t i = 0; i < utterances.size(); ++i) {
     data::Utterance& utterance = utterances[i];
@@ -76,9 +75,9 @@ void run_pass(const fs::path& path, const fs::path& folder, int64_t step,
   }
 
   Pass pass(saved, config.model, utterances);
-  models::SpeechGraph::Options options = config.training_graph();
+  nn::SpeechGraph::Options options = config.training_graph();
   if (step == 0) options.mode = {};
-  models::SpeechGraph speech(pass.model, options);
+  nn::SpeechGraph speech(pass.model, options);
   const RandomKey step_key = root_key(step, RandomPurpose::kStep);
   Results results = pass.train(speech, keep_results(speech.graph()), step, step_key);
   note_draws(speech.graph(), utterances, step_key, results);

@@ -18,7 +18,7 @@ endfunction()
 
 add_library(simulator_dependencies INTERFACE)
 target_link_libraries(simulator_dependencies INTERFACE
-  headroom_base Boost::headers PkgConfig::openblas PkgConfig::lz4 PkgConfig::zstd)
+  headroom_io Boost::headers PkgConfig::openblas PkgConfig::lz4 PkgConfig::zstd)
 target_include_directories(simulator_dependencies SYSTEM INTERFACE
   ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
 
@@ -41,7 +41,7 @@ set_target_properties(headroom-sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/share ${PROJECT_BINARY_DIR}/tests/share SYMBOLIC)
 
 # The simulator's own tests. Their kernels need only PTX.
-headroom_test(simulator/checks)
+headroom_test(simulator simulator/checks)
 runs_on_simulator(simulator_test)
 add_library(simulator_test_kernels OBJECT checks/planted_kernels.cu checks/arithmetic_kernels.cu)
 target_include_directories(simulator_test_kernels PRIVATE ${PROJECT_SOURCE_DIR})

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/temp_folder.h"
+#include "io/temp_folder.h"
 
 namespace headroom::test {
 

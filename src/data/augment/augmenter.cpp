@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/audio.h"
+#include "data/audio/audio.h"
 #include "data/augment/time_stretch.h"
 #include "data/augment/trim.h"
 

@@ -6,7 +6,7 @@
 #include "data/augment/config.h"
 #include "data/augment/measures.h"
 #include "data/augment/noise.h"
-#include "data/sampler.h"
+#include "data/sampling/sampler.h"
 
 namespace headroom::data {
 

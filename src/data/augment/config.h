@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/schema.h"
+#include "formats/schema.h"
 
 namespace headroom::data {
 

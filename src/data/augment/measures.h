@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "data/augment/config.h"
-#include "data/corpus.h"
+#include "data/store/corpus.h"
 
 namespace headroom::data {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "data/corpus.h"
+#include "data/store/corpus.h"
 
 namespace headroom::data {
 

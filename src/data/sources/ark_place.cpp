@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "data/codecs/kaldi_matrix.h"
 #include "data/sources/audio_place.h"
+#include "data/sources/matrices/kaldi_matrix.h"
 #include "data/sources/paths.h"
 
 namespace headroom::data {
@@ -40,7 +40,7 @@ ArkPlace::ArkPlace(std::string written) : path(std::move(written)) {
 }
 
 Matrix ArkPlace::read_matrix(const Source& source) const {
-  const ByteRange ark(source.find(path), kMissingFeatures);
+  const io::ByteRange ark(source.find(path), kMissingFeatures);
   const int64_t start = offset.value_or(0);
   const std::string name = fmt::format("{}:{}", ark.name(), start);
   const Matrix all = read_kaldi_matrix(ark.part(start, ark.size(), name));

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "data/codecs/matrix.h"
-#include "data/source.h"
+#include "data/sources/matrices/matrix.h"
+#include "data/sources/source.h"
 
 namespace headroom::data {
 

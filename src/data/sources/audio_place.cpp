@@ -1,13 +1,13 @@
 #include "data/sources/audio_place.h"
 
 #include "base/process.h"
-#include "base/temp_folder.h"
 #include "base/text.h"
-#include "data/channels.h"
-#include "data/codecs/containers.h"
+#include "base/unicode.h"
+#include "data/audio/channels.h"
+#include "data/audio/containers.h"
 #include "data/sources/paths.h"
 #include "data/sources/reading.h"
-#include "data/unicode.h"
+#include "io/temp_folder.h"
 
 namespace headroom::data {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 constexpr const char* kScript =
     R"(exec 2>&1 >"$1"; ulimit -f "$2"; ulimit -c 0; set -o pipefail; line=$3; set --; eval "$line")";
 
-ByteRange output_of(const std::string& command) {
+io::ByteRange output_of(const std::string& command) {
   constexpr int kNotFound = 127, kBrokenPipe = 128 + 13;
   constexpr size_t kShownBytes = 300;
   const TempFolder folder;
@@ -30,7 +30,7 @@ ByteRange output_of(const std::string& command) {
   if (result.status == kNotFound) {
     refuse("cannot run `{:.300}` ({}). Install the program, or put it on PATH.", command, said);
   }
-  const ByteRange output(file, "failed command");
+  const io::ByteRange output(file, "failed command");
   if (output.size() >= kMaxCommandOutputGiB * kGiB) {
     reject("audio too long", "{} may have {} GiB, and goes beyond. Split the recording.", name,
            kMaxCommandOutputGiB);
@@ -109,7 +109,7 @@ AudioPlace in_part_of_file(const Source& source, const std::string& written, int
   require_plain_path(written);
   const std::string key = fmt::format("{}\n{}:{}", source.path().string(), written, start);
   return in_bytes(written, key, [&source, written, start, size] {
-    const ByteRange file(source.find(written), kMissingAudio);
+    const io::ByteRange file(source.find(written), kMissingAudio);
     if (start >= file.size() || size.value_or(0) > file.size() - start) {
       reject("corrupt audio",
              "{} is truncated: it ends before the audio at byte {}. Copy it again.", file.name(),
@@ -123,7 +123,7 @@ AudioPlace in_part_of_file(const Source& source, const std::string& written, int
   });
 }
 
-AudioPlace in_bytes(fs::path needs, std::string key, std::function<ByteRange()> open) {
+AudioPlace in_bytes(fs::path needs, std::string key, std::function<io::ByteRange()> open) {
   return {std::move(needs),
           [key = std::move(key), open = std::move(open)](AudioReader& reader, AudioSpan span) {
             span.path = key;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "data/source.h"
+#include "data/sources/source.h"
 
 namespace headroom::data {
 
@@ -28,7 +28,7 @@ AudioPlace in_file(const Source& source, const std::string& written);
 AudioPlace in_part_of_file(const Source& source, const std::string& written, int64_t start,
                            std::optional<int64_t> size);
 // `key` tells these bytes from all others.
-AudioPlace in_bytes(fs::path needs, std::string key, std::function<ByteRange()> open);
+AudioPlace in_bytes(fs::path needs, std::string key, std::function<io::ByteRange()> open);
 // What a shell command prints. Refuses unless data.run_commands is set.
 AudioPlace from_command(const Source& source, const std::string& command);
 

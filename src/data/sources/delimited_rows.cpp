@@ -60,7 +60,7 @@ bool holds_another_row(const std::string& cell) {
 
 }  // namespace
 
-Row split_row(const Line& line, const Dialect& dialect) {
+Row split_row(const io::Line& line, const Dialect& dialect) {
   Row row{.line = line.number};
   try {
     line.check();
@@ -90,9 +90,9 @@ std::optional<Row> DelimitedRows::next() {
   return std::nullopt;
 }
 
-const Line* DelimitedRows::line_ahead(size_t index) {
+const io::Line* DelimitedRows::line_ahead(size_t index) {
   while (ahead_.size() <= index) {
-    std::optional<Line> line = file_.next_line();
+    std::optional<io::Line> line = file_.next_line();
     if (!line) return nullptr;
     ahead_.push_back(std::move(*line));
   }
@@ -100,7 +100,7 @@ const Line* DelimitedRows::line_ahead(size_t index) {
 }
 
 Row DelimitedRows::take_row() {
-  Line line = std::move(ahead_.front());
+  io::Line line = std::move(ahead_.front());
   ahead_.pop_front();
   Row alone = split_row(line, dialect_);
   if (dialect_.quoting == Dialect::Quoting::kDoubled || line.text.find('"') == kNowhere)
@@ -110,13 +110,13 @@ Row DelimitedRows::take_row() {
   return quoted->size() == dialect_.width ? split_row(line, {dialect_.delimiter}) : alone;
 }
 
-std::optional<Row> DelimitedRows::completed(Line whole) {
+std::optional<Row> DelimitedRows::completed(io::Line whole) {
   const Dialect csv{dialect_.delimiter};
   const bool must_fit = dialect_.quoting == Dialect::Quoting::kWhereItFits;
   for (size_t more = 0; more < kMaxLinesInRow; ++more) {
-    const Line* line = line_ahead(more);
+    const io::Line* line = line_ahead(more);
     if (line == nullptr || line->too_long ||
-        whole.text.size() + line->text.size() > kMaxLineBytes) {
+        whole.text.size() + line->text.size() > io::kMaxLineBytes) {
       break;
     }
     whole.text += '\n' + line->text;

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "data/bad_input.h"
-#include "data/text_file.h"
+#include "base/bad_input.h"
+#include "io/text_file.h"
 
 namespace headroom::data {
 
@@ -29,7 +29,7 @@ struct Row {
 };
 
 // The cells of one line.
-Row split_row(const Line& line, const Dialect& dialect);
+Row split_row(const io::Line& line, const Dialect& dialect);
 
 // Streams the rows of a CSV or TSV file. A broken row does not take the next ones with it.
 class DelimitedRows {
@@ -42,14 +42,14 @@ class DelimitedRows {
 
  private:
   // Null past the end.
-  const Line* line_ahead(size_t index);
+  const io::Line* line_ahead(size_t index);
   Row take_row();
   // Takes the further lines of a row that ends within quotes, if it can be completed.
-  std::optional<Row> completed(Line whole);
+  std::optional<Row> completed(io::Line whole);
 
-  TextFile file_;
+  io::TextFile file_;
   Dialect dialect_;
-  std::deque<Line> ahead_;
+  std::deque<io::Line> ahead_;
 };
 
 }  // namespace headroom::data

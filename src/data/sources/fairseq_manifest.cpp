@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <mutex>
 
-#include "base/io/names.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "data/sources/audio_place.h"
 #include "data/sources/paths.h"
 #include "data/sources/reading.h"
-#include "data/text_file.h"
-#include "data/unicode.h"
+#include "io/names.h"
+#include "io/text_file.h"
 
 namespace headroom::data {
 namespace {
@@ -57,7 +57,7 @@ class Labels {
  public:
   Labels(const fs::path& path, const fs::path& manifest, int64_t rows) : path_(path), file_(path) {
     int64_t lines = 0, filled = 0, last_filled = 0;
-    for (TextFile file(path); const auto line = file.next_line();) {
+    for (io::TextFile file(path); const auto line = file.next_line();) {
       lines = line->number;
       if (!line->is_blank()) ++filled, last_filled = lines;
     }
@@ -69,11 +69,11 @@ class Labels {
         manifest.string(), rows, path.string(), last_filled > rows ? last_filled : lines);
   }
 
-  Line next() {
-    return (skips_blanks_ ? file_.next_filled_line() : file_.next_line()).value_or(Line{});
+  io::Line next() {
+    return (skips_blanks_ ? file_.next_filled_line() : file_.next_line()).value_or(io::Line{});
   }
 
-  void describe(const Line& line, Entry& entry) const {
+  void describe(const io::Line& line, Entry& entry) const {
     try {
       line.check();
     } catch (const BadInput&) {
@@ -86,7 +86,7 @@ class Labels {
 
  private:
   fs::path path_;
-  TextFile file_;
+  io::TextFile file_;
   bool skips_blanks_;
 };
 
@@ -94,7 +94,7 @@ class FairseqManifest : public Source {
  public:
   FairseqManifest(const fs::path& path, std::shared_ptr<Reading> reading, bool is_loose)
       : Source(path, std::move(reading)), is_loose_(is_loose) {
-    const Line first = TextFile(path).next_filled_line().value_or(Line{});
+    const io::Line first = io::TextFile(path).next_filled_line().value_or(io::Line{});
     has_root_ = is_loose ? !is_loose_row(first.text, folder_of(path)) : !is_fairseq_row(first.text);
     const fs::path root = has_root_ ? trim(first.text) : "";
     for (const fs::path& folder : recipe_folders(folder_of(path))) add_folder(folder / root);
@@ -103,13 +103,13 @@ class FairseqManifest : public Source {
 
   void list(const Visit& visit) const override {
     int64_t rows = 0;
-    for (TextFile file = open_rows(); file.next_filled_line();) ++rows;
+    for (io::TextFile file = open_rows(); file.next_filled_line();) ++rows;
     std::optional<Labels> labels;
     for (const fs::path& file : label_files()) labels.emplace(file, path(), rows);
 
     const int rate = usual_rate();
-    for (TextFile file = open_rows(); const auto line = file.next_filled_line();) {
-      const Line label = labels ? labels->next() : Line{};
+    for (io::TextFile file = open_rows(); const auto line = file.next_filled_line();) {
+      const io::Line label = labels ? labels->next() : io::Line{};
       visit(described(path(), line->number, [&](Entry& entry) {
         describe(*line, rate, entry);
         entry.lacks_text = !labels;
@@ -122,9 +122,9 @@ class FairseqManifest : public Source {
 
   bool finds_an_early_file() const {
     constexpr int kRowsTried = 8;
-    TextFile rows = open_rows();
+    io::TextFile rows = open_rows();
     for (int row = 0; row < kRowsTried; ++row) {
-      const std::optional<Line> line = rows.next_filled_line();
+      const std::optional<io::Line> line = rows.next_filled_line();
       if (!line || !is_utf8(line->text)) break;
       if (io::is_file(find(loose_row_of(line->text).path))) return true;
     }
@@ -146,8 +146,8 @@ class FairseqManifest : public Source {
     if (std::count(folders_.begin(), folders_.end(), folder) == 0) folders_.push_back(folder);
   }
 
-  TextFile open_rows() const {
-    TextFile file(path());
+  io::TextFile open_rows() const {
+    io::TextFile file(path());
     if (has_root_) file.next_filled_line();
     return file;
   }
@@ -173,9 +173,9 @@ class FairseqManifest : public Source {
     const std::lock_guard lock(mutex_);
     if (rate_) return *rate_;
     rate_ = 0;
-    TextFile file = open_rows();
+    io::TextFile file = open_rows();
     for (int tried = 0; tried < kRowsTried && rate_ == 0; ++tried) {
-      const Line line = file.next_filled_line().value_or(Line{});
+      const io::Line line = file.next_filled_line().value_or(io::Line{});
       described(path(), line.number, [&](Entry& entry) {
         describe(line, 0, entry);
         AudioReader reader;
@@ -185,7 +185,7 @@ class FairseqManifest : public Source {
     return rate_.value_or(0);
   }
 
-  void describe(const Line& line, int rate, Entry& entry) const {
+  void describe(const io::Line& line, int rate, Entry& entry) const {
     line.check();
     const std::optional<ManifestRow> row = is_loose_ ? loose_row_of(line.text) : row_of(line.text);
     if (!row) reject("bad field", "this is not a path, a tab and a count of samples. Correct it.");

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "data/unicode.h"
+#include "base/unicode.h"
 
 namespace headroom::data {
 namespace {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/bad_input.h"
 #include "base/text.h"
-#include "data/bad_input.h"
+#include "base/unicode.h"
 #include "data/sources/json_records.h"
-#include "data/unicode.h"
 
 namespace headroom::data {
 namespace {
@@ -21,7 +21,7 @@ std::string excerpt(std::string_view text, size_t byte) {
   return normalize_text(text.substr(start, 2 * kEachSide));
 }
 
-Json parse_object(const Line& record) {
+Json parse_object(const io::Line& record) {
   constexpr std::string_view kAdvice =
       R"(Write one object a line, such as {"audio_filepath": "a.wav", "text": "hello"}.)";
   record.check();
@@ -53,7 +53,7 @@ bool is_blank(const Json& value) {
 
 }  // namespace
 
-Fields::Fields(const Line& record) : object_(std::make_shared<Json>(parse_object(record))) {}
+Fields::Fields(const io::Line& record) : object_(std::make_shared<Json>(parse_object(record))) {}
 
 const Json* Fields::find(std::string_view key) const {
   const Json* found = nullptr;

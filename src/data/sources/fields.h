@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/text_file.h"
+#include "io/text_file.h"
 
 namespace headroom::data {
 
@@ -15,7 +15,7 @@ namespace headroom::data {
 // matter, and numbers may be quoted. Whatever is wrong is thrown as a BadInput.
 class Fields {
  public:
-  explicit Fields(const Line& record);
+  explicit Fields(const io::Line& record);
 
   std::vector<std::string> keys() const;
   std::vector<std::string> null_keys() const;  // Those that keys() leaves out.

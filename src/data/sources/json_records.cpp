@@ -68,17 +68,17 @@ int JsonRecords::skip_space() {
   return file_.peek();
 }
 
-std::optional<Line> JsonRecords::next() {
+std::optional<io::Line> JsonRecords::next() {
   if (closer_ != 0 && skip_space() == closer_) {
     file_.get();
     closer_ = 0;
   }
   if (closer_ != 0) {
-    Line record = completed({.number = file_.line()});
+    io::Line record = completed({.number = file_.line()});
     if (closer_ == '}') record.text = "{" + record.text + "}";
     return record;
   }
-  std::optional<Line> line = file_.next_filled_line();
+  std::optional<io::Line> line = file_.next_filled_line();
   if (!line) return line;
   const bool opens_object = trim(line->text) == "{";
   if (!is_indented_) is_indented_ = opens_object;
@@ -88,7 +88,7 @@ std::optional<Line> JsonRecords::next() {
   return line;
 }
 
-Line JsonRecords::completed(Line record) {
+io::Line JsonRecords::completed(io::Line record) {
   Nesting nesting;
   for (const char byte : record.text) nesting.advance(byte);
   const auto ends_before = [&](int byte) {
@@ -103,7 +103,7 @@ Line JsonRecords::completed(Line record) {
           path_.string(), record.number, closer_ == ']' ? "array" : "object");
     }
     nesting.advance(byte);
-    record.too_long |= std::ssize(record.text) >= kMaxLineBytes;
+    record.too_long |= std::ssize(record.text) >= io::kMaxLineBytes;
     if (!record.too_long) record.text += static_cast<char>(byte);
   }
   if (file_.peek() == ',') file_.get();

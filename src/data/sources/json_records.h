@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "data/text_file.h"
+#include "io/text_file.h"
 
 namespace headroom::data {
 
@@ -26,16 +26,16 @@ class JsonRecords {
 
   // The text of one value, with the line where it starts; nothing at the end.
   // Refuses an array, or an object of several lines, that is cut short.
-  std::optional<Line> next();
+  std::optional<io::Line> next();
 
  private:
   // Gives the first other byte, without taking it.
   int skip_space();
   // Reads on to the end of the value that `record` starts.
-  Line completed(Line record);
+  io::Line completed(io::Line record);
 
   fs::path path_;
-  TextFile file_;
+  io::TextFile file_;
   char closer_ = 0;  // The bracket that ends the array or object of records, while within it.
   std::optional<bool> is_indented_;  // The first record tells.
 };

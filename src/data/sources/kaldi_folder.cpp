@@ -77,7 +77,7 @@ class KaldiFolder : public Source {
                   .segments = open_if("segments", reads_features_),
                   .durations = open_if("utt2dur", reads_features_ || !has_segments),
                   .frame_shift = reads_features_ ? frame_shift() : 0};
-    TextFile file(utterances.path());
+    io::TextFile file(utterances.path());
     while (const auto line = next_keyed_line(file)) {
       visit(described(utterances.path(), line->line.number,
                       [&](Entry& entry) { describe(*line, joined, entry); }));
@@ -117,7 +117,7 @@ class KaldiFolder : public Source {
     if (options.prefer != SourceOptions::Prefer::kAuto) {
       return options.prefer == SourceOptions::Prefer::kFeatures;
     }
-    TextFile file(path() / "wav.scp");
+    io::TextFile file(path() / "wav.scp");
     for (int tried = 0; tried < kRecordingsTried; ++tried) {
       const auto line = next_keyed_line(file);
       if (!line) break;
@@ -131,7 +131,7 @@ class KaldiFolder : public Source {
 
   double frame_shift() const {
     const auto line =
-        has("frame_shift") ? TextFile(path() / "frame_shift").next_filled_line() : std::nullopt;
+        has("frame_shift") ? io::TextFile(path() / "frame_shift").next_filled_line() : std::nullopt;
     if (!line) return 0;
     const double shift = parse_number(line->text).value_or(0);
     if (shift <= 0 || shift > 1) {
@@ -258,7 +258,7 @@ class KaldiFolder : public Source {
   }
 
   void list_texts_without_audio(KeyedFile& utterances, const Visit& visit) const {
-    TextFile file(path() / "text");
+    io::TextFile file(path() / "text");
     while (const auto line = next_keyed_line(file)) {
       if (utterances.find(line->key) != nullptr) continue;
       visit(described(path() / "text", line->line.number, [&](Entry&) {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "data/source.h"
+#include "data/sources/source.h"
 
 namespace headroom::data {
 

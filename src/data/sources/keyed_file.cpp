@@ -2,13 +2,13 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/unicode.h"
+#include "base/unicode.h"
 
 namespace headroom::data {
 namespace {
 
 bool ascends_strictly(const fs::path& path) {
-  TextFile file(path);
+  io::TextFile file(path);
   std::string previous;
   while (auto line = next_keyed_line(file)) {
     if (line->key <= previous) return false;
@@ -19,7 +19,7 @@ bool ascends_strictly(const fs::path& path) {
 
 }  // namespace
 
-KeyedLine::KeyedLine(Line whole) : line(std::move(whole)) {
+KeyedLine::KeyedLine(io::Line whole) : line(std::move(whole)) {
   const std::string_view text = trim(line.text);
   size_t blank = std::min(text.find_first_of(" \t"), text.size()), after = blank;
   for (const std::string_view space : {"\u00A0", "\u3000"}) {  // No-break, and ideographic.
@@ -32,15 +32,15 @@ KeyedLine::KeyedLine(Line whole) : line(std::move(whole)) {
   value = trim(text.substr(after));
 }
 
-std::optional<KeyedLine> next_keyed_line(TextFile& file) {
-  std::optional<Line> line = file.next_filled_line();
+std::optional<KeyedLine> next_keyed_line(io::TextFile& file) {
+  std::optional<io::Line> line = file.next_filled_line();
   return line ? std::optional<KeyedLine>(std::move(*line)) : std::nullopt;
 }
 
 ValuesByKey values_by_key(const fs::path& path) {
   const KeyedFile without_repeats(path);
   ValuesByKey values;
-  for (TextFile file(path); auto line = next_keyed_line(file);) values[line->key] = line->value;
+  for (io::TextFile file(path); auto line = next_keyed_line(file);) values[line->key] = line->value;
   return values;
 }
 
@@ -65,7 +65,7 @@ const KeyedLine* KeyedFile::find(const std::string& key) {
 
 void KeyedFile::load() {
   stream_.reset();
-  TextFile file(path_);
+  io::TextFile file(path_);
   while (const auto line = next_keyed_line(file)) {
     if (const auto [first, is_new] = loaded_.emplace(line->key, *line); !is_new) {
       refuse(

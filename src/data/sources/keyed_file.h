@@ -4,15 +4,15 @@
 #include <string>
 #include <unordered_map>
 
-#include "data/text_file.h"
+#include "io/text_file.h"
 
 namespace headroom::data {
 
 // A line such as Kaldi's and LibriSpeech's: an id, blanks, and the rest.
 struct KeyedLine {
-  explicit KeyedLine(Line whole);
+  explicit KeyedLine(io::Line whole);
 
-  Line line;
+  io::Line line;
   std::string key, value;
 };
 
@@ -31,7 +31,7 @@ class KeyedFile {
   void load();
 
   fs::path path_;
-  std::optional<TextFile> stream_;
+  std::optional<io::TextFile> stream_;
   std::optional<KeyedLine> current_;
   std::string last_asked_;
   std::unordered_map<std::string, KeyedLine> loaded_;
@@ -41,6 +41,6 @@ using ValuesByKey = std::unordered_map<std::string, std::string>;
 ValuesByKey values_by_key(const fs::path& path);
 
 // Nothing at the end. Skips blank lines.
-std::optional<KeyedLine> next_keyed_line(TextFile& file);
+std::optional<KeyedLine> next_keyed_line(io::TextFile& file);
 
 }  // namespace headroom::data

@@ -61,7 +61,7 @@ class LibriSpeech : public Source {
     const fs::path folder = folder_of(transcript);
     const std::vector<fs::path> listed = contents_of_folder(folder);
     const std::set<fs::path> files(listed.begin(), listed.end());
-    TextFile file(transcript);
+    io::TextFile file(transcript);
     while (const auto line = next_keyed_line(file)) {
       visit(described(transcript, line->line.number, [&](Entry& entry) {
         line->line.check();

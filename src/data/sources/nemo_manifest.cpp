@@ -2,14 +2,14 @@
 
 #include <mutex>
 
-#include "base/io/retry.h"
+#include "base/unicode.h"
 #include "data/sources/audio_place.h"
 #include "data/sources/fields.h"
 #include "data/sources/json_records.h"
 #include "data/sources/paths.h"
 #include "data/sources/record.h"
 #include "data/sources/tarred_set.h"
-#include "data/unicode.h"
+#include "io/retry.h"
 
 namespace headroom::data {
 namespace {
@@ -19,7 +19,7 @@ using enum FieldNames::Role;
 // Whether the file is one object, with a member for each utterance.
 bool is_keyed_by_id(const fs::path& path) {
   try {
-    const std::optional<Line> first = JsonRecords(path, true).next();
+    const std::optional<io::Line> first = JsonRecords(path, true).next();
     if (!first) return false;
     const Fields member(*first);
     const std::vector<std::string> keys = member.keys();
@@ -29,7 +29,7 @@ bool is_keyed_by_id(const fs::path& path) {
     // A line of JSON may begin with an object too, but goes on with its audio.
     JsonRecords members(path, true);
     for (int tried = 0; tried < RepeatedFiles::kRecordsStudied; ++tried) {
-      const std::optional<Line> next = members.next();
+      const std::optional<io::Line> next = members.next();
       if (!next) break;
       if (FieldNames(Fields(*next).keys())[kPath]) return false;
     }
@@ -59,8 +59,8 @@ std::string path_in(const Fields& fields, const FieldNames& names) {
 std::string read_transcript(const fs::path& path) {
   std::string text;
   try {
-    TextFile file(path);
-    while (file.peek() != EOF && std::ssize(text) <= kMaxLineBytes) {
+    io::TextFile file(path);
+    while (file.peek() != EOF && std::ssize(text) <= io::kMaxLineBytes) {
       text += static_cast<char>(file.get());
     }
   } catch (const IoError&) {
@@ -68,9 +68,9 @@ std::string read_transcript(const fs::path& path) {
   } catch (const Error& error) {
     reject("bad transcript file", "{}", error.what());
   }
-  if (std::ssize(text) > kMaxLineBytes || !is_utf8(text)) {
+  if (std::ssize(text) > io::kMaxLineBytes || !is_utf8(text)) {
     reject("bad transcript file", "{} must be UTF-8 text of at most {}. Check the file.",
-           path.string(), format_bytes(kMaxLineBytes));
+           path.string(), format_bytes(io::kMaxLineBytes));
   }
   return text;
 }
@@ -112,7 +112,7 @@ class NemoManifest : public Source {
 
  private:
   // Sets `id` if the record is listed under one.
-  Fields fields_of(const Line& record, std::string& id) const {
+  Fields fields_of(const io::Line& record, std::string& id) const {
     Fields fields(record);
     if (!is_keyed_) return fields;
     const std::vector<std::string> keys = fields.keys();
@@ -127,7 +127,7 @@ class NemoManifest : public Source {
   void for_each_record(int64_t most, const Use& use) const {
     JsonRecords records(path(), is_keyed_);
     FieldNames names;
-    for (std::optional<Line> record; most-- > 0 && (record = records.next());) {
+    for (std::optional<io::Line> record; most-- > 0 && (record = records.next());) {
       try {
         std::string id;
         const Fields fields = fields_of(*record, id);

@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "base/io/names.h"
 #include "base/units.h"
+#include "io/names.h"
 
 namespace headroom::data {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/files.h"
+#include "io/files.h"
 
 namespace headroom::data {
 

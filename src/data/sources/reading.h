@@ -1,10 +1,10 @@
 #pragma once
 
-#include "data/archive.h"
-#include "data/codecs/lilcom.h"
-#include "data/memo.h"
-#include "data/source_options.h"
+#include "base/memo.h"
 #include "data/sources/keyed_file.h"
+#include "data/sources/matrices/lilcom.h"
+#include "data/sources/source_options.h"
+#include "io/archive.h"
 
 namespace headroom::data {
 
@@ -17,22 +17,22 @@ struct Reading {
 
   explicit Reading(const SourceOptions& chosen) : options(chosen) {}
 
-  std::shared_ptr<const Archive> archive(const fs::path& path, const char* reason) {
-    return archives.get(path, [&] { return Archive(path, reason); });
+  std::shared_ptr<const io::Archive> archive(const fs::path& path, const char* reason) {
+    return archives.get(path, [&] { return io::Archive(path, reason); });
   }
 
   // While entries are listed, so that an interrupted copy shows before any audio is decoded.
   void check_archive(const fs::path& path) {
     checked_archives.get(path, [&] {
-      Archive::check_ends(path);
+      io::Archive::check_ends(path);
       return true;
     });
   }
 
   const SourceOptions options;
-  Memo<Archive> archives{8, 1 << 16};
+  Memo<io::Archive> archives{8, 1 << 16};
   Memo<bool> checked_archives{1 << 16, 1 << 16};
-  Memo<ByteRange> command_outputs{8, 256};  // Each holds a temporary file open.
+  Memo<io::ByteRange> command_outputs{8, 256};  // Each holds a temporary file open.
   Memo<DecodedFile> feature_files{4, 16};
   Memo<ValuesByKey> scp_files{4, 1024};
 };

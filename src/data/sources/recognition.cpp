@@ -34,7 +34,7 @@ bool starts_json(std::string_view line) {
 std::unique_ptr<Source> open_json(const fs::path& path, const Shared& reading) {
   JsonRecords records(path);
   for (int tried = 0; tried < kLinesTried; ++tried) {
-    const std::optional<Line> record = records.next();
+    const std::optional<io::Line> record = records.next();
     if (!record) break;
     try {
       const Fields fields(*record);
@@ -53,11 +53,11 @@ std::unique_ptr<Source> open_json(const fs::path& path, const Shared& reading) {
 }
 
 std::unique_ptr<Source> open_text(const fs::path& path, const Shared& reading) {
-  TextFile file(path);
+  io::TextFile file(path);
   std::optional<TableHeader> without_text;  // It may be a title, such as "Audio".
   int lines = 0;
   for (; lines < kLinesTried; ++lines) {
-    const std::optional<Line> line = file.next_filled_line();
+    const std::optional<io::Line> line = file.next_filled_line();
     if (!line) break;
     if (auto header = TableHeader::find_in(*line)) {
       if (header->columns[FieldNames::kText]) return open_table(path, *header, reading);

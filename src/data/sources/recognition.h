@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "data/source.h"
+#include "data/sources/source.h"
 
 namespace headroom::data {
 

@@ -3,8 +3,8 @@
 #include <functional>
 #include <unordered_set>
 
-#include "data/source.h"
 #include "data/sources/field_names.h"
+#include "data/sources/source.h"
 
 // What a JSON object and a table's row have in common: they say where an utterance's audio is.
 namespace headroom::data {

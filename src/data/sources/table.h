@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "data/source.h"
+#include "data/sources/source.h"
 #include "data/sources/table_header.h"
 
 namespace headroom::data {

@@ -7,7 +7,7 @@
 namespace headroom::data {
 namespace {
 
-TableHeader header_with(const Line& line, char delimiter) {
+TableHeader header_with(const io::Line& line, char delimiter) {
   TableHeader header{.row = split_row(line, {delimiter}), .dialect = {delimiter}};
   header.columns = FieldNames(header.row.cells);
   // Tables with tabs are mostly written with no regard for quotes.
@@ -23,7 +23,7 @@ TableHeader header_with(const Line& line, char delimiter) {
 
 }  // namespace
 
-std::optional<TableHeader> TableHeader::find_in(const Line& line) {
+std::optional<TableHeader> TableHeader::find_in(const io::Line& line) {
   constexpr size_t kLongestHeader = 1 << 16;
   if (line.text.size() > kLongestHeader) return std::nullopt;
   std::optional<TableHeader> best;

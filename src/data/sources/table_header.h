@@ -10,7 +10,7 @@ namespace headroom::data {
 // The row of a CSV or TSV file that names its columns.
 struct TableHeader {
   // Nothing unless, with some delimiter, a cell of the line names the audio's column.
-  static std::optional<TableHeader> find_in(const Line& line);
+  static std::optional<TableHeader> find_in(const io::Line& line);
 
   Row row;
   Dialect dialect;

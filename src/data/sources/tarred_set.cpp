@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/unicode.h"
 #include "data/sources/paths.h"
 #include "data/sources/reading.h"
-#include "data/unicode.h"
 
 namespace headroom::data {
 namespace {
@@ -64,7 +64,7 @@ AudioPlace TarredSet::place_of(const std::string& name, std::optional<int64_t> s
   }
   return {tar, [=, this](AudioReader& reader, AudioSpan span) {
             const Choice choice = choose(name, shard, tar, line);
-            ByteRange bytes = choice.archive->open(*choice.member);
+            io::ByteRange bytes = choice.archive->open(*choice.member);
             span.path = fmt::format("{}:{}", bytes.name(), choice.member->start);
             return reader.read(span, [&] { return bytes; });
           }};
@@ -73,12 +73,12 @@ AudioPlace TarredSet::place_of(const std::string& name, std::optional<int64_t> s
 std::vector<TarredSet::Choice> TarredSet::members_called(const std::string& name,
                                                          const fs::path& tar) const {
   const auto archive = reading_.archive(tar, kMissingAudio);
-  const Archive::Member* last = archive->find(name);
+  const io::Archive::Member* last = archive->find(name);
   if (last == nullptr) last = archive->find(without_span_number(name));
   if (last == nullptr) return {};
   if (!archive->has_repeated_names()) return {{archive, last}};
   std::vector<Choice> all;
-  for (const Archive::Member& member : archive->members()) {
+  for (const io::Archive::Member& member : archive->members()) {
     if (member.name == last->name) all.push_back({archive, &member});
   }
   return all;
@@ -94,7 +94,7 @@ std::set<size_t> TarredSet::tars_that_may_hold(const std::string& name) const {
     for (size_t index = 0; index < tars_.size(); ++index) {
       try {
         const auto archive = reading_.archive(tars_[index], kMissingAudio);
-        for (const Archive::Member& member : archive->members())
+        for (const io::Archive::Member& member : archive->members())
           all.emplace_back(hash_of(member.name), index);
       } catch (const BadInput& problem) {
         unreadable_ = problem;

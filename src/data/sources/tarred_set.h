@@ -7,10 +7,10 @@
 #include <set>
 #include <vector>
 
-#include "data/archive.h"
-#include "data/bad_input.h"
-#include "data/memo.h"
+#include "base/bad_input.h"
+#include "base/memo.h"
 #include "data/sources/audio_place.h"
+#include "io/archive.h"
 
 namespace headroom::data {
 
@@ -33,8 +33,8 @@ class TarredSet {
  private:
   // Which of the members of a name is meant: a tar may repeat one, and so may the tars of a set.
   struct Choice {
-    std::shared_ptr<const Archive> archive;
-    const Archive::Member* member;
+    std::shared_ptr<const io::Archive> archive;
+    const io::Archive::Member* member;
   };
   std::vector<Choice> members_called(const std::string& name, const fs::path& tar) const;
   std::set<size_t> tars_that_may_hold(const std::string& name) const;

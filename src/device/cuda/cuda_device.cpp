@@ -9,7 +9,7 @@
 #include "device/cuda/dnn_support.h"
 #include "device/gpu.h"
 #include "device/host.h"
-#include "kernels/copy.h"
+#include "kernels/nn/copy.h"
 
 namespace headroom {
 namespace {

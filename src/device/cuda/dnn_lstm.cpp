@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "kernels/copy.h"
+#include "kernels/nn/copy.h"
 
 #include "device/cuda/library_types.h"
 

@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "models/zipformer/embedding.h"
+#include "families/zipformer/embedding.h"
 
 namespace headroom::interop::icefall {
 namespace {
 
 class Reader {
  public:
-  explicit Reader(const checkpoint::TensorSource& tensors)
+  explicit Reader(const formats::TensorSource& tensors)
       : origin_(tensors.origin()), shapes_(tensors.shapes()) {}
 
   Settings read(int mel_bins, int position_width) {
@@ -76,7 +76,7 @@ class Reader {
     for (const int layer : {0, 4, 7})
       append("front_channels", size(fmt::format("encoder_embed.conv.{}.weight", layer)));
     if (size("encoder_embed.out.weight", 1) !=
-        size("encoder_embed.conv.7.weight") * models::zipformer::Embedding::bins_left(mel_bins)) {
+        size("encoder_embed.conv.7.weight") * nn::zipformer::Embedding::bins_left(mel_bins)) {
       refuse(
           "{}: this model does not take {} mel bins. Put a headroom.yaml beside it that sets "
           "features.mel_bins.",
@@ -134,14 +134,13 @@ class Reader {
   }
 
   std::string origin_;
-  std::map<std::string, checkpoint::Dimensions> shapes_;
+  std::map<std::string, formats::Dimensions> shapes_;
   Settings settings_;
 };
 
 }  // namespace
 
-Settings read_architecture(const checkpoint::TensorSource& tensors, int mel_bins,
-                           int position_width) {
+Settings read_architecture(const formats::TensorSource& tensors, int mel_bins, int position_width) {
   return Reader(tensors).read(mel_bins, position_width);
 }
 

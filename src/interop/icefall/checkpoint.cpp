@@ -5,15 +5,15 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "base/io/names.h"
 #include "interop/icefall/architecture.h"
 #include "interop/icefall/tokens.h"
 #include "interop/tensor_view.h"
+#include "io/names.h"
 
 namespace headroom::interop::icefall {
 namespace {
 
-using Value = checkpoint::Pickle::Value;
+using Value = formats::Pickle::Value;
 
 constexpr const char* kNotesFile = "headroom.yaml";
 
@@ -35,7 +35,7 @@ struct Notes {
 };
 
 // A checkpoint from training has the recipe's options beside the weights. Lists are texts.
-Setting option(const checkpoint::TorchFile& file, const fs::path& path, const char* name,
+Setting option(const formats::TorchFile& file, const fs::path& path, const char* name,
                const char* key) {
   Setting setting{.key = key, .origin = fmt::format("{}: {}", path.string(), name)};
   const Value* value = file.root().find(name);
@@ -49,7 +49,7 @@ Setting option(const checkpoint::TorchFile& file, const fs::path& path, const ch
   return setting;
 }
 
-Notes read_notes(const checkpoint::TorchFile& file, const fs::path& path) {
+Notes read_notes(const formats::TorchFile& file, const fs::path& path) {
   const fs::path beside = path.parent_path() / kNotesFile;
   Settings settings = {option(file, path, "feature_dim", "features.mel_bins"),
                        option(file, path, "pos_head_dim", "model.zipformer.position_width")};
@@ -72,7 +72,7 @@ Notes read_notes(const checkpoint::TorchFile& file, const fs::path& path) {
   return configured(settings, defaults);
 }
 
-void adapt_tensors(TensorView& weights, const models::ModelConfig& config) {
+void adapt_tensors(TensorView& weights, const nn::ModelConfig& config) {
   for (const auto& [name, shape] : weights.shapes()) {
     const std::string_view parent = std::string_view(name).substr(0, name.rfind('.'));
     const bool of_layer = !parent.empty() && std::isdigit(static_cast<uint8_t>(parent.back())) != 0;
@@ -94,7 +94,7 @@ void adapt_tensors(TensorView& weights, const models::ModelConfig& config) {
 
 }  // namespace
 
-bool is_checkpoint(const checkpoint::TorchFile& file) {
+bool is_checkpoint(const formats::TorchFile& file) {
   const Value* model = file.root().find("model");
   return model != nullptr &&
          std::any_of(model->entries.begin(), model->entries.end(), [](const auto& entry) {
@@ -102,7 +102,7 @@ bool is_checkpoint(const checkpoint::TorchFile& file) {
          });
 }
 
-SavedModel open_checkpoint(const checkpoint::TorchFile& file, const fs::path& path) {
+SavedModel open_checkpoint(const formats::TorchFile& file, const fs::path& path) {
   auto weights = std::make_unique<TensorView>(file.tensors(*file.root().find("model")));
   weights->drop_wrappers();
   const Notes notes = read_notes(file, path);
@@ -110,7 +110,7 @@ SavedModel open_checkpoint(const checkpoint::TorchFile& file, const fs::path& pa
   Setting unmasked = option(file, path, "encoder_unmasked_dim", "model.zipformer.unmasked_widths");
   if (!unmasked.values.empty()) settings.push_back(std::move(unmasked));
 
-  SavedModel model{configured(settings, models::ModelConfig{.dropout = {.head = 0.1}}),
+  SavedModel model{configured(settings, nn::ModelConfig{.dropout = {.head = 0.1}}),
                    notes.front_end};
   model.config.transducer.max_symbols = notes.max_symbols;
   model.tokenizer = read_tokens(notes.tokenizer, path, model.config.vocabulary + 1);

@@ -5,14 +5,14 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "base/io/names.h"
 #include "base/log.h"
-#include "data/byte_range.h"
-#include "data/text_file.h"
-#include "data/tokenizers/byte_level.h"
-#include "data/tokenizers/sentence_piece.h"
-#include "data/unicode.h"
+#include "base/unicode.h"
+#include "data/text/byte_level.h"
+#include "data/text/sentence_piece.h"
 #include "interop/vocabulary.h"
+#include "io/byte_range.h"
+#include "io/names.h"
+#include "io/text_file.h"
 
 namespace headroom::interop::icefall {
 namespace {
@@ -20,7 +20,7 @@ namespace {
 using Type = Vocabulary::Type;
 
 std::unique_ptr<data::Tokenizer> read_pieces(const fs::path& path) {
-  return data::parse_sentence_piece(data::ByteRange(path, "missing tokenizer").read(0, 256 * kMiB),
+  return data::parse_sentence_piece(io::ByteRange(path, "missing tokenizer").read(0, 256 * kMiB),
                                     path);
 }
 
@@ -50,8 +50,8 @@ fs::path find_file(const fs::path& given, const fs::path& checkpoint, int output
 std::vector<std::string> read_symbols(const fs::path& path, int outputs) {
   std::vector<std::string> symbols(outputs);
   std::set<std::string> seen;
-  data::TextFile file(path);
-  while (const std::optional<data::Line> line = file.next_filled_line()) {
+  io::TextFile file(path);
+  while (const std::optional<io::Line> line = file.next_filled_line()) {
     std::istringstream fields(line->text);
     std::string symbol, more;
     int64_t id = -1;
@@ -61,7 +61,7 @@ std::vector<std::string> read_symbols(const fs::path& path, int outputs) {
     };
     if (line->too_long || !(fields >> symbol >> id) || fields >> more || id < 0)
       bad("this line is not a symbol and its number");
-    if (!data::is_utf8(symbol)) bad("this symbol is not UTF-8");
+    if (!is_utf8(symbol)) bad("this symbol is not UTF-8");
     if (id >= outputs && symbol.starts_with('#')) continue;  // Only for decoding graphs.
     if (id >= outputs) bad(fmt::format("the model has only {} tokens", outputs));
     if (!symbols[id].empty() || !seen.insert(symbol).second) bad("this token is listed twice");

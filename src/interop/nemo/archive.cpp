@@ -4,20 +4,20 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/io/names.h"
-#include "checkpoint/archive_writer.h"
-#include "checkpoint/model_files.h"
-#include "checkpoint/torch_file.h"
-#include "data/archive.h"
-#include "data/mel_filters.h"
-#include "data/tokenizers/characters.h"
-#include "data/tokenizers/sentence_piece.h"
-#include "data/unicode.h"
+#include "base/unicode.h"
+#include "data/features/mel_filters.h"
+#include "data/text/characters.h"
+#include "data/text/sentence_piece.h"
+#include "formats/tensor_files.h"
+#include "formats/torch_file.h"
 #include "interop/comparison.h"
 #include "interop/nemo/config.h"
 #include "interop/nemo/yaml.h"
 #include "interop/pickled_config.h"
 #include "interop/vocabulary.h"
+#include "io/archive.h"
+#include "io/archive_writer.h"
+#include "io/names.h"
 
 namespace headroom::interop::nemo {
 namespace {
@@ -32,10 +32,10 @@ class Members {
     if (!io::is_folder(path_)) archive_.emplace(path_, kMissing);
   }
 
-  data::ByteRange open(const std::string& name) const {
+  io::ByteRange open(const std::string& name) const {
     if (!archive_) return {path_ / name, kMissing};
     // Packing the folder again by hand puts its name in front.
-    for (const data::Archive::Member& member : archive_->members()) {
+    for (const io::Archive::Member& member : archive_->members()) {
       if (fs::path(member.name).filename() == name) return archive_->open(member);
     }
     refuse("{}: this archive has no {:.200}, so it is no whole .nemo file. Check the path.",
@@ -44,10 +44,10 @@ class Members {
 
  private:
   fs::path path_;
-  std::optional<data::Archive> archive_;
+  std::optional<io::Archive> archive_;
 };
 
-std::string contents_of(const data::ByteRange& file) {
+std::string contents_of(const io::ByteRange& file) {
   if (file.size() > kMaxSmallFileBytes) {
     refuse("{}: this may have at most {}. Check that it is the right file.", file.name(),
            format_bytes(kMaxSmallFileBytes));
@@ -60,7 +60,7 @@ std::unique_ptr<data::Tokenizer> label_tokenizer(const std::vector<std::string>&
   if (labels.empty()) refuse("{}: it has neither a tokenizer nor labels. Check the file.", file);
   std::vector<char32_t> alphabet;
   for (const std::string& label : labels) {
-    const std::vector<char32_t> characters = data::code_points(label);
+    const std::vector<char32_t> characters = code_points(label);
     if (characters.size() != 1) {
       refuse(
           "{}: the label `{:.200}` is not one character, and headroom implements only such labels. "
@@ -76,7 +76,7 @@ std::unique_ptr<data::Tokenizer> label_tokenizer(const std::vector<std::string>&
 
 struct Constant {
   std::string name;
-  checkpoint::Dimensions shape;
+  formats::Dimensions shape;
   std::vector<float> values;
 };
 
@@ -124,7 +124,7 @@ void require_zero_start(const SavedModel& model) {
          model.weights->origin());
 }
 
-void add_tokenizer(const Vocabulary& vocabulary, checkpoint::ArchiveWriter& tar) {
+void add_tokenizer(const Vocabulary& vocabulary, io::ArchiveWriter& tar) {
   std::string word_pieces, scores;
   for (const Vocabulary::Piece& piece : vocabulary.pieces) {
     scores += fmt::format("{}\t{}\n", piece.text, piece.score);
@@ -143,15 +143,15 @@ void add_tokenizer(const Vocabulary& vocabulary, checkpoint::ArchiveWriter& tar)
 
 // `members` has the tokenizer's file, if the model has one.
 SavedModel assemble(const Description& description, const std::string& config_name,
-                    const Members& members, const checkpoint::TorchFile& file,
-                    const checkpoint::Pickle::Value& tensors) {
+                    const Members& members, const formats::TorchFile& file,
+                    const formats::Pickle::Value& tensors) {
   SavedModel model{
       .config = description.model, .front_end = description.front_end, .notes = description.notes};
   model.front_end.validate();
   if (description.sentence_piece_file.empty()) {
     model.tokenizer = label_tokenizer(description.labels, config_name);
   } else {
-    const data::ByteRange pieces = members.open(description.sentence_piece_file);
+    const io::ByteRange pieces = members.open(description.sentence_piece_file);
     model.tokenizer = data::parse_sentence_piece(contents_of(pieces), pieces.name());
   }
   model.config.vocabulary = model.tokenizer->size();
@@ -171,19 +171,19 @@ SavedModel assemble(const Description& description, const std::string& config_na
 
 SavedModel open_archive(const fs::path& path) {
   const Members members(path);
-  const data::ByteRange config = members.open(kConfigFile);
+  const io::ByteRange config = members.open(kConfigFile);
   const Description description =
       read_config(parse_yaml(contents_of(config), config.name()), config.name());
-  const checkpoint::TorchFile file(members.open(kWeightsFile));
+  const formats::TorchFile file(members.open(kWeightsFile));
   return assemble(description, config.name(), members, file, file.root());
 }
 
-bool is_lightning_checkpoint(const checkpoint::TorchFile& file) {
+bool is_lightning_checkpoint(const formats::TorchFile& file) {
   return file.root().find("state_dict") != nullptr &&
          file.root().find("hyper_parameters") != nullptr;
 }
 
-SavedModel open_lightning_checkpoint(const checkpoint::TorchFile& file, const fs::path& path) {
+SavedModel open_lightning_checkpoint(const formats::TorchFile& file, const fs::path& path) {
   constexpr std::string_view kConversion =
       "In NeMo, load it with load_from_checkpoint() and write a .nemo file with save_to()";
   json config = pickled_json(*file.root().find("hyper_parameters"), path.string());
@@ -220,10 +220,10 @@ void write_archive(SavedModel model, const fs::path& path, const fs::path& scrat
   weights.add_batch_counts();
   for (Constant& constant : front_end_constants(model.front_end))
     weights.add(constant.name, constant.shape, std::move(constant.values));
-  checkpoint::write_torch_file(weights, scratch / kWeightsFile);
+  formats::write_torch_file(weights, scratch / kWeightsFile);
 
   io::until_written(path, [&] {
-    checkpoint::ArchiveWriter tar(path, checkpoint::ArchiveWriter::Format::kTar);
+    io::ArchiveWriter tar(path, io::ArchiveWriter::Format::kTar);
     tar.add(std::string("./") + kConfigFile, to_yaml(config));
     if (has_pieces) add_tokenizer(vocabulary, tar);
     tar.add_file(scratch / kWeightsFile);

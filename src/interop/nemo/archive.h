@@ -1,6 +1,6 @@
 #pragma once
 
-#include "checkpoint/torch_file.h"
+#include "formats/torch_file.h"
 #include "interop/saved_model.h"
 
 // A .nemo file: a tar archive of a config, a state dictionary and the tokenizer's files.
@@ -13,8 +13,8 @@ inline constexpr const char* kConfigFile = "model_config.yaml";
 SavedModel open_archive(const fs::path& path);
 
 // A .ckpt file, as NeMo's trainer saves it.
-bool is_lightning_checkpoint(const checkpoint::TorchFile& file);
-SavedModel open_lightning_checkpoint(const checkpoint::TorchFile& file, const fs::path& path);
+bool is_lightning_checkpoint(const formats::TorchFile& file);
+SavedModel open_lightning_checkpoint(const formats::TorchFile& file, const fs::path& path);
 
 // `scratch` is a folder with room for the weights.
 void write_archive(SavedModel model, const fs::path& path, const fs::path& scratch);

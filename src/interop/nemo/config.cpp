@@ -11,7 +11,7 @@ namespace headroom::interop::nemo {
 namespace {
 
 using data::FrontEndConfig;
-using models::ModelConfig;
+using nn::ModelConfig;
 
 constexpr const char* kModules = "nemo.collections.asr.modules.";
 constexpr const char* kPreprocessor = "AudioToMelSpectrogramPreprocessor";
@@ -198,7 +198,7 @@ json read_heads(const Fields& top) {
   if (hybrid) {
     const Fields second = top.section("aux_ctc");
     read_ctc_head(second);
-    second.hint("loss.ctc_weight", "ctc_loss_weight", models::LossConfig{}.ctc_weight);
+    second.hint("loss.ctc_weight", "ctc_loss_weight", nn::LossConfig{}.ctc_weight);
     second.pass_over({"ctc_reduction", "use_cer", "decoding"});
     second.refuse_others();
   }
@@ -209,7 +209,7 @@ json read_heads(const Fields& top) {
 
 void write_transducer(const ModelConfig& model, const json& labels, json& config) {
   constexpr std::array kActivations = {"identity", "relu", "silu", "tanh"};
-  const models::TransducerConfig& c = model.transducer;
+  const nn::TransducerConfig& c = model.transducer;
   if (c.activation != kernels::Activation::kRelu && c.activation != kernels::Activation::kTanh)
     refuse("NeMo's joint network has relu or tanh, and this model's has another. Use --format hf.");
   const int width = encoder_format(model).width(model);
@@ -316,7 +316,7 @@ json write_config(const Description& description) {
   parent["decoder"] = as_module("ConvASRDecoder", {{"feat_in", encoder.width(model)},
                                                    {"num_classes", description.labels.size()},
                                                    {"vocabulary", description.labels}});
-  if (model.has_transducer()) parent["ctc_loss_weight"] = models::LossConfig{}.ctc_weight;
+  if (model.has_transducer()) parent["ctc_loss_weight"] = nn::LossConfig{}.ctc_weight;
   return config;
 }
 

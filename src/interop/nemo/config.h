@@ -9,7 +9,7 @@ namespace headroom::interop::nemo {
 
 // What the config says of the model.
 struct Description {
-  models::ModelConfig model;
+  nn::ModelConfig model;
   data::FrontEndConfig front_end;
   std::string sentence_piece_file;  // In the archive. Empty if the labels are characters.
   std::vector<std::string> labels;  // Perhaps none, beside a SentencePiece model.
@@ -24,6 +24,6 @@ json write_config(const Description& description);
 inline constexpr const char* kWordPiecesFile = "vocab.txt";
 inline constexpr const char* kScoresFile = "tokenizer.vocab";
 
-Aliases tensor_names(const models::ModelConfig& model);
+Aliases tensor_names(const nn::ModelConfig& model);
 
 }  // namespace headroom::interop::nemo

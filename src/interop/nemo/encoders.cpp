@@ -7,9 +7,9 @@
 namespace headroom::interop::nemo {
 namespace {
 
-using models::EncoderConfig;
-using models::ModelConfig;
-using models::QuartzNetConfig;
+using nn::EncoderConfig;
+using nn::ModelConfig;
+using nn::QuartzNetConfig;
 
 constexpr const char* kLocal = "rel_pos_local_attn";
 
@@ -84,7 +84,7 @@ void read_conformer(const Fields& encoder) {
 }
 
 json write_conformer(const ModelConfig& model) {
-  using Kind = models::AttentionConfig::Kind;
+  using Kind = nn::AttentionConfig::Kind;
   const EncoderConfig& c = model.encoder;
   return {{"d_model", c.width},
           {"n_layers", c.blocks},

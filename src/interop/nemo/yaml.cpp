@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/unicode.h"
+#include "base/unicode.h"
 
 namespace headroom::interop::nemo {
 namespace {
@@ -75,10 +75,10 @@ struct Converter {
 // JSON's quoting is YAML's too, but for characters that Python's reader wants escaped.
 std::string quoted(const std::string& text) {
   std::string result = "\"";
-  for (const char32_t character : data::code_points(text)) {
+  for (const char32_t character : code_points(text)) {
     if (character == '"' || character == '\\') result += '\\';
     const bool plain = character >= ' ' && character <= '~';
-    result += plain ? data::to_utf8(character) : fmt::format("\\U{:08X}", uint32_t{character});
+    result += plain ? to_utf8(character) : fmt::format("\\U{:08X}", uint32_t{character});
   }
   return result + '"';
 }

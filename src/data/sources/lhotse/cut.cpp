@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/audio.h"
-#include "data/bad_input.h"
+#include "base/bad_input.h"
+#include "data/audio/audio.h"
 
 namespace headroom::data::lhotse {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "data/codecs/lilcom.h"
 #include "data/sources/lhotse/cut.h"
 #include "data/sources/lhotse/shar.h"
+#include "data/sources/matrices/lilcom.h"
 
 namespace headroom::data::lhotse {
 

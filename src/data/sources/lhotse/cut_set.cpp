@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <mutex>
 
-#include "base/io/retry.h"
 #include "data/sources/json_records.h"
 #include "data/sources/lhotse/cut_audio.h"
 #include "data/sources/lhotse/cut_features.h"
 #include "data/sources/paths.h"
 #include "data/sources/reading.h"
+#include "io/retry.h"
 
 namespace headroom::data {
 namespace {
@@ -19,7 +19,7 @@ using lhotse::Supervision;
 
 constexpr int kCutsTried = 64;  // To learn what holds for the whole set.
 
-Cut cut_of(const Line& record) {
+Cut cut_of(const io::Line& record) {
   const Fields fields(record);
   Cut cut(fields, fields.text("type").value_or(""));
   if (cut.duration == 0 || cut.first_data() == nullptr) {
@@ -150,7 +150,7 @@ class CutSet : public Source {
   bool any_of_first_cuts(const std::function<bool(const Cut&, const Listing&)>& test) const {
     JsonRecords records(files_.front());
     for (int index = 0; index < kCutsTried; ++index) {
-      const std::optional<Line> record = records.next();
+      const std::optional<io::Line> record = records.next();
       if (!record) break;
       try {
         if (test(cut_of(*record), {*this, files_.front(), index})) return true;

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "data/source.h"
 #include "data/sources/fields.h"
+#include "data/sources/source.h"
 
 namespace headroom::data {
 

@@ -2,10 +2,10 @@
 
 #include <sstream>
 
-#include "data/codecs/hdf5_arrays.h"
-#include "data/codecs/npy.h"
 #include "data/sources/ark_place.h"
 #include "data/sources/audio_place.h"
+#include "data/sources/matrices/hdf5_arrays.h"
+#include "data/sources/matrices/npy.h"
 #include "data/sources/paths.h"
 #include "data/sources/reading.h"
 
@@ -15,17 +15,17 @@ namespace {
 constexpr int64_t kChunkyFrames = 500;
 constexpr int64_t kLargestBlob = kGiB;
 
-std::string blob_of(const ByteRange& bytes) {
+std::string blob_of(const io::ByteRange& bytes) {
   if (bytes.size() > kLargestBlob) reject_matrix(bytes.name(), "are larger than 1 GiB");
   return bytes.contents();
 }
 
 // A file or a member that holds a whole matrix. That of a long recording serves many cuts.
-FeatureStorage in_whole(const Source& source, fs::path needs, std::function<ByteRange()> open) {
+FeatureStorage in_whole(const Source& source, fs::path needs, std::function<io::ByteRange()> open) {
   return {
       std::move(needs),
       [&source, open = std::move(open)](int64_t first, int64_t count, LilcomRounding& rounding) {
-        const ByteRange bytes = open();
+        const io::ByteRange bytes = open();
         const std::string key = fmt::format("{} {}", bytes.identity(), static_cast<int>(rounding));
         const auto decoded = source.reading().feature_files.get(key, [&] {
           Reading::DecodedFile file{.rounding = rounding};
@@ -67,7 +67,7 @@ struct Chunks {
 };
 
 // The key is a byte offset, then the chunks' sizes.
-Matrix read_chunky(const ByteRange& file, const std::string& key, const Chunks& chunks,
+Matrix read_chunky(const io::ByteRange& file, const std::string& key, const Chunks& chunks,
                    LilcomRounding& rounding) {
   std::istringstream numbers(key);
   std::vector<std::string> blobs;
@@ -107,7 +107,7 @@ Matrix read_kaldiio(const Source& source, const Features& features) {
   if (!features.path.ends_with(".scp")) return ArkPlace(features.path).read_matrix(source);
   const fs::path path = source.find(features.path);
   const auto places = source.reading().scp_files.get(path, [&] {
-    const ByteRange is_readable(path, kMissingFeatures);
+    const io::ByteRange is_readable(path, kMissingFeatures);
     return values_by_key(path);
   });
   const auto place = places->find(features.key);
@@ -132,12 +132,12 @@ FeatureStorage storage_of(const Features& features, const std::string& cut_id,
     const std::string path = features.path + "/" + features.key;
     require_plain_path(path);
     return in_whole(source, path,
-                    [&source, path] { return ByteRange(source.find(path), kMissingFeatures); });
+                    [&source, path] { return io::ByteRange(source.find(path), kMissingFeatures); });
   }
   if (type == "lilcom_chunky") {
     require_plain_path(features.path);
     return {features.path, [&source, features](int64_t first, int64_t count, auto& rounding) {
-              return read_chunky(ByteRange(source.find(features.path), kMissingFeatures),
+              return read_chunky(io::ByteRange(source.find(features.path), kMissingFeatures),
                                  features.key, Chunks(first, count, kChunkyFrames), rounding);
             }};
   }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/unicode.h"
 #include "data/sources/audio_place.h"
 #include "data/sources/paths.h"
 #include "data/sources/reading.h"
-#include "data/unicode.h"
 
 namespace headroom::data::lhotse {
 namespace {
@@ -15,9 +15,9 @@ std::string_view without_extension(std::string_view name) {
 }
 
 // Each cut has two members, in the cuts' order: ID.EXTENSION, then ID.json.
-const Archive::Member* find_data(const Archive& tar, const fs::path& path, const std::string& id,
-                                 size_t index) {
-  const std::vector<Archive::Member>& members = tar.members();
+const io::Archive::Member* find_data(const io::Archive& tar, const fs::path& path,
+                                     const std::string& id, size_t index) {
+  const std::vector<io::Archive::Member>& members = tar.members();
   const auto is_data = [&](size_t at) {
     return at < members.size() && without_extension(members[at].name) == id;
   };
@@ -27,7 +27,7 @@ const Archive::Member* find_data(const Archive& tar, const fs::path& path, const
     refuse("{}: ids repeat here, and the cuts are in another order. Export the Shar again.",
            path.string());
   }
-  const Archive::Member* description = tar.find(id + ".json");
+  const io::Archive::Member* description = tar.find(id + ".json");
   const size_t at = description != nullptr ? description - members.data() : 0;
   return at > 0 && is_data(at - 1) ? &members[at - 1] : nullptr;
 }
@@ -48,7 +48,7 @@ SharMember shar_member(const Listing& listing, const std::string& field, const s
   return {tar, fmt::format("{}/{}", tar.string(), listing.index),
           [&reading, tar, id = to_nfc(cut_id), index = listing.index, reason] {
             const auto archive = reading.archive(tar, reason);
-            const Archive::Member* member = find_data(*archive, tar, id, index);
+            const io::Archive::Member* member = find_data(*archive, tar, id, index);
             if (member == nullptr || member->name.ends_with(".nodata")) {
               reject(reason, "{} has nothing for the cut `{:.200}`. Export the Shar again.",
                      tar.string(), id);
@@ -66,7 +66,7 @@ SharMember shar_member_at(const Source& source, const std::string& pointer, cons
   require_plain_path(tar);
   return {tar, pointer, [&source, tar, header = leading_integer(pointer.substr(mark + 3)), reason] {
             const auto archive = source.reading().archive(source.find(tar), reason);
-            const std::vector<Archive::Member>& members = archive->members();
+            const std::vector<io::Archive::Member>& members = archive->members();
             const auto member =
                 std::partition_point(members.begin(), members.end(),
                                      [&](const auto& each) { return each.start <= header; });

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "data/source.h"
+#include "data/sources/source.h"
 
 namespace headroom::data::lhotse {
 
@@ -18,7 +18,7 @@ struct Listing {
 struct SharMember {
   fs::path tar;  // As written.
   std::string key;
-  std::function<ByteRange()> open;
+  std::function<io::ByteRange()> open;
 };
 
 // That of cuts.N.jsonl is in FIELD.N.tar. `reason` is for a BadInput, if it is not.

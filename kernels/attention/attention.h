@@ -1,0 +1,98 @@
+#pragma once
+
+#include "kernels/attention/attention_context.h"
+#include "kernels/types.h"
+
+// The steps between the matrix products of attention, with or without relative positions.
+namespace headroom::kernels {
+
+// Some utterances, padded to one length, a block of their queries, and the keys that those can see.
+// Its matrices are [heads, utterances, rows, columns].
+struct AttentionTile {
+  Ragged frames;
+  const int32_t* utterances;
+  int utterance_count;
+  int heads, head_width;
+  int length;  // Padded.
+  int first_query, queries;
+  int first_key, keys;
+  AttentionContext context;  // The rows of its global frames are left zero.
+
+  // For a part, such as the values, whose heads are of another width.
+  AttentionTile with_head_width(int width) const {
+    AttentionTile other = *this;
+    other.head_width = width;
+    return other;
+  }
+
+  // Query i and key j are i - j apart. Offsets ascend from that of the first query and last key.
+  HEADROOM_PORTABLE int offsets() const { return keys + queries - 1; }
+  // Tensor cores want rows to start at multiples of 16 bytes.
+  HEADROOM_PORTABLE int key_stride() const { return round_up(keys, 8); }
+  HEADROOM_PORTABLE int offset_stride() const { return round_up(offsets(), 8); }
+  HEADROOM_PORTABLE int global_stride() const { return round_up(context.global_frames, 8); }
+};
+
+// A run of frames of each of a tile's utterances, in a packed tensor and in the tile's layout.
+struct HeadRows {
+  AttentionTile tile;
+  int first_frame, frame_count;
+  Pointer packed;  // [frames, packed_stride], the heads side by side
+  int packed_stride;
+};
+
+// tiled = packed + bias, and zeros for padding.
+struct GatherHeads {
+  HeadRows rows;
+  Pointer tiled;
+  Pointer bias;  // [heads, head_width], optional
+};
+
+// packed = tiled + addend.
+struct ScatterHeads {
+  HeadRows rows;
+  Pointer tiled;   // wide
+  Pointer addend;  // wide, optional
+};
+
+// weights = dropout(softmax(scale * (content + shifted position))). Padding gets zeros.
+struct AttentionWeights {
+  AttentionTile tile;
+  double scale;
+  Dropout dropout;
+  Pointer content;   // wide [.., key_stride]; it is left holding the softmax
+  Pointer position;  // wide [.., offset_stride], optional
+  Pointer weights;   // [.., key_stride]
+  // The same as `content` and `weights` for the columns of any global frames: [.., global_stride].
+  Pointer global_scores, global_weights;
+};
+
+// The gradient of weight * max(|content + shifted position| - limit, 0).
+struct PenalizeLargeScores {
+  AttentionTile tile;
+  Dropout dropout;
+  float limit, weight;
+  Pointer content, position;  // As AttentionWeights takes them.
+  Pointer dcontent;
+};
+
+// The gradients of both kinds of score, from that of the weights.
+struct AttentionScoreGradient {
+  AttentionTile tile;
+  double scale;
+  bool penalized;  // dcontent has a gradient already.
+  Dropout dropout;
+  Pointer softmax, dweights;  // wide [.., key_stride]
+  Pointer dcontent;           // [.., key_stride]
+  Pointer dposition;          // [.., offset_stride], optional
+  // The same for the columns of any global frames: [.., global_stride].
+  Pointer global_softmax, dglobal_weights, dglobal_scores;
+};
+
+// Row n encodes the offset n - rows / 2, as interleaved sines and cosines.
+struct RelativePositions {
+  Pointer table;
+  int rows, width;
+};
+
+}  // namespace headroom::kernels

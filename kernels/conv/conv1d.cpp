@@ -1,0 +1,84 @@
+#include "kernels/conv/conv1d.h"
+
+#include "kernels/launch/column_sums.h"
+
+namespace headroom::kernels {
+namespace {
+
+// Of one frame of y: the row of x under its middle tap, and how many frames lie before and after.
+struct Centre {
+  int row, before, after;
+};
+
+HEADROOM_PORTABLE Centre centre_of(const Conv1dWindow& window, int row) {
+  const Ragged::Place place = window.y.place(row);
+  const int position = place.position * window.stride;
+  return {window.x.offsets[place.utterance] + position, position,
+          window.x.length(place.utterance) - 1 - position};
+}
+
+template <class T>
+void compute(const Launcher& launch, const DepthwiseConv1d& k) {
+  using W = Wide<T>;
+  using Sum = Sums<W, 1>;
+  const int width = k.window.width;
+  const int dilation = k.window.dilation;
+  const int reach = k.window.taps / 2;
+  launch.rows(
+      k.window.y.rows, width * k.window.taps, [=] HEADROOM_DEVICE(const Team& team, int row) {
+        const Centre centre = centre_of(k.window, row);
+        const auto terms = [&](int shift) {
+          const T* x = k.x.row<T>(centre.row + shift * dilation, width);
+          const T* weight = k.weight.row<T>(reach + (k.reversed ? -shift : shift), width);
+          return zip(x, weight)([](int, W a, W b) { return Sum{{a * b}}; });
+        };
+        const int first = -smaller(reach, centre.before / dilation);
+        const int end = smaller(reach, centre.after / dilation) + 1;
+        const auto rows = zip(or_zeros<T>(k.bias), out(k.y.row<T>(row, width)));
+        team.sum_columns({0, width}, {first, end}, terms,
+                         rows([](int, const Sum& sum, W bias, T& y) { y = sum.of[0] + bias; }));
+      });
+}
+
+// Each pass over dy serves this many taps, and the first the bias too.
+constexpr int kTaps = 3;
+
+template <class T>
+void compute(const Launcher& launch, const DepthwiseConv1dWeightGradient& k) {
+  using W = Wide<T>;
+  using TapsAndBias = Sums<W, kTaps + 1>;
+  const int width = k.window.width;
+  const int taps = k.window.taps;
+  column_sums<TapsAndBias>(
+      launch, {ceil_div(taps, kTaps), k.window.y.rows, width},
+      [=] HEADROOM_DEVICE(int pass, int row) {
+        const Centre centre = centre_of(k.window, row);
+        Several<T, kTaps> input;
+        Sums<W, kTaps> present;
+        for (int n = 0; n < kTaps; ++n) {
+          const int shift = (pass * kTaps + n - taps / 2) * k.window.dilation;
+          const bool inside = -shift <= centre.before && shift <= centre.after;
+          input.rows[n] = k.x.row<T>(inside ? centre.row + shift : centre.row, width);
+          present.of[n] = inside ? 1 : 0;
+        }
+        return zip(input, k.dy.row<T>(row, width))([present](int, const Sums<W, kTaps>& x, W dy) {
+          TapsAndBias sums;
+          for (int n = 0; n < kTaps; ++n) sums.of[n] = present.of[n] * x.of[n] * dy;
+          sums.of[kTaps] = dy;
+          return sums;
+        });
+      },
+      [=] HEADROOM_DEVICE(int pass, int c, const TapsAndBias& sums) {
+        for (int n = 0; n < kTaps; ++n) {
+          if (pass * kTaps + n < taps) k.dweight.row<W>(c, taps)[pass * kTaps + n] += sums.of[n];
+        }
+        if (pass == 0 && k.dbias) k.dbias.as<W>()[c] += sums.of[kTaps];
+      });
+}
+
+}  // namespace
+
+HEADROOM_KERNEL(DepthwiseConv1d);
+HEADROOM_KERNEL(DepthwiseConv1dWeightGradient);
+
+}  // namespace headroom::kernels

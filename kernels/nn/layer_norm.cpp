@@ -1,0 +1,79 @@
+#include "kernels/nn/layer_norm.h"
+
+#include "kernels/launch/column_sums.h"
+
+namespace headroom::kernels {
+namespace {
+
+template <class T>
+void compute(const Launcher& launch, const LayerNormForward& k) {
+  using W = Wide<T>;
+  launch.rows(k.rows, k.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
+    const T* input = k.x.row<T>(row, k.width);
+    const W mean = team.sum(k.width, zip(input)([](int, W x) { return x; })) / k.width;
+    const W squares =
+        team.sum(k.width, zip(input)([&](int, W x) { return (x - mean) * (x - mean); }));
+    const W scale = 1 / sqrt_of(squares / k.width + k.epsilon);
+    const auto rows = zip(input, k.weight.as<T>(), k.bias.as<T>(), out(k.y.row<T>(row, k.width)));
+    team.for_each(k.width, rows([&](int, W x, W weight, W bias, T& y) {
+                    y = (x - mean) * scale * weight + bias;
+                  }));
+    team.once([&] {
+      k.moments.row<W>(row, 2)[0] = mean;
+      k.moments.row<W>(row, 2)[1] = scale;
+    });
+  });
+}
+
+// Gives an element of a row zero mean and unit variance.
+template <class W>
+struct Normalizer {
+  W mean, scale;
+
+  HEADROOM_DEVICE Normalizer(Pointer moments, int row)
+      : mean(moments.row<W>(row, 2)[0]), scale(moments.row<W>(row, 2)[1]) {}
+  HEADROOM_DEVICE W operator()(W x) const { return (x - mean) * scale; }
+};
+
+template <class T>
+void compute(const Launcher& launch, const LayerNormBackward& k) {
+  using W = Wide<T>;
+  const int width = k.width;
+  launch.rows(k.rows, width, [=] HEADROOM_DEVICE(const Team& team, int row) {
+    const Normalizer<W> unit(k.moments, row);
+    const T* input = k.x.row<T>(row, width);
+    const T* incoming = k.dy.row<T>(row, width);
+    const T* weights = k.weight.as<T>();
+    const W mean =
+        team.sum(width, zip(incoming, weights)([](int, W dy, W weight) { return dy * weight; })) /
+        width;
+    const auto aligned = [&](int, W x, W dy, W weight) { return dy * weight * unit(x); };
+    const W along = team.sum(width, zip(input, incoming, weights)(aligned)) / width;
+    const auto rows =
+        zip(input, incoming, weights, or_zeros<T>(k.accumulate ? k.dx : Pointer{}, row, width),
+            out(k.dx.row<T>(row, width)));
+    team.for_each(width, rows([&](int, W x, W dy, W weight, W earlier, T& dx) {
+                    dx = earlier + unit.scale * (dy * weight - mean - unit(x) * along);
+                  }));
+  });
+  using Pair = Sums<W, 2>;
+  column_sums<Pair>(
+      launch, {1, k.rows, width},
+      [=] HEADROOM_DEVICE(int, int row) {
+        return zip(k.x.row<T>(row, width),
+                   k.dy.row<T>(row, width))([unit = Normalizer<W>(k.moments, row)](int, W x, W dy) {
+          return Pair{{dy * unit(x), dy}};
+        });
+      },
+      [=] HEADROOM_DEVICE(int, int c, const Pair& sums) {
+        k.dweight.as<W>()[c] += sums.of[0];
+        k.dbias.as<W>()[c] += sums.of[1];
+      });
+}
+
+}  // namespace
+
+HEADROOM_KERNEL(LayerNormForward);
+HEADROOM_KERNEL(LayerNormBackward);
+
+}  // namespace headroom::kernels

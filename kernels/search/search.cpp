@@ -1,0 +1,83 @@
+#include "kernels/search/search_steps.h"
+
+namespace headroom::kernels {
+namespace {
+
+template <class T>
+HEADROOM_DEVICE Wide<T> log_sum_exp(const Team& team, const T* values, int count) {
+  using W = Wide<T>;
+  const W top = team.max(count, [&](int i) -> W { return values[i]; });
+  return top + log_of(team.sum(count, [&](int i) { return exp_of(values[i] - top); }));
+}
+
+template <class T>
+void compute(const Launcher& launch, const RankLogits& k) {
+  using W = Wide<T>;
+  const RankedLogits r = k.ranked;
+  launch.rows(k.rows, r.tokens * (1 + r.best_count),
+              [=] HEADROOM_DEVICE(const Team& team, int row) {
+                const T* logits = r.logits.row<T>(row, r.stride);
+                const W of_tokens = log_sum_exp(team, logits, r.tokens);
+                const W of_durations =
+                    r.durations > 0 ? log_sum_exp(team, logits + r.tokens, r.durations) : 0;
+                team.once([&] {
+                  r.normalizers.row<W>(row, 2)[0] = of_tokens;
+                  r.normalizers.row<W>(row, 2)[1] = of_durations;
+                });
+                constexpr W kNever = kImpossible;
+                int last = -1;
+                W ceiling = -kNever;
+                for (int rank = 0; rank < r.best_count; ++rank) {
+                  last = arg_max(team, r.tokens, [&](int id) {
+                    const W logit = logits[id];
+                    const bool later = (logit < ceiling) | ((logit == ceiling) & (id > last));
+                    return later & (id != r.blank) ? logit : kNever;
+                  });
+                  ceiling = last < 0 ? kNever : static_cast<W>(logits[last]);
+                  team.once([&] { r.best[int64_t{row} * r.best_count + rank] = last; });
+                }
+              });
+}
+
+template <class T>
+void compute(const Launcher& launch, const StartSearch& k) {
+  const Search s = k.search;
+  launch.elements(int64_t{s.frames.utterances} * s.beam, [=] HEADROOM_DEVICE(int64_t slot) {
+    Hypothesis h = empty_slot();
+    if (slot % s.beam == 0) {
+      h.score = h.blank_score = 0;
+      h.label_score = kImpossible;
+      h.prefix.last = s.ranked.blank;  // A predictor's start symbol.
+      h.trace = -1;
+      h.emitted = h.due = s.frames.length(static_cast<int>(slot / s.beam)) > 0;
+      h.cell = h.previous_cell = static_cast<int>(slot);
+    }
+    s.hypotheses[slot] = h;
+  });
+}
+
+template <class T>
+void compute(const Launcher& launch, const FinishSearch& k) {
+  launch.rows(k.search.frames.utterances, 1, [=] HEADROOM_DEVICE(const Team& team, int utterance) {
+    team.once([&] {
+      const Beam beam(k.search, utterance);
+      const Hypothesis& best = beam.slots[0];
+      Emission* emissions = k.emissions + int64_t{beam.first_row} * k.labels_per_frame;
+      int64_t trace = best.trace;
+      for (int i = best.prefix.length - 1; i >= 0; --i) {
+        emissions[i] = beam.traces[trace].emission;
+        trace = beam.traces[trace].previous;
+      }
+      k.counts[utterance] = best.prefix.length;
+      k.scores.as<Wide<T>>()[utterance] = static_cast<Wide<T>>(best.score);
+    });
+  });
+}
+
+}  // namespace
+
+HEADROOM_KERNEL(RankLogits);
+HEADROOM_KERNEL(StartSearch);
+HEADROOM_KERNEL(FinishSearch);
+
+}  // namespace headroom::kernels

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "formats/tensor_source.h"
+#include "graph/runtime/model_state.h"
+#include "optim/optimizer.h"
+
+namespace headroom::checkpoint {
+
+// A part of a tensor.
+struct Piece {
+  const graph::NamedTensor& tensor;
+  int64_t first, count;
+
+  int64_t flat_offset() const { return tensor.offset + first; }
+};
+
+// The parts of `tensors` that lie in `spans` of their flat buffer, in order.
+std::vector<Piece> pieces_of(const std::vector<graph::NamedTensor>& tensors,
+                             const std::vector<optim::Span>& spans);
+
+// The frozen weights that one rank saves. A device that works in bf16 or fp16 has them only
+// rounded, so the host keeps their values.
+struct FrozenShare {
+  FrozenShare() = default;
+  FrozenShare(const graph::ParameterSet& parameters, DType type, int rank, int ranks);
+
+  optim::Span span;
+  std::vector<float> values;  // Empty in fp32.
+};
+
+// Sets the weights and running statistics, and the optimizer's master and the frozen share if they
+// are given. Tensors stream in, so neither the host nor the device holds a second copy. Refuses
+// tensors that are missing, left over or of another shape. Returns the values' checksum.
+uint64_t load_weights(const formats::TensorSource& source, const graph::ParameterSet& parameters,
+                      graph::ModelState& state, optim::Optimizer* optimizer = nullptr,
+                      FrozenShare* frozen = nullptr);
+void initialize_weights(uint64_t seed, const graph::ParameterSet& parameters,
+                        graph::ModelState& state, optim::Optimizer* optimizer = nullptr,
+                        FrozenShare* frozen = nullptr);
+
+}  // namespace headroom::checkpoint

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "data/audio/decoder.h"
+
+namespace headroom::data {
+
+// The links of an Ogg file, one after the other. libsndfile would stop after the first.
+std::unique_ptr<Decoder> open_chained(std::vector<io::ByteRange> links);
+
+}  // namespace headroom::data

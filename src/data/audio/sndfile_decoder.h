@@ -1,0 +1,10 @@
+#pragma once
+
+#include "data/audio/decoder.h"
+
+namespace headroom::data {
+
+// WAV, FLAC, Opus, SPHERE, and whatever else libsndfile knows.
+std::unique_ptr<Decoder> open_with_sndfile(const io::ByteRange& bytes);
+
+}  // namespace headroom::data

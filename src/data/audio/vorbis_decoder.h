@@ -1,0 +1,13 @@
+#pragma once
+
+#include "data/audio/decoder.h"
+
+namespace headroom::data {
+
+// Of an Ogg file.
+bool is_vorbis(const io::ByteRange& bytes);
+
+// libsndfile's seeks in Vorbis often miss by some hundred samples, so this uses vorbisfile itself.
+std::unique_ptr<Decoder> open_vorbis(const io::ByteRange& bytes);
+
+}  // namespace headroom::data

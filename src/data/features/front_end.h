@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/random.h"
+#include "formats/schema.h"
+
+namespace headroom::data {
+
+// What only Kaldi's fbank has. Keys `features.fbank.*`. The defaults are Lhotse's and icefall's.
+struct FbankConfig {
+  enum class Window { kPovey, kHanning, kHamming, kRectangular };
+
+  double low_hz = 20;
+  double high_hz = -400;  // If not positive, counted from the Nyquist frequency.
+  bool snip_edges = false;
+  bool remove_dc = true;
+  Window window_type = Window::kPovey;
+  double sample_scale = 1;  // Kaldi itself reads samples as 16-bit integers: 32768.
+
+  bool operator==(const FbankConfig&) const = default;
+};
+
+// Keys `features.*`. Lengths are in samples.
+struct FrontEndConfig {
+  // NeMo's, Kaldi's, and the samples themselves, each as a frame with one value.
+  enum class Kind { kLogMel, kFbank, kWaveform };
+  enum class Normalization { kPerFeature, kAllFeatures, kNone };
+
+  Kind kind = Kind::kLogMel;
+  int sample_rate = 16000;  // Audio at any other rate is resampled.
+  int mel_bins = 80;
+  int window = 400;
+  int hop = 160;
+  int fft_size = 512;
+  double preemphasis = 0.97;
+  double dither = 1e-5;  // Only in training, and only from waveforms.
+  Normalization normalize = Normalization::kPerFeature;
+  FbankConfig fbank;
+  double waveform_epsilon = 1e-7;  // Transformers'; fairseq has 1e-5.
+
+  void declare(Schema& schema);
+  void validate() const;  // Refuses values that do not go together.
+  bool operator==(const FrontEndConfig&) const = default;
+
+  // The fewest samples that give this many frames, which is at least 1.
+  int64_t samples_for(int64_t frames) const {
+    if (kind != Kind::kFbank) return frames * hop;
+    return fbank.snip_edges ? (frames - 1) * hop + window : frames * hop - hop / 2;
+  }
+  int64_t frames(int64_t samples) const {
+    return samples < samples_for(1) ? 0 : 1 + (samples - samples_for(1)) / hop;
+  }
+  // The sample at which frame 0 starts.
+  int origin() const {
+    if (kind == Kind::kLogMel) return -(window + 1) / 2;
+    return fbank.snip_edges ? 0 : hop / 2 - window / 2;
+  }
+
+  // A feature is ln max(energy + energy_guard, least_energy).
+  float energy_guard() const { return kind == Kind::kFbank ? 0 : 0x1p-24F; }
+  float least_energy() const { return kind == Kind::kFbank ? 0x1p-23F : 0; }
+  static constexpr double kDeviationGuard = 1e-5;
+};
+
+// A triangle's weights on the FFT bins from `first_bin`; it is zero on all others.
+struct MelFilter {
+  int first_bin = 0;
+  std::vector<float> weights;
+};
+
+// Features [frames, mel_bins] of mono samples in [-1, 1] at the config's rate.
+// Thread-safe.
+class FrontEnd {
+ public:
+  explicit FrontEnd(const FrontEndConfig& config);
+
+  const FrontEndConfig& config() const { return config_; }
+
+  std::vector<float> operator()(std::span<const float> samples,
+                                std::optional<RandomKey> dither = std::nullopt) const;
+  // The same, reusing the capacity of `features`.
+  void compute(std::span<const float> samples, std::optional<RandomKey> dither,
+               std::vector<float>& features) const;
+  // The last step of compute(), for log energies that were computed elsewhere.
+  void normalize(std::vector<float>& features) const;
+
+ private:
+  FrontEndConfig config_;
+  std::vector<float> window_;
+  std::vector<MelFilter> filters_;
+};
+
+}  // namespace headroom::data

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "data/prepare/findings.h"
+#include "data/sources/entry_reader.h"
+#include "data/store/entry_range.h"
+#include "data/store/shard.h"
+
+namespace headroom::data {
+
+using Sources = std::vector<std::unique_ptr<Source>>;
+
+// An entry, and what was made of its content.
+struct ReadEntry {
+  int64_t number = 0;
+  Entry entry;  // Its `problem` says whether the rest is usable.
+  AudioLength length;
+  std::vector<float> values;
+  std::vector<std::string> remarks;
+
+  double seconds() const { return entry.problem ? 0 : length.seconds(); }
+  void add_to(Findings& findings) const;
+  StoredUtterance take_utterance();
+};
+
+struct EntryWork {
+  // Sets the length and the values, and may add remarks or reject the entry. Runs on many threads.
+  std::function<void(Content, ReadEntry&)> convert;
+  // Runs on the caller's thread, in the entries' order, for bad ones too.
+  std::function<void(ReadEntry&)> deliver;
+  int threads = 1;
+};
+
+// Reads the entries of `ranges`, which ascend, out of the `total` that the sources must have.
+// An entry's content does not depend on the ranges or the threads.
+void read_entries(const Sources& sources, int64_t total, const std::vector<EntryRange>& ranges,
+                  const EntryWork& work);
+
+}  // namespace headroom::data

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "data/prepare/findings.h"
+#include "data/prepare/statistics.h"
+#include "data/sources/source_options.h"
+
+namespace headroom::data {
+
+struct Inspection {
+  Statistics statistics;
+  Report report;          // Of the sources, and of what the stores had left out.
+  int64_t skipped = 0;    // All those bad entries.
+  int64_t newly_bad = 0;  // Those of the sources.
+  std::string refusal;    // Why `prepare` would refuse a source as a whole, if it would.
+};
+
+// Reads all of the stores and sources at `paths`, and writes nothing. Refuses a corrupt shard.
+Inspection inspect(const std::vector<fs::path>& paths, const SourceOptions& options,
+                   const Tokenizer* tokenizer, int threads);
+
+}  // namespace headroom::data

@@ -1,0 +1,122 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/unicode.h"
+#include "base/units.h"
+#include "data/prepare/tokenizer_training.h"
+#include "data/store/corpus.h"
+#include "data/text/characters.h"
+#include "data/text/sentence_piece.h"
+#include "data/text/tokenizer.h"
+
+namespace headroom::data {
+namespace {
+
+// SentencePiece needs some 30 bytes of memory for each byte of text, and passes over long lines.
+constexpr int64_t kTrainingBytes = 8 * kMiB;
+constexpr size_t kSentenceCharacters = 1000;
+
+constexpr double kCommonShare = 0.05;
+
+[[noreturn]] void refuse_empty_transcripts() {
+  refuse("every transcript is empty. Check that the data has them: in a manifest, under `text`.");
+}
+
+CharacterCounts characters_of(const Corpus& corpus) {
+  CharacterCounts counts;
+  corpus.for_each_text([&](int64_t, std::string_view text) { counts.add(text); });
+  return counts;
+}
+
+UnknownCharacters unknown_in(const Corpus& corpus, const Tokenizer& tokenizer) {
+  UnknownCharacters unknown(tokenizer);
+  corpus.for_each_text([&](int64_t, std::string_view text) { unknown.add(text); });
+  return unknown;
+}
+
+struct TextSurvey {
+  std::vector<char32_t> alphabet;  // Ascending.
+  int64_t bytes = 0;
+};
+
+TextSurvey survey_text(const Corpus& corpus) {
+  TextSurvey survey;
+  for (const auto& [character, count] : characters_of(corpus).sorted()) {
+    survey.alphabet.push_back(character);
+    survey.bytes += count * std::ssize(to_utf8(character));
+  }
+  std::sort(survey.alphabet.begin(), survey.alphabet.end());
+  return survey;
+}
+
+// About kTrainingBytes of the transcripts, and every character that any of them has.
+std::vector<std::string> sample_sentences(const Corpus& corpus, const TextSurvey& survey) {
+  std::vector<std::string> sentences;
+  const double share = static_cast<double>(kTrainingBytes) / static_cast<double>(survey.bytes);
+  corpus.for_each_text([&](int64_t index, std::string_view text) {
+    if (RandomKey{}.derive(index).uniform(0) >= share) return;
+    size_t characters = 0;
+    for (const char32_t character : code_points(text)) {
+      if (characters++ % kSentenceCharacters == 0) sentences.emplace_back();
+      sentences.back() += to_utf8(character);
+    }
+  });
+  for (const char32_t character : survey.alphabet) sentences.push_back(to_utf8(character));
+  return sentences;
+}
+
+}  // namespace
+
+std::unique_ptr<Tokenizer> train_tokenizer(const TokenizerConfig& config, const Corpus& corpus) {
+  if (!config.path.empty()) return load_tokenizer(config.path);
+  TextSurvey survey = survey_text(corpus);
+  if (survey.bytes == 0) refuse_empty_transcripts();
+  if (config.kind == TokenizerConfig::Kind::kCharacter) {
+    return character_tokenizer(std::move(survey.alphabet));
+  }
+  // Each character is a piece; so are the unknown one and the start of a word.
+  const auto needed = std::ssize(survey.alphabet) + (survey.alphabet.front() == ' ' ? 1 : 2);
+  if (config.vocabulary < needed) {
+    refuse("tokenizer.vocabulary is {}, but the transcripts' characters alone need {}. Raise it.",
+           config.vocabulary, needed);
+  }
+  return train_sentence_piece(config, sample_sentences(corpus, survey));
+}
+
+std::unique_ptr<Tokenizer> extend_tokenizer(const Tokenizer& tokenizer, const Corpus& corpus) {
+  std::vector<char32_t> lacking;
+  for (const CharacterCount& each : unknown_in(corpus, tokenizer).sorted())
+    lacking.push_back(each.character);
+  return tokenizer.extended(lacking);
+}
+
+void report_unknown_characters(const Tokenizer& tokenizer, const Corpus& corpus, Use use) {
+  const UnknownCharacters found = unknown_in(corpus, tokenizer);
+  if (found.total() == 0) return;
+  const std::vector<CharacterCount> unknown = found.sorted();
+  const double share =
+      static_cast<double>(found.total()) / static_cast<double>(characters_of(corpus).total());
+  const std::string finding =
+      fmt::format("the tokenizer lacks {:.3g}% of the characters in {} transcripts: {}",
+                  100 * share, corpus.size(), describe(unknown));
+  if (use == Use::kTraining && share > kCommonShare) {
+    refuse(
+        "{}. Write the transcripts in the tokenizer's case and alphabet, or use another one; "
+        "with model.init, by tokenizer.change=extend or replace.",
+        finding);
+  }
+  log::warn("{}. {}", finding,
+            use == Use::kTraining ? "They become its unknown piece, or its normaliser drops them."
+                                  : "They raise the loss and the raw error rates, and the "
+                                    "normalised ones unless score.normalize folds or drops them.");
+}
+
+void require_transcripts(const Corpus& corpus) {
+  for (int64_t index = 0; index < corpus.size(); ++index) {
+    if (!corpus.text(index).empty()) return;
+  }
+  refuse_empty_transcripts();
+}
+
+}  // namespace headroom::data

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/sources/matrices/matrix.h"
+#include "data/store/hdf5_file.h"
+
+namespace headroom::data {
+
+// Reads the datasets of an HDF5 file that h5py wrote. Every failure but an IoError is a BadInput.
+// Other threads wait for HDF5 while this lives.
+class Hdf5Arrays {
+ public:
+  explicit Hdf5Arrays(const fs::path& path);
+
+  // These two give as many of the rows or items as there are.
+  Matrix rows(const std::string& key, int64_t first, int64_t count) const;
+  // Of a dataset of byte strings, or of a single opaque one.
+  std::vector<std::string> blobs(const std::string& key, int64_t first, int64_t count) const;
+  int64_t integer(const std::string& key) const;
+
+ private:
+  class Dataset;
+
+  fs::path path_;
+  int64_t file_bytes_;
+  Hdf5File file_;
+};
+
+}  // namespace headroom::data

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "data/text/tokenizer.h"
+
+namespace headroom::data {
+
+inline constexpr const char* kHuggingFaceFile = "tokenizer.json";
+
+// Reads a tokenizer.json as Transformers converts it from SentencePiece: BPE or Unigram, with the
+// Metaspace pre-tokenizer. Refuses any other part by name. `path` is for messages.
+std::unique_ptr<Tokenizer> parse_hugging_face_tokenizer(std::string contents, const fs::path& path);
+
+}  // namespace headroom::data

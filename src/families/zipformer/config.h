@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "formats/schema.h"
+
+namespace headroom::nn {
+
+// Keys `model.zipformer.*`. The defaults are the medium size's.
+struct ZipformerConfig {
+  static constexpr int kSubsampling = 4;
+  static constexpr int kFramesForOne = 9;  // Of features, for the encoder's first frame.
+  static constexpr int kFewestBins = 7;
+
+  struct Stack {
+    int factor, layers, width, unmasked_width, feed_forward, heads, taps;
+  };
+
+  // An entry for each stack. All but the first may have one entry for all.
+  std::vector<int> factors = {1, 2, 4, 8, 4, 2};
+  std::vector<int> layers = {2, 2, 3, 4, 3, 2};
+  std::vector<int> widths = {192, 256, 384, 512, 384, 256};
+  std::vector<int> unmasked_widths = {192, 192, 256, 256, 256, 192};
+  std::vector<int> feed_forward = {512, 768, 1024, 1536, 1024, 768};
+  std::vector<int> heads = {4, 4, 4, 8, 4, 4};
+  std::vector<int> taps = {31, 31, 15, 15, 15, 31};
+  int key_width = 32, value_width = 12, position_width = 4;  // Of a head.
+  int encoding_width = 48;
+  std::vector<int> front_channels = {8, 32, 128};
+
+  void declare(Schema& schema);
+  void validate() const;
+
+  int stacks() const { return static_cast<int>(factors.size()); }
+  Stack stack(int index) const;
+};
+
+}  // namespace headroom::nn

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/files.h"
+#include "io/writer.h"
+
+namespace headroom::formats {
+
+using Dimensions = std::vector<int64_t>;
+using Metadata = std::map<std::string, std::string>;
+
+std::string to_string(const Dimensions& shape);
+
+// Reads tensors on demand, and holds no file open. Refuses a file that is not whole.
+class SafetensorsReader {
+ public:
+  struct Entry {
+    std::string dtype;
+    Dimensions shape;
+    int64_t size;      // Elements.
+    int64_t position;  // In the file.
+  };
+
+  explicit SafetensorsReader(fs::path path);
+
+  const fs::path& path() const { return path_; }
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+  const Metadata& metadata() const { return metadata_; }
+
+  // Elements of any number type, as floats.
+  std::vector<float> read(const std::string& name, int64_t first, int64_t count) const;
+  std::vector<float> read(const std::string& name) const { return read(name, 0, entry(name).size); }
+  const Entry& entry(const std::string& name) const;
+
+ private:
+  fs::path path_;
+  std::map<std::string, Entry> entries_;
+  Metadata metadata_;
+};
+
+// Streams float tensors into a file, in the order that they were listed. Use it within
+// io::until_written.
+class SafetensorsWriter {
+ public:
+  using Listing = std::vector<std::pair<std::string, Dimensions>>;
+
+  // `metadata` sets the room for what finish() writes, which may not be longer.
+  SafetensorsWriter(fs::path path, Listing tensors, const Metadata& metadata);
+  void append(std::span<const float> values);
+  // Flushes the file to the disk.
+  void finish(const Metadata& metadata);
+
+ private:
+  std::string header(const Metadata& metadata) const;
+
+  Listing tensors_;
+  uint64_t header_bytes_, data_bytes_ = 0, unsynced_bytes_ = 0;
+  io::Writer file_;
+};
+
+}  // namespace headroom::formats

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "graph/runtime/layout.h"
+#include "graph/runtime/model_state.h"
+
+namespace headroom::graph {
+
+// The step of training that an execution is part of.
+struct Step {
+  int64_t number = 1;
+  double loss_scale = 1;  // The objectives' weights have it, and so must an op's own penalties.
+};
+
+// What an op sees while one of its passes runs. Asking for a tensor that it did not declare for
+// this pass throws.
+class Context {
+ public:
+  Context(const ModelState& state, const Layout& layout, Pointer arena, int instruction,
+          RandomKey step_key, Step step);
+
+  Device& device() const { return state_.device(); }
+  const Sizes& sizes() const { return layout_.sizes(); }
+  DType type() const { return state_.type(); }
+  const Step& step() const { return step_; }
+  Carver& workspace() { return workspace_; }
+
+  template <class Kernel>
+  void run(const Kernel& kernel) const {
+    device().run(type(), kernel);
+  }
+  void multiply(const Matmul& product) const;
+
+  // For an absent tensor or parameter, and for the gradient of what follows from the data alone,
+  // these are null. Where freezing makes a gradient needless, it is scratch.
+  Matrix value(const Tensor& tensor);
+  Matrix gradient(const Tensor& tensor);
+  Matrix value(const Parameter& parameter) const;
+  Matrix gradient(const Parameter& parameter) const;
+  // Whether the op must add to this input's gradient.
+  bool accumulates(const Tensor& tensor) const;
+
+  Pointer value(const Statistic& statistic) const { return state_.statistics(statistic.offset); }
+  Pointer tally(const Statistic& statistic) const { return state_.tallies(statistic.offset); }
+
+  int rows(const Tensor& tensor) const { return static_cast<int>(tensor.shape.rows(sizes())); }
+  const int32_t* integers(const Tensor& tensor) { return value(tensor).data.as<int32_t>(); }
+  const int32_t* offsets(Axis axis) const;
+  kernels::Ragged ragged(Axis axis) const;
+
+  // This op's own random numbers: for each utterance, and for the step as a whole.
+  kernels::Dropout dropout(double rate) const;
+  RandomKey step_key() const { return step_key_.derive(node().site); }
+
+  Pointer bound(const Binding& binding);
+  // The end of the highest memory that the op has taken.
+  int64_t high_water() const;
+
+ private:
+  const Node& node() const;
+  const Binding* find(const Tensor& tensor, bool is_gradient) const;
+  Matrix matrix(const Tensor& tensor, const Binding* binding);
+
+  const ModelState& state_;
+  const Layout& layout_;
+  Pointer arena_;
+  const Instruction& instruction_;
+  RandomKey step_key_;
+  Step step_;
+  Extent workspace_extent_;
+  Carver workspace_;
+  Pointer unwanted_gradients_;
+  int64_t high_water_ = 0;
+};
+
+}  // namespace headroom::graph

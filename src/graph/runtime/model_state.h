@@ -1,0 +1,53 @@
+#pragma once
+
+#include "device/device.h"
+#include "graph/ir/parameters.h"
+
+namespace headroom::graph {
+
+// The values of a ParameterSet on a device, in flat buffers that start as zeros.
+class ModelState {
+ public:
+  struct Shape {
+    // Collectives want the flat buffers rounded up, to `least_flat_size`.
+    Shape(const ParameterSet& parameters, DType element, bool with_gradients,
+          int64_t least_flat_size = 0);
+
+    DType type;
+    int64_t flat_size, statistics_size, frozen_size;
+    bool trainable;
+
+    // With the running statistics, and with their tallies.
+    int64_t weight_bytes() const;
+    int64_t gradient_bytes() const;
+  };
+
+  ModelState(Device& device, Shape shape);
+  ModelState(Device& device, const ParameterSet& parameters, DType type, bool trainable)
+      : ModelState(device, {parameters, type, trainable}) {}
+
+  Device& device() const { return device_; }
+  const Shape& shape() const { return shape_; }
+  DType type() const { return shape_.type; }
+  int64_t bytes() const { return weights_.bytes() + gradients_.bytes(); }
+
+  Pointer weights(int64_t offset) const {
+    return weights_.data().plus(shape_.frozen_size + offset, type());
+  }
+  // The rest are wide.
+  Pointer statistics(int64_t offset) const {
+    return weights(shape_.flat_size).plus(offset, wide(type()));
+  }
+  Pointer gradients(int64_t offset) const { return gradients_.data().plus(offset, wide(type())); }
+  // A sum and a weight for each statistic, gathered over a step like the gradients.
+  Pointer tallies(int64_t offset) const { return gradients(shape_.flat_size + 2 * offset); }
+
+  void clear_gradients() { device_.zero(gradients_.data(), gradients_.bytes()); }
+
+ private:
+  Device& device_;
+  Shape shape_;
+  Memory weights_, gradients_;
+};
+
+}  // namespace headroom::graph

@@ -1,0 +1,172 @@
+#include "infer/evaluator.h"
+
+#include <algorithm>
+
+#include "comm/pulse.h"
+#include "graph/runtime/inspection.h"
+#include "run/non_finite.h"
+
+namespace headroom::infer {
+namespace {
+
+ops::Found search(const nn::Recognizer& model, graph::Tensor input, int unknown,
+                  const Evaluator::Options& options) {
+  return model.transducer && !options.use_ctc
+             ? model.transducer->search(input, options.beam, unknown)
+             : ops::ctc_search(input, model.blank(), options.beam);
+}
+
+// A search makes nonsense of values that are not finite, with no sign of it. So its input is looked
+// at, and if that is bad, a second run looks at every op.
+void run_checked(graph::Execution& execution, graph::Tensor search_input,
+                 const nn::MicroBatch& batch) {
+  const graph::Program& program = execution.layout().program();
+  const int producer = program.buffers()[program.value_buffer(search_input.id)].first;
+  struct Suspect {};
+  try {
+    execution.run({}, [&](int instruction) {
+      comm::pulse::beat();
+      if (instruction == producer && graph::find_non_finite(execution, instruction))
+        throw Suspect{};
+    });
+  } catch (const Suspect&) {
+    execution.run({}, [&](int instruction) {
+      comm::pulse::beat();
+      if (instruction <= producer) run::require_finite(execution, instruction, batch);
+    });
+  }
+}
+
+nn::SpeechGraph::Options graph_options(const nn::Recognizer& model,
+                                       const Evaluator::Options& options) {
+  nn::SpeechGraph::Options graph{.transducer = !options.use_ctc,
+                                 .ctc = options.use_ctc || !model.transducer,
+                                 .losses = options.losses};
+  if (!model.contrastive_head) return graph;
+  graph.mode.masking = options.masking;
+  graph.loss.contrastive = options.contrastive;
+  graph.loss.contrastive.gumbel_noise = false;
+  return graph;
+}
+
+std::optional<nn::Decoder> decoder_for(const nn::Recognizer& model, graph::Tensor input,
+                                       int unknown, const Evaluator::Options& options) {
+  if (model.contrastive_head) return std::nullopt;
+  return nn::Decoder(search(model, input, unknown, options));
+}
+
+}  // namespace
+
+Evaluator::Network::Network(const nn::Recognizer& model, const data::Tokenizer& tokenizer,
+                            const Options& options)
+    : speech(model, graph_options(model, options)),
+      decoder(decoder_for(model, speech.decoder_input(), tokenizer.unknown_id(), options)) {}
+
+Evaluator::Evaluator(const nn::Recognizer& model, const data::Tokenizer& tokenizer,
+                     const graph::ModelState& state, run::Recovery& recovery,
+                     run::IncidentSink report, Options options,
+                     std::shared_ptr<const Network> network)
+    : tokenizer_(tokenizer),
+      state_(state),
+      recovery_(recovery),
+      report_(std::move(report)),
+      network_(network ? std::move(network) : std::make_shared<Network>(model, tokenizer, options)),
+      stride_(model.config.subsampling_factor()),
+      planner_(network_->speech.graph(), {state.device().kind(), state.type()},
+               {.backward = false}),
+      losses_(options.losses),
+      group_size_(options.group_size) {}
+
+double Evaluator::chunk_seconds() const {
+  return state_.device().kind() == DeviceKind::kCuda ? 1200 : 120;
+}
+
+std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> utterances) {
+  std::vector<Transcript> transcripts(utterances.size());
+  run::Work work;
+  for (size_t i = 0; i < utterances.size(); ++i) {
+    if (i % group_size_ == 0) work.groups.emplace_back();
+    work.groups.back().push_back(&utterances[i]);
+  }
+
+  const auto compute = [&](const plan::PlannedBatch& planned, bool /*is_last*/) {
+    graph::Execution execution(state_, planned.layout, recovery_.arena());
+    network_->speech.feed(execution, planned.batch);
+    if (network_->decoder) {
+      run_checked(execution, network_->speech.decoder_input(), planned.batch);
+    } else {
+      execution.run({}, [](int /*instruction*/) { comm::pulse::beat(); });
+    }
+    const std::vector<nn::UtteranceLoss> losses = network_->speech.losses(execution, planned.batch);
+    std::vector<nn::Decoded> results = network_->decoder ? network_->decoder->results(execution)
+                                                         : std::vector<nn::Decoded>(losses.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+      const data::Utterance* utterance = planned.batch.utterances[i];
+      std::vector<nn::TimedLabel>& labels = results[i].labels;
+      for (nn::TimedLabel& label : labels) {
+        label.first *= stride_;
+        label.end = std::min(label.end * stride_, utterance->frames);
+      }
+      transcripts[utterance - utterances.data()] = {
+          tokenizer_.decode(nn::ids_of(labels)),
+          losses[i].used ? std::optional(losses[i].loss) : std::nullopt, true, std::move(labels),
+          losses[i].contrast};
+    }
+  };
+  plan::Packing packing;
+  recovery_.begin();
+  for (auto outcome = run::Recovery::Outcome::kAgain; outcome != run::Recovery::Outcome::kDone;) {
+    try {
+      outcome = recovery_.attempt(planner_, work, packing, compute, report_);
+    } catch (const run::Incident& non_finite) {
+      work.skip(non_finite.batch.utterances);
+      for (const data::Utterance* utterance : non_finite.batch.utterances)
+        transcripts[utterance - utterances.data()] = {.finite = false};
+      report_(non_finite);
+    }
+    if (outcome == run::Recovery::Outcome::kStop) fail("out of memory, and memory.on_oom is stop");
+  }
+  for (const data::Utterance* utterance : packing.oversize) {
+    report_(run::too_large(planner_, {utterance}, "skipped",
+                           fmt::format("decoding {:.1f} s of audio", utterance->seconds)));
+  }
+  return transcripts;
+}
+
+void Evaluator::transcribe_share(const data::Corpus& corpus, int rank, int ranks,
+                                 const Visit& visit) {
+  const auto after = [&](int64_t index) {
+    return ++index % group_size_ != 0 ? index : index + int64_t{ranks - 1} * group_size_;
+  };
+  for (int64_t index = int64_t{rank} * group_size_; index < corpus.size();) {
+    std::vector<data::Utterance> chunk;
+    std::vector<int64_t> indices;
+    for (double seconds = 0;
+         index < corpus.size() && (seconds < chunk_seconds() || index % group_size_ != 0);
+         index = after(index)) {
+      try {
+        data::Utterance utterance;
+        corpus.read(index, std::nullopt, utterance);
+        if (losses_) utterance.tokens = tokenizer_.encode(utterance.text);
+        // The same masks in every validation, so that its losses can be compared.
+        utterance.key = root_key(0, RandomPurpose::kUtterance).derive(index);
+        seconds += utterance.seconds;
+        indices.push_back(index);
+        chunk.push_back(std::move(utterance));
+      } catch (const std::bad_alloc&) {
+        const data::Utterance unread{.id = corpus.id(index), .text = corpus.text(index)};
+        report_({"oom",
+                 chunk.empty() ? "skipped" : "retried",
+                 "the host ran out of memory for an utterance",
+                 {{&unread}}});
+        if (!chunk.empty()) break;
+        indices.clear();
+        visit(index, unread, {});
+      }
+    }
+    const std::vector<Transcript> transcripts = transcribe(chunk);
+    for (size_t i = 0; i < chunk.size(); ++i) visit(indices[i], chunk[i], transcripts[i]);
+  }
+}
+
+}  // namespace headroom::infer

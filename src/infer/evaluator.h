@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "data/loader/loader.h"
+#include "nn/decoder.h"
+#include "run/recovery.h"
+
+namespace headroom::infer {
+
+struct Transcript {
+  std::string hypothesis;
+  // The negative log-likelihood of the reference. None if it has no alignment, or did not fit.
+  std::optional<double> loss;
+  bool decoded = false;                // If not, all its words count as errors.
+  std::vector<nn::TimedLabel> labels;  // Their frames are the utterance's.
+  nn::ContrastScore contrast;          // Pre-training gives this and the loss alone.
+  bool finite = true;                  // If so and it was not decoded, it did not fit.
+};
+
+// Transcripts and losses, with no dropout and the running statistics, so that no result
+// depends on its batch. It recovers from a lack of memory as training does.
+class Evaluator {
+ public:
+  struct Options {
+    bool use_ctc = false;  // Of a hybrid's heads.
+    bool losses = true;
+    int beam = 1;
+    // For a model that is only pre-trained: its masks, its loss, and how many consecutive
+    // utterances the codebooks' use is taken over.
+    nn::MaskingConfig masking;
+    nn::ContrastiveConfig contrastive;
+    int group_size = 1;
+  };
+
+  // What it runs. This holds no values, and needs no device.
+  struct Network {
+    Network(const nn::Recognizer& model, const data::Tokenizer& tokenizer, const Options& options);
+
+    nn::SpeechGraph speech;
+    std::optional<nn::Decoder> decoder;
+  };
+
+  // It builds the network of this model and these options, unless it is given that.
+  Evaluator(const nn::Recognizer& model, const data::Tokenizer& tokenizer,
+            const graph::ModelState& state, run::Recovery& recovery, run::IncidentSink report,
+            Options options, std::shared_ptr<const Network> network = nullptr);
+
+  std::vector<Transcript> transcribe(std::span<const data::Utterance> utterances);
+
+  // Audio that is enough to fill the device, and little for the host to hold.
+  double chunk_seconds() const;
+
+  // Visits every `ranks`th group from `rank`, in order.
+  using Visit = std::function<void(int64_t index, const data::Utterance&, const Transcript&)>;
+  void transcribe_share(const data::Corpus& corpus, int rank, int ranks, const Visit& visit);
+
+ private:
+  const data::Tokenizer& tokenizer_;
+  const graph::ModelState& state_;
+  run::Recovery& recovery_;
+  run::IncidentSink report_;
+  std::shared_ptr<const Network> network_;
+  int stride_;  // An utterance's frames for each of the encoder's.
+  plan::Planner planner_;
+  bool losses_;
+  int group_size_;
+};
+
+}  // namespace headroom::infer

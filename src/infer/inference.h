@@ -1,0 +1,44 @@
+#pragma once
+
+#include "comm/placement.h"
+#include "data/prepare/prepare.h"
+#include "infer/evaluator.h"
+#include "interop/saved_model.h"
+#include "plan/config.h"
+#include "run/card_check.h"
+
+namespace headroom::infer {
+
+// The keys of `eval` and `transcribe`.
+struct InferenceConfig {
+  enum class Head { kAuto, kTransducer, kCtc };
+
+  comm::PlacementConfig placement;
+  plan::MemoryConfig memory;
+  data::OnBad on_bad = data::OnBad::kStop;
+  data::SourceOptions reading;
+  Head head = Head::kAuto;
+  int beam = 1;
+  checkpoint::Weights weights = checkpoint::Weights::kAverage;
+  nn::AttentionConfig attention;  // With a context, it replaces the model's own.
+
+  void declare(Schema& schema);
+};
+
+// A saved model on a device, in one process.
+struct Inference {
+  Inference(const fs::path& path, const InferenceConfig& config, bool losses,
+            const run::CardCheck& check);
+
+  interop::SavedModel saved;
+  comm::Placement placement;
+  nn::Recognizer model;
+  Evaluator::Options options;
+  std::shared_ptr<const Evaluator::Network> network;
+  plan::Budget budget;
+  graph::ModelState state;
+  run::Recovery recovery;
+  Evaluator evaluator;
+};
+
+}  // namespace headroom::infer

@@ -1,0 +1,69 @@
+#include "infer/letters.h"
+
+#include <algorithm>
+
+#include "base/unicode.h"
+#include "infer/scoring/scripts.h"
+
+namespace headroom::infer {
+namespace {
+
+// Tokens that are enough to complete any character, even one that is spelled byte by byte.
+constexpr size_t kContext = 8;
+
+int64_t count_letters(const data::Tokenizer& tokenizer, std::span<const int32_t> ids) {
+  const std::vector<char32_t> text = code_points(tokenizer.decode(ids));
+  return std::ssize(text) - std::count(text.begin(), text.end(), U' ');
+}
+
+bool begins_another(const std::string& word, char32_t next) {
+  if (!scoring::is_letter_or_number(next)) return false;
+  const std::vector<char32_t> characters = code_points(word);
+  const auto first = std::ranges::find_if(characters, scoring::is_letter_or_number);
+  return first != characters.end() && scoring::parts_words(*first, next);
+}
+
+}  // namespace
+
+// A token's text can depend on its neighbours, so it is known by what it adds to theirs.
+std::vector<Letter> letters_of(const data::Tokenizer& tokenizer,
+                               std::span<const nn::TimedLabel> labels, double offset,
+                               double frame_seconds) {
+  const std::vector<int32_t> ids = nn::ids_of(labels);
+  std::vector<size_t> sources;  // The label of each letter.
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const size_t before = std::min(i, kContext);
+    const std::span<const int32_t> recent = std::span(ids).subspan(i - before, before + 1);
+    const int64_t added =
+        count_letters(tokenizer, recent) - count_letters(tokenizer, recent.first(before));
+    sources.resize(std::max<int64_t>(std::ssize(sources) + added, 0), i);
+  }
+  std::vector<Letter> letters;
+  bool starts_word = true;
+  for (const char32_t character : code_points(tokenizer.decode(ids))) {
+    if (character != U' ') {
+      const nn::TimedLabel& label =
+          letters.size() < sources.size() ? labels[sources[letters.size()]] : labels.back();
+      letters.push_back({character, starts_word, offset + label.first * frame_seconds,
+                         offset + label.end * frame_seconds});
+    }
+    starts_word = character == U' ';
+  }
+  return letters;
+}
+
+void append_letters(std::span<const Letter> letters, std::vector<Word>& words) {
+  for (const Letter& letter : letters) {
+    if (words.empty()) {
+      words.push_back({"", letter.start, letter.start});
+    } else if (letter.starts_word || begins_another(words.back().text, letter.character)) {
+      const double start = std::max(letter.start, words.back().start);
+      words.back().end = std::min(words.back().end, start);
+      words.push_back({"", start, start, letter.starts_word});
+    }
+    words.back().text += to_utf8(letter.character);
+    words.back().end = std::max(words.back().end, letter.end);
+  }
+}
+
+}  // namespace headroom::infer

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/text/tokenizer.h"
+#include "nn/decoder.h"
+
+namespace headroom::infer {
+
+// A character of a transcript, other than a space. Times are in seconds. Windows are compared
+// letter by letter, since they may cut the same word into other tokens, and some scripts have no
+// spaces.
+struct Letter {
+  char32_t character;
+  bool starts_word;
+  double start, end;
+};
+
+// In a script without spaces, a character with its marks and the punctuation beside it.
+struct Word {
+  std::string text;
+  double start, end;
+  bool follows_space = true;
+};
+
+// The text of `labels`, where frame 0 starts at `offset`.
+std::vector<Letter> letters_of(const data::Tokenizer& tokenizer,
+                               std::span<const nn::TimedLabel> labels, double offset,
+                               double frame_seconds);
+
+// Continues `words`, whose times never run backwards or overlap.
+void append_letters(std::span<const Letter> letters, std::vector<Word>& words);
+
+}  // namespace headroom::infer

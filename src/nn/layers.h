@@ -1,0 +1,90 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "families/zipformer/pace.h"
+#include "graph/ir/graph.h"
+#include "nn/config.h"
+#include "ops/nn/linear.h"
+#include "ops/nn/normalization.h"
+#include "ops/nn/pointwise.h"
+
+namespace headroom::nn {
+
+using graph::Initializer;
+using graph::Parameter;
+using graph::Tensor;
+
+// How a model is applied.
+struct Mode {
+  DropoutRates dropout;
+  bool frozen_statistics = true;
+  MaskingConfig masking;
+  Pace pace;
+};
+
+// A place in a model's tree of names, where parameters can be added.
+class Module {
+ public:
+  explicit Module(graph::ParameterSet& set, std::string name = "")
+      : set_(&set), name_(std::move(name)) {}
+
+  Module operator/(const std::string& child) const { return Module(*set_, path(child)); }
+  Module operator/(int index) const { return *this / std::to_string(index); }
+  const std::string& name() const { return name_; }
+
+  Parameter parameter(const std::string& name, std::vector<int64_t> shape,
+                      Initializer initializer) const {
+    return set_->add(path(name), std::move(shape), initializer);
+  }
+  graph::Statistic statistic(const std::string& name, int size, float initial) const {
+    return set_->add_statistic(path(name), size, initial);
+  }
+
+ private:
+  std::string path(const std::string& child) const {
+    return name_.empty() ? child : name_ + "." + child;
+  }
+
+  graph::ParameterSet* set_;
+  std::string name_;
+};
+
+// A weight of `shape`, outputs first, and perhaps a bias.
+struct Affine {
+  Parameter weight, bias;
+
+  // With a `scale`, they start as icefall's ScaledLinear does.
+  Affine(const Module& module, std::vector<int64_t> shape, bool has_bias = true, float scale = 0) {
+    int64_t fan_in = 1;
+    for (size_t i = 1; i < shape.size(); ++i) fan_in *= shape[i];
+    const int64_t outputs = shape.front();
+    Initializer of_weight = Initializer::for_fan_in(fan_in), of_bias = of_weight;
+    if (scale > 0) {
+      of_weight.scale *= scale;
+      of_bias.scale = 0.1F * scale;
+    }
+    weight = module.parameter("weight", std::move(shape), of_weight);
+    if (has_bias) bias = module.parameter("bias", {outputs}, of_bias);
+  }
+};
+
+// Also a convolution with one tap, if its shape ends in ones.
+struct Linear : Affine {
+  using Affine::Affine;
+  Tensor operator()(Tensor x) const { return ops::linear(x, weight, bias); }
+  // For a pointwise op that follows.
+  ops::Biased leaving_bias(Tensor x) const { return {ops::linear(x, weight), bias}; }
+};
+
+struct LayerNorm {
+  Parameter weight, bias;
+
+  LayerNorm(const Module& module, int width)
+      : weight(module.parameter("weight", {width}, Initializer::constant(1))),
+        bias(module.parameter("bias", {width}, Initializer::constant(0))) {}
+  Tensor operator()(Tensor x) const { return ops::layer_norm(x, weight, bias); }
+};
+
+}  // namespace headroom::nn

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/ir/sizes.h"
+#include "kernels/attention/attention_context.h"
+
+namespace headroom::ops {
+
+struct Heads {
+  int count;
+  int key_width, value_width, position_width;
+};
+
+// A run of Sizes::longest_first that is padded to its first utterance and computed together.
+struct AttentionRun {
+  int first, utterances;
+  int length;
+  int queries, keys;  // At a time.
+  int global_frames;
+  bool has_positions;
+
+  // The step in which its global frames, as queries, see all frames.
+  AttentionRun global_step() const { return {first, utterances, length, global_frames, length}; }
+};
+
+// The matrices of a run, each [heads * utterances] of them. Those of the backward pass are null
+// in the forward one, and so are those of positions or global frames that it does not have.
+struct AttentionWorkspace {
+  Matrix keys, values, content_queries, position_queries;
+  Matrix content_scores, position_scores, weights, result;
+  Matrix dresult, dweights, dcontent_scores, dposition_scores;
+  Matrix dkeys, dvalues, dcontent_queries, dposition_queries;
+  Matrix plain_queries, global_scores, global_weights, dglobal_weights, dglobal_scores;
+
+  AttentionWorkspace(Carver& memory, const AttentionRun& run, Heads heads, DType type,
+                     bool backward);
+};
+
+std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis frames, Heads heads,
+                                         const kernels::AttentionContext& context);
+
+}  // namespace headroom::ops

@@ -1,0 +1,238 @@
+#include "ops/conv/convolution.h"
+
+#include "graph/runtime/context.h"
+#include "kernels/conv/conv1d.h"
+#include "kernels/conv/conv2d.h"
+#include "kernels/conv/conv7x7.h"
+#include "kernels/conv/fused_stem.h"
+#include "kernels/nn/copy.h"
+#include "ops/nn/bias.h"
+#include "ops/nn/frame_rate.h"
+
+namespace headroom::ops {
+namespace {
+
+using graph::Context;
+using graph::Node;
+using graph::Pass;
+using graph::Sizes;
+using kernels::kConv2dTaps;
+
+// Kernels run along channels, so they want the taps outermost.
+Pointer taps_first(Context& c, const Parameter& weight, int taps) {
+  const Pointer transposed = c.workspace().take(weight.size, c.type());
+  c.run(kernels::Transpose{c.value(weight).data, transposed, 1,
+                           static_cast<int>(weight.size / taps), taps, false});
+  return transposed;
+}
+
+class Convolution : public graph::Op {
+ public:
+  Convolution(Node& node, Tensor x, Parameter weight, Parameter bias, graph::Shape result,
+              graph::Backward backward = {})
+      : x_(node.input(x, {.reads = true})),
+        weight_(node.use(weight)),
+        bias_(node.use(bias)),
+        y_(node.result(result, backward)) {}
+
+  void measure_workspace(Carver& memory, const Sizes& sizes, Pass /*pass*/) const override {
+    memory.take(weight_.size, sizes.type());
+  }
+
+ protected:
+  kernels::Conv2dGeometry geometry(const Context& c, int channels) const {
+    return {c.ragged(x_.axis()), c.ragged(y_.axis()), x_.shape.fold, y_.shape.fold, channels};
+  }
+
+  Tensor x_;
+  Parameter weight_, bias_;
+  Tensor y_;
+};
+
+class DepthwiseConv1d final : public Convolution {
+ public:
+  DepthwiseConv1d(Node& node, Tensor x, Parameter weight, Parameter bias, Spacing spacing)
+      : Convolution(node, x, weight, bias, {every_nth(x, spacing.stride), x.width()}),
+        spacing_(spacing) {
+    node.require(weight.rows == x.width() && taps() % 2 == 1, "the weight has the wrong shape");
+    node.require(spacing.stride == 1 || !x.graph->tensors()[x.id].has_gradient,
+                 "with a stride, the input gets no gradient");
+  }
+
+  void forward(Context& c) const override {
+    c.run(kernels::DepthwiseConv1d{window(c), c.value(x_).data, c.value(y_).data,
+                                   taps_first(c, weight_, taps()), c.value(bias_).data, false});
+  }
+
+  void backward(Context& c) const override {
+    if (c.gradient(x_).data && spacing_.stride == 1) {
+      c.run(kernels::DepthwiseConv1d{window(c),
+                                     c.gradient(y_).data,
+                                     c.gradient(x_).data,
+                                     taps_first(c, weight_, taps()),
+                                     {},
+                                     true});
+    }
+    if (weight_.frozen()) return add_bias_gradient(c, y_, bias_);
+    c.run(kernels::DepthwiseConv1dWeightGradient{window(c), c.value(x_).data, c.gradient(y_).data,
+                                                 c.gradient(weight_).data, c.gradient(bias_).data});
+  }
+
+ private:
+  int taps() const { return weight_.columns(); }
+  kernels::Conv1dWindow window(const Context& c) const {
+    return {c.ragged(x_.axis()), c.ragged(y_.axis()), x_.width(), taps(),
+            spacing_.stride,     spacing_.dilation};
+  }
+
+  Spacing spacing_;
+};
+
+graph::Shape strided(const Tensor& image, int channels, int stride) {
+  return {every_nth(image, stride), channels, ceil_div(image.shape.fold, stride)};
+}
+
+class ChannelwiseConv2d final : public Convolution {
+ public:
+  ChannelwiseConv2d(Node& node, Tensor x, Parameter weight, Parameter bias, bool stem)
+      : Convolution(node, x, weight, bias, strided(x, weight.rows, 2), {.reads = stem}),
+        stem_(stem) {
+    node.require(weight.columns() == kConv2dTaps && (stem || weight.rows == x.width()),
+                 "the weight has the wrong shape");
+    node.require(!stem || !x.graph->tensors()[x.id].has_gradient, "features get no gradient");
+  }
+
+  void forward(Context& c) const override {
+    c.run(kernels::ChannelwiseConv2dForward{geometry(c, y_.width()), stem_, c.value(x_).data,
+                                            c.value(y_).data, c.value(bias_).data,
+                                            taps_first(c, weight_, kConv2dTaps)});
+  }
+
+  void backward(Context& c) const override {
+    const kernels::Conv2dGeometry shape = geometry(c, y_.width());
+    c.run(kernels::ChannelwiseConv2dWeightGradient{
+        shape, stem_, c.value(x_).data, c.gradient(y_).data, c.value(stem_ ? y_ : Tensor{}).data,
+        c.gradient(weight_).data, c.gradient(bias_).data});
+    if (stem_) return;
+    c.run(kernels::DepthwiseConv2dInputGradient{shape, c.gradient(y_).data, c.gradient(x_).data,
+                                                taps_first(c, weight_, kConv2dTaps)});
+  }
+
+ private:
+  bool stem_;
+};
+
+// A base class, since an op declares all its parameters before its result.
+struct StemParameters {
+  Parameter stem_weight, stem_bias;
+};
+
+class FusedStem final : StemParameters, public Convolution {
+ public:
+  FusedStem(Node& node, Tensor x, StemParameters stem, Parameter weight, Parameter bias)
+      : StemParameters{node.use(stem.stem_weight), node.use(stem.stem_bias)},
+        Convolution(node, x, weight, bias, strided(x, weight.rows, 4)) {
+    node.require(weight.columns() == kConv2dTaps && stem_weight.size == weight.size,
+                 "a weight has the wrong shape");
+    node.require(!x.graph->tensors()[x.id].has_gradient, "features get no gradient");
+  }
+
+  void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
+    memory.take(stem_weight.size, sizes.type());
+    Convolution::measure_workspace(memory, sizes, pass);
+  }
+
+  void forward(Context& c) const override {
+    c.run(kernels::FusedStemForward{operands(c), c.value(bias_).data, c.value(y_).data});
+  }
+
+  void backward(Context& c) const override {
+    c.run(kernels::FusedStemBackward{operands(c), c.gradient(y_).data, c.gradient(stem_weight).data,
+                                     c.gradient(weight_).data, c.gradient(stem_bias).data,
+                                     c.gradient(bias_).data});
+  }
+
+ private:
+  kernels::FusedStem operands(Context& c) const {
+    return {geometry(c, y_.width()), c.value(x_).data, taps_first(c, stem_weight, kConv2dTaps),
+            taps_first(c, weight_, kConv2dTaps), c.value(stem_bias).data};
+  }
+};
+
+class DepthwiseConv7x7 final : public Convolution {
+ public:
+  DepthwiseConv7x7(Node& node, Tensor x, Parameter weight, Parameter bias)
+      : Convolution(node, x, weight, bias, x.shape) {
+    node.require(weight.rows == x.width() && weight.columns() == kTaps,
+                 "the weight has the wrong shape");
+  }
+
+  void forward(Context& c) const override {
+    c.run(kernels::Conv7x7{image(c), c.value(x_).data, c.value(y_).data,
+                           taps_first(c, weight_, kTaps), c.value(bias_).data, false});
+  }
+
+  void backward(Context& c) const override {
+    const Pointer dy = c.gradient(y_).data;
+    c.run(kernels::Conv7x7{
+        image(c), dy, c.gradient(x_).data, taps_first(c, weight_, kTaps), {}, true});
+    c.run(kernels::Conv7x7WeightGradient{image(c), c.value(x_).data, dy, c.gradient(weight_).data});
+    add_bias_gradient(c, y_, bias_);
+  }
+
+ private:
+  static constexpr int kTaps = kernels::kConv7x7Side * kernels::kConv7x7Side;
+
+  kernels::Image image(const Context& c) const {
+    return {c.ragged(x_.axis()), x_.shape.fold, x_.width()};
+  }
+};
+
+class FlattenByChannel final : public graph::Op {
+ public:
+  FlattenByChannel(Node& node, Tensor image)
+      : x_(node.input(image)), y_(node.result(image.flattened().shape)) {}
+
+  void forward(Context& c) const override {
+    c.run(kernels::Transpose{c.value(x_).data, c.value(y_).data, c.rows(y_), x_.shape.fold,
+                             x_.width(), false});
+  }
+  void backward(Context& c) const override {
+    c.run(kernels::Transpose{c.gradient(y_).data, c.gradient(x_).data, c.rows(y_), x_.width(),
+                             x_.shape.fold, false});
+  }
+
+ private:
+  Tensor x_, y_;
+};
+
+}  // namespace
+
+Tensor depthwise_conv1d(Tensor x, Parameter weight, Parameter bias, Spacing spacing) {
+  return x.graph->add<DepthwiseConv1d>("depthwise convolution", x, weight, bias, spacing);
+}
+
+Tensor stem_conv2d(Tensor features, Parameter weight, Parameter bias) {
+  return features.graph->add<ChannelwiseConv2d>("first convolution", as_image(features), weight,
+                                                bias, true);
+}
+
+Tensor depthwise_conv2d(Tensor image, Parameter weight, Parameter bias) {
+  return image.graph->add<ChannelwiseConv2d>("depthwise convolution", image, weight, bias, false);
+}
+
+Tensor stem_and_depthwise_conv2d(Tensor features, Parameter stem_weight, Parameter stem_bias,
+                                 Parameter weight, Parameter bias) {
+  return features.graph->add<FusedStem>("first two convolutions", as_image(features),
+                                        StemParameters{stem_weight, stem_bias}, weight, bias);
+}
+
+Tensor depthwise_conv7x7(Tensor image, Parameter weight, Parameter bias) {
+  return image.graph->add<DepthwiseConv7x7>("depthwise convolution", image, weight, bias);
+}
+
+Tensor flatten_by_channel(Tensor image) {
+  return image.graph->add<FlattenByChannel>("flatten", image);
+}
+
+}  // namespace headroom::ops

@@ -1,0 +1,189 @@
+#include "ops/conv/dense_conv1d.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "graph/runtime/context.h"
+#include "kernels/conv/dense_conv1d.h"
+#include "ops/nn/bias.h"
+
+namespace headroom::ops {
+namespace {
+
+using graph::Axis;
+using graph::Context;
+using graph::Pass;
+using graph::Sizes;
+using graph::Tensor;
+
+int taps_of(const Tensor& x, const DenseConv1d& options) {
+  return options.weight.columns() / (x.width() / options.groups);
+}
+
+Axis output_axis(const Tensor& x, const DenseConv1d& options) {
+  if (options.keeps_length) return x.axis();
+  return x.graph->derived_axis([frames = x.axis(), taps = taps_of(x, options),
+                                stride = options.stride](const Sizes& sizes, int i) {
+    return std::max<int64_t>(sizes.length(frames, i) - taps, 0) / stride + 1;
+  });
+}
+
+// The utterances are laid along one line, in slots of `stride` frames, with enough empty slots
+// between them that no window spans two. The device convolves that line a tile at a time, so it
+// sees only a few shapes, whatever the lengths are.
+class DenseConvolution final : public graph::Op {
+ public:
+  DenseConvolution(graph::Node& node, Tensor x, const DenseConv1d& options)
+      : options_(options),
+        taps_(taps_of(x, options)),
+        x_(node.input(x, {.reads = learns(), .accumulates = true})),
+        weight_(node.use(options.weight)),
+        gain_(node.use(options.gain)),
+        bias_(node.use(options.bias)),
+        y_(node.result({output_axis(x, options), weight_.rows})),
+        slots_(x.graph->derived_axis([outputs = y_.axis(), gap = gap()](const Sizes& sizes, int i) {
+          return sizes.length(outputs, i) + gap;
+        })) {
+    node.require(weight_.columns() * options.groups == taps_ * x.width() &&
+                     y_.width() % options.groups == 0 && x.shape.fold == 1,
+                 "the weight does not match the input's width");
+    node.require(!options.keeps_length || options.stride == 1, "a stride changes the length");
+    node.fast_path = {FastPath::kConvolution, x.width(), y_.width(),
+                      options.groups,         taps_,     options.stride};
+  }
+
+  void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
+    take_workspace(memory, sizes, pass);
+  }
+
+  void forward(Context& c) const override {
+    const Workspace w = take_workspace(c.workspace(), c.sizes(), Pass::kForward);
+    c.run(kernels::OrderTaps{taps(c, w), w.weight});
+    for_each_tile(c.sizes(), [&](int first, const ConvolutionShape& shape) {
+      c.run(kernels::GatherLine{input_line(c, first, shape, c.value(x_).data, w)});
+      c.device().convolve({shape, ConvolutionPass::kResult, w.x, w.weight, w.y, w.device});
+      c.run(kernels::ScatterLine{output_line(c, first, shape, c.value(y_).data, w),
+                                 c.value(bias_).data, false});
+    });
+  }
+
+  void backward(Context& c) const override {
+    const Workspace w = take_workspace(c.workspace(), c.sizes(), Pass::kBackward);
+    const Pointer dx = c.gradient(x_).data;
+    const Pointer dy = c.gradient(y_).data;
+    c.run(kernels::OrderTaps{taps(c, w), w.weight});
+    if (learns()) c.device().zero(w.dweight, weight_.size * size_of(wide(c.type())));
+    if (dx && !c.accumulates(x_)) c.device().zero(dx, x_.shape.bytes(c.sizes()));
+
+    for_each_tile(c.sizes(), [&](int first, const ConvolutionShape& shape) {
+      using enum ConvolutionPass;
+      c.run(kernels::GatherLine{output_line(c, first, shape, dy, w)});
+      if (learns()) {
+        c.run(kernels::GatherLine{input_line(c, first, shape, c.value(x_).data, w)});
+        c.device().convolve({shape, kWeightGradient, w.x, w.dweight, w.y, w.device});
+      }
+      if (!dx) return;
+      // No window reaches the end of the last slot, unless the stride divides the taps.
+      const int64_t reached = shape.input_rows() * x_.width();
+      c.device().zero(w.x.plus(reached, c.type()),
+                      (input_size(shape) - reached) * size_of(c.type()));
+      c.device().convolve({shape, kInputGradient, w.x, w.weight, w.y, w.device});
+      c.run(kernels::ScatterLine{input_line(c, first, shape, dx, w), {}, true});
+    });
+
+    if (learns()) {
+      c.run(kernels::OrderTapsGradient{taps(c, w), w.dweight, w.sums, c.gradient(weight_).data,
+                                       c.gradient(gain_).data});
+    }
+    add_bias_gradient(c, y_, bias_);
+  }
+
+ private:
+  struct Workspace {
+    Pointer weight, norms, x, y, device, dweight, sums;
+  };
+
+  bool learns() const {
+    return !options_.weight.frozen() || (options_.gain && !options_.gain.frozen());
+  }
+  // The slots after its own that a window reaches into.
+  int gap() const { return ceil_div(taps_, options_.stride) - 1; }
+  int64_t input_size(const ConvolutionShape& shape) const {
+    return int64_t{shape.rows + gap()} * options_.stride * x_.width();
+  }
+
+  // The first of the tiles that cover `slots`; none after it is larger. A GPU's have a power of two
+  // of rows, because cuDNN plans for each shape.
+  ConvolutionShape next_tile(const Sizes& sizes, int64_t slots) const {
+    constexpr int64_t kFewestRows = 16, kFewestGpuRows = 1024;
+    const int64_t row_bytes = (int64_t{options_.stride} * x_.width() + y_.width()) * 8;
+    int64_t rows = std::min(slots, std::max(sizes.platform().tile_bytes / row_bytes, kFewestRows));
+    if (sizes.platform().device == DeviceKind::kCuda) {
+      rows = static_cast<int64_t>(std::bit_floor<uint64_t>(std::max(rows, kFewestGpuRows)));
+    }
+    return {sizes.type(),          x_.width(), y_.width(), taps_, options_.stride, options_.groups,
+            static_cast<int>(rows)};
+  }
+
+  template <class Visit>
+  void for_each_tile(const Sizes& sizes, const Visit& visit) const {
+    const int64_t slots = sizes.total(slots_) - gap();
+    for (int first = 0; first < slots;) {
+      const ConvolutionShape shape = next_tile(sizes, slots - first);
+      visit(first, shape);
+      first += shape.rows;
+    }
+  }
+
+  Workspace take_workspace(Carver& memory, const Sizes& sizes, Pass pass) const {
+    const ConvolutionShape largest = next_tile(sizes, sizes.total(slots_) - gap());
+    const DType type = sizes.type();
+    return {memory.take(weight_.size, type),
+            memory.take(taps_, wide(type)),
+            memory.take(input_size(largest), type),
+            memory.take(int64_t{largest.rows} * y_.width(), type),
+            memory.take_bytes(sizes.platform().device == DeviceKind::kCuda
+                                  ? cuda_convolution_bytes(largest)
+                                  : tapwise_convolution_bytes(largest)),
+            memory.take(pass == Pass::kBackward ? weight_.size : 0, wide(type)),
+            memory.take(taps_, wide(type))};
+  }
+
+  kernels::Taps taps(const Context& c, const Workspace& w) const {
+    return {
+        y_.width(), x_.width() / options_.groups, taps_, c.value(weight_).data, c.value(gain_).data,
+        w.norms};
+  }
+  kernels::Line input_line(const Context& c, int first, const ConvolutionShape& shape,
+                           Pointer packed, const Workspace& w) const {
+    return {.slots = c.ragged(slots_),
+            .frames = c.ragged(x_.axis()),
+            .first_slot = first,
+            .slot_count = shape.rows + gap(),
+            .frames_per_slot = options_.stride,
+            .padding = options_.keeps_length ? taps_ / 2 : 0,
+            .width = x_.width(),
+            .packed = packed,
+            .values = w.x};
+  }
+  kernels::Line output_line(const Context& c, int first, const ConvolutionShape& shape,
+                            Pointer packed, const Workspace& w) const {
+    return {
+        c.ragged(slots_), c.ragged(y_.axis()), first, shape.rows, 1, 0, y_.width(), packed, w.y};
+  }
+
+  DenseConv1d options_;
+  int taps_;
+  Tensor x_;
+  graph::Parameter weight_, gain_, bias_;
+  Tensor y_;
+  Axis slots_;
+};
+
+}  // namespace
+
+Tensor dense_conv1d(Tensor x, const DenseConv1d& options) {
+  return x.graph->add<DenseConvolution>("convolution", x, options);
+}
+
+}  // namespace headroom::ops

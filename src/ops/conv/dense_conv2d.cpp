@@ -1,0 +1,143 @@
+#include "ops/conv/dense_conv2d.h"
+
+#include <algorithm>
+
+#include "ops/nn/bias.h"
+
+namespace headroom::ops {
+namespace {
+
+using graph::Context;
+using graph::Parameter;
+using graph::Pass;
+using graph::Sizes;
+using graph::Tensor;
+using kernels::Stepping;
+
+constexpr int kTaps = 9;
+
+graph::Shape convolved(const Tensor& x, int channels, Stepping time, Stepping frequency) {
+  const graph::Axis frames =
+      x.graph->derived_axis([axis = x.axis(), time](const Sizes& sizes, int i) {
+        return convolved_length(sizes.length(axis, i), time);
+      });
+  return {frames, channels, static_cast<int>(convolved_length(x.shape.fold, frequency))};
+}
+
+// The patches exist for a tile of frames at a time.
+class DenseConv2d final : public graph::Op {
+ public:
+  DenseConv2d(graph::Node& node, Tensor x, Parameter weight, Parameter bias, Stepping time,
+              Stepping frequency)
+      : x_(node.input(x, {.reads = true})),
+        weight_(node.use(weight)),
+        bias_(node.use(bias)),
+        y_(node.result(convolved(x, weight.rows, time, frequency))),
+        time_(time),
+        frequency_(frequency) {
+    node.require(weight.columns() == x.width() * kTaps, "the weight has the wrong shape");
+  }
+
+  void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
+    take_workspace(memory, sizes, pass);
+  }
+
+  void forward(Context& c) const override {
+    const Workspace w = prepare(c, Pass::kForward);
+    for_each_tile(c, w,
+                  [&](const kernels::Patches& /*tile*/, const Matrix& patches, int64_t first) {
+                    c.multiply({.a = patches,
+                                .b = w.weight.t(),
+                                .result = c.value(y_).slice(first, patches.rows),
+                                .bias = c.value(bias_).data});
+                  });
+  }
+
+  void backward(Context& c) const override {
+    const Workspace w = prepare(c, Pass::kBackward);
+    const Pointer dx = c.gradient(x_).data;
+    if (dx) c.device().zero(dx, x_.shape.bytes(c.sizes()));
+    for_each_tile(c, w, [&](const kernels::Patches& tile, const Matrix& patches, int64_t first) {
+      const Matrix dy = c.gradient(y_).slice(first, patches.rows);
+      c.multiply({dy.t(), patches, w.dweight, first > 0});
+      if (!dx) return;
+      c.multiply({dy, w.weight, patches});  // Now their own gradient.
+      const int from = input_frame(c.sizes(), tile.first_frame, 0);
+      const int to = input_frame(c.sizes(), tile.first_frame + tile.frames - 1, 2);
+      c.run(kernels::Fold{tile, dx, from, to - from + 1});
+    });
+    c.device().run(w.dweight.type, kernels::Transpose{w.dweight.data, c.gradient(weight_).data,
+                                                      weight_.rows, kTaps, x_.width(), true});
+    add_bias_gradient(c, y_, bias_);
+  }
+
+ private:
+  struct Workspace {
+    Matrix patches;
+    Matrix weight, dweight;  // In the patches' order: [outputs, taps, channels].
+  };
+
+  Workspace take_workspace(Carver& memory, const Sizes& sizes, Pass pass) const {
+    const DType type = sizes.type();
+    const int columns = weight_.columns();
+    const int64_t frame_bytes = int64_t{y_.shape.fold} * columns * size_of(type);
+    const int64_t frames =
+        std::clamp<int64_t>(sizes.platform().tile_bytes / frame_bytes, 1, sizes.total(y_.axis()));
+    return {memory.take_matrix(frames * y_.shape.fold, columns, type),
+            memory.take_matrix(weight_.rows, columns, type),
+            memory.take_matrix(pass == Pass::kBackward ? weight_.rows : 0, columns, wide(type))};
+  }
+
+  Workspace prepare(Context& c, Pass pass) const {
+    const Workspace w = take_workspace(c.workspace(), c.sizes(), pass);
+    c.run(kernels::Transpose{c.value(weight_).data, w.weight.data, weight_.rows, x_.width(), kTaps,
+                             false});
+    return w;
+  }
+
+  // Calls `visit(tile, its patches, its first row of the result)`.
+  template <class Visit>
+  void for_each_tile(Context& c, const Workspace& w, const Visit& visit) const {
+    const int bins = y_.shape.fold;
+    const int total = static_cast<int>(c.sizes().total(y_.axis()));
+    const int capacity = static_cast<int>(w.patches.rows / bins);
+    for (int first = 0; first < total; first += capacity) {
+      const kernels::Patches tile{c.ragged(x_.axis()),
+                                  c.ragged(y_.axis()),
+                                  x_.shape.fold,
+                                  bins,
+                                  x_.width(),
+                                  time_,
+                                  frequency_,
+                                  first,
+                                  std::min(capacity, total - first),
+                                  w.patches.data};
+      c.run(kernels::Unfold{tile, c.value(x_).data});
+      visit(tile, w.patches.slice(0, int64_t{tile.frames} * bins), int64_t{first} * bins);
+    }
+  }
+
+  // The packed frame under a tap of a packed output frame, or the nearest in its utterance.
+  int input_frame(const Sizes& sizes, int output_frame, int tap) const {
+    const std::span<const int64_t> starts = sizes.offsets(y_.axis());
+    const int utterance = static_cast<int>(
+        std::upper_bound(starts.begin(), starts.end(), output_frame) - starts.begin() - 1);
+    const int64_t frame = (output_frame - starts[utterance]) * time_.stride - time_.padding + tap;
+    return static_cast<int>(sizes.offsets(x_.axis())[utterance] +
+                            std::clamp<int64_t>(frame, 0, sizes.length(x_.axis(), utterance) - 1));
+  }
+
+  Tensor x_;
+  Parameter weight_, bias_;
+  Tensor y_;
+  Stepping time_, frequency_;
+};
+
+}  // namespace
+
+Tensor dense_conv2d(Tensor image, Parameter weight, Parameter bias, Stepping time,
+                    Stepping frequency) {
+  return image.graph->add<DenseConv2d>("convolution", image, weight, bias, time, frequency);
+}
+
+}  // namespace headroom::ops

@@ -1,0 +1,178 @@
+#include "ops/loss/contrastive_loss.h"
+
+#include "graph/runtime/context.h"
+#include "kernels/loss/contrastive.h"
+
+namespace headroom::ops {
+namespace {
+
+using graph::Context;
+using graph::Element;
+using graph::Graph;
+using graph::Node;
+using graph::Pass;
+using graph::Sizes;
+using graph::Tensor;
+
+graph::Shape per_utterance(int width = 1) {
+  return {Graph::utterances(), width, 1, Element::kWide};
+}
+
+class DrawNegatives final : public graph::Op {
+ public:
+  DrawNegatives(Node& node, Tensor mask, int count)
+      : mask_(node.input(mask)), y_(node.result({mask.axis(), count, 1, Element::kInt32})) {}
+
+  void measure_workspace(Carver& memory, const Sizes& sizes, Pass /*pass*/) const override {
+    take_integers(memory, sizes);
+  }
+
+  void forward(Context& c) const override {
+    const kernels::Dropout random = c.dropout(0);
+    int32_t* integers = take_integers(c.workspace(), c.sizes());
+    const int64_t frames = c.rows(y_);
+    c.run(kernels::DrawNegatives{c.ragged(y_.axis()), c.integers(mask_), y_.width(),
+                                 random.utterance_keys, random.site, integers, integers + frames,
+                                 integers + 2 * frames, c.value(y_).data.as<int32_t>()});
+  }
+
+ private:
+  int32_t* take_integers(Carver& memory, const Sizes& sizes) const {
+    const int64_t count = 2 * y_.shape.rows(sizes) + sizes.utterances();
+    return memory.take_bytes(count * int64_t{sizeof(int32_t)}).as<int32_t>();
+  }
+
+  Tensor mask_, y_;
+};
+
+class UnitRows final : public graph::Op {
+ public:
+  UnitRows(Node& node, Tensor x)
+      : x_(node.input(x, {.reads = true})),
+        y_(node.result({x.axis(), x.width(), 1, Element::kWide})) {}
+
+  void forward(Context& c) const override {
+    c.run(kernels::UnitRows{c.rows(x_), x_.width(), c.value(x_).data, {}, c.value(y_).data});
+  }
+  void backward(Context& c) const override {
+    c.run(kernels::UnitRows{c.rows(x_), x_.width(), c.value(x_).data, c.gradient(y_).data,
+                            c.gradient(x_).data});
+  }
+
+ private:
+  Tensor x_, y_;
+};
+
+// Of predictions and targets whose rows have length 1.
+class ContrastOfUnits final : public graph::Op {
+ public:
+  ContrastOfUnits(Node& node, const Contrast& given, Tensor* tallies)
+      : in_{node.input(given.predictions, {.reads = true}),
+            node.input(given.targets, {.reads = true}),
+            node.input(given.mask, {.reads = true}),
+            node.input(given.negatives, {.reads = true}),
+            node.input(given.codes, {.reads = true}),
+            given.temperature},
+        losses_(node.result(per_utterance())),
+        softmax_(node.saved({given.mask.axis(), 1 + given.negatives.width(), 1, Element::kWide})),
+        tallies_(*tallies = node.saved(per_utterance(3))) {
+    node.require(given.predictions.shape == given.targets.shape, "the two sides differ in shape");
+  }
+
+  void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
+    if (pass == Pass::kForward) take_outcomes(memory, sizes);
+  }
+
+  void forward(Context& c) const override {
+    c.run(kernels::ContrastForward{describe(c), take_outcomes(c.workspace(), c.sizes()),
+                                   c.value(losses_).data, c.value(tallies_).data});
+  }
+
+  void backward(Context& c) const override {
+    c.run(kernels::ContrastBackward{describe(c), c.gradient(losses_).data,
+                                    c.gradient(in_.predictions).data,
+                                    c.gradient(in_.targets).data});
+  }
+
+ private:
+  Pointer take_outcomes(Carver& memory, const Sizes& sizes) const {
+    return memory.take(3 * in_.mask.shape.rows(sizes), wide(sizes.type()));
+  }
+
+  kernels::Contrast describe(Context& c) const {
+    return {.frames = c.ragged(in_.mask.axis()),
+            .width = in_.targets.width(),
+            .codebooks = in_.codes.width(),
+            .negative_count = in_.negatives.width(),
+            .temperature = static_cast<float>(in_.temperature),
+            .mask = c.integers(in_.mask),
+            .negatives = c.integers(in_.negatives),
+            .codes = c.integers(in_.codes),
+            .predictions = c.value(in_.predictions).data,
+            .targets = c.value(in_.targets).data,
+            .softmax = c.value(softmax_).data};
+  }
+
+  Contrast in_;
+  Tensor losses_, softmax_, tallies_;
+};
+
+class MeanSquare final : public graph::Op {
+ public:
+  MeanSquare(Node& node, Tensor x)
+      : x_(node.input(x, {.reads = true})), y_(node.result(per_utterance())) {}
+
+  void forward(Context& c) const override {
+    c.run(kernels::MeanSquareForward{c.ragged(x_.axis()), x_.width(), c.value(x_).data,
+                                     c.value(y_).data});
+  }
+  void backward(Context& c) const override {
+    c.run(kernels::MeanSquareBackward{c.ragged(x_.axis()), x_.width(), c.value(x_).data,
+                                      c.gradient(x_).data, c.gradient(y_).data});
+  }
+
+ private:
+  Tensor x_, y_;
+};
+
+class TimesMaskedFrames final : public graph::Op {
+ public:
+  TimesMaskedFrames(Node& node, Tensor x, Tensor mask)
+      : x_(node.input(x)), mask_(node.input(mask, {.reads = true})), y_(node.result(x.shape)) {
+    node.require(x.shape == per_utterance(), "it takes one wide value for each utterance");
+  }
+
+  void forward(Context& c) const override { run(c, c.value(x_).data, c.value(y_).data); }
+  void backward(Context& c) const override { run(c, c.gradient(y_).data, c.gradient(x_).data); }
+
+ private:
+  void run(Context& c, Pointer from, Pointer to) const {
+    c.run(kernels::TimesMaskedFrames{c.ragged(mask_.axis()), c.integers(mask_), from, to});
+  }
+
+  Tensor x_, mask_, y_;
+};
+
+}  // namespace
+
+Tensor draw_negatives(Tensor mask, int count) {
+  return mask.graph->add<DrawNegatives>("negatives", mask, count);
+}
+
+ContrastiveLoss contrastive_loss(const Contrast& contrast) {
+  Graph& graph = *contrast.mask.graph;
+  Contrast units = contrast;
+  units.predictions = graph.add<UnitRows>("normalisation", contrast.predictions);
+  units.targets = graph.add<UnitRows>("normalisation", contrast.targets);
+  Tensor tallies;
+  const Tensor losses = graph.add<ContrastOfUnits>("contrastive loss", units, &tallies);
+  return {losses, tallies};
+}
+
+Tensor mean_square(Tensor x) { return x.graph->add<MeanSquare>("mean square", x); }
+
+Tensor times_masked_frames(Tensor values, Tensor mask) {
+  return values.graph->add<TimesMaskedFrames>("weighting", values, mask);
+}
+
+}  // namespace headroom::ops

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "graph/ir/ramp.h"
+#include "graph/runtime/context.h"
+
+namespace headroom::ops {
+
+inline float now(const graph::Context& c, const Ramp& ramp) {
+  return static_cast<float>(ramp.at(static_cast<double>(c.step().number)));
+}
+
+// One answer for the whole step, on every rank. An op's draws are numbered.
+inline bool happens(const graph::Context& c, const Ramp& chance, int draw = 0) {
+  return c.step_key().uniform(draw) < now(c, chance);
+}
+
+}  // namespace headroom::ops

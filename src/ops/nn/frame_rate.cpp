@@ -1,0 +1,93 @@
+#include "ops/nn/frame_rate.h"
+
+#include "graph/runtime/context.h"
+#include "kernels/nn/copy.h"
+#include "kernels/nn/frame_rate.h"
+
+namespace headroom::ops {
+namespace {
+
+using graph::Context;
+using graph::Node;
+using graph::Parameter;
+using graph::Sizes;
+using graph::Tensor;
+
+kernels::TwoRates rates_of(const Context& c, const Tensor& fast, const Tensor& slow, int factor) {
+  return {c.ragged(fast.axis()), c.ragged(slow.axis()), factor, fast.width()};
+}
+
+class Downsample final : public graph::Op {
+ public:
+  Downsample(Node& node, Tensor x, Parameter scores)
+      : x_(node.input(x, {.reads = true})),
+        scores_(node.use(scores)),
+        y_(node.result({every_nth(x, factor()), x.width()})) {}
+
+  void measure_workspace(Carver& memory, const Sizes& sizes, graph::Pass pass) const override {
+    if (pass == graph::Pass::kBackward) take_parts(memory, sizes);
+  }
+
+  void forward(Context& c) const override {
+    c.run(kernels::DownsampleForward{down(c), c.value(y_).data});
+  }
+
+  void backward(Context& c) const override {
+    const Matrix parts = take_parts(c.workspace(), c.sizes());
+    c.run(
+        kernels::DownsampleBackward{down(c), c.gradient(y_).data, c.gradient(x_).data, parts.data});
+    c.device().run(parts.type, kernels::AddColumnSums{parts.data, c.gradient(scores_).data, 1,
+                                                      c.rows(y_), factor(), factor()});
+  }
+
+ private:
+  int factor() const { return scores_.rows; }
+  Matrix take_parts(Carver& memory, const Sizes& sizes) const {
+    return memory.take_matrix(y_.shape.rows(sizes), factor(), wide(sizes.type()));
+  }
+  kernels::Downsample down(Context& c) const {
+    return {rates_of(c, x_, y_, factor()), c.value(scores_).data, c.value(x_).data};
+  }
+
+  Tensor x_;
+  Parameter scores_;
+  Tensor y_;
+};
+
+class Upsample final : public graph::Op {
+ public:
+  Upsample(Node& node, Tensor x, int factor, graph::Axis frames)
+      : x_(node.input(x)), y_(node.result({frames, x.width()})), factor_(factor) {}
+
+  void forward(Context& c) const override {
+    c.run(
+        kernels::UpsampleForward{rates_of(c, y_, x_, factor_), c.value(x_).data, c.value(y_).data});
+  }
+  void backward(Context& c) const override {
+    c.run(kernels::UpsampleBackward{rates_of(c, y_, x_, factor_), c.gradient(y_).data,
+                                    c.gradient(x_).data});
+  }
+
+ private:
+  Tensor x_, y_;
+  int factor_;
+};
+
+}  // namespace
+
+graph::Axis every_nth(const Tensor& x, int stride) {
+  if (stride == 1) return x.axis();
+  return x.graph->derived_axis([axis = x.axis(), stride](const Sizes& sizes, int i) {
+    return ceil_div<int64_t>(sizes.length(axis, i), stride);
+  });
+}
+
+Tensor downsample(Tensor x, Parameter scores) {
+  return x.graph->add<Downsample>("downsampling", x, scores);
+}
+
+Tensor upsample(Tensor x, int factor, graph::Axis frames) {
+  return x.graph->add<Upsample>("upsampling", x, factor, frames);
+}
+
+}  // namespace headroom::ops

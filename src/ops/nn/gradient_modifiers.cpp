@@ -1,0 +1,169 @@
+#include "ops/nn/gradient_modifiers.h"
+
+#include <cmath>
+
+#include "kernels/nn/balancer.h"
+#include "kernels/nn/pointwise.h"
+#include "kernels/nn/whitening.h"
+#include "ops/nn/chance.h"
+#include "ops/nn/grouping.h"
+
+namespace headroom::ops {
+namespace {
+
+using graph::Context;
+using graph::Node;
+using graph::Pass;
+using graph::Sizes;
+
+class Modifier : public graph::Op {
+ public:
+  Modifier(Node& node, Tensor x, bool reads, ColumnRange range)
+      : x_(node.input_as_result(x, reads)),
+        first_(range.first),
+        width_(range.count > 0 ? range.count : x.width()) {
+    node.require(first_ + width_ <= x.width(), "it has no such columns");
+  }
+
+  void forward(Context& /*context*/) const final {}
+
+ protected:
+  kernels::Columns values(Context& c) const { return columns_of(c.value(x_), first_, width_); }
+  kernels::Columns gradient(Context& c) const { return columns_of(c.gradient(x_), first_, width_); }
+
+  Tensor x_;
+  int first_, width_;
+};
+
+class ScaleGradient final : public Modifier {
+ public:
+  ScaleGradient(Node& node, Tensor x, double scale)
+      : Modifier(node, x, false, {}), scale_(static_cast<float>(scale)) {}
+
+  void backward(Context& c) const override {
+    const kernels::Pointwise scaling{c.ragged(x_.axis()), x_.flattened().width(),
+                                     kernels::Activation::kIdentity, c.dropout(0), scale_};
+    c.run(kernels::PointwiseBackward{scaling, {}, c.gradient(x_).data, c.gradient(x_).data});
+  }
+
+ private:
+  float scale_;
+};
+
+class Balancer final : public Modifier {
+ public:
+  Balancer(Node& node, Tensor x, Balancing balancing, ColumnRange range)
+      : Modifier(node, x, true, range), b_(std::move(balancing)) {}
+
+  void measure_workspace(Carver& memory, const Sizes& sizes, Pass /*pass*/) const override {
+    take_lines(memory, sizes);
+  }
+
+  void backward(Context& c) const override {
+    const Pointer lines = take_lines(c.workspace(), c.sizes());
+    if (!happens(c, b_.chance)) return;
+    c.run(kernels::Balance{
+        grouped_rows(c, x_), values(c), gradient(c), mean_for(now(c, b_.least_positive)),
+        mean_for(now(c, b_.most_positive)), kRmsOverSize * now(c, b_.least_size),
+        kRmsOverSize * now(c, b_.most_size), static_cast<float>(b_.strength), lines});
+  }
+
+ private:
+  static constexpr float kRmsOverSize = 1.25331413732F;  // sqrt(pi / 2)
+
+  // In deviations, by icefall's rough inverse of the error function.
+  static float mean_for(double positive) {
+    constexpr double kSlope = 0.8139535143, kMargin = 5e-11;
+    return static_cast<float>(kSlope / 2 *
+                              std::log((positive + kMargin) / (1 - positive + kMargin)));
+  }
+
+  Pointer take_lines(Carver& memory, const Sizes& sizes) const {
+    return take_by_group(memory, sizes, int64_t{3} * width_);
+  }
+
+  Balancing b_;
+};
+
+class Whitener final : public Modifier {
+ public:
+  Whitener(Node& node, Tensor x, Whitening whitening, ColumnRange range)
+      : Modifier(node, x, true, range), w_(std::move(whitening)) {
+    node.require(width_ % w_.parts == 0, "the parts do not divide the channels");
+  }
+
+  void measure_workspace(Carver& memory, const Sizes& sizes, Pass /*pass*/) const override {
+    take_workspace(memory, sizes);
+  }
+
+  // Whether the limit is passed stays on the device, so both products are always taken.
+  void backward(Context& c) const override {
+    const Workspace w = take_workspace(c.workspace(), c.sizes());
+    if (!happens(c, w_.chance)) return;
+    const kernels::GroupedRows rows = grouped_rows(c, x_);
+    c.run(kernels::CentreColumns{rows, values(c), w.by_column, w.centred.data});
+    for (int group = 0; group < rows.groups(); ++group) {
+      const Matrix centred = of_group(c, w.centred, group);
+      c.multiply({centred.t(), centred, w.covariances.item(first_part(group)), false, w_.parts});
+    }
+    c.run(kernels::WhiteningMatrices{rows.groups(), w_.parts, part_width(), now(c, w_.limit),
+                                     w.covariances.data, w.by_column, w.mixing.data});
+    for (int group = 0; group < rows.groups(); ++group) {
+      c.multiply({of_group(c, w.centred, group), w.mixing.item(first_part(group)),
+                  of_group(c, w.direction, group), false, w_.parts});
+    }
+    c.run(kernels::AddDirection{rows, gradient(c), w.direction.data,
+                                static_cast<float>(w_.strength), w.by_column});
+  }
+
+ private:
+  struct Workspace {
+    Matrix centred, direction;
+    Matrix covariances, mixing;  // One for each group and part.
+    Pointer by_column;
+  };
+
+  int part_width() const { return width_ / w_.parts; }
+  int64_t first_part(int group) const { return int64_t{group} * w_.parts; }
+
+  Workspace take_workspace(Carver& memory, const Sizes& sizes) const {
+    const DType type = sizes.type();
+    const auto squares = [&](DType element) {
+      return Matrix{memory.take(int64_t{sizes.groups()} * width_ * part_width(), element), element,
+                    part_width(), part_width()};
+    };
+    return {memory.take_matrix(x_.shape.rows(sizes), width_, type),
+            memory.take_matrix(x_.shape.rows(sizes), width_, wide(type)), squares(wide(type)),
+            squares(type), take_by_group(memory, sizes, int64_t{2} * width_)};
+  }
+
+  // A group's rows, as a matrix for each part.
+  Matrix of_group(const Context& c, const Matrix& all, int group) const {
+    const auto first_row = [&](int index) {
+      const int64_t utterance = c.sizes().offsets(graph::Graph::group_members())[index];
+      return c.sizes().offsets(x_.axis())[utterance] * x_.shape.fold;
+    };
+    Matrix rows = all.slice(first_row(group), first_row(group + 1) - first_row(group));
+    rows.columns = rows.batch_stride = part_width();
+    return rows;
+  }
+
+  Whitening w_;
+};
+
+}  // namespace
+
+Tensor scale_gradient(Tensor x, double scale) {
+  return scale == 1 ? x : x.graph->add<ScaleGradient>("gradient scale", x, scale);
+}
+
+Tensor balance(Tensor x, const Balancing& balancing, ColumnRange columns) {
+  return balancing.chance.is_zero() ? x : x.graph->add<Balancer>("balancer", x, balancing, columns);
+}
+
+Tensor whiten(Tensor x, const Whitening& whitening, ColumnRange columns) {
+  return whitening.chance.is_zero() ? x
+                                    : x.graph->add<Whitener>("whitening", x, whitening, columns);
+}
+
+}  // namespace headroom::ops

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "graph/ir/graph.h"
+#include "graph/ir/ramp.h"
+
+// Ops whose result is x itself, at no cost, and which change the gradient that passes back. Their
+// statistics are over a group, and they act on a step with some `chance`.
+namespace headroom::ops {
+
+using graph::Tensor;
+
+struct ColumnRange {
+  int first = 0;
+  int count = 0;  // 0 for all.
+};
+
+Tensor scale_gradient(Tensor x, double scale);
+
+// Keeps each channel's share of positive values, and its mean absolute value, within bounds. Both
+// are judged from its mean and variance, as if it were normal.
+struct Balancing {
+  Ramp least_positive, most_positive;
+  Ramp least_size, most_size;
+  Ramp chance;
+  double strength = 0.04;
+};
+Tensor balance(Tensor x, const Balancing& balancing, ColumnRange columns = {});
+
+// Keeps the channels' covariance from being ruled by a few directions: the mean of its squared
+// eigenvalues should be below `limit` times the square of their mean.
+struct Whitening {
+  Ramp limit;
+  Ramp chance;
+  double strength = 0.01;
+  int parts = 1;  // Of the channels, each with a covariance of its own.
+};
+Tensor whiten(Tensor x, const Whitening& whitening, ColumnRange columns = {});
+
+}  // namespace headroom::ops

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "graph/ir/graph.h"
+#include "graph/ir/ramp.h"
+
+// Zipformer's two ops with a parameter that training keeps within limits.
+namespace headroom::ops {
+
+using graph::Parameter;
+using graph::Tensor;
+
+// On a step with this chance, a group's gradient counts negated where it would take a value further
+// outside the limits.
+struct Limits {
+  Ramp low, high;
+  Ramp chance;
+};
+
+// x exp(log_scale) / rms(x - bias), over each row. The limits are on log_scale.
+Tensor bias_norm(Tensor x, Parameter bias, Parameter log_scale, const Limits& limits = {});
+
+// before + kept * share * (after - before), with a share for each channel. `kept` is an optional
+// mask of width 1.
+Tensor bypass(Tensor before, Tensor after, Parameter share, const Limits& limits = {},
+              Tensor kept = {});
+
+}  // namespace headroom::ops

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "graph/ir/graph.h"
+
+namespace headroom::ops {
+
+using graph::Parameter;
+using graph::Tensor;
+
+Tensor layer_norm(Tensor x, Parameter weight, Parameter bias);
+
+struct BatchNormState {
+  Parameter weight, bias;
+  graph::Statistic mean, variance;
+  float epsilon = 1e-5F;
+};
+
+// Normalises each channel over the frames of a group or, if it or its weight is frozen, by the
+// running statistics. Then comes the activation; a SiLU is part of the same op.
+Tensor batch_norm(Tensor x, const BatchNormState& state, bool frozen,
+                  kernels::Activation activation = kernels::Activation::kIdentity);
+
+// Normalises each channel over the frames of its utterance.
+Tensor instance_norm(Tensor x, Parameter weight, Parameter bias);
+
+}  // namespace headroom::ops

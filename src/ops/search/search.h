@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/nn/lstm.h"
+
+// Searches that run on the device, in planned memory. They have no gradient. A beam of 1 is greedy.
+namespace headroom::ops {
+
+// Each utterance's best hypothesis.
+struct Found {
+  // Wide [utterances]: the log-probability of the greedy alignment, or of all the alignments of the
+  // labels that stayed in the beam.
+  Tensor scores;
+  Tensor counts;     // Integers [utterances]: of labels.
+  Tensor emissions;  // Integers on the frames' axis. From an utterance's first row: its Emissions.
+};
+
+// `logits` are [frames, tokens].
+Found ctc_search(Tensor logits, int blank, int beam);
+
+// A transducer, apart from its encoder.
+struct TransducerNetworks {
+  Parameter embedding;  // [tokens, width]. The blank's row starts a sequence.
+  std::vector<LstmWeights> layers;
+  Parameter projection_weight, projection_bias;
+  kernels::Activation activation;
+  Parameter output_weight, output_bias;  // [tokens + durations, hidden]
+  int blank;
+  std::vector<int> durations;  // None for RNN-T.
+  // The greedy search puts at most so many labels on a frame. The beam search allows so many for
+  // each frame up to the present one, a rule that holds for all alignments that it merges.
+  int max_symbols;
+  // A stateless predictor has no layers, and this convolution if it sees more than one label.
+  Parameter context_weight;
+  int unknown = -1;
+
+  // Whether the searches are icefall's, which take `unknown` for the blank.
+  bool is_modified() const { return layers.empty() && max_symbols == 1; }
+};
+
+// `encoder` is the joint network's other input, [frames, hidden]. All utterances take their steps
+// together, and the host learns only how many rows the next step has.
+Found transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam);
+
+}  // namespace headroom::ops

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "graph/runtime/arena.h"
+#include "plan/config.h"
+#include "plan/packing.h"
+#include "run/incident.h"
+
+namespace headroom::run {
+
+// Work for one rank, from which failed utterances can be taken out.
+struct Work {
+  std::vector<plan::Group> groups;
+  double skipped_seconds = 0;
+
+  void skip(const plan::Group& utterances);
+};
+
+// Says that `what`, which is this group, does not fit in the arena.
+Incident too_large(const plan::Planner& planner, const plan::Group& group, std::string action,
+                   std::string_view what);
+
+// Packs work into a rank's arena and, when memory runs out all the same, makes the arena smaller
+// until the work passes: first with whole groups, which changes no result; then with split ones;
+// and at last without the micro-batch that still fails. The arena grows back later. A failure that
+// is only perhaps a lack of memory is an error where it would cost audio.
+class Recovery {
+ public:
+  enum class Outcome { kDone, kAgain, kStop };
+
+  Recovery(Device& device, plan::Budget budget, plan::MemoryConfig::OnOom policy);
+
+  graph::Arena& arena() { return arena_; }
+
+  // Call it before the first attempt at new work.
+  void begin();
+
+  // Packs the work into `packing`, and calls `compute` for each micro-batch. An allocation that
+  // fails, on the device or on the host, ends the attempt and is reported.
+  using Compute = std::function<void(const plan::PlannedBatch&, bool is_last)>;
+  Outcome attempt(const plan::Planner& planner, Work& work, plan::Packing& packing,
+                  const Compute& compute, const IncidentSink& report);
+
+ private:
+  void prepare(const plan::Planner& planner, const Work& work, plan::Packing& packing,
+               const IncidentSink& report);
+  Outcome recover(const plan::Planner& planner, Work& work, const plan::PlannedBatch* failed,
+                  Incident incident, bool is_certain, const IncidentSink& report);
+  bool shrink(const plan::Planner& planner, const Work& work, int64_t failed_bytes);
+  bool is_reduced() const {
+    return budget_.limit < full_.limit || budget_.reserved < full_.reserved;
+  }
+
+  graph::Arena arena_;
+  plan::Budget full_, budget_;
+  plan::MemoryConfig::OnOom policy_;
+  bool failed_ = false, tried_whole_groups_ = false, tried_single_utterances_ = false;
+  int64_t calm_ = 0, patience_;  // Pieces of work since the last failure, and before growing back.
+};
+
+}  // namespace headroom::run

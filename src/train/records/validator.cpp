@@ -1,0 +1,134 @@
+#include "train/records/validator.h"
+
+#include "base/checksum.h"
+#include "base/log.h"
+#include "checkpoint/shelf.h"
+#include "cluster/agreement.h"
+#include "cluster/stop_requests.h"
+#include "infer/score_text.h"
+#include "io/names.h"
+#include "run/datasets.h"
+#include "train/records/io_failures.h"
+#include "train/records/transcript_samples.h"
+
+namespace headroom::train {
+
+ValidationData::ValidationData(const comm::World& world, const Config& config,
+                               data::PrepareOptions options) {
+  // Two manifests with the same lines mean other audio if they lie in other folders.
+  std::string places;
+  for (const fs::path& source : config.valid_data) places += source.string() + "\n";
+  options.sources = config.valid_data;
+  options.out /= fmt::format("valid-{:016x}", checksum(places));
+  const std::vector<fs::path> stores = run::store_for_each(world, options);
+  world.together([&] {
+    corpus = std::make_unique<data::Corpus>(stores, config.features, config.crop_seconds);
+  });
+  cluster::require_same_contents(world, corpus->fingerprint(), "data in data.valid");
+}
+
+infer::Evaluator::Options validation_options(const Config& config, int64_t utterances,
+                                             double seconds) {
+  if (config.model.transcribes()) return {};
+  // Pre-training's groups hold about as much audio as in training.
+  const auto size = static_cast<double>(utterances);
+  const double in_group = config.batch_seconds / config.groups / seconds * size;
+  return {.masking = config.model.masking,
+          .contrastive = config.loss.contrastive,
+          .group_size = static_cast<int>(std::clamp(std::round(in_group), 1.0, size))};
+}
+
+Validator::Validator(const Config& config, const ValidationData& data,
+                     const data::Tokenizer& tokenizer, Learner& learner, RunRecords& records,
+                     run::IncidentLog& incidents)
+    : config_(config),
+      data_(data),
+      tokenizer_(tokenizer),
+      learner_(learner),
+      records_(records),
+      incidents_(incidents) {}
+
+std::optional<scoring::Normalize> Validator::normalize() const {
+  return config_.model.transcribes() ? std::optional(config_.score.normalize) : std::nullopt;
+}
+
+bool Validator::score_share(int64_t step, infer::SetScores& scores, TranscriptSamples& samples) {
+  struct Interrupted {};
+  const auto report = [&](run::Incident incident) {
+    incident.message = "in validation, " + incident.message;
+    incidents_.record(step, incident);
+  };
+  const data::Corpus& corpus = *data_.corpus;
+  infer::Evaluator evaluator(learner_.blueprint.model, tokenizer_, *learner_.state,
+                             *learner_.recovery, report,
+                             validation_options(config_, corpus.size(), corpus.total_seconds()));
+  const auto visit = [&](int64_t index, const data::Utterance& utterance,
+                         const infer::Transcript& transcript) {
+    const infer::Score score(utterance, transcript, normalize());
+    scores.add(index, score);
+    if (normalize()) samples.consider(index, utterance, transcript, score.errors);
+    if (cluster::stop_requested() != cluster::StopReason::kNone) throw Interrupted{};
+  };
+  try {
+    evaluator.transcribe_share(corpus, learner_.world.rank(), learner_.world.size(), visit);
+    return true;
+  } catch (const Interrupted&) {
+    return false;
+  }
+}
+
+Validator::Outcome Validator::validate(int64_t step) {
+  const comm::World& world = learner_.world;
+  comm::pulse::enter_step(step);
+  comm::pulse::enter(comm::pulse::Phase::kValidating);
+  bool is_whole = false;
+  infer::SetScores scores(*data_.corpus, config_.valid_data);
+  TranscriptSamples samples(world, data_.corpus->size());
+  try {
+    together_with_files(world, [&] { is_whole = score_share(step, scores, samples); });
+  } catch (const comm::SharedError&) {
+    incidents_.flush();
+    throw;
+  }
+  incidents_.flush();
+  if (std::ranges::count(world.gather(int{is_whole}), 0) > 0) return Outcome::kInterrupted;
+  scores.gather(world);
+  records_.add_validation(step, scores, data_.corpus->fingerprint(), normalize());
+  records_.add_samples(step, samples.gather(), config_.score.normalize);
+  bool best = false;
+  world.on_leader([&] {
+    best = records_.best().newest_is_best();
+    for (const std::string& line : infer::validation_lines(scores))
+      log::info("step {}: {}", step, line);
+    if (normalize() && scores.total().errors.normalized.words == 0) {
+      log::warn(
+          "the transcripts of data.valid have no words, so there is no WER to choose the best "
+          "checkpoint by. Give data that has them");
+    }
+  });
+  world.broadcast(best);
+  return best ? Outcome::kBest : Outcome::kDone;
+}
+
+void Validator::summarize(const fs::path& run) const {
+  std::vector<scoring::Standing> scored;
+  run::for_each_record(run / "validation.jsonl", [&](const Json& record) {
+    const scoring::Standing standing(record);
+    if (standing.data == data_.corpus->fingerprint() && std::isfinite(standing.wer))
+      scored.push_back(standing);
+  });
+  const std::optional<fs::path> best = io::link_target(run / "best");
+  for (const scoring::Standing& standing : scored) {
+    std::string wer = "WER " + infer::percent(standing.wer);
+    if (standing.normalize != config_.score.normalize)
+      wer += fmt::format(" with score.normalize={}", scoring::name_of(standing.normalize));
+    if (standing.step == 0) log::info("before training: {}", wer);
+    if (best == checkpoint::checkpoint_path("", standing.step)) {
+      log::info("at best: {}, at step {}, in {}", wer, standing.step, (run / "best").string());
+    } else if (&standing == &scored.back() && standing.step > 0) {
+      log::info("at last: {}, at step {}", wer, standing.step);
+    }
+  }
+}
+
+}  // namespace headroom::train

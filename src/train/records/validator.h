@@ -1,0 +1,50 @@
+#pragma once
+
+#include "run/incident_log.h"
+#include "train/records/run_records.h"
+#include "train/setup/learner.h"
+
+namespace headroom::train {
+
+class TranscriptSamples;
+
+// The utterances of data.valid, with a store for each of its sets.
+struct ValidationData {
+  // Collective. Sources that are not stores yet become ones in the folder `options.out`.
+  ValidationData(const comm::World& world, const Config& config, data::PrepareOptions options);
+
+  std::unique_ptr<data::Corpus> corpus;
+};
+
+// How a run decodes its validation data, which has so many utterances and seconds of audio.
+infer::Evaluator::Options validation_options(const Config& config, int64_t utterances,
+                                             double seconds);
+
+// Scores a run's model on all ranks, and records the results.
+class Validator {
+ public:
+  enum class Outcome { kInterrupted, kDone, kBest };
+
+  Validator(const Config& config, const ValidationData& data, const data::Tokenizer& tokenizer,
+            Learner& learner, RunRecords& records, run::IncidentLog& incidents);
+
+  // Collective. Scores the weights as they are now. Step 0 is model.init, before any training.
+  Outcome validate(int64_t step);
+  // On rank 0, as a run ends: logs the best score beside that of model.init.
+  void summarize(const fs::path& run) const;
+
+ private:
+  // Pre-training has none.
+  std::optional<scoring::Normalize> normalize() const;
+  // This rank's share. False if it is asked to stop meanwhile.
+  bool score_share(int64_t step, infer::SetScores& scores, TranscriptSamples& samples);
+
+  const Config& config_;
+  const ValidationData& data_;
+  const data::Tokenizer& tokenizer_;
+  Learner& learner_;
+  RunRecords& records_;
+  run::IncidentLog& incidents_;
+};
+
+}  // namespace headroom::train

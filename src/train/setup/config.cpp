@@ -1,0 +1,295 @@
+#include "train/setup/config.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "data/prepare/foreign_features.h"
+#include "data/sampling/groups.h"
+#include "train/setup/foreign_keys.h"
+
+namespace headroom::train {
+namespace {
+
+// Of train.steps and train.epochs, the one given last holds.
+void drop_earlier_length(Settings& settings) {
+  const auto is_length = [](const Setting& setting) {
+    return (setting.key == "train.steps" || setting.key == "train.epochs") &&
+           !setting.values.empty() && parse_number(setting.values.front()) != 0;
+  };
+  const auto last = std::find_if(settings.rbegin(), settings.rend(), is_length);
+  if (last == settings.rend()) return;
+  settings.push_back({.key = last->key == "train.steps" ? "train.epochs" : "train.steps"});
+}
+
+void check_wav2vec2(const Config& config) {
+  if ((config.model.family == nn::ModelConfig::Family::kWav2Vec2) !=
+      (config.features.kind == data::FrontEndConfig::Kind::kWaveform)) {
+    refuse(
+        "model.family=wav2vec2 and features.kind=waveform go only together. Set both, or neither.");
+  }
+  if (config.crop_seconds > 0 && config.model.transcribes()) {
+    refuse(
+        "cropped audio no longer matches its transcript, so only pre-training can crop. Set "
+        "data.crop_seconds=0.");
+  }
+  if (config.crop_seconds > 0 && config.augmentation.trim_silence)
+    refuse("data.crop_seconds and augment.trim_silence do not go together. Leave one out.");
+  if (!config.model.transcribes() && config.model.masking.time.probability == 0)
+    refuse(
+        "pre-training learns from masked frames. Set model.masking.time.probability, as to 0.65.");
+}
+
+void check_zipformer(const Config& config) {
+  constexpr int kFewestBins = nn::ZipformerConfig::kFewestBins;
+  if (config.model.family == nn::ModelConfig::Family::kZipformer &&
+      config.features.mel_bins < kFewestBins) {
+    refuse("features.mel_bins is {}. Zipformer needs at least {}.", config.features.mel_bins,
+           kFewestBins);
+  }
+  if (config.loss.pruning.range > 0 && config.model.has_transducer() &&
+      !config.model.is_stateless()) {
+    refuse(
+        "the pruned loss needs model.transducer.predictor=stateless. For this model, set "
+        "loss.pruning.range=0.");
+  }
+}
+
+void check_family(const Config& config) {
+  check_wav2vec2(config);
+  check_zipformer(config);
+}
+
+}  // namespace
+
+void Config::declare(Schema& schema) {
+  schema.add("model.init", init, "A model to start from, with its architecture and tokenizer");
+  schema.add(
+      "model.init_without", init_without, [](const std::string& name) { return !name.empty(); },
+      "an option's name", "Its training options that headroom lacks, and may go without");
+  model.declare(schema);
+  features.declare(schema);
+  tokenizer.declare(schema);
+  schema.add("data.train", train_data, "Stores or manifests");
+  schema.add("data.weights", weights, {1e-6, 1e12},
+             "For each of data.train, its share of the audio drawn; by default, its size");
+  schema.add("data.valid", valid_data, "Stores or manifests; optional");
+  schema.add("data.crop_seconds", crop_seconds, {0, 1e6},
+             "Pre-training takes a random part of this length from longer audio; 0 takes all");
+  schema.add(
+      "data.features_on_device", features_on_device,
+      "Where data.train is all waveforms, the device makes their features; auto: a GPU does");
+  data::declare_on_bad(schema, on_bad);
+  reading.declare(schema);
+  schema.add("batch.seconds", batch_seconds, {0.01, 1e7}, "Audio in one update, over all ranks");
+  schema.add("batch.groups", groups, {0, 1e6},
+             "Parts of a step that each share batch statistics; 0 makes them about 60 s");
+  schema.add("train.steps", steps, {0, 1e9}, "The run's length, unless train.epochs comes later");
+  schema.add("train.epochs", epochs, {0, 1e6}, "The run's length, unless train.steps comes later");
+  schema.add("train.seed", seed, {}, "Of the weights, the data's order, dropout and masks");
+  schema.add("train.divergence_factor", divergence_factor, {},
+             "A run stops if its loss stays this many times above its past; 0 is never");
+  schema.add("train.stop_after", stop_after, {}, "Save and stop with status 75 after this step");
+  schema.add("train.freeze_statistics", freeze_statistics,
+             "Keep BatchNorm's running statistics; auto does so with model.init");
+  schema.add("train.freeze_feature_extractor", freeze_feature_extractor,
+             "Adds wav2vec 2.0's convolutions to train.freeze");
+  schema.add("train.ramp_seconds", ramp_seconds, {1e-3, 1e9},
+             "Audio that Zipformer's schedules count as one batch: icefall's ref_duration");
+  schema.add("train.finished_ramps", finished_ramps,
+             "Start those schedules at their ends; auto does so with model.init");
+  loss.declare(schema);
+  augment.declare(schema);
+  augmentation.declare(schema);
+  optimizer.declare(schema);
+  schedule.declare(schema);
+  placement.declare(schema);
+  cluster.declare(schema);
+  schema.add(
+      "cluster.verify_every_steps", verify_every_steps, {},
+      "How often the ranks compare their copies of the weights; 0 turns all checks of them off");
+  memory.declare(schema);
+  schema.add("validation.every_steps", validate_every_steps, {}, "And after the last step");
+  score.declare(schema);
+  schema.add("checkpoint.every_steps", checkpoint_every_steps, {}, "0 is never");
+  schema.add("checkpoint.every_minutes", checkpoint_every_minutes, {}, "0 is never");
+  schema.add("checkpoint.keep", keep_checkpoints, {1, 1e6},
+             "How many of the newest stay, beside the best");
+  schema.add("log.batches", log_batches, "Write each step's utterances to batches.jsonl");
+  drills.declare(schema);
+}
+
+std::optional<data::FrontEndConfig> Config::stored_front_end() const {
+  return augmentation.enabled() ? std::nullopt : std::optional(features);
+}
+
+void Config::default_fbank_to(const data::FbankConfig& defaults) {
+  Settings left_out = settings_of(data::FrontEndConfig{.fbank = defaults});
+  std::erase_if(left_out, [&](const Setting& setting) {
+    return !setting.key.starts_with("features.fbank.") || given.contains(setting.key);
+  });
+  features = configured(left_out, features);
+}
+
+void Config::default_fbank_for(const std::vector<fs::path>& sources) {
+  if (!init.empty() || features.kind != data::FrontEndConfig::Kind::kFbank) return;
+  for (const fs::path& path : sources) {
+    if (data::is_store(path)) {
+      Config kaldis = *this;
+      kaldis.default_fbank_to(data::kKaldiFbank);
+      const Settings stored = data::read_catalog(path).front_end;
+      if (stored.empty() || !differences(stored, data::stored_settings(kaldis.features)).empty())
+        continue;
+      return default_fbank_to(data::kKaldiFbank);
+    }
+    for (const auto& source : data::open_sources({path}, reading)) {
+      if (!source->gives_kaldi_features()) continue;
+      log::info("{} holds Kaldi's features, so features.fbank.* default to Kaldi's settings",
+                path.string());
+      return default_fbank_to(data::kKaldiFbank);
+    }
+  }
+}
+
+data::SourceOptions Config::speech_reading() const {
+  data::SourceOptions options = noise_reading();
+  if (model.transcribes()) options.transcripts = data::SourceOptions::Transcripts::kUsed;
+  return options;
+}
+
+data::SourceOptions Config::noise_reading() const {
+  data::SourceOptions options = reading;
+  options.transcripts = data::SourceOptions::Transcripts::kUnused;
+  return options;
+}
+
+bool Config::device_makes_features(DeviceKind device) const {
+  const bool wanted = features_on_device == Switch::kAuto ? device == DeviceKind::kCuda
+                                                          : features_on_device == Switch::kOn;
+  return wanted && nn::FeatureInput::can_compute(features);
+}
+
+bool Config::frozen_statistics() const {
+  return freeze_statistics == Switch::kAuto ? !init.empty() : freeze_statistics == Switch::kOn;
+}
+
+bool Config::is_frozen(const std::string& tensor) const {
+  return optimizer.tuning.is_frozen(tensor) ||
+         (freeze_feature_extractor && tensor.starts_with("wav2vec2.feature_extractor."));
+}
+
+bool Config::learns_output_layer() const {
+  return model.transcribes() &&
+         (model.vocabulary == 0 || tokenizer.change == data::TokenizerConfig::Change::kReplace);
+}
+
+int Config::group_count(int ranks) const {
+  // Pre-training measures the codebooks' use over a group.
+  const bool shares = !model.transcribes() || model.has_balancers() ||
+                      (model.has_batch_norm() && !frozen_statistics());
+  if (!shares) return 0;
+  return groups > 0 ? groups : data::default_group_count(batch_seconds, ranks);
+}
+
+int Config::assumed_vocabulary() const {
+  constexpr int kAlphabet = 32;
+  if (model.vocabulary > 0 && tokenizer.change != data::TokenizerConfig::Change::kReplace)
+    return model.vocabulary;
+  return tokenizer.kind == data::TokenizerConfig::Kind::kCharacter ? kAlphabet
+                                                                   : tokenizer.vocabulary;
+}
+
+nn::SpeechGraph::Options Config::training_graph() const {
+  const bool finished =
+      finished_ramps == Switch::kAuto ? !init.empty() : finished_ramps == Switch::kOn;
+  const nn::Pace pace(batch_seconds / ramp_seconds, finished);
+  return {.mode = {model.dropout, frozen_statistics(), model.masking, pace},
+          .masks = augment.masks(features.normalize != data::FrontEndConfig::Normalization::kNone),
+          .loss = loss};
+}
+
+Recipe::Recipe(const fs::path& file, const std::vector<std::string>& overrides) {
+  if (!file.empty()) settings_ = read_settings(file);
+  from_file_ = settings_.size();
+  for (const std::string& override : overrides) settings_.push_back(parse_override(override));
+  refuse_foreign_keys(settings_);
+  drop_earlier_length(settings_);
+  config_ = configured<Config>(settings_);
+  for (const Setting& setting : settings_) {
+    const bool is_null = setting.values.empty() && !setting.is_list;
+    if (is_null) {
+      config_.given.erase(setting.key);
+    } else {
+      config_.given.insert(setting.key);
+    }
+  }
+  // A length of 0 is none.
+  if (config_.steps == 0) config_.given.erase("train.steps");
+  if (config_.epochs == 0) config_.given.erase("train.epochs");
+  // A file that says `init: null` and has no architecture is a recipe for fine-tuning.
+  const auto names = [&](std::string_view prefix) {
+    return std::any_of(settings_.begin(), settings_.end(),
+                       [&](const Setting& setting) { return setting.key.starts_with(prefix); });
+  };
+  if (config_.init.empty() && names("model.init") && !names("model.encoder.") &&
+      !names("model.family")) {
+    refuse("{}: this config has no architecture of its own. Add model.init=MODEL.", file.string());
+  }
+  config_.model.validate();
+  config_.features.validate();
+  if (config_.init.empty()) check_family(config_);
+  config_.augmentation.validate(settings_);
+  const size_t corpora = config_.train_data.size();
+  if (corpora > 0 && !config_.weights.empty() && config_.weights.size() != corpora) {
+    refuse("data.weights lists {} weights, and data.train {} corpora. Give one for each, or none.",
+           config_.weights.size(), corpora);
+  }
+}
+
+bool Recipe::overrides(std::string_view key) const {
+  return std::ranges::count(std::span(settings_).subspan(from_file_), key, &Setting::key) > 0;
+}
+
+Config Recipe::settled_for(const std::vector<fs::path>& sources) const {
+  if (!config_.init.empty()) return config_for(interop::open_model(config_.init));
+  Config config = config_;
+  config.default_fbank_for(sources);
+  return config;
+}
+
+Config Recipe::config_for(const interop::SavedModel& saved) const {
+  Config config{.given = config_.given};
+  config.model = saved.config;
+  config.features = saved.front_end;
+  // A model that is only pre-trained gets a head, unless the recipe goes on pre-training it.
+  if (!saved.config.transcribes()) config.model.head = nn::ModelConfig::Head::kCtc;
+  const Config from_saved = config;
+  config = configured(settings_, config);
+  const Settings wanted = settings_of(config);
+  const nn::ModelConfig asked = config.model;
+  const double dither = config.features.dither;
+  config.model = from_saved.model;
+  config.model.dropout = asked.dropout;
+  config.model.masking = asked.masking;
+  if (!saved.config.transcribes()) {
+    config.model.head = asked.head;
+    config.model.transducer = asked.transducer;
+  }
+  config.model.encoder.attention = asked.encoder.attention;
+  config.model.validate();
+  config.features = from_saved.features;
+  config.features.dither = dither;
+  using Change = data::TokenizerConfig::Change;
+  Change change = config.tokenizer.change;
+  if (change == Change::kAuto)
+    change = config.tokenizer.path.empty() ? Change::kKeep : Change::kReplace;
+  if (change != Change::kReplace) config.tokenizer = {.change = config.tokenizer.change};
+  if (const auto overruled = differences(wanted, settings_of(config)); !overruled.empty()) {
+    log::info("model.init overrules the config in {}", join(overruled, "; "));
+  }
+  config.tokenizer.change = change;
+  if (config.model.transcribes() != saved.config.transcribes()) config.model.vocabulary = 0;
+  check_family(config);
+  saved.notes.review(!config.model.transcribes(), config.init_without);
+  return config;
+}
+
+}  // namespace headroom::train

@@ -1,0 +1,125 @@
+#include "train/setup/learner.h"
+
+#include "base/log.h"
+#include "comm/pulse.h"
+#include "device/host.h"
+#include "train/setup/warm_up.h"
+
+namespace headroom::train {
+namespace {
+
+namespace pulse = comm::pulse;
+
+std::unique_ptr<comm::Collectives> connect(const comm::World& world, Device& device,
+                                           bool share_gpu) {
+  pulse::enter(pulse::Phase::kConnecting);
+  auto collectives = comm::open_collectives(world, device, share_gpu);
+  if (world.size() == 1) return collectives;
+  const int64_t wrong = comm::count_wrong_sums(world, *collectives, device);
+  world.together([&] {
+    if (wrong == 0) return;
+    throw Error(ExitStatus::kFault, fmt::format("a test of the collectives gave {} wrong sums. {}",
+                                                wrong, comm::kNetworkHints));
+  });
+  return collectives;
+}
+
+nn::SpeechGraph::Options graph_options(const Config& config, bool from_samples) {
+  nn::SpeechGraph::Options options = config.training_graph();
+  if (from_samples) options.front_end = config.features;
+  return options;
+}
+
+// Collective. What is left once the libraries have taken all that this model makes them take.
+run::DeviceRoom room_after_warm_up(const comm::World& world, const Blueprint& blueprint,
+                                   const Config& config, const comm::Placement& placement) {
+  run::DeviceRoom room;
+  if (placement.device->kind() != DeviceKind::kCuda) return room;
+  world.together([] {});  // Ranks that share a card have all freed what they warmed up with.
+  world.together([&] { room = run::DeviceRoom(placement); });
+  world.together([&] {
+    int64_t bytes = room.free_bytes;
+    if (const int64_t limit = config.memory.device_limit(world.rank(), world.size()); limit > 0)
+      bytes =
+          std::min(bytes, limit - plan::margin_at_start(DeviceKind::kCuda) - room.library_bytes);
+    Device& device = *placement.device;
+    device.warn_of_refusals(false);
+    warm_up_model(blueprint, config, device, config.batch_seconds / world.size(), bytes);
+    device.warn_of_refusals(true);
+  });
+  world.together([&] { room = run::DeviceRoom(placement); });
+  room.library_bytes = std::ranges::max(world.gather(room.library_bytes));
+  return room;
+}
+
+}  // namespace
+
+Blueprint::Blueprint(const Config& config, graph::Platform platform, bool has_waveforms,
+                     int64_t guard_bytes)
+    : model(config.model, config.features.mel_bins,
+            [config](const std::string& name) { return config.is_frozen(name); }),
+      speech(model,
+             graph_options(config, has_waveforms && config.device_makes_features(platform.device))),
+      planner(speech.graph(), platform, {true, config.memory.recompute, guard_bytes}) {
+  config.optimizer.tuning.check(model.parameters);
+}
+
+plan::MemoryPlan Blueprint::plan(const Config& config, const plan::Workload& workload,
+                                 std::vector<plan::RankLimits> ranks, int64_t library_bytes) const {
+  const int groups = config.group_count(static_cast<int>(ranks.size()));
+  return plan::make_plan({model.parameters, speech.input().frame_size(), planner, workload,
+                          config.memory, std::move(ranks), config.batch_seconds, groups,
+                          config.optimizer, library_bytes});
+}
+
+Learner::Learner(const comm::World& ranks, const Config& config, const comm::Placement& placement,
+                 const plan::Workload& workload, int64_t guard_bytes)
+    : world(ranks),
+      blueprint(config, {placement.device->kind(), placement.type}, workload.is_waveforms,
+                guard_bytes),
+      buckets(blueprint.model.parameters.flat_size(), world.size()),
+      collectives(connect(world, *placement.device, placement.shares_gpus)) {
+  Device& device = *placement.device;
+  const graph::ParameterSet& parameters = blueprint.model.parameters;
+  warm_up_collectives(world, *collectives, device, buckets);
+
+  pulse::enter(pulse::Phase::kPreparing);
+  plan::RankLimits limits{};
+  const run::DeviceRoom room = room_after_warm_up(world, blueprint, config, placement);
+  world.together([&] { limits = run::limits_of(world, config.memory, placement, room); });
+  const std::vector<plan::RankLimits> all_limits = world.gather(limits);
+  world.on_leader([&] {
+    plan = blueprint.plan(config, workload, all_limits, room.library_bytes);
+    if (!plan.refusal.empty()) refuse("{}", plan.refusal);
+    log::info("{} parameters, in {} on {} x {}\n{}", parameters.count(), name_of(placement.type),
+              world.size(), device.name(), plan::describe(plan));
+    for (const std::string& warning : plan.warnings) log::warn("{}", warning);
+  });
+  world.broadcast(plan.placement);
+  world.broadcast(plan.prefetch);
+  world.broadcast(plan.checkpoint_copy);
+  world.broadcast(plan.ranks);
+  world.broadcast(plan.demanding);
+  world.broadcast(plan.easy_frames);
+  world.broadcast(plan.loader_threads);
+
+  pulse::enter(pulse::Phase::kAllocating);
+  world.together([&] {
+    try {
+      state = std::make_unique<graph::ModelState>(
+          device, graph::ModelState::Shape(parameters, placement.type, true, buckets.flat_size()));
+      optimizer = std::make_unique<optim::Optimizer>(*state, parameters, buckets, world.rank(),
+                                                     plan.placement, config.optimizer);
+    } catch (const OutOfMemory& error) {
+      if (!error.is_certain()) throw;
+      refuse("{} for the model's state. Lower memory.device to what is really free.", error.what());
+    }
+    frozen = {parameters, placement.type, world.rank(), world.size()};
+    reducer = std::make_unique<optim::GradientReducer>(*state, world, *collectives, buckets,
+                                                       plan.placement.sharded);
+    recovery = std::make_unique<run::Recovery>(device, plan.ranks[world.rank()].arena,
+                                               config.memory.on_oom);
+  });
+}
+
+}  // namespace headroom::train

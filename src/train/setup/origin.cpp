@@ -1,0 +1,75 @@
+#include "train/setup/origin.h"
+
+#include <numeric>
+
+#include "base/checksum.h"
+#include "comm/pulse.h"
+#include "formats/tensor_files.h"
+
+namespace headroom::train {
+namespace {
+
+fs::path name_of_model(const fs::path& path) { return (path / "").parent_path().filename(); }
+
+// Nothing if there is no model to be read there, and `may_be_absent`.
+std::optional<uint64_t> fingerprint_at(const comm::World& world, const fs::path& path,
+                                       bool may_be_absent) {
+  if (path.empty()) return std::nullopt;
+  try {
+    interop::SavedModel model;
+    world.together([&] { model = interop::open_model(path); });
+    return fingerprint_of(world, *model.weights);
+  } catch (const Error& error) {
+    if (error.status() != ExitStatus::kRefused || !may_be_absent) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+uint64_t fingerprint_of(const comm::World& world, const formats::TensorSource& weights) {
+  uint64_t sum = 0;  // A sum is the same however the ranks share the tensors.
+  world.patiently([&] {
+    int turn = 0;
+    for (const auto& [name, shape] : weights.shapes()) {
+      if (turn++ % world.size() != world.rank()) continue;
+      const int64_t size = formats::element_count(shape);
+      uint64_t chain = checksum(name);
+      for (int64_t first = 0; first < size; first += formats::kPieceSize) {
+        const std::vector<float> values =
+            weights.read(name, first, std::min(formats::kPieceSize, size - first));
+        chain = checksum(values.data(), values.size() * sizeof(float), chain);
+        comm::pulse::beat();
+      }
+      sum += chain;
+    }
+  });
+  const std::vector<uint64_t> sums = world.gather(sum);
+  return std::reduce(sums.begin(), sums.end());
+}
+
+fs::path checked_origin(const comm::World& world, const checkpoint::Checkpoint& resumed,
+                        const fs::path& run, const fs::path& init) {
+  fs::path recorded;
+  world.together([&] { recorded = configured<Config>(resumed.config()).init; });
+  // The model may have gone since, or have been left behind when the run was moved. Under another
+  // name, it is more likely a slip.
+  const bool may_be_absent = init.empty() || name_of_model(init) == name_of_model(recorded);
+  const std::optional<uint64_t> offered = fingerprint_at(world, init, may_be_absent);
+  // A checkpoint of release 0.1.0 has only the path.
+  std::optional<uint64_t> expected = resumed.progress().init_fingerprint;
+  if (offered && !expected && init != recorded) expected = fingerprint_at(world, recorded, true);
+  world.together([&] {
+    if (!offered || (!recorded.empty() && (!expected || offered == expected))) return;
+    refuse(
+        "{0}: this run began from {1}, and model.init={2} holds other weights. "
+        "To train those, give --out a new folder. "
+        "To go on with this run: headroom train {3} model.init= --out {0}",
+        run.string(),
+        recorded.empty() ? "random weights" : "the weights that were in " + recorded.string(),
+        init.string(), (run / "config.yaml").string());
+  });
+  return offered && expected ? init : recorded;
+}
+
+}  // namespace headroom::train

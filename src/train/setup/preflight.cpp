@@ -1,0 +1,213 @@
+#include "train/setup/preflight.h"
+
+#include "base/printable.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "base/units.h"
+#include "data/text/characters.h"
+#include "train/records/validator.h"
+#include "train/setup/shared_clips.h"
+
+namespace headroom::train {
+namespace {
+
+using Run = Preflight::Run;
+
+std::string some_ids(const Listing& listing, const std::vector<int64_t>& indices) {
+  constexpr size_t kListed = 5;
+  std::vector<std::string> ids;
+  for (size_t i = 0; i < std::min(indices.size(), kListed); ++i)
+    ids.push_back(printable(listing.id(indices[i])));
+  return join(ids, ", ") + (indices.size() > kListed ? " and more" : "");
+}
+
+void find_length(const Run& run, Preflight& found) {
+  const Config& config = run.config;
+  found.steps = config.steps;
+  if (run.training == nullptr) {
+    if (found.steps > 0) found.length = fmt::format("The run takes {} steps.", found.steps);
+    return;
+  }
+  const Listing& corpus = *run.training;
+  const data::Sampler sampler(
+      corpus.size(), [&](int64_t index) { return corpus.length(index); }, config.batch_seconds,
+      config.seed, corpus.mix());
+  if (found.steps == 0 && config.epochs == 0) return;
+  if (found.steps == 0) found.steps = sampler.steps_for_epochs(config.epochs);
+  found.length = fmt::format(
+      "The run takes {} steps of {:g} s, which is {:.3g} passes over {} utterances ({} of audio).",
+      found.steps, config.batch_seconds, sampler.epoch_at(found.steps), corpus.size(),
+      format_duration(corpus.total_seconds()));
+}
+
+void check_schedule(const Run& run, Preflight& found) {
+  if (found.steps == 0) return;
+  const optim::Schedule& schedule = run.config.schedule;
+  if (schedule.warmup_steps >= found.steps) {
+    found.warnings.push_back(fmt::format(
+        "The warm-up takes {} steps, but the run has only {}, so the learning rate never reaches "
+        "its peak. Lower schedule.warmup_steps or batch.seconds, or train for longer.",
+        schedule.warmup_steps, found.steps));
+  }
+  const auto check_ramp = [&](std::string_view key, bool is_used, int64_t steps) {
+    if (!is_used || steps < found.steps) return;
+    found.warnings.push_back(
+        fmt::format("{} is {}, but the run has only {} steps, so that loss never gets its full "
+                    "weight. Lower it.",
+                    key, steps, found.steps));
+  };
+  const nn::LossConfig& loss = run.config.loss;
+  check_ramp("loss.pruning.warmup_steps", loss.pruning.range > 0 && run.config.model.is_stateless(),
+             loss.pruning.warmup_steps);
+  check_ramp("loss.consistency.warmup_steps", loss.consistency.weight > 0,
+             loss.consistency.warmup_steps);
+  const optim::AverageConfig& average = run.config.optimizer.average;
+  const int64_t last_sample = found.steps - found.steps % average.every_steps;
+  if (average.is_on() && (last_sample == 0 || !average.is_due(last_sample, found.steps))) {
+    found.warnings.push_back(fmt::format(
+        "None of the run's {} steps joins the average of the weights. Lower average.start or "
+        "average.every_steps.",
+        found.steps));
+  }
+  for (const std::string& rule : run.config.optimizer.tuning.held_throughout(found.steps)) {
+    found.warnings.push_back(fmt::format(
+        "train.freeze_until has `{}`, but the run has only {} steps, so those tensors never learn. "
+        "Give an earlier step, or move them to train.freeze, which also saves memory and time.",
+        rule, found.steps));
+  }
+}
+
+void check_ranks(const Run& run, Preflight& found) {
+  const auto ranks = static_cast<double>(run.plan.ranks.size());
+  const double mean = run.training->total_seconds() / static_cast<double>(run.training->size());
+  const double in_step = std::max(1.0, std::round(run.config.batch_seconds / mean));
+  if (in_step >= ranks) return;
+  found.warnings.push_back(fmt::format(
+      "A step has about {} utterances, so {} of the {} ranks will be idle. Start at most {} ranks, "
+      "or raise batch.seconds to {} or more.",
+      in_step, ranks - in_step, ranks, in_step, std::ceil(ranks * mean)));
+}
+
+// If the tokenizer is yet to be learned, this is a lower bound: a token for each character or word.
+std::vector<int32_t> tokens_of(const Run& run, std::string_view text) {
+  if (run.tokenizer != nullptr) return run.tokenizer->encode(text);
+  const std::vector<char32_t> characters = code_points(text);
+  if (run.config.tokenizer.kind == data::TokenizerConfig::Kind::kCharacter)
+    return {characters.begin(), characters.end()};
+  std::vector<int32_t> words(std::ranges::count(characters, U' ') + 1);
+  std::iota(words.begin(), words.end(), 0);
+  return words;
+}
+
+std::vector<int64_t> find_unalignable(const Run& run) {
+  // To tokenize millions of transcripts would take minutes. The first ones show how many frames a
+  // byte of text needs at worst, and later ones that fit even at that rate are not tokenized.
+  constexpr int64_t kAlwaysTokenized = 50'000;
+  constexpr size_t kLongText = 32;
+  double most_frames_for_byte = 0;
+  std::vector<int64_t> unalignable;
+  run.training->scan([&](int64_t index, int frames, std::string_view text) {
+    const auto bytes = static_cast<double>(text.size());
+    const bool is_long = text.size() >= kLongText;
+    if (index >= kAlwaysTokenized && is_long && most_frames_for_byte > 0 &&
+        bytes * most_frames_for_byte <= frames)
+      return;
+    comm::pulse::beat();
+    const int64_t needed = run.config.model.least_frames(tokens_of(run, text));
+    if (is_long)
+      most_frames_for_byte = std::max(most_frames_for_byte, static_cast<double>(needed) / bytes);
+    if (needed > frames) unalignable.push_back(index);
+  });
+  return unalignable;
+}
+
+void check_transcripts(const Run& run, Preflight& found) {
+  bool any = !run.config.model.transcribes();
+  if (!any) run.training->scan([&](int64_t, int, std::string_view text) { any |= !text.empty(); });
+  if (!any) found.refusal = "every transcript is empty. Check that data.train has them.";
+}
+
+void check_alignments(const Run& run, Preflight& found) {
+  const nn::ModelConfig& model = run.config.model;
+  const std::vector<int32_t> two_tokens = {0, 1};
+  if (!model.transcribes() || model.least_frames(two_tokens) == model.least_frames({})) return;
+  const std::vector<int64_t> unalignable = find_unalignable(run);
+  if (unalignable.empty()) return;
+  const std::string problem = fmt::format(
+      "{} of {} transcripts have more tokens than the model has frames for their audio, and cannot "
+      "be aligned: {}.",
+      unalignable.size(), run.training->size(), some_ids(*run.training, unalignable));
+  if (model.has_ctc() && model.has_transducer()) {
+    found.warnings.push_back(problem + " The CTC head will not learn from them.");
+    return;
+  }
+  std::vector<int64_t> lost;
+  std::ranges::set_union(unalignable, run.plan.oversize, std::back_inserter(lost));
+  const double share = plan::share_of_audio(run.workload, lost);
+  const std::string_view remedy =
+      "Check that they belong to their audio. If they do, use a tokenizer with longer pieces, a "
+      "model that subsamples less, or a transducer";
+  if (share <= run.config.memory.max_skipped) {
+    found.warnings.push_back(fmt::format("{} They will be skipped. {}.", problem, remedy));
+  } else {
+    found.refusal = fmt::format(
+        "{} The run would skip {:.1f}% of its audio, and stop on its way, since memory.max_skipped "
+        "is {}. {}. To go without them, set memory.max_skipped={:.2f}.",
+        problem, 100 * share, run.config.memory.max_skipped, remedy,
+        std::min(1.0, 1.5 * share + 0.01));
+  }
+}
+
+void check_validation_fits(const Run& run, Preflight& found) {
+  const Listing& corpus = *run.validation;
+  const std::unique_ptr<data::Tokenizer> stand_in = data::character_tokenizer({});
+  const infer::Evaluator::Network network(
+      run.blueprint.model, run.tokenizer != nullptr ? *run.tokenizer : *stand_in,
+      validation_options(run.config, corpus.size(), corpus.total_seconds()));
+  const plan::Planner planner(network.speech.graph(), run.blueprint.planner.platform(),
+                              {.backward = false});
+  const plan::Workload workload{
+      .frames_per_second = run.workload.frames_per_second,
+      .scan = [&](const plan::Workload::Visit& visit) { corpus.scan(visit); },
+      .count_tokens = run.workload.count_tokens};
+  // Any rank may be given any of them.
+  int64_t budget = INT64_MAX;
+  for (const plan::RankPlan& rank : run.plan.ranks) budget = std::min(budget, rank.arena.limit);
+  const plan::Sieve sieve(workload, plan::Survey(workload), planner, budget);
+  if (sieve.too_large.empty()) return;
+  found.warnings.push_back(fmt::format(
+      "{} of {} validation utterances do not fit in memory, so all their words will count as "
+      "errors: {}. Cut them shorter, or give the ranks more memory.",
+      sieve.too_large.size(), corpus.size(), some_ids(corpus, sieve.too_large)));
+}
+
+void check_overlap(const Run& run, Preflight& found) {
+  const SharedClips clips(*run.training, *run.validation);
+  if (!clips.is_complete) {
+    found.note =
+        "Validation audio was sought only among training utterances with the same length and "
+        "transcript. `headroom stats TRAIN VALID` reads all, and lists repeated audio.";
+  }
+  const std::vector<int64_t>& shared = clips.indices;
+  if (shared.empty()) return;
+  found.warnings.push_back(fmt::format(
+      "{} of {} validation utterances have the same audio as a training utterance, so validation "
+      "will look better than the model is: {}. Take them out of data.train.",
+      shared.size(), run.validation->size(), some_ids(*run.validation, shared)));
+}
+
+}  // namespace
+
+Preflight::Preflight(const Run& run) {
+  find_length(run, *this);
+  check_schedule(run, *this);
+  if (run.training != nullptr) check_ranks(run, *this);
+  if (!run.plan.refusal.empty()) return;
+  if (run.validation != nullptr) check_validation_fits(run, *this);
+  if (run.is_resumed || run.training == nullptr) return;
+  check_transcripts(run, *this);
+  check_alignments(run, *this);
+  if (run.validation != nullptr) check_overlap(run, *this);
+}
+
+}  // namespace headroom::train

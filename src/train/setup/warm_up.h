@@ -1,0 +1,18 @@
+#pragma once
+
+#include "train/setup/learner.h"
+
+// A GPU's libraries take memory for their code and buffers when they are first used. All this comes
+// before the free memory is measured, so that the plan counts it.
+namespace headroom::train {
+
+// Collective.
+void warm_up_collectives(const comm::World& world, comm::Collectives& collectives, Device& device,
+                         const optim::Buckets& buckets);
+
+// Runs micro-batches of silence, from about `seconds` of audio down to the shortest, since cuBLASLt
+// has other kernels for other sizes. It stays within `bytes`, and frees all that it takes.
+void warm_up_model(const Blueprint& blueprint, const Config& config, Device& device, double seconds,
+                   int64_t bytes);
+
+}  // namespace headroom::train
