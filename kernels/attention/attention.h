@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/attention/attention_context.h"
+#include "kernels/attention/mask.h"
 #include "kernels/types.h"
 
 // The steps between the matrix products of attention, with or without relative positions.
@@ -16,7 +16,7 @@ struct AttentionTile {
   int length;  // Padded.
   int first_query, queries;
   int first_key, keys;
-  AttentionContext context;  // The rows of its global frames are left zero.
+  AttentionMask context;  // The rows of its global frames are left zero.
 
   // For a part, such as the values, whose heads are of another width.
   AttentionTile with_head_width(int width) const {

@@ -22,13 +22,13 @@ struct StridedTeam {
 
   template <class Body>
   HEADROOM_DEVICE void for_each(int count, const Body& body) const {
-    deal(count, body, [](const auto& call) { call(); });
+    share_out(count, body, [](const auto& call) { call(); });
   }
 
   template <class Term>
   HEADROOM_DEVICE auto sum(int count, const Term& term) const {
     decltype(term(0)) total = 0;
-    deal(count, term, [&](const auto& call) { total += call(); });
+    share_out(count, term, [&](const auto& call) { total += call(); });
     for (int mask = lanes.count() / 2; mask > 0; mask /= 2) total += lanes.exchange(total, mask);
     return total;
   }
@@ -36,7 +36,7 @@ struct StridedTeam {
   template <class Term>
   HEADROOM_DEVICE auto max(int count, const Term& term) const {
     decltype(term(0)) best = kImpossible;
-    deal(count, term, [&](const auto& call) { best = larger(best, call()); });
+    share_out(count, term, [&](const auto& call) { best = larger(best, call()); });
     for (int mask = lanes.count() / 2; mask > 0; mask /= 2) {
       best = larger(best, lanes.exchange(best, mask));
     }
@@ -78,7 +78,7 @@ struct StridedTeam {
 
  private:
   template <class Function, class Use>
-  HEADROOM_DEVICE void deal(int count, const Function& function, const Use& use) const {
+  HEADROOM_DEVICE void share_out(int count, const Function& function, const Use& use) const {
     constexpr int kPack = zipped::CommonPack<Function>::kValue;
     for (int first = lanes.index() * kPack; first < count; first += lanes.count() * kPack)
       zipped::visit_pack<kPack>(function, first, count, [&](int, const auto& call) { use(call); });

@@ -29,7 +29,7 @@ struct LossShape {
 // The joint network and the loss, forward and backward, with random weights and every cell.
 Measurement time_loss(const comm::PlacementConfig& config, const LossShape& shape, int repeats);
 
-struct Reading {
+struct LoaderSpeed {
   int64_t utterances;
   double open_seconds;  // Until the first batch can be drawn.
   double audio_seconds_per_second;
@@ -37,7 +37,7 @@ struct Reading {
 };
 
 // Opens the config's stores, and loads `steps` shuffled batches on one thread.
-Reading time_reading(const train::Config& config, int steps);
+LoaderSpeed time_reading(const train::Config& config, int steps);
 
 struct Transfers {
   struct Row {

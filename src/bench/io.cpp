@@ -7,13 +7,13 @@
 
 namespace headroom::bench {
 
-Reading time_reading(const train::Config& config, int steps) {
+LoaderSpeed time_reading(const train::Config& config, int steps) {
   if (config.train_data.empty()) refuse("data.train is not set. Add data.train=STORE.");
   const Stopwatch opening;
   const train::TrainingData opened(config, config.train_data, config.augmentation.noise_data);
   const data::Corpus& corpus = *opened.speech;
   data::Sampler sampler(corpus, config.batch_seconds, config.seed, config.weights);
-  Reading reading{corpus.size(), opening.seconds()};
+  LoaderSpeed speed{corpus.size(), opening.seconds()};
 
   const auto tokenizer = config.init.empty() ? data::train_tokenizer(config.tokenizer, corpus)
                                              : interop::open_model(config.init).tokenizer;
@@ -34,9 +34,9 @@ Reading time_reading(const train::Config& config, int steps) {
   for (int step = 0; step < steps; ++step) {
     for (const data::Utterance& utterance : loader.next().utterances) seconds += utterance.seconds;
   }
-  reading.audio_seconds_per_second = seconds / loading.seconds();
-  reading.peak_resident_bytes = host::peak_resident_bytes();
-  return reading;
+  speed.audio_seconds_per_second = seconds / loading.seconds();
+  speed.peak_resident_bytes = host::peak_resident_bytes();
+  return speed;
 }
 
 }  // namespace headroom::bench

@@ -117,17 +117,17 @@ class Ledger {
 void book_step(const train::Learner& learner, const data::Batch& batch, int step, Ledger& ledger) {
   const graph::ModelState::Shape& shape = learner.state->shape();
   ledger.start();
-  const plan::Packing packing =
-      plan::pack(learner.blueprint.planner, plan::groups_of(batch), learner.plan.ranks[0].arena);
+  const plan::Packing packing = plan::pack(learner.training_graph.planner, plan::groups_of(batch),
+                                           learner.plan.ranks[0].arena);
   ledger.book("planning", 0);
   learner.state->clear_gradients();
   ledger.book("clearing of gradients", shape.gradient_bytes());
   for (const auto& [micro_batch, layout] : packing.batches) {
     graph::Execution execution(*learner.state, layout, learner.recovery->arena());
-    learner.blueprint.speech.feed(execution, micro_batch, step);
+    learner.training_graph.speech.feed(execution, micro_batch, step);
     ledger.book("staging of inputs", 0);
     execution.run(RandomKey{}.derive(step), [&, &own = layout](int index) {
-      comm::pulse::beat();
+      comm::heartbeat::beat();
       ledger.book(name_of(own.program(), index), bytes_moved(own, index));
     });
   }

@@ -6,7 +6,7 @@
 #include "base/stopwatch.h"
 #include "bench/benchmarks.h"
 #include "optim/buckets.h"
-#include "plan/dealing.h"
+#include "plan/assignment.h"
 
 namespace headroom::bench {
 namespace {
@@ -29,8 +29,8 @@ std::vector<double> read_speech_durations() {
   return durations;
 }
 
-void deal_steps(const std::vector<double>& durations, const train::Config& config,
-                ProjectedPoint& point) {
+void assign_steps(const std::vector<double>& durations, const train::Config& config,
+                  ProjectedPoint& point) {
   const auto length_of = [&](int64_t index) {
     const double seconds = durations[index];
     const int64_t frames =
@@ -44,14 +44,14 @@ void deal_steps(const std::vector<double>& durations, const train::Config& confi
   const plan::MemoryPlan plan{.ranks = std::vector<plan::RankPlan>(point.ranks)};
   const int groups = scaled.group_count(point.ranks);
 
-  std::vector<double> drawing, dealing;
+  std::vector<double> drawing, assigning;
   for (int step = 1; step <= kDealtSteps; ++step) {
     const Stopwatch since_drawing;
     const std::vector<data::Draw> draws = sampler.step(step);
     drawing.push_back(1000 * since_drawing.seconds());
-    const Stopwatch since_dealing;
+    const Stopwatch since_assigning;
     plan::share_of(draws, groups, plan, 0);
-    dealing.push_back(1000 * since_dealing.seconds());
+    assigning.push_back(1000 * since_assigning.seconds());
 
     const std::vector<int64_t> frames = plan::frames_by_rank(draws, groups, plan);
     point.imbalance += static_cast<double>(*std::max_element(frames.begin(), frames.end())) *
@@ -59,7 +59,7 @@ void deal_steps(const std::vector<double>& durations, const train::Config& confi
                        static_cast<double>(std::reduce(frames.begin(), frames.end())) / kDealtSteps;
   }
   point.drawing_milliseconds = median(drawing);
-  point.dealing_milliseconds = median(dealing);
+  point.assignment_milliseconds = median(assigning);
 }
 
 // What the last backward pass does not hide. A reduction is a scatter and a gather, each of which
@@ -94,14 +94,14 @@ std::vector<ProjectedPoint> project(const Scaling& measured, const train::Config
   std::vector<ProjectedPoint> points;
   for (const int ranks : doublings(most_ranks)) {
     ProjectedPoint& point = points.emplace_back(ProjectedPoint{.ranks = ranks});
-    deal_steps(durations, config, point);
+    assign_steps(durations, config, point);
     train::StepTimes& times = point.times;
     times.compute = alone.times.compute;
     times.communication = exposed_seconds(measured, links, ranks, sharded);
     times.waiting = times.compute * (point.imbalance - 1);
-    // A loader thread deals the next step while this one runs.
-    const double dealing = (point.drawing_milliseconds + point.dealing_milliseconds) / 1000;
-    times.loading = std::max(alone.times.loading, dealing - times.compute);
+    // A loader thread assigns the next step while this one runs.
+    const double assigning = (point.drawing_milliseconds + point.assignment_milliseconds) / 1000;
+    times.loading = std::max(alone.times.loading, assigning - times.compute);
     point.step_seconds = times.compute + times.communication + times.loading + times.waiting;
     point.efficiency = points.front().step_seconds / point.step_seconds;
     point.audio_seconds_per_second = ranks * point.efficiency * alone.audio_seconds_per_second;

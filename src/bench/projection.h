@@ -19,9 +19,9 @@ struct ProjectedPoint {
   int ranks;
   double audio_seconds_per_second, efficiency, step_seconds;
   train::StepTimes times;
-  double imbalance;             // The costliest rank's frames over the mean.
-  double dealing_milliseconds;  // Measured: cutting a step into groups, and dealing them.
-  double drawing_milliseconds;  // Measured: drawing its utterances.
+  double imbalance;                // The costliest rank's frames over the mean.
+  double assignment_milliseconds;  // Measured: cutting a step into groups, and assigning them.
+  double drawing_milliseconds;     // Measured: drawing its utterances.
 };
 
 // Weak scaling up to `most_ranks`, from one rank's measured step and the real sampler and dealer.

@@ -84,7 +84,7 @@ Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
     if (base.memory.device.size() > 1 || base.memory.host.size() > 1)
       refuse("scaling compares equal ranks. Give memory.device and memory.host one size each.");
   });
-  comm::pulse::enter(comm::pulse::Phase::kPreparing);
+  comm::heartbeat::enter(comm::heartbeat::Phase::kPreparing);
   const comm::Watchdog watchdog(world.rank(), base.cluster.timeout_seconds);
   const comm::Placement placement = comm::place(world, base.placement);
   Scaling scaling{placement.device->name(), placement.type, 0, placement.threads};
@@ -120,7 +120,7 @@ Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
       config.groups *= point.weak ? point.ranks : 1;
       world.on_first(point.ranks, [&](const comm::World& part) {
         TimedSteps run(part, config, placement, inputs);
-        scaling.parameters = run.learner().blueprint.model.parameters.count();
+        scaling.parameters = run.learner().training_graph.model.parameters.count();
         rounds[i].push_back(time_round(run, point, options.steps));
       });
     }

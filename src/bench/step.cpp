@@ -11,7 +11,7 @@ double time_planning(const train::Learner& learner, const data::Batch& batch) {
   if (batch.utterances.empty()) return 0;
   const graph::BatchShape shape = plan::batch_of(plan::groups_of(batch)).shape();
   const Stopwatch stopwatch;
-  learner.blueprint.planner.fastest(shape);
+  learner.training_graph.planner.fastest(shape);
   return stopwatch.seconds();
 }
 

@@ -1,7 +1,7 @@
 #include "checkpoint/checkpoint.h"
 
 #include "checkpoint/format.h"
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 
 namespace headroom::checkpoint {
 namespace {
@@ -56,10 +56,10 @@ Checkpoint::Checkpoint(fs::path folder, Weights weights)
       const std::string& name = entry.first;
       const size_t at = name.rfind('@');
       const Stored stored{files_.size() - 1, name};
-      if (!pieces_[name.substr(0, at)]
+      if (!chunks_[name.substr(0, at)]
                .emplace(leading_integer(name.c_str() + at + 1), stored)
                .second)
-        refuse_damaged(file.path(), "it repeats another rank's pieces");
+        refuse_damaged(file.path(), "it repeats another rank's chunks");
     }
   }
 }
@@ -67,45 +67,45 @@ Checkpoint::Checkpoint(fs::path folder, Weights weights)
 Settings Checkpoint::config() const { return read_settings(folder_ / format::kConfigFile); }
 
 void Checkpoint::verify(int share, int shares) const {
-  // Runs of pieces, so that a rank reads few files, each in order.
+  // Runs of chunks, so that a rank reads few files, each in order.
   int64_t total = 0;
   for (const formats::SafetensorsReader& file : files_) total += std::ssize(file.entries());
   int64_t index = 0;
   for (size_t file = 0; file < files_.size(); ++file) {
     for (const auto& entry : files_[file].entries()) {
-      if (index++ * shares / total == share) read_piece({file, entry.first});
+      if (index++ * shares / total == share) read_chunk({file, entry.first});
     }
   }
 }
 
-std::vector<float> Checkpoint::read_piece(const Stored& stored) const {
+std::vector<float> Checkpoint::read_chunk(const Stored& stored) const {
   const formats::SafetensorsReader& file = files_[stored.file];
-  std::vector<float> piece = file.read(stored.entry);
+  std::vector<float> chunk = file.read(stored.entry);
   const auto expected = file.metadata().find(stored.entry);
-  if (expected == file.metadata().end() || expected->second != format::checksum_text<float>(piece))
+  if (expected == file.metadata().end() || expected->second != format::checksum_text<float>(chunk))
     refuse_damaged(file.path(), fmt::format("the checksum of {} is wrong", stored.entry));
-  comm::pulse::beat();
-  return piece;
+  comm::heartbeat::beat();
+  return chunk;
 }
 
 std::vector<float> Checkpoint::read(const std::string& name, int64_t first, int64_t count) const {
   // Frozen tensors have no average.
   const bool has_average =
-      averaged_steps() > 0 && pieces_.contains(fmt::format("{}/{}", format::kAverage, name));
+      averaged_steps() > 0 && chunks_.contains(fmt::format("{}/{}", format::kAverage, name));
   return read_slot(has_average ? format::kAverage : format::kWeights, name, first, count);
 }
 
 std::vector<float> Checkpoint::read_slot(const std::string& slot, const std::string& name,
                                          int64_t first, int64_t count) const {
   std::vector<float> values;
-  if (const auto pieces = pieces_.find(slot + "/" + name); pieces != pieces_.end()) {
-    for (const auto& [start, stored] : pieces->second) {
+  if (const auto chunks = chunks_.find(slot + "/" + name); chunks != chunks_.end()) {
+    for (const auto& [start, stored] : chunks->second) {
       const optim::Span part =
           optim::Span{start, files_[stored.file].entry(stored.entry).size}.overlap({first, count});
       if (part.count == 0) continue;
-      const std::vector<float> piece = read_piece(stored);
-      values.insert(values.end(), piece.begin() + part.first - start,
-                    piece.begin() + part.end() - start);
+      const std::vector<float> chunk = read_chunk(stored);
+      values.insert(values.end(), chunk.begin() + part.first - start,
+                    chunk.begin() + part.end() - start);
     }
   }
   if (std::ssize(values) != count)
@@ -123,19 +123,19 @@ void Checkpoint::load_optimizer(const graph::ParameterSet& parameters,
     state.device().write<float>(whole.address, wide(state.type()),
                                 read_slot(whole.slot, whole.name, 0, whole.count));
   }
-  for (const Piece& piece : pieces_of(parameters.parameters(), optimizer.owned())) {
+  for (const TensorChunk& chunk : chunks_of(parameters.parameters(), optimizer.owned())) {
     for (const auto& [slot, name] : format::kSlots) {
       if (slot == format::Slot::kMaster || !format::is_saved(optimizer, slot)) continue;
-      state.device().write<float>(optimizer.address(slot, piece.flat_offset()), wide(state.type()),
-                                  read_slot(name, piece.tensor.name, piece.first, piece.count));
+      state.device().write<float>(optimizer.address(slot, chunk.flat_offset()), wide(state.type()),
+                                  read_slot(name, chunk.tensor.name, chunk.first, chunk.count));
     }
   }
   if (optimizer.averaged == 0) return;
-  for (const Piece& piece :
-       pieces_of(parameters.statistics(), {{0, parameters.statistics_size()}})) {
+  for (const TensorChunk& chunk :
+       chunks_of(parameters.statistics(), {{0, parameters.statistics_size()}})) {
     state.device().write<float>(
-        optimizer.average_statistics(piece.flat_offset()), wide(state.type()),
-        read_slot(format::kAverage, piece.tensor.name, piece.first, piece.count));
+        optimizer.average_statistics(chunk.flat_offset()), wide(state.type()),
+        read_slot(format::kAverage, chunk.tensor.name, chunk.first, chunk.count));
   }
 }
 

@@ -50,7 +50,7 @@ class Checkpoint final : public formats::TensorSource {
   std::map<std::string, formats::Dimensions> shapes() const override { return shapes_; }
   std::vector<float> read(const std::string& name, int64_t first, int64_t count) const override;
 
-  // Checks one of so many shares of the pieces against their checksums.
+  // Checks one of so many shares of the chunks against their checksums.
   void verify(int share, int shares) const;
 
   // Sets the optimizer's moments, its count of updates and the loss scale.
@@ -62,7 +62,7 @@ class Checkpoint final : public formats::TensorSource {
     size_t file;
     std::string entry;
   };
-  std::vector<float> read_piece(const Stored& stored) const;
+  std::vector<float> read_chunk(const Stored& stored) const;
   std::vector<float> read_slot(const std::string& slot, const std::string& name, int64_t first,
                                int64_t count) const;
 
@@ -75,7 +75,7 @@ class Checkpoint final : public formats::TensorSource {
   std::map<std::string, formats::Dimensions> shapes_;
   std::vector<formats::SafetensorsReader> files_;
   std::map<std::string, std::map<int64_t, Stored>>
-      pieces_;  // By slot and name, then first element.
+      chunks_;  // By slot and name, then first element.
 };
 
 }  // namespace headroom::checkpoint

@@ -10,47 +10,47 @@ namespace headroom::checkpoint {
 namespace {
 
 using graph::NamedTensor;
-using Values = std::function<std::vector<float>(const Piece&)>;
+using Values = std::function<std::vector<float>(const TensorChunk&)>;
 
 void fill(const graph::ParameterSet& parameters, graph::ModelState& state,
           optim::Optimizer* optimizer, FrozenShare* frozen, const Values& values_of) {
   Device& device = state.device();
   const DType type = state.type();
-  for (const Piece& piece : pieces_of(
+  for (const TensorChunk& chunk : chunks_of(
            parameters.parameters(),
            {{-parameters.frozen_size(), parameters.frozen_size() + parameters.flat_size()}})) {
-    const std::vector<float> values = values_of(piece);
-    device.write<float>(state.weights(piece.flat_offset()), type, values);
+    const std::vector<float> values = values_of(chunk);
+    device.write<float>(state.weights(chunk.flat_offset()), type, values);
     if (frozen != nullptr && !frozen->values.empty()) {
-      const optim::Span part = frozen->span.overlap({piece.flat_offset(), piece.count});
+      const optim::Span part = frozen->span.overlap({chunk.flat_offset(), chunk.count});
       for (int64_t i = part.first; i < part.end(); ++i)
-        frozen->values[i - frozen->span.first] = values[i - piece.flat_offset()];
+        frozen->values[i - frozen->span.first] = values[i - chunk.flat_offset()];
     }
     if (optimizer == nullptr || !is_narrow(type)) continue;
     for (const optim::Span& owned : optimizer->owned()) {
-      const optim::Span part = owned.overlap({piece.flat_offset(), piece.count});
+      const optim::Span part = owned.overlap({chunk.flat_offset(), chunk.count});
       if (part.count == 0) continue;
       device.write<float>(optimizer->address(optim::Optimizer::Slot::kMaster, part.first),
                           wide(type),
-                          std::span(values).subspan(part.first - piece.flat_offset(), part.count));
+                          std::span(values).subspan(part.first - chunk.flat_offset(), part.count));
     }
   }
-  for (const Piece& piece :
-       pieces_of(parameters.statistics(), {{0, parameters.statistics_size()}})) {
-    device.write<float>(state.statistics(piece.flat_offset()), wide(type), values_of(piece));
+  for (const TensorChunk& chunk :
+       chunks_of(parameters.statistics(), {{0, parameters.statistics_size()}})) {
+    device.write<float>(state.statistics(chunk.flat_offset()), wide(type), values_of(chunk));
   }
 }
 
-void require_fp16_range(const formats::TensorSource& source, const Piece& piece,
+void require_fp16_range(const formats::TensorSource& source, const TensorChunk& chunk,
                         std::span<const float> values, const graph::ParameterSet& parameters) {
   const auto beyond = std::ranges::find_if(
       values, [](float value) { return std::abs(value) > kernels::Fp16::kLargest; });
   // Running statistics stay wide.
   if (beyond == values.end() ||
-      std::ranges::count(parameters.statistics(), piece.tensor.name, &NamedTensor::name) > 0)
+      std::ranges::count(parameters.statistics(), chunk.tensor.name, &NamedTensor::name) > 0)
     return;
   refuse("{}: {} holds {:g}, and fp16 ends at 65504. Set precision=bf16 or fp32.", source.origin(),
-         piece.tensor.name, *beyond);
+         chunk.tensor.name, *beyond);
 }
 
 }  // namespace
@@ -61,28 +61,28 @@ FrozenShare::FrozenShare(const graph::ParameterSet& parameters, DType type, int 
   if (is_narrow(type)) values.resize(count);
 }
 
-std::vector<Piece> pieces_of(const std::vector<NamedTensor>& tensors,
-                             const std::vector<optim::Span>& spans) {
-  std::vector<Piece> pieces;
+std::vector<TensorChunk> chunks_of(const std::vector<NamedTensor>& tensors,
+                                   const std::vector<optim::Span>& spans) {
+  std::vector<TensorChunk> chunks;
   for (const optim::Span& span : spans) {
     for (const NamedTensor& tensor : tensors) {
       const optim::Span part = span.overlap({tensor.offset, tensor.size});
-      for (int64_t first = part.first; first < part.end(); first += formats::kPieceSize) {
-        pieces.push_back(
-            {tensor, first - tensor.offset, std::min(formats::kPieceSize, part.end() - first)});
+      for (int64_t first = part.first; first < part.end(); first += formats::kChunkSize) {
+        chunks.push_back(
+            {tensor, first - tensor.offset, std::min(formats::kChunkSize, part.end() - first)});
       }
     }
   }
-  return pieces;
+  return chunks;
 }
 
 uint64_t load_weights(const formats::TensorSource& source, const graph::ParameterSet& parameters,
                       graph::ModelState& state, optim::Optimizer* optimizer, FrozenShare* frozen) {
   require_same_tensors(source, parameters);
   uint64_t sum = 0;
-  fill(parameters, state, optimizer, frozen, [&](const Piece& piece) {
-    std::vector<float> values = source.read(piece.tensor.name, piece.first, piece.count);
-    if (state.type() == DType::kF16) require_fp16_range(source, piece, values, parameters);
+  fill(parameters, state, optimizer, frozen, [&](const TensorChunk& chunk) {
+    std::vector<float> values = source.read(chunk.tensor.name, chunk.first, chunk.count);
+    if (state.type() == DType::kF16) require_fp16_range(source, chunk, values, parameters);
     sum = checksum(values.data(), values.size() * sizeof(float), sum);
     return values;
   });
@@ -92,8 +92,8 @@ uint64_t load_weights(const formats::TensorSource& source, const graph::Paramete
 void initialize_weights(uint64_t seed, const graph::ParameterSet& parameters,
                         graph::ModelState& state, optim::Optimizer* optimizer,
                         FrozenShare* frozen) {
-  fill(parameters, state, optimizer, frozen, [&](const Piece& piece) {
-    return piece.tensor.initial_values(seed, piece.first, piece.count);
+  fill(parameters, state, optimizer, frozen, [&](const TensorChunk& chunk) {
+    return chunk.tensor.initial_values(seed, chunk.first, chunk.count);
   });
 }
 

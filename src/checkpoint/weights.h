@@ -12,7 +12,7 @@
 namespace headroom::checkpoint {
 
 // A part of a tensor.
-struct Piece {
+struct TensorChunk {
   const graph::NamedTensor& tensor;
   int64_t first, count;
 
@@ -20,8 +20,8 @@ struct Piece {
 };
 
 // The parts of `tensors` that lie in `spans` of their flat buffer, in order.
-std::vector<Piece> pieces_of(const std::vector<graph::NamedTensor>& tensors,
-                             const std::vector<optim::Span>& spans);
+std::vector<TensorChunk> chunks_of(const std::vector<graph::NamedTensor>& tensors,
+                                   const std::vector<optim::Span>& spans);
 
 // The frozen weights that one rank saves. A device that works in bf16 or fp16 has them only
 // rounded, so the host keeps their values.

@@ -1,7 +1,7 @@
 #include "checkpoint/writer.h"
 
 #include "checkpoint/format.h"
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 #include "kernels/elements.h"
 
 namespace headroom::checkpoint {
@@ -16,30 +16,30 @@ Writer::Writer(int rank, int ranks, const Contents& contents, Settings config, P
       averaged_(contents.optimizer.averaged),
       loss_scale_(contents.optimizer.loss_scale) {
   if (wide(contents.state.type()) != DType::kF32) throw std::logic_error("checkpoints hold fp32");
-  const auto list = [&](const char* slot, const Piece& piece, Place place) {
+  const auto list = [&](const char* slot, const TensorChunk& chunk, Place place) {
     listing_.push_back(
-        {fmt::format("{}/{}@{}", slot, piece.tensor.name, piece.first), {piece.count}});
+        {fmt::format("{}/{}@{}", slot, chunk.tensor.name, chunk.first), {chunk.count}});
     places_.push_back(place);
   };
   const graph::ParameterSet& set = contents.parameters;
-  for (const Piece& piece : pieces_of(set.parameters(), contents.buckets.slices(rank))) {
+  for (const TensorChunk& chunk : chunks_of(set.parameters(), contents.buckets.slices(rank))) {
     for (const auto& [slot, name] : format::kSlots) {
       if (format::is_saved(contents.optimizer, slot))
-        list(name, piece, {contents.optimizer.address(slot, piece.flat_offset())});
+        list(name, chunk, {contents.optimizer.address(slot, chunk.flat_offset())});
     }
   }
   const FrozenShare& frozen = contents.frozen;
-  for (const Piece& piece : pieces_of(set.parameters(), {frozen.span})) {
-    list(format::kWeights, piece,
+  for (const TensorChunk& chunk : chunks_of(set.parameters(), {frozen.span})) {
+    list(format::kWeights, chunk,
          frozen.values.empty()
-             ? Place{contents.state.weights(piece.flat_offset())}
-             : Place{.host = &frozen.values[piece.flat_offset() - frozen.span.first]});
+             ? Place{contents.state.weights(chunk.flat_offset())}
+             : Place{.host = &frozen.values[chunk.flat_offset() - frozen.span.first]});
   }
   if (rank > 0) return;
-  for (const Piece& piece : pieces_of(set.statistics(), {{0, set.statistics_size()}})) {
-    list(format::kWeights, piece, {contents.state.statistics(piece.flat_offset())});
+  for (const TensorChunk& chunk : chunks_of(set.statistics(), {{0, set.statistics_size()}})) {
+    list(format::kWeights, chunk, {contents.state.statistics(chunk.flat_offset())});
     if (averaged_ > 0)
-      list(format::kAverage, piece, {contents.optimizer.average_statistics(piece.flat_offset())});
+      list(format::kAverage, chunk, {contents.optimizer.average_statistics(chunk.flat_offset())});
   }
   for (const optim::WholeState& whole : contents.optimizer.whole_state()) {
     const graph::NamedTensor named{.name = whole.name};
@@ -83,7 +83,7 @@ void Writer::write_slices(const fs::path& folder) const {
     const std::span<const float> values = values_of(i, buffer);
     metadata[listing_[i].first] = format::checksum_text(values);
     file.append(values);
-    comm::pulse::beat();
+    comm::heartbeat::beat();
   }
   file.finish(metadata);
 }

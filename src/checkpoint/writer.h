@@ -26,7 +26,7 @@ class Writer {
   void write(const fs::path& folder) const;
 
  private:
-  // Where a piece lies: on the device, unless the host has it.
+  // Where a chunk lies: on the device, unless the host has it.
   struct Place {
     Pointer device;
     const float* host = nullptr;

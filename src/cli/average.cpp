@@ -1,7 +1,7 @@
 #include "interop/average.h"
 
 #include "base/log.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "cli/commands.h"
 
 namespace headroom::cli {

@@ -123,7 +123,7 @@ void bench_io(const comm::World& world, const Words& words) {
   if (!arguments.parse(world, words, 0, 1)) return;
   world.on_leader([&] {
     const fs::path file = arguments.config_file();
-    const bench::Reading read =
+    const bench::LoaderSpeed read =
         bench::time_reading(train::Recipe(file, arguments.overrides()).settled(), report.repeats);
     const Json json = {{"utterances", read.utterances},
                        {"open_seconds", read.open_seconds},

@@ -64,13 +64,13 @@ Json add_projection(std::string& table, const bench::Scaling& measured, const tr
     row.update({{"projected", true},
                 {"imbalance", point.imbalance},
                 {"drawing_milliseconds", point.drawing_milliseconds},
-                {"dealing_milliseconds", point.dealing_milliseconds}});
+                {"dealing_milliseconds", point.assignment_milliseconds}});
     json["weak"].push_back(row);
   }
   table += fmt::format(
-      "\nFor {} ranks, a step was drawn in {:.1f} ms and dealt in {:.1f} ms, and the costliest "
+      "\nFor {} ranks, a step was drawn in {:.1f} ms and assigned in {:.1f} ms, and the costliest "
       "rank had {:.2f}% more than the mean.",
-      most_ranks, points.back().drawing_milliseconds, points.back().dealing_milliseconds,
+      most_ranks, points.back().drawing_milliseconds, points.back().assignment_milliseconds,
       100 * (points.back().imbalance - 1));
   return json;
 }

@@ -51,8 +51,8 @@ void evaluate(const Arguments& arguments, bool as_json, int shown) {
   const std::vector<fs::path> sources(operands.begin() + 1, operands.end());
   infer::Inference inference(operands.front(), config, true, selftest::check_at_start);
   const TempFolder scratch;
-  data::SourceOptions reading = config.reading;
-  reading.transcripts = data::SourceOptions::Transcripts::kUsed;
+  data::SourceOptions source_options = config.source_options;
+  source_options.transcripts = data::SourceOptions::Transcripts::kUsed;
   const data::FrontEndConfig& front_end = inference.saved.front_end;
   const std::vector<fs::path> stores =
       run::store_for_each({}, {.sources = sources,
@@ -60,7 +60,7 @@ void evaluate(const Arguments& arguments, bool as_json, int shown) {
                                .front_end = front_end,
                                .on_bad = config.on_bad,
                                .threads = inference.placement.threads,
-                               .reading = reading,
+                               .source_options = source_options,
                                .is_temporary = true});
   const data::Corpus corpus(stores, front_end);
   int64_t skipped = 0;

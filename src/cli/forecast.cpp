@@ -34,10 +34,11 @@ Forecast::Forecast(train::Config config, int ranks, int64_t cpu_limit, bool is_r
       preview(config) {
   chosen = train::choose_fine_tuning(config, preview.training(), preview.validation());
   config.model.vocabulary = preview.vocabulary();
-  blueprint = std::make_unique<train::Blueprint>(config, platform, preview.workload().is_waveforms);
-  plan = blueprint->plan(config, preview.workload(), limits);
-  parameters = blueprint->model.parameters.count();
-  train::Preflight found({config, *blueprint, plan, preview.workload(), preview.training(),
+  training_graph =
+      std::make_unique<train::TrainingGraph>(config, platform, preview.workload().is_waveforms);
+  plan = training_graph->plan(config, preview.workload(), limits);
+  parameters = training_graph->model.parameters.count();
+  train::Preflight found({config, *training_graph, plan, preview.workload(), preview.training(),
                           preview.validation(), preview.tokenizer(), is_resumed});
   steps = found.steps;
   length = std::move(found.length);
@@ -51,7 +52,7 @@ std::map<int64_t, plan::Profile> Forecast::profiles() const {
   for (const plan::RankPlan& rank : plan.ranks) {
     const auto batch = plan.largest_batches.find(rank.limits.device);
     if (batch == plan.largest_batches.end() || by_limit.contains(batch->first)) continue;
-    if (const auto layout = blueprint->planner.fit(batch->second, rank.arena.limit))
+    if (const auto layout = training_graph->planner.fit(batch->second, rank.arena.limit))
       by_limit.emplace(batch->first, *layout);
   }
   return by_limit;

@@ -25,7 +25,7 @@ struct Forecast {
   graph::Platform platform;
   std::vector<plan::RankLimits> limits;
   train::Preview preview;
-  std::unique_ptr<train::Blueprint> blueprint;
+  std::unique_ptr<train::TrainingGraph> training_graph;
   int64_t parameters;
   plan::MemoryPlan plan;  // With the warnings and the refusal of the run's other checks.
   std::vector<train::Choice> chosen;

@@ -34,7 +34,7 @@ ExitStatus prepare(const comm::World& world, const Words& words) {
       refuse("--shard-size is `{}`. Give a size with its unit, up to 4GiB.", shard_size);
     }
   });
-  comm::pulse::enter(comm::pulse::Phase::kPreparing);
+  comm::heartbeat::enter(comm::heartbeat::Phase::kPreparing);
   const comm::Watchdog watchdog(world.rank(), config.cluster.timeout_seconds);
   // Mapping fresh pages for every utterance would take a tenth of the time. Nothing trains in this
   // process afterwards, so it may keep the holes that this leaves in its heap.
@@ -52,7 +52,8 @@ ExitStatus prepare(const comm::World& world, const Words& words) {
               .on_bad = config.on_bad,
               .threads = comm::share_of_cores(world, config.placement),
               .shard_bytes = shard_bytes,
-              .reading = config.model.transcribes() ? config.reading : config.speech_reading()});
+              .source_options = config.model.transcribes() ? config.source_options
+                                                           : config.speech_source_options()});
   if (world.leads()) {
     fmt::print("{}: {} utterances, {:.3f} h, {} of {}; {} skipped\n", store, summary.utterances,
                summary.seconds / 3600, format_bytes(summary.bytes),

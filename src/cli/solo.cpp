@@ -21,7 +21,7 @@ ExitStatus run_solo(const comm::World& world, Run run, Words words) {
   // Alone it holds nobody up, and may well be waiting for a pager.
   if (world.size() == 1 && given.empty()) return run(world, words);
 
-  comm::pulse::enter(comm::pulse::Phase::kPreparing);
+  comm::heartbeat::enter(comm::heartbeat::Phase::kPreparing);
   const comm::Watchdog watchdog(world.rank(), config.timeout_seconds);
   ExitStatus status{};
   world.patiently([&] {

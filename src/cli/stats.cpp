@@ -16,13 +16,13 @@ using data::Statistics;
 
 struct StatsConfig {
   data::OnBad on_bad = data::OnBad::kStop;
-  data::SourceOptions reading;
+  data::SourceOptions source_options;
   fs::path tokenizer, model;
   int threads = 0;
 
   void declare(Schema& schema) {
     data::declare_on_bad(schema, on_bad);
-    reading.declare(schema);
+    source_options.declare(schema);
     schema.add("tokenizer.path", tokenizer, "Count this tokenizer's tokens, not characters");
     schema.add("model.init", model, "Or those of this model's tokenizer");
     schema.add("train.threads", threads, {0, 4096}, "0 takes all the cores");
@@ -199,9 +199,9 @@ ExitStatus stats(const comm::World& world, const Words& words) {
   world.on_leader([&] {
     const auto config = arguments.config<StatsConfig>();
     const auto tokenizer = config.open_tokenizer();
-    const data::Inspection inspection =
-        data::inspect({arguments.operands().begin(), arguments.operands().end()}, config.reading,
-                      tokenizer.get(), comm::share_of_cores({}, {.threads = config.threads}));
+    const data::Inspection inspection = data::inspect(
+        {arguments.operands().begin(), arguments.operands().end()}, config.source_options,
+        tokenizer.get(), comm::share_of_cores({}, {.threads = config.threads}));
     const data::Report& report = inspection.report;
     if (inspection.statistics.total.utterances == 0) report.refuse_bad_entries(false);
     report.log_remarks();

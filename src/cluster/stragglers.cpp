@@ -15,26 +15,27 @@ constexpr int kFewestSteps = 20;
 Stragglers::Stragglers(int ranks, double stretch_seconds)
     : stretch_seconds_(stretch_seconds), tallies_(ranks), reported_(ranks) {}
 
-std::vector<Stragglers::Finding> Stragglers::after_step(std::span<const Pace> paces) {
+std::vector<Stragglers::Finding> Stragglers::after_step(std::span<const RankTiming> timings) {
   std::vector<double> costs;
-  for (const Pace& pace : paces) {
-    if (pace.audio_seconds > 0) costs.push_back(pace.seconds / pace.audio_seconds);
+  for (const RankTiming& timing : timings) {
+    if (timing.audio_seconds > 0) costs.push_back(timing.seconds / timing.audio_seconds);
   }
   if (costs.size() < 2) return {};
   // The lower median, so that one of two ranks can be slow.
   const auto usual = costs.begin() + (std::ssize(costs) - 1) / 2;
   std::nth_element(costs.begin(), usual, costs.end());
-  for (size_t rank = 0; rank < paces.size(); ++rank) {
-    if (paces[rank].audio_seconds <= 0) continue;
-    const double slowdown = paces[rank].seconds / paces[rank].audio_seconds / *usual;
+  for (size_t rank = 0; rank < timings.size(); ++rank) {
+    if (timings[rank].audio_seconds <= 0) continue;
+    const double slowdown = timings[rank].seconds / timings[rank].audio_seconds / *usual;
     Tally& tally = tallies_[rank];
     ++tally.steps;
     tally.slow_steps += slowdown > kSlow ? 1 : 0;
     tally.slowdowns += slowdown;
   }
-  seconds_ += std::max_element(paces.begin(), paces.end(), [](const Pace& a, const Pace& b) {
-                return a.seconds < b.seconds;
-              })->seconds;
+  seconds_ += std::max_element(
+                  timings.begin(), timings.end(),
+                  [](const RankTiming& a, const RankTiming& b) { return a.seconds < b.seconds; })
+                  ->seconds;
   if (++steps_ < kFewestSteps || seconds_ < stretch_seconds_) return {};
 
   std::vector<Finding> findings;

@@ -6,7 +6,7 @@
 namespace headroom::cluster {
 
 // One rank's own work in a step: all the time that it did not spend waiting for the others.
-struct Pace {
+struct RankTiming {
   double seconds = 0;
   double audio_seconds = 0;
 };
@@ -22,7 +22,7 @@ class Stragglers {
     double slowdown;  // Its time over the median rank's.
     int steps;
   };
-  std::vector<Finding> after_step(std::span<const Pace> paces);
+  std::vector<Finding> after_step(std::span<const RankTiming> timings);
 
  private:
   struct Tally {

@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 
 #if HEADROOM_HAS_CUDA
 #include "comm/cuda/nccl_collectives.h"
@@ -70,13 +70,13 @@ class MpiCollectives final : public Collectives {
 
   Pending& next() {
     if (std::ssize(pending_) == kMaxPendingMpi) finish_oldest();
-    pulse::count_collective();
+    heartbeat::count_collective();
     return pending_.emplace_back();
   }
 
   void finish_oldest() {
     Pending& oldest = pending_.front();
-    const pulse::Waiting waiting;
+    const heartbeat::Waiting waiting;
     MPI_Wait(&oldest.request, MPI_STATUS_IGNORE);
     if (oldest.result && !world_.leads()) {
       std::memcpy(oldest.result.plus_bytes(world_.rank() * oldest.result_bytes).address,

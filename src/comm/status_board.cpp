@@ -13,7 +13,7 @@ namespace {
 constexpr const char* kStateFile = "state";
 
 std::string text_of(const Status& status) {
-  const pulse::Reading& now = status.pulse;
+  const heartbeat::Snapshot& now = status.heartbeat;
   return fmt::format("{} {} {} {} {:d} {:.1f} {:.1f} {} ({}) {}", status.serial, now.step,
                      static_cast<int>(now.phase), now.collectives, now.waiting, status.idle_seconds,
                      status.all_idle_seconds, status.host, name_of(now.phase), status.activity);
@@ -31,7 +31,7 @@ StatusBoard::StatusBoard(const World& world, const fs::path& shared, const fs::p
   world.together([&] {
     // A network file system may take a moment to show what another host has made.
     for (const Stopwatch waited; read_note(folder_ / kStateFile, io::Patience::kFull).empty();
-         pulse::beat()) {
+         heartbeat::beat()) {
       if (waited.seconds() > patience_seconds) {
         refuse(
             "{}: this host does not see the folder that rank 0 writes to. Give --out a place on "
@@ -55,10 +55,11 @@ std::optional<Status> StatusBoard::read(int rank) const {
   std::istringstream words(read_note(file_of(rank)));
   Status status;
   int phase = 0;
-  words >> status.serial >> status.pulse.step >> phase >> status.pulse.collectives >>
-      status.pulse.waiting >> status.idle_seconds >> status.all_idle_seconds >> status.host;
-  if (!words || phase < 0 || phase > static_cast<int>(pulse::Phase::kLeaving)) return std::nullopt;
-  status.pulse.phase = static_cast<pulse::Phase>(phase);
+  words >> status.serial >> status.heartbeat.step >> phase >> status.heartbeat.collectives >>
+      status.heartbeat.waiting >> status.idle_seconds >> status.all_idle_seconds >> status.host;
+  if (!words || phase < 0 || phase > static_cast<int>(heartbeat::Phase::kLeaving))
+    return std::nullopt;
+  status.heartbeat.phase = static_cast<heartbeat::Phase>(phase);
   words.ignore(std::numeric_limits<std::streamsize>::max(), ')');
   std::getline(words >> std::ws, status.activity);
   return status;

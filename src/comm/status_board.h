@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 #include "comm/world.h"
 #include "io/files.h"
 
@@ -13,7 +13,7 @@ namespace headroom::comm {
 struct Status {
   int64_t serial = 0;  // Grows with each report, so that no two clocks need agree.
   std::string host;
-  pulse::Reading pulse;
+  heartbeat::Snapshot heartbeat;
   double idle_seconds = 0;
   // Since it, or a rank whose own report it has read, last made progress.
   double all_idle_seconds = 0;

@@ -56,7 +56,7 @@ Watchdog::~Watchdog() {
 void Watchdog::watch_all(StatusBoard board, Record record) {
   if (!clock_) return;
   // Many ranks report less often, to spare the file system.
-  const Inquiry::Timing timing{
+  const StallDiagnosis::Timing timing{
       timeout_, std::min(timeout_ / 10, std::clamp(board.ranks() / 100.0, 1.0, 4.0))};
   {
     const std::lock_guard lock(mutex_);
@@ -80,17 +80,18 @@ void Watchdog::keep_time() {
   const bool computes = used - std::exchange(processor_seconds_, used) > 0.001 + tick_ / 50;
   const int64_t activities = Activity::ended();
   const bool reads = activities != std::exchange(activities_, activities);
-  const pulse::Reading pulse = pulse::read();
+  const heartbeat::Snapshot heartbeat = heartbeat::read();
 
   const std::lock_guard lock(mutex_);
   Status& status = view_.status;
   view_.now += elapsed;
-  if (pulse.beats != status.pulse.beats || depth_ != living_watchdogs ||
-      (pulse.phase == pulse::Phase::kPreparing && !pulse.waiting && (computes || reads))) {
+  if (heartbeat.beats != status.heartbeat.beats || depth_ != living_watchdogs ||
+      (heartbeat.phase == heartbeat::Phase::kPreparing && !heartbeat.waiting &&
+       (computes || reads))) {
     view_.last_beat = view_.now;
   }
-  if (pulse.meetings != status.pulse.meetings) view_.last_meeting = view_.now;
-  status.pulse = pulse;
+  if (heartbeat.meetings != status.heartbeat.meetings) view_.last_meeting = view_.now;
+  status.heartbeat = heartbeat;
   status.idle_seconds = view_.now - view_.last_beat;
   status.all_idle_seconds = std::min(status.idle_seconds, view_.now - view_.last_seen);
   status.activity = Activity::oldest();
@@ -100,7 +101,7 @@ void Watchdog::keep_time() {
   if (view_.last_round) {
     if (view_.now - *view_.last_round >= timeout_) {
       verdict.message += " The run folder's file system does not answer it.";
-    } else if (pulse.waiting) {
+    } else if (heartbeat.waiting) {
       // This deadline needs no file: the board can only put it off, with news of progress.
       const double stalled = std::min(status.idle_seconds, view_.now - view_.last_rumoured);
       if (stalled < timeout_ + kLastGraceSeconds) return;
@@ -125,7 +126,8 @@ std::optional<Status> Watchdog::read_report(const StatusBoard& board, int rank) 
   return report;
 }
 
-void Watchdog::confer(const StatusBoard& board, Inquiry::Timing timing, const Record& record) {
+void Watchdog::confer(const StatusBoard& board, StallDiagnosis::Timing timing,
+                      const Record& record) {
   std::unique_lock lock(mutex_);
   View view = view_;
   lock.unlock();
@@ -134,12 +136,12 @@ void Watchdog::confer(const StatusBoard& board, Inquiry::Timing timing, const Re
   view.status.serial = ++reports_;
   board.post(view.status);
   if (board.is_closed()) leave();
-  if (!inquiry_ || inquiry_meetings_ != view.status.pulse.meetings) {
-    inquiry_meetings_ = view.status.pulse.meetings;
-    inquiry_.emplace(rank_, board.ranks(), timing,
-                     [this, &board](int rank) { return read_report(board, rank); });
+  if (!diagnosis_ || inquiry_meetings_ != view.status.heartbeat.meetings) {
+    inquiry_meetings_ = view.status.heartbeat.meetings;
+    diagnosis_.emplace(rank_, board.ranks(), timing,
+                       [this, &board](int rank) { return read_report(board, rank); });
   }
-  const std::optional<Verdict> verdict = inquiry_->examine(view.status, view.now);
+  const std::optional<Verdict> verdict = diagnosis_->examine(view.status, view.now);
   if (!verdict) return;
   announce(*verdict);
   try {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/ticker.h"
-#include "comm/inquiry.h"
+#include "comm/stall_diagnosis.h"
 
 namespace headroom::comm {
 
@@ -36,7 +36,7 @@ class Watchdog {
   };
 
   void keep_time();
-  void confer(const StatusBoard& board, Inquiry::Timing timing, const Record& record);
+  void confer(const StatusBoard& board, StallDiagnosis::Timing timing, const Record& record);
   std::optional<Status> read_report(const StatusBoard& board, int rank);
 
   int rank_, depth_;
@@ -48,7 +48,7 @@ class Watchdog {
   double processor_seconds_ = 0;
   int64_t activities_ = 0;
 
-  std::optional<Inquiry> inquiry_;
+  std::optional<StallDiagnosis> diagnosis_;
   int64_t inquiry_meetings_ = 0, reports_ = 0;
   std::map<int, int64_t> serials_;  // Of the reports last read, by rank.
 

@@ -27,8 +27,8 @@ constexpr double kNewsLastsSeconds = 2;
 MPI_Comm handle_of(const World& world) { return MPI_Comm_f2c(world.communicator()); }
 
 // The scope of one blocking collective.
-struct Exchange : pulse::Waiting {
-  Exchange() { pulse::count_collective(); }
+struct Exchange : heartbeat::Waiting {
+  Exchange() { heartbeat::count_collective(); }
 };
 
 // MPI's own handler ends the job with the error's number, which may be one of our statuses.
@@ -70,7 +70,7 @@ class Bulletin {
   }
   ~Bulletin() {
     listener_.reset();
-    const pulse::Waiting waiting;
+    const heartbeat::Waiting waiting;
     sleep_until_done(last_, [] {});
   }
   Bulletin(const Bulletin&) = delete;
@@ -87,7 +87,7 @@ class Bulletin {
  private:
   MPI_Request last_ = MPI_REQUEST_NULL;
   Stopwatch since_last_;
-  std::optional<pulse::Listener> listener_;
+  std::optional<heartbeat::Listener> listener_;
 };
 
 }  // namespace
@@ -122,7 +122,7 @@ void World::leave() const {
   if (!uses_mpi_) return;
   // The first rank to exit with an error ends the others, so all must have had their say.
   std::fflush(nullptr);
-  pulse::enter(pulse::Phase::kLeaving);
+  heartbeat::enter(heartbeat::Phase::kLeaving);
   const Watchdog watchdog(rank_, kLeaveSeconds);
   const Exchange exchange;
   MPI_Barrier(MPI_COMM_WORLD);
@@ -152,12 +152,12 @@ void World::on_first(int count, const std::function<void(const World&)>& work) c
   {
     // The ranks at work may all have stopped, so the first sleeper's watchdog needs news of them.
     // It lags a little, since a rank that is only stuck can say more of it.
-    const pulse::Waiting waiting;
+    const heartbeat::Waiting waiting;
     Stopwatch since_news;
     sleep_until_done(arrived, [&] {
       if (rank_ == count && Bulletin::read(handle_of(*this))) since_news = {};
       if (rank_ > count || (rank_ == count && since_news.seconds() < kNewsLastsSeconds))
-        pulse::beat();
+        heartbeat::beat();
     });
   }
   together([&] {
@@ -172,7 +172,7 @@ void World::abort_on_own_error(const std::function<void()>& work) const {
     throw;
   } catch (const std::exception& error) {
     if (size_ == 1) throw;
-    const pulse::Reading now = pulse::read();
+    const heartbeat::Snapshot now = heartbeat::read();
     log::write(log::Level::kError, now.step == 0
                                        ? error.what()
                                        : fmt::format("on {}, at step {}, in {}: {}", host::name(),
@@ -245,7 +245,7 @@ void World::patiently(const std::function<void()>& work) const {
     return result.wait_for(std::chrono::milliseconds(milliseconds)) == std::future_status::ready;
   };
   // An answer is progress only for a rank that waits. One at work must show its own.
-  std::optional<pulse::Waiting> waiting;
+  std::optional<heartbeat::Waiting> waiting;
   for (int all_done = 0; all_done == 0;) {
     all_done = ends_within(100) ? 1 : 0;
     MPI_Request request = MPI_REQUEST_NULL;
@@ -253,7 +253,7 @@ void World::patiently(const std::function<void()>& work) const {
     sleep_until_done(request, [&] {
       if (!waiting && ends_within(0)) waiting.emplace();
     });
-    if (waiting) pulse::beat();
+    if (waiting) heartbeat::beat();
   }
   waiting.reset();
   together([&] { result.get(); });

@@ -21,7 +21,7 @@ class TensorSource {
 };
 
 // The most elements that pass through the host at a time.
-inline constexpr int64_t kPieceSize = 1 << 20;
+inline constexpr int64_t kChunkSize = 1 << 20;
 
 inline int64_t element_count(const Dimensions& shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
@@ -31,8 +31,8 @@ inline int64_t element_count(const Dimensions& shape) {
 template <class Use>
 void for_each_chunk(const Dimensions& shape, const Use& use) {
   const int64_t size = element_count(shape);
-  for (int64_t first = 0; first < size; first += kPieceSize)
-    use(first, std::min(kPieceSize, size - first));
+  for (int64_t first = 0; first < size; first += kChunkSize)
+    use(first, std::min(kChunkSize, size - first));
 }
 
 }  // namespace headroom::formats

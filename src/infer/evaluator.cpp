@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 #include "graph/runtime/inspection.h"
 #include "run/non_finite.h"
 
 namespace headroom::infer {
 namespace {
 
-ops::Found search(const nn::Recognizer& model, graph::Tensor input, int unknown,
-                  const Evaluator::Options& options) {
+ops::SearchResult search(const nn::Recognizer& model, graph::Tensor input, int unknown,
+                         const Evaluator::Options& options) {
   return model.transducer && !options.use_ctc
              ? model.transducer->search(input, options.beam, unknown)
              : ops::ctc_search(input, model.blank(), options.beam);
@@ -25,13 +25,13 @@ void run_checked(graph::Execution& execution, graph::Tensor search_input,
   struct Suspect {};
   try {
     execution.run({}, [&](int instruction) {
-      comm::pulse::beat();
+      comm::heartbeat::beat();
       if (instruction == producer && graph::find_non_finite(execution, instruction))
         throw Suspect{};
     });
   } catch (const Suspect&) {
     execution.run({}, [&](int instruction) {
-      comm::pulse::beat();
+      comm::heartbeat::beat();
       if (instruction <= producer) run::require_finite(execution, instruction, batch);
     });
   }
@@ -95,7 +95,7 @@ std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> u
     if (network_->decoder) {
       run_checked(execution, network_->speech.decoder_input(), planned.batch);
     } else {
-      execution.run({}, [](int /*instruction*/) { comm::pulse::beat(); });
+      execution.run({}, [](int /*instruction*/) { comm::heartbeat::beat(); });
     }
     const std::vector<nn::UtteranceLoss> losses = network_->speech.losses(execution, planned.batch);
     std::vector<nn::Decoded> results = network_->decoder ? network_->decoder->results(execution)

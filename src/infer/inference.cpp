@@ -58,7 +58,7 @@ void InferenceConfig::declare(Schema& schema) {
   placement.declare(schema);
   memory.declare(schema);
   data::declare_on_bad(schema, on_bad);
-  reading.declare(schema);
+  source_options.declare(schema);
   schema.add_choice("decode.head", head, {"auto", "transducer", "ctc"},
                     "Which of a hybrid's heads decodes");
   schema.add("decode.beam", beam, {1, 64}, "Hypotheses that the search keeps; 1 is greedy");

@@ -16,7 +16,7 @@ struct InferenceConfig {
   comm::PlacementConfig placement;
   plan::MemoryConfig memory;
   data::OnBad on_bad = data::OnBad::kStop;
-  data::SourceOptions reading;
+  data::SourceOptions source_options;
   Head head = Head::kAuto;
   int beam = 1;
   checkpoint::Weights weights = checkpoint::Weights::kAverage;

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "interop/fairseq.h"
 #include "interop/hugging_face.h"
 #include "interop/icefall/checkpoint.h"

@@ -19,7 +19,7 @@ std::vector<Item> download(const graph::Execution& execution, const graph::Tenso
 
 }  // namespace
 
-Decoder::Decoder(const ops::Found& found) : found_(found) {
+Decoder::Decoder(const ops::SearchResult& found) : found_(found) {
   for (const graph::Tensor& tensor : {found.scores, found.counts, found.emissions}) {
     tensor.graph->output(tensor);
   }

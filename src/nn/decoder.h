@@ -17,19 +17,19 @@ struct TimedLabel {
 
 struct Decoded {
   std::vector<TimedLabel> labels;
-  double score = 0;  // As ops::Found's.
+  double score = 0;  // As ops::SearchResult's.
 };
 
 // Keeps a search's results to the end of its graph, and brings them to the host.
 class Decoder {
  public:
-  explicit Decoder(const ops::Found& found);
+  explicit Decoder(const ops::SearchResult& found);
 
   // For each utterance, once the run is over. Frames are those that the search read.
   std::vector<Decoded> results(const graph::Execution& execution) const;
 
  private:
-  ops::Found found_;
+  ops::SearchResult found_;
 };
 
 std::vector<int32_t> ids_of(std::span<const TimedLabel> labels);

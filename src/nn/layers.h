@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "families/zipformer/pace.h"
+#include "families/zipformer/schedules.h"
 #include "graph/ir/graph.h"
 #include "nn/config.h"
 #include "ops/nn/linear.h"

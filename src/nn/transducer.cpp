@@ -109,7 +109,7 @@ Transducer::Losses Transducer::losses(Tensor encoded, Tensor projected, Tensor h
           simple.losses};
 }
 
-ops::Found Transducer::search(Tensor projected, int beam, int unknown) const {
+ops::SearchResult Transducer::search(Tensor projected, int beam, int unknown) const {
   return ops::transducer_search(projected,
                                 {.embedding = embedding_,
                                  .layers = layers_,

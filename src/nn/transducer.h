@@ -30,7 +30,7 @@ class Transducer {
                 const LossConfig& options) const;
 
   // Each utterance's likeliest labels; a beam of 1 is greedy.
-  ops::Found search(Tensor projected, int beam, int unknown = -1) const;
+  ops::SearchResult search(Tensor projected, int beam, int unknown = -1) const;
 
  private:
   struct SimpleHead {

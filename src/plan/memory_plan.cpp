@@ -50,10 +50,10 @@ class PlanMaker {
 
   MemoryPlan make() {
     const std::vector<StatePlacement> options = placements();
-    const Sieve sieve(request_.workload, survey_, planner_,
-                      state_of(largest_, options.back()).arena.limit);
-    longest_ = sieve.longest.frames > 0 ? sieve.longest : survey_.typical();
-    plan_.oversize = sieve.too_large;
+    const FitCheck fit_check(request_.workload, survey_, planner_,
+                             state_of(largest_, options.back()).arena.limit);
+    longest_ = fit_check.longest.frames > 0 ? fit_check.longest : survey_.typical();
+    plan_.oversize = fit_check.too_large;
     choose_placement(options);
 
     std::map<int64_t, RankPlan> by_limit;
@@ -62,7 +62,7 @@ class PlanMaker {
       plan_.ranks.push_back(by_limit[limits.device]);
       plan_.ranks.back().limits = limits;
     }
-    check_device(sieve);
+    check_device(fit_check);
     if (plan_.refusal.empty() && smallest_.device < largest_.device) find_demanding();
     plan_host();
     if (const double growth = request_.workload.growth; growth > 1) {
@@ -220,12 +220,12 @@ class PlanMaker {
   void find_demanding() {
     const bool vary = request_.workload.lengths_vary;
     const int64_t limit = arena_limit(smallest_) - (vary ? arena_limit(smallest_) / 4 : 0);
-    Sieve sieve(request_.workload, survey_, planner_, limit);
-    plan_.demanding = std::move(sieve.too_large);
+    FitCheck fit_check(request_.workload, survey_, planner_, limit);
+    plan_.demanding = std::move(fit_check.too_large);
     if (!vary || plan_.demanding.empty()) return;
     plan_.easy_frames = static_cast<int>(largest_that(survey_.bound.frames, [&](int64_t frames) {
       return planner_.least_bytes(
-                 one_group({{static_cast<int>(frames), sieve.too_large_tokens}})) <= limit;
+                 one_group({{static_cast<int>(frames), fit_check.too_large_tokens}})) <= limit;
     }));
   }
 
@@ -243,7 +243,7 @@ class PlanMaker {
     return join(ids, ", ");
   }
 
-  void check_device(const Sieve& sieve) {
+  void check_device(const FitCheck& fit_check) {
     const int64_t typical = planner_.least_bytes(one_group({survey_.typical()}));
     const double lost = share_of_audio(request_.workload, plan_.oversize);
     if (typical > arena_limit(smallest_) && smallest_.device < largest_.device) {
@@ -259,7 +259,7 @@ class PlanMaker {
       plan_.warnings.push_back(fmt::format(
           "{} utterances ({:.1f} s, {:.2f}% of the audio) {}: {}. "
           "Cut them shorter, or give a rank more memory.",
-          plan_.oversize.size(), seconds_of(sieve.too_large_frames), 100 * lost,
+          plan_.oversize.size(), seconds_of(fit_check.too_large_frames), 100 * lost,
           request_.workload.growth > 1 ? "do not fit at their longest, and will then be skipped"
                                        : "can never fit, and will be skipped",
           list_oversize()));

@@ -139,8 +139,8 @@ UtteranceSize Survey::with_frames(int64_t count) const {
           static_cast<int>(std::ceil(tokens_per_frame * static_cast<double>(count)))};
 }
 
-Sieve::Sieve(const Workload& workload, const Survey& survey, const Planner& planner,
-             int64_t budget) {
+FitCheck::FitCheck(const Workload& workload, const Survey& survey, const Planner& planner,
+                   int64_t budget) {
   Frontier frontier(planner, budget);
   if (frontier.all_fit_within(survey.bound)) {
     longest = survey.longest;

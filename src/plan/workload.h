@@ -58,13 +58,13 @@ struct Survey {
 };
 
 // Which utterances fit a budget alone.
-struct Sieve {
+struct FitCheck {
   std::vector<int64_t> too_large;  // Indices, ascending.
   int64_t too_large_frames = 0;
   int too_large_tokens = 0;  // Most in one of them.
   UtteranceSize longest{};   // Of those that fit.
 
-  Sieve(const Workload& workload, const Survey& survey, const Planner& planner, int64_t budget);
+  FitCheck(const Workload& workload, const Survey& survey, const Planner& planner, int64_t budget);
 };
 
 // The part of all audio drawn that these utterances make up. The indices ascend.

@@ -52,7 +52,7 @@ std::vector<fs::path> open_stores(const comm::World& world, const data::PrepareO
     if (!is_there) prepare_store(world, part);
     stores.push_back(part.out);
   }
-  if (options.reading.transcripts == data::SourceOptions::Transcripts::kUsed)
+  if (options.source_options.transcripts == data::SourceOptions::Transcripts::kUsed)
     world.on_leader([&] { std::ranges::for_each(stores, data::require_transcribed); });
   return stores;
 }

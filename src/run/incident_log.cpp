@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/printable.h"
 #include "base/text.h"
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 #include "io/names.h"
 #include "run/saved_batch.h"
 
@@ -52,7 +52,7 @@ std::string take_io_errors(int rank, const char* if_lasting) {
   std::string lines;
   for (const io::Trouble& trouble : io::take_troubles()) {
     const Incident incident{"io", trouble.passed ? "retried" : if_lasting, trouble.message};
-    lines += to_text(record_of(comm::pulse::read().step, rank, incident)) + "\n";
+    lines += to_text(record_of(comm::heartbeat::read().step, rank, incident)) + "\n";
   }
   return lines;
 }

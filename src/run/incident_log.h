@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "comm/inquiry.h"
+#include "comm/stall_diagnosis.h"
 #include "run/incident.h"
 #include "run/run_folder.h"
 

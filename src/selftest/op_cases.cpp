@@ -111,7 +111,7 @@ Build dense_conv2d(kernels::Stepping time, kernels::Stepping frequency) {
   };
 }
 
-Build attention(double dropout, kernels::AttentionContext context = {}) {
+Build attention(double dropout, kernels::AttentionMask context = {}) {
   return [=](Stage& s) {
     const Tensor table = ops::relative_positions(s.graph, s.frames, s.width);
     const Tensor positions = ops::linear(table, s.parameter({s.width, s.width}));

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/outcome.h"
 #include "base/units.h"
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 #include "device/host.h"
 #include "ops/attention/attention.h"
 #include "ops/conv/dense_conv1d.h"
@@ -71,7 +71,7 @@ struct Complaint {
 };
 
 std::optional<Complaint> complaint_of(const std::function<Finding()>& check) {
-  comm::pulse::beat();
+  comm::heartbeat::beat();
   try {
     const Finding finding = check();
     if (finding.passed()) return std::nullopt;

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/printable.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "graph/runtime/inspection.h"
 #include "io/names.h"
 #include "run/run_folder.h"
@@ -67,37 +67,37 @@ ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::
   Device& device = *placement.device;
   config.features_on_device = Switch::kOn;  // Wherever the batch was saved with samples.
   const bool has_samples = !saved.utterances.empty() && !saved.utterances.front().samples.empty();
-  const Blueprint blueprint(config, {device.kind(), placement.type}, has_samples);
-  const std::array graphs = {&blueprint.speech.graph()};
+  const TrainingGraph training_graph(config, {device.kind(), placement.type}, has_samples);
+  const std::array graphs = {&training_graph.speech.graph()};
   for (const std::string& failure : check({}, placement, graphs, nullptr)) log::warn("{}", failure);
   const run::DeviceRoom room(placement);
   const int64_t limit = run::limits_of({}, config.memory, placement, room).device;
-  graph::ModelState state(device, blueprint.model.parameters, placement.type, true);
-  load_nearest_weights(run, step, config, blueprint.model.parameters, state);
+  graph::ModelState state(device, training_graph.model.parameters, placement.type, true);
+  load_nearest_weights(run, step, config, training_graph.model.parameters, state);
 
   const nn::MicroBatch batch = plan::batch_of(plan::groups_of(saved));
   const int64_t budget =
       limit - state.bytes() - plan::device_margin(device.kind(), 1, room.library_bytes);
-  const std::optional<graph::Layout> layout = blueprint.planner.fit(batch.shape(), budget);
+  const std::optional<graph::Layout> layout = training_graph.planner.fit(batch.shape(), budget);
   if (!layout) {
     fmt::print("it needs {} of activations, and {} is left here\n",
-               format_bytes(blueprint.planner.least_bytes(batch.shape())),
+               format_bytes(training_graph.planner.least_bytes(batch.shape())),
                format_bytes(std::max<int64_t>(budget, 0)));
     return ExitStatus::kFailed;
   }
   fmt::print("activations: {}, and {} at the least\n", format_bytes(layout->bytes()),
-             format_bytes(blueprint.planner.least_bytes(batch.shape())));
+             format_bytes(training_graph.planner.least_bytes(batch.shape())));
 
   graph::Arena arena(device);
   graph::Execution execution(state, *layout, arena);
-  blueprint.speech.feed(execution, batch, step);
+  training_graph.speech.feed(execution, batch, step);
   // Nothing is skipped for an overflow that a lower scale would avoid.
   execution.scale_objectives(optim::LossScale(config.optimizer.loss_scale, placement.type).floor());
   std::optional<graph::NonFinite> fault;
   execution.run(step_key(config.seed, step), [&](int instruction) {
     if (!fault) fault = graph::find_non_finite(execution, instruction);
   });
-  const std::vector<nn::UtteranceLoss> losses = blueprint.speech.losses(execution, batch);
+  const std::vector<nn::UtteranceLoss> losses = training_graph.speech.losses(execution, batch);
   bool sound = !fault;
   for (size_t i = 0; i < losses.size(); ++i) {
     const data::Utterance& utterance = saved.utterances[i];

@@ -1,7 +1,7 @@
 #include "train/safeguards.h"
 
 #include "base/outcome.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "device/host.h"
 
 namespace headroom::train {
@@ -36,7 +36,7 @@ void Safeguards::verify() {
       (gives_up ? fmt::format(". That is {} times since this start", kMostCorruptions)
                 : "; going back to the last verified state");
   if (rank == (found->blamed.empty() ? 0 : found->blamed.front())) {
-    incidents_.record(comm::pulse::read().step,
+    incidents_.record(comm::heartbeat::read().step,
                       {"corruption", gives_up ? "stopped" : "resumed", message});
   }
   incidents_.flush();

@@ -1,7 +1,7 @@
 #include "train/training.h"
 
 #include "base/log.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "cluster/agreement.h"
 #include "cluster/stop_requests.h"
 #include "device/host.h"
@@ -16,7 +16,7 @@
 namespace headroom::train {
 namespace {
 
-namespace pulse = comm::pulse;
+namespace heartbeat = comm::heartbeat;
 using cluster::StopReason;
 
 // Weights that make every batch fail will not heal.
@@ -41,13 +41,13 @@ std::vector<std::string> check_card(const comm::World& world, const RunInputs& i
   if (placement.device->kind() != DeviceKind::kCuda) return {};
   const Config& config = inputs.config;
   const graph::Platform platform{placement.device->kind(), placement.type};
-  const auto blueprint =
-      make_together<Blueprint>(world, config, platform, inputs.workload().is_waveforms);
-  std::vector<const graph::Graph*> graphs = {&blueprint->speech.graph()};
+  const auto training_graph =
+      make_together<TrainingGraph>(world, config, platform, inputs.workload().is_waveforms);
+  std::vector<const graph::Graph*> graphs = {&training_graph->speech.graph()};
   std::optional<infer::Evaluator::Network> validation;
   if (inputs.validation) {
     const data::Corpus& corpus = *inputs.validation->corpus;
-    validation.emplace(blueprint->model, *inputs.tokenizer,
+    validation.emplace(training_graph->model, *inputs.tokenizer,
                        validation_options(config, corpus.size(), corpus.total_seconds()));
     graphs.push_back(&validation->speech.graph());
   }
@@ -150,7 +150,7 @@ class Training {
     const Listing training(*inputs_.training, config_.weights);
     std::optional<Listing> validation;
     if (inputs_.validation) validation.emplace(*inputs_.validation->corpus);
-    const Preflight found({config_, learner_.blueprint, learner_.plan, inputs_.workload(),
+    const Preflight found({config_, learner_.training_graph, learner_.plan, inputs_.workload(),
                            &training, validation ? &*validation : nullptr, inputs_.tokenizer.get(),
                            inputs_.resumed != nullptr});
     log::info("{}{}", found.length,
@@ -168,8 +168,8 @@ class Training {
   }
 
   void load_state() {
-    pulse::enter(pulse::Phase::kPreparing);
-    const graph::ParameterSet& parameters = learner_.blueprint.model.parameters;
+    heartbeat::enter(heartbeat::Phase::kPreparing);
+    const graph::ParameterSet& parameters = learner_.training_graph.model.parameters;
     const formats::TensorSource* source =
         inputs_.resumed ? inputs_.resumed.get() : inputs_.initial_weights.get();
     uint64_t fingerprint = 0;
@@ -221,8 +221,8 @@ class Training {
   StepResult take_step() {
     const Stopwatch stopwatch;
     const int64_t step = progress_.step + 1;
-    pulse::enter_step(step);
-    pulse::enter(pulse::Phase::kLoading);
+    heartbeat::enter_step(step);
+    heartbeat::enter(heartbeat::Phase::kLoading);
     const run::IncidentSink report = [&](const run::Incident& incident) {
       incidents_->record(step, incident);
     };
@@ -235,7 +235,7 @@ class Training {
         .step = step,
         .seed = static_cast<uint64_t>(config_.seed),
         .learning_rate = config_.schedule.rate(step, feed_.last_step(),
-                                               learner_.blueprint.model.encoder->width(),
+                                               learner_.training_graph.model.encoder->width(),
                                                feed_.epoch_at(step - 1)),
         .wants_stop = delivery.failure != nullptr,
         .lost_seconds = delivery.lost_seconds,
@@ -290,7 +290,7 @@ class Training {
 
   // Every rank finds the same ones, if it goes by the vote's times alone.
   bool report_stragglers(int64_t step, const StepResult& result) {
-    const auto findings = stragglers_.after_step(result.paces);
+    const auto findings = stragglers_.after_step(result.timings);
     for (const cluster::Stragglers::Finding& finding : findings) {
       if (finding.rank != world_.rank()) continue;
       incidents_->record(

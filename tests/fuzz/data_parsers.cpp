@@ -4,8 +4,8 @@
 #include "base/unicode.h"
 #include "data/sources/entry_reader.h"
 #include "data/sources/paths.h"
-#include "data/sources/reading.h"
 #include "data/sources/recognition.h"
+#include "data/sources/source_context.h"
 #include "tests/fuzz/parsers.h"
 
 namespace headroom::test {
@@ -86,8 +86,8 @@ int read_entries(const Source& source, const fs::path& bench) {
 auto source(const char* name) {
   return [name](const Workbench& bench) {
     int read = 0;
-    const auto reading = std::make_shared<Reading>(SourceOptions{});
-    for (const auto& each : recognise(bench.folder() / name, reading))
+    const auto context = std::make_shared<SourceContext>(SourceOptions{});
+    for (const auto& each : recognise(bench.folder() / name, context))
       read += read_entries(*each, bench.folder());
     return read;
   };

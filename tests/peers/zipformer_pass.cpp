@@ -75,7 +75,7 @@ void run_pass(const fs::path& path, const fs::path& folder, int64_t step,
   }
 
   Pass pass(saved, config.model, utterances);
-  nn::SpeechGraph::Options options = config.training_graph();
+  nn::SpeechGraph::Options options = config.training_options();
   if (step == 0) options.mode = {};
   nn::SpeechGraph speech(pass.model, options);
   const RandomKey step_key = root_key(step, RandomPurpose::kStep);

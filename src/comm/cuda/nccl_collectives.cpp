@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 #include "device/cuda/status.h"
 
 namespace headroom::comm {
@@ -35,7 +35,7 @@ class NcclCollectives final : public Collectives {
     ncclUniqueId id{};
     world.on_leader([&] { check(ncclGetUniqueId(&id), "to start"); });
     world.broadcast(id);
-    const pulse::Waiting waiting;
+    const heartbeat::Waiting waiting;
     ncclComm_t connected = nullptr;
     check(ncclCommInitRank(&connected, world.size(), id, world.rank()), "to connect the ranks");
     communicator_ = connected;
@@ -75,7 +75,7 @@ class NcclCollectives final : public Collectives {
 
   // Waiting inside CUDA would never notice a link that fails meanwhile.
   void wait() override {
-    const pulse::Waiting waiting;
+    const heartbeat::Waiting waiting;
     while (true) {
       const cudaError_t progress = cudaStreamQuery(stream_.get());
       ncclResult_t status = ncclSuccess;
@@ -100,7 +100,7 @@ class NcclCollectives final : public Collectives {
 
   // A wait binds to the event's latest record, so one event serves for all.
   void follow_compute() {
-    pulse::count_collective();
+    heartbeat::count_collective();
     cuda::check(cudaEventRecord(event_.get(), compute_), kOrdering);
     cuda::check(cudaStreamWaitEvent(stream_.get(), event_.get(), 0), kOrdering);
   }

@@ -8,8 +8,8 @@
 #include <span>
 
 #include "base/bad_input.h"
+#include "data/audio/audio_decoder.h"
 #include "data/audio/channels.h"
-#include "data/audio/decoder.h"
 
 namespace headroom::data {
 namespace {
@@ -206,7 +206,7 @@ class AudioReader::File {
 
   fs::path key_;
   std::string name_;
-  std::unique_ptr<Decoder> decoder_;
+  std::unique_ptr<AudioDecoder> decoder_;
   int64_t position_ = 0;
   std::optional<float> file_peak_;
   // Of what was last decoded of several channels.

@@ -9,11 +9,11 @@ namespace headroom::data {
 namespace {
 
 // Only one link is open at a time, since a recording of a radio stream may have thousands.
-class ChainedDecoder : public Decoder {
+class ChainedDecoder : public AudioDecoder {
  public:
   explicit ChainedDecoder(std::vector<io::ByteRange> links) : links_(std::move(links)) {
     for (const io::ByteRange& bytes : links_) {
-      const std::unique_ptr<Decoder> link = open_with_sndfile(bytes);
+      const std::unique_ptr<AudioDecoder> link = open_with_sndfile(bytes);
       if (starts_.size() == 1) sample_rate = link->sample_rate, channels = link->channels;
       if (link->sample_rate != sample_rate || link->channels != channels || !link->frames ||
           *link->frames > INT64_MAX / 4 - starts_.back()) {
@@ -51,12 +51,12 @@ class ChainedDecoder : public Decoder {
   std::vector<io::ByteRange> links_;
   std::vector<int64_t> starts_{0};  // Of each link, in frames, and the end of the last.
   size_t current_ = 0;
-  std::unique_ptr<Decoder> link_;
+  std::unique_ptr<AudioDecoder> link_;
 };
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_chained(std::vector<io::ByteRange> links) {
+std::unique_ptr<AudioDecoder> open_chained(std::vector<io::ByteRange> links) {
   return std::make_unique<ChainedDecoder>(std::move(links));
 }
 

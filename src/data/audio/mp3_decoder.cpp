@@ -27,7 +27,7 @@ struct Mp3Survey {
   off_t frames_between_points = 0;
 };
 
-class Mp3Decoder : public Decoder {
+class Mp3Decoder : public AudioDecoder {
  public:
   explicit Mp3Decoder(const io::ByteRange& bytes) : cursor_(bytes) {
     if (!stream_) throw std::bad_alloc();
@@ -126,7 +126,7 @@ bool starts_mp3_frame(std::string_view bytes) {
          (bytes[1] & 6) != 0;
 }
 
-std::unique_ptr<Decoder> open_mp3(const io::ByteRange& bytes) {
+std::unique_ptr<AudioDecoder> open_mp3(const io::ByteRange& bytes) {
   return std::make_unique<Mp3Decoder>(bytes);
 }
 

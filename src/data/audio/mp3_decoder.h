@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/audio/decoder.h"
+#include "data/audio/audio_decoder.h"
 
 namespace headroom::data {
 
@@ -8,6 +8,6 @@ bool starts_mp3_frame(std::string_view bytes);
 
 // libsndfile stops an MP3 without a length header at an estimate of its length, so this uses
 // mpg123 itself, and counts the frames.
-std::unique_ptr<Decoder> open_mp3(const io::ByteRange& bytes);
+std::unique_ptr<AudioDecoder> open_mp3(const io::ByteRange& bytes);
 
 }  // namespace headroom::data

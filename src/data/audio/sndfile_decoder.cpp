@@ -14,7 +14,7 @@ namespace {
 
 io::Cursor& cursor_at(void* address) { return *static_cast<io::Cursor*>(address); }
 
-class SndfileDecoder : public Decoder {
+class SndfileDecoder : public AudioDecoder {
  public:
   explicit SndfileDecoder(const io::ByteRange& bytes) : cursor_(bytes) {
     if (is_shorten(bytes)) {
@@ -93,7 +93,7 @@ class SndfileDecoder : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_with_sndfile(const io::ByteRange& bytes) {
+std::unique_ptr<AudioDecoder> open_with_sndfile(const io::ByteRange& bytes) {
   return std::make_unique<SndfileDecoder>(bytes);
 }
 

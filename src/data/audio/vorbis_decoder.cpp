@@ -10,7 +10,7 @@
 namespace headroom::data {
 namespace {
 
-class VorbisDecoder : public Decoder {
+class VorbisDecoder : public AudioDecoder {
  public:
   explicit VorbisDecoder(const io::ByteRange& bytes) : cursor_(bytes) {
     const ov_callbacks calls{
@@ -72,7 +72,7 @@ bool is_vorbis(const io::ByteRange& bytes) {
   return bytes.read(kFirstPacketAt, 7) == "\x01vorbis";
 }
 
-std::unique_ptr<Decoder> open_vorbis(const io::ByteRange& bytes) {
+std::unique_ptr<AudioDecoder> open_vorbis(const io::ByteRange& bytes) {
   return std::make_unique<VorbisDecoder>(bytes);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/audio/decoder.h"
+#include "data/audio/audio_decoder.h"
 
 namespace headroom::data {
 
@@ -8,6 +8,6 @@ namespace headroom::data {
 bool is_vorbis(const io::ByteRange& bytes);
 
 // libsndfile's seeks in Vorbis often miss by some hundred samples, so this uses vorbisfile itself.
-std::unique_ptr<Decoder> open_vorbis(const io::ByteRange& bytes);
+std::unique_ptr<AudioDecoder> open_vorbis(const io::ByteRange& bytes);
 
 }  // namespace headroom::data

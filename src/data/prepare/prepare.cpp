@@ -44,13 +44,13 @@ std::vector<EntryRange> share_of(const std::vector<EntryRange>& ranges, int rank
   return share;
 }
 
-// What the pieces, which ascend and do not overlap, leave of the entries.
-std::vector<EntryRange> gaps_between(const std::vector<Piece>& pieces, int64_t entries) {
+// What the parts, which ascend and do not overlap, leave of the entries.
+std::vector<EntryRange> gaps_between(const std::vector<ImportPart>& parts, int64_t entries) {
   std::vector<EntryRange> gaps;
   int64_t next = 0;
-  for (const Piece& piece : pieces) {
-    if (piece.entries.first > next) gaps.push_back({next, piece.entries.first});
-    next = piece.entries.end;
+  for (const ImportPart& part : parts) {
+    if (part.entries.first > next) gaps.push_back({next, part.entries.first});
+    next = part.entries.end;
   }
   if (next < entries) gaps.push_back({next, entries});
   return gaps;
@@ -64,10 +64,10 @@ bool any_has_audio(const Sources& sources) {
   return found;
 }
 
-bool shard_is_there(const Piece& piece, std::optional<int> mel_bins) {
-  if (piece.summary.utterances == 0) return true;
+bool shard_is_there(const ImportPart& part, std::optional<int> mel_bins) {
+  if (part.summary.utterances == 0) return true;
   try {
-    open_shard(piece.shard(), mel_bins, piece.shard_checksum);
+    open_shard(part.shard(), mel_bins, part.shard_checksum);
     return true;
   } catch (const IoError&) {
     throw;
@@ -96,7 +96,8 @@ void declare_on_bad(Schema& schema, OnBad& on_bad) {
 }
 
 Preparation::Preparation(PrepareOptions options)
-    : options_(std::move(options)), sources_(open_sources(options_.sources, options_.reading)) {
+    : options_(std::move(options)),
+      sources_(open_sources(options_.sources, options_.source_options)) {
   if (sources_.empty()) refuse("there is no data to prepare. Give at least one manifest.");
   if (options_.out.empty()) refuse("the store's path is empty. Name a folder with --out.");
   if (options_.front_end) options_.front_end->validate();
@@ -105,7 +106,7 @@ Preparation::Preparation(PrepareOptions options)
 Preparation::~Preparation() = default;
 
 uint64_t Preparation::sources_checksum() const {
-  auto sum = static_cast<uint64_t>(options_.reading.prefer);
+  auto sum = static_cast<uint64_t>(options_.source_options.prefer);
   for (const auto& source : sources_) {
     const uint64_t own = source->checksum();
     sum = checksum(&own, sizeof own, sum);
@@ -179,16 +180,16 @@ void Preparation::resume() {
   const FileStamps stamps(sources_, stamps_file);
   const std::optional<int> mel_bins = mel_bins_of(catalog_);
   int64_t next = 0;
-  resumed_ = staging_->keep_only([&](const Piece& piece) {
+  resumed_ = staging_->keep_only([&](const ImportPart& part) {
     const auto touches = [&](const FileStamps::Change& change) {
-      return change.entries.first < piece.entries.end && piece.entries.first < change.entries.end;
+      return change.entries.first < part.entries.end && part.entries.first < change.entries.end;
     };
     // Bad entries that would stop the import are tried again: the user has had to mend them.
-    const bool keeps = piece.recipe == facts.recipe && piece.entries.first >= next &&
-                       (piece.summary.skipped == 0 || options_.on_bad == OnBad::kSkip) &&
+    const bool keeps = part.recipe == facts.recipe && part.entries.first >= next &&
+                       (part.summary.skipped == 0 || options_.on_bad == OnBad::kSkip) &&
                        std::none_of(stamps.changes().begin(), stamps.changes().end(), touches) &&
-                       shard_is_there(piece, mel_bins);
-    if (keeps) next = piece.entries.end;
+                       shard_is_there(part, mel_bins);
+    if (keeps) next = part.entries.end;
     return keeps;
   });
   stamps.save(stamps_file);
@@ -219,22 +220,22 @@ void Preparation::write_share(const ImportPlan& plan, int rank, int ranks) const
   };
   read_entries(sources_, plan.facts.entries, share,
                {Conversion(plan.facts.front_end), deliver, options_.threads});
-  writer.write_piece();
+  writer.write_part();
 }
 
-std::vector<Piece> Preparation::all_pieces() const {
-  std::vector<Piece> pieces = staging_->pieces();
-  std::erase_if(pieces, [&](const Piece& piece) {
-    return piece.attempt != plan_.facts.attempt &&
-           !std::ranges::binary_search(resumed_, piece.record, {}, &Piece::record);
+std::vector<ImportPart> Preparation::all_parts() const {
+  std::vector<ImportPart> parts = staging_->parts();
+  std::erase_if(parts, [&](const ImportPart& part) {
+    return part.attempt != plan_.facts.attempt &&
+           !std::ranges::binary_search(resumed_, part.record, {}, &ImportPart::record);
   });
-  if (const auto gaps = gaps_between(pieces, plan_.facts.entries); !gaps.empty()) {
+  if (const auto gaps = gaps_between(parts, plan_.facts.entries); !gaps.empty()) {
     fail(
         "entries {} to {} are not in {}. Choose a folder that all ranks can see and that no other "
         "import uses, and run this again.",
         gaps.front().first + 1, gaps.front().end, staging_->folder().string());
   }
-  return pieces;
+  return parts;
 }
 
 StoreSummary Preparation::finish() {
@@ -244,25 +245,25 @@ StoreSummary Preparation::finish() {
     log::info("{} is up to date", options_.out.string());
     return read_catalog(options_.out).summary;
   }
-  const std::vector<Piece> pieces = all_pieces();
+  const std::vector<ImportPart> parts = all_parts();
   StoreSummary& summary = catalog_.summary;
   Report report = new_report();
-  for (const Piece& piece : pieces) {
-    report.add(piece.load_findings());
-    summary += piece.summary;
+  for (const ImportPart& part : parts) {
+    report.add(part.load_findings());
+    summary += part.summary;
   }
   report.close_file();
   if (summary.utterances == 0 || (summary.skipped > 0 && options_.on_bad == OnBad::kStop)) {
     // More than a shard is worth keeping, for when the entries are mended or skipped.
     if (summary.bytes <= options_.shard_bytes)
-      staging_->keep_only([](const Piece&) { return false; });
+      staging_->keep_only([](const ImportPart&) { return false; });
     refuse_bad_entries(report, summary.utterances > 0);
   }
 
   catalog_.untranscribed = report.remarked(kLacksTranscript);
-  staging_->publish(pieces, catalog_);
+  staging_->publish(parts, catalog_);
   staging_.reset();
-  if (options_.reading.transcripts == SourceOptions::Transcripts::kUnused)
+  if (options_.source_options.transcripts == SourceOptions::Transcripts::kUnused)
     report.forget(kLacksTranscript);
   report.log_remarks();
   if (summary.skipped > 0) {

@@ -20,7 +20,7 @@ namespace headroom::data {
 
 class Report;
 class Staging;
-struct Piece;
+struct ImportPart;
 struct Survey;
 
 // What to do about entries that cannot be used.
@@ -37,7 +37,7 @@ struct PrepareOptions {
   OnBad on_bad = OnBad::kStop;
   int threads = 1;
   int64_t shard_bytes = 256 * kMiB;  // A rank holds one shard in memory.
-  SourceOptions reading;
+  SourceOptions source_options;
   bool is_temporary = false;  // The store will not last, so messages list all the bad entries.
 };
 
@@ -45,7 +45,7 @@ struct PrepareOptions {
 struct ImportPlan {
   struct Facts {
     std::optional<FrontEndConfig> front_end;
-    uint64_t recipe = 0, attempt = 0;  // As in a Piece.
+    uint64_t recipe = 0, attempt = 0;  // As in an ImportPart.
     int64_t entries = 0;
     bool is_finished = false;
   } facts;
@@ -77,7 +77,7 @@ class Preparation {
  private:
   std::optional<FrontEndConfig> front_end_for(const Survey& survey) const;
   void resume();
-  std::vector<Piece> all_pieces() const;
+  std::vector<ImportPart> all_parts() const;
   Report new_report() const;
   [[noreturn]] void refuse_broken_lines() const;
   [[noreturn]] void refuse_bad_entries(const Report& report, bool any_usable,
@@ -90,7 +90,7 @@ class Preparation {
   std::unique_ptr<Staging> staging_;
   ImportPlan plan_;
   Catalog catalog_;
-  std::vector<Piece> resumed_;
+  std::vector<ImportPart> resumed_;
   Stopwatch stopwatch_;
 };
 

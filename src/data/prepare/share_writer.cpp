@@ -7,7 +7,7 @@
 namespace headroom::data {
 namespace {
 
-constexpr size_t kMaxBadEntries = 10'000;  // In a piece, which holds them in memory.
+constexpr size_t kMaxBadEntries = 10'000;  // In a part, which holds them in memory.
 
 }  // namespace
 
@@ -21,7 +21,7 @@ void ShareWriter::add(ReadEntry& read) {
   const auto bytes = static_cast<int64_t>(read.values.size() * sizeof(float));
   if (read.number != entries_.end || shard_.bytes() + bytes > shard_bytes_ ||
       findings_.bad.size() == kMaxBadEntries) {
-    write_piece();
+    write_part();
     entries_.first = read.number;
   }
   entries_.end = read.number + 1;
@@ -29,25 +29,25 @@ void ShareWriter::add(ReadEntry& read) {
   if (!read.entry.problem) shard_.add(read.take_utterance());
 }
 
-void ShareWriter::write_piece() {
+void ShareWriter::write_part() {
   if (entries_.size() == 0) return;
   const ShardIndex& index = shard_.index();
-  Piece piece{
-      .record = piece_record(folder_, plan_.attempt, entries_.first),
+  ImportPart part{
+      .record = part_record(folder_, plan_.attempt, entries_.first),
       .recipe = plan_.recipe,
       .attempt = plan_.attempt,
       .entries = entries_,
       .summary = {.utterances = std::ssize(index.lengths), .skipped = std::ssize(findings_.bad)},
       .shard_checksum = index.checksum()};
-  for (const AudioLength length : index.lengths) piece.summary.seconds += length.seconds();
+  for (const AudioLength length : index.lengths) part.summary.seconds += length.seconds();
   try {
-    if (piece.summary.utterances > 0) {
-      shard_.write(piece.shard());
-      piece.summary.bytes = io::size_of(piece.shard());
+    if (part.summary.utterances > 0) {
+      shard_.write(part.shard());
+      part.summary.bytes = io::size_of(part.shard());
     }
-    piece.save(std::exchange(findings_, {}));
+    part.save(std::exchange(findings_, {}));
   } catch (const IoError& error) {
-    io::discard(piece.shard());
+    io::discard(part.shard());
     throw IoError(error.status(),
                   fmt::format("{} The same command then goes on from here.", error.what()));
   }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* kBusy = "another import is writing here";
 constexpr const char* kBusyRemedy = "Wait for it to end, or choose another folder.";
-// The pieces' shards, a line for each in the store's order: it undoes half a publication.
+// The parts' shards, a line for each in the store's order: it undoes half a publication.
 constexpr const char* kOrderFile = "order";
 
 void move_if_there(const fs::path& from, const fs::path& to) {
@@ -53,7 +53,7 @@ Staging::Staging(fs::path store) : store_(std::move(store)), folder_(store_ / kS
 Staging::~Staging() {
   std::error_code ignored;
   const auto is_of_use = [&](const fs::path& path) {
-    return is_piece_record(path) || (path.filename() == kRejectsFile && io::size_of(path) > 0);
+    return is_part_record(path) || (path.filename() == kRejectsFile && io::size_of(path) > 0);
   };
   bool remove = false;
   try {
@@ -81,24 +81,25 @@ std::vector<fs::path> Staging::left_over() const {
   return contents;
 }
 
-std::vector<Piece> Staging::pieces() const {
-  std::vector<Piece> pieces;
+std::vector<ImportPart> Staging::parts() const {
+  std::vector<ImportPart> parts;
   for (const fs::path& file : io::list(folder_)) {
-    if (auto piece = Piece::load(file)) pieces.push_back(std::move(*piece));
+    if (auto part = ImportPart::load(file)) parts.push_back(std::move(*part));
   }
-  std::sort(pieces.begin(), pieces.end(),
-            [](const Piece& a, const Piece& b) { return a.record < b.record; });
-  return pieces;
+  std::sort(parts.begin(), parts.end(),
+            [](const ImportPart& a, const ImportPart& b) { return a.record < b.record; });
+  return parts;
 }
 
-std::vector<Piece> Staging::keep_only(const std::function<bool(const Piece&)>& keeps) const {
-  std::vector<Piece> kept;
+std::vector<ImportPart> Staging::keep_only(
+    const std::function<bool(const ImportPart&)>& keeps) const {
+  std::vector<ImportPart> kept;
   std::set<fs::path> files = {folder_ / Lease::kLockName, folder_ / Lease::kNoteName,
                               folder_ / kStampsFile, folder_ / kRejectsFile};
-  for (Piece& piece : pieces()) {
-    if (!keeps(piece)) continue;
-    files.insert({piece.record, piece.shard()});
-    kept.push_back(std::move(piece));
+  for (ImportPart& part : parts()) {
+    if (!keeps(part)) continue;
+    files.insert({part.record, part.shard()});
+    kept.push_back(std::move(part));
   }
   for (const fs::path& file : io::list(folder_)) {
     if (!files.contains(file)) io::discard(file);
@@ -106,14 +107,14 @@ std::vector<Piece> Staging::keep_only(const std::function<bool(const Piece&)>& k
   return kept;
 }
 
-void Staging::publish(const std::vector<Piece>& pieces, Catalog catalog) const {
+void Staging::publish(const std::vector<ImportPart>& parts, Catalog catalog) const {
   std::vector<fs::path> shards;
   std::string order;
-  for (const Piece& piece : pieces) {
-    if (piece.summary.utterances == 0) continue;
-    catalog.shards.push_back({shard_file(shards.size()), piece.shard_checksum, piece.entries});
-    shards.push_back(piece.shard());
-    order += piece.shard().filename().string() + "\n";
+  for (const ImportPart& part : parts) {
+    if (part.summary.utterances == 0) continue;
+    catalog.shards.push_back({shard_file(shards.size()), part.shard_checksum, part.entries});
+    shards.push_back(part.shard());
+    order += part.shard().filename().string() + "\n";
   }
   write_file(folder_ / kOrderFile, order);
   for (size_t i = 0; i < shards.size(); ++i) io::rename(shards[i], store_ / shard_file(i));

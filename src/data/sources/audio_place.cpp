@@ -6,7 +6,7 @@
 #include "data/audio/channels.h"
 #include "data/audio/containers.h"
 #include "data/sources/paths.h"
-#include "data/sources/reading.h"
+#include "data/sources/source_context.h"
 #include "io/temp_folder.h"
 
 namespace headroom::data {
@@ -132,15 +132,15 @@ AudioPlace in_bytes(fs::path needs, std::string key, std::function<io::ByteRange
 }
 
 AudioPlace from_command(const Source& source, const std::string& command) {
-  Reading& reading = source.reading();
-  if (!reading.options.run_commands) {
+  SourceContext& context = source.context();
+  if (!context.options.run_commands) {
     refuse(
         "the audio comes from the shell command `{:.300}`. If you trust every command in this "
         "data, allow them with data.run_commands=true.",
         command);
   }
-  return in_bytes(fs::absolute(source.path()), command + " |", [&reading, command] {
-    return *reading.command_outputs.get(command, [&] { return output_of(command); });
+  return in_bytes(fs::absolute(source.path()), command + " |", [&context, command] {
+    return *context.command_outputs.get(command, [&] { return output_of(command); });
   });
 }
 

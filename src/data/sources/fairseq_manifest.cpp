@@ -7,7 +7,7 @@
 #include "base/unicode.h"
 #include "data/sources/audio_place.h"
 #include "data/sources/paths.h"
-#include "data/sources/reading.h"
+#include "data/sources/source_context.h"
 #include "io/names.h"
 #include "io/text_file.h"
 
@@ -92,8 +92,8 @@ class Labels {
 
 class FairseqManifest : public Source {
  public:
-  FairseqManifest(const fs::path& path, std::shared_ptr<Reading> reading, bool is_loose)
-      : Source(path, std::move(reading)), is_loose_(is_loose) {
+  FairseqManifest(const fs::path& path, std::shared_ptr<SourceContext> context, bool is_loose)
+      : Source(path, std::move(context)), is_loose_(is_loose) {
     const io::Line first = io::TextFile(path).next_filled_line().value_or(io::Line{});
     has_root_ = is_loose ? !is_loose_row(first.text, folder_of(path)) : !is_fairseq_row(first.text);
     const fs::path root = has_root_ ? trim(first.text) : "";
@@ -160,7 +160,7 @@ class FairseqManifest : public Source {
     for (const char* extension : {".ltr", ".wrd"}) {
       if (is_there(stem.replace_extension(extension))) files.push_back(stem);
     }
-    const bool wants_text = reading().options.transcripts != SourceOptions::Transcripts::kUnused;
+    const bool wants_text = context().options.transcripts != SourceOptions::Transcripts::kUnused;
     if (files.empty() && wants_text && is_there(stem.replace_extension(".phn")))
       files.push_back(stem);
     return files;
@@ -214,13 +214,13 @@ class FairseqManifest : public Source {
 bool is_fairseq_row(std::string_view line) { return row_of(line).has_value(); }
 
 std::unique_ptr<Source> open_fairseq_manifest(const fs::path& path,
-                                              std::shared_ptr<Reading> reading) {
-  return std::make_unique<FairseqManifest>(path, std::move(reading), false);
+                                              std::shared_ptr<SourceContext> context) {
+  return std::make_unique<FairseqManifest>(path, std::move(context), false);
 }
 
 std::unique_ptr<Source> open_loose_fairseq_manifest(const fs::path& path,
-                                                    std::shared_ptr<Reading> reading) {
-  auto manifest = std::make_unique<FairseqManifest>(path, std::move(reading), true);
+                                                    std::shared_ptr<SourceContext> context) {
+  auto manifest = std::make_unique<FairseqManifest>(path, std::move(context), true);
   return manifest->finds_an_early_file() ? std::move(manifest) : nullptr;
 }
 

@@ -7,7 +7,7 @@
 #include "data/sources/audio_place.h"
 #include "data/sources/keyed_file.h"
 #include "data/sources/paths.h"
-#include "data/sources/reading.h"
+#include "data/sources/source_context.h"
 
 namespace headroom::data {
 namespace {
@@ -64,8 +64,8 @@ auto parse_joined(const KeyedFile& file, const KeyedLine& line, Entry& entry, co
 
 class KaldiFolder : public Source {
  public:
-  KaldiFolder(const fs::path& folder, std::shared_ptr<Reading> reading)
-      : Source(folder, std::move(reading)), reads_features_(prefers_features()) {}
+  KaldiFolder(const fs::path& folder, std::shared_ptr<SourceContext> context)
+      : Source(folder, std::move(context)), reads_features_(prefers_features()) {}
 
   void list(const Visit& visit) const override {
     const bool has_segments = has("segments");
@@ -113,7 +113,7 @@ class KaldiFolder : public Source {
 
   bool prefers_features() const {
     if (!has("feats.scp") || !has("wav.scp")) return has("feats.scp");
-    const SourceOptions& options = reading().options;
+    const SourceOptions& options = context().options;
     if (options.prefer != SourceOptions::Prefer::kAuto) {
       return options.prefer == SourceOptions::Prefer::kFeatures;
     }
@@ -279,8 +279,8 @@ bool is_kaldi_folder(const fs::path& folder) {
 }
 
 std::unique_ptr<Source> open_kaldi_folder(const fs::path& folder,
-                                          std::shared_ptr<Reading> reading) {
-  return std::make_unique<KaldiFolder>(folder, std::move(reading));
+                                          std::shared_ptr<SourceContext> context) {
+  return std::make_unique<KaldiFolder>(folder, std::move(context));
 }
 
 }  // namespace headroom::data

@@ -33,9 +33,9 @@ void find_chapters(const fs::path& folder, int levels, std::vector<fs::path>& tr
 
 class LibriSpeech : public Source {
  public:
-  LibriSpeech(const fs::path& path, std::shared_ptr<Reading> reading,
+  LibriSpeech(const fs::path& path, std::shared_ptr<SourceContext> context,
               std::vector<fs::path> transcripts, std::vector<fs::path> untranscribed)
-      : Source(path, std::move(reading)),
+      : Source(path, std::move(context)),
         transcripts_(std::move(transcripts)),
         untranscribed_(std::move(untranscribed)) {}
 
@@ -83,7 +83,8 @@ class LibriSpeech : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_librispeech(const fs::path& path, std::shared_ptr<Reading> reading) {
+std::unique_ptr<Source> open_librispeech(const fs::path& path,
+                                         std::shared_ptr<SourceContext> context) {
   std::vector<fs::path> transcripts, untranscribed;
   if (is_folder(path)) {
     find_chapters(path, kLevelsInSplit + 1, transcripts, untranscribed);
@@ -103,7 +104,7 @@ std::unique_ptr<Source> open_librispeech(const fs::path& path, std::shared_ptr<R
     refuse("{}: this folder has several splits, which should not be mixed. Give some of {}.",
            path.string(), join({splits.begin(), splits.end()}, ", "));
   }
-  return std::make_unique<LibriSpeech>(path, std::move(reading), std::move(transcripts),
+  return std::make_unique<LibriSpeech>(path, std::move(context), std::move(transcripts),
                                        std::move(untranscribed));
 }
 

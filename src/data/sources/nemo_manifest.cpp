@@ -77,8 +77,8 @@ std::string read_transcript(const fs::path& path) {
 
 class NemoManifest : public Source {
  public:
-  NemoManifest(const fs::path& path, std::shared_ptr<Reading> reading)
-      : Source(path, std::move(reading)), is_keyed_(is_keyed_by_id(path)) {
+  NemoManifest(const fs::path& path, std::shared_ptr<SourceContext> context)
+      : Source(path, std::move(context)), is_keyed_(is_keyed_by_id(path)) {
     RepeatedFiles repeats;
     for_each_record(RepeatedFiles::kRecordsStudied,
                     [&](int64_t, const Fields& fields, const FieldNames& names) {
@@ -217,7 +217,7 @@ class NemoManifest : public Source {
   const TarredSet& tars() const {
     const std::lock_guard lock(mutex_);
     if (!tars_)
-      tars_.emplace(path(), reading(), [this](auto shard) { return lines_of_shard(shard); });
+      tars_.emplace(path(), context(), [this](auto shard) { return lines_of_shard(shard); });
     return *tars_;
   }
 
@@ -229,8 +229,9 @@ class NemoManifest : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_nemo_manifest(const fs::path& path, std::shared_ptr<Reading> reading) {
-  return std::make_unique<NemoManifest>(path, std::move(reading));
+std::unique_ptr<Source> open_nemo_manifest(const fs::path& path,
+                                           std::shared_ptr<SourceContext> context) {
+  return std::make_unique<NemoManifest>(path, std::move(context));
 }
 
 }  // namespace headroom::data

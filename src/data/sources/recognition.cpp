@@ -15,7 +15,7 @@
 namespace headroom::data {
 namespace {
 
-using Shared = std::shared_ptr<Reading>;
+using Shared = std::shared_ptr<SourceContext>;
 
 // A title or some broken lines may come before the first that tells the layout.
 constexpr int kLinesTried = 100;
@@ -31,7 +31,7 @@ bool starts_json(std::string_view line) {
   return line.empty() || line.starts_with('"') || line.starts_with('\'') || line.starts_with('}');
 }
 
-std::unique_ptr<Source> open_json(const fs::path& path, const Shared& reading) {
+std::unique_ptr<Source> open_json(const fs::path& path, const Shared& context) {
   JsonRecords records(path);
   for (int tried = 0; tried < kLinesTried; ++tried) {
     const std::optional<io::Line> record = records.next();
@@ -39,7 +39,7 @@ std::unique_ptr<Source> open_json(const fs::path& path, const Shared& reading) {
     try {
       const Fields fields(*record);
       if (fields.has("audio_filepath") || fields.has("audio_filename")) break;
-      if (is_cut(fields)) return open_cuts(path, {path}, reading);
+      if (is_cut(fields)) return open_cuts(path, {path}, context);
       if (fields.has("recording_id") || (fields.has("sources") && fields.has("num_samples"))) {
         refuse(
             "{}: these are Lhotse's recordings, supervisions or features, not its cuts. Join them "
@@ -49,10 +49,10 @@ std::unique_ptr<Source> open_json(const fs::path& path, const Shared& reading) {
     } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): the source reports the line.
     }
   }
-  return open_nemo_manifest(path, reading);
+  return open_nemo_manifest(path, context);
 }
 
-std::unique_ptr<Source> open_text(const fs::path& path, const Shared& reading) {
+std::unique_ptr<Source> open_text(const fs::path& path, const Shared& context) {
   io::TextFile file(path);
   std::optional<TableHeader> without_text;  // It may be a title, such as "Audio".
   int lines = 0;
@@ -60,23 +60,23 @@ std::unique_ptr<Source> open_text(const fs::path& path, const Shared& reading) {
     const std::optional<io::Line> line = file.next_filled_line();
     if (!line) break;
     if (auto header = TableHeader::find_in(*line)) {
-      if (header->columns[FieldNames::kText]) return open_table(path, *header, reading);
+      if (header->columns[FieldNames::kText]) return open_table(path, *header, context);
       if (!without_text || header->row.cells.size() > without_text->row.cells.size()) {
         without_text = std::move(header);
       }
     }
     // "audio" could also be the root folder of fairseq's rows.
     const bool in_table = without_text && without_text->row.cells.size() > 1;
-    if (!in_table && is_fairseq_row(line->text)) return open_fairseq_manifest(path, reading);
-    if (!in_table && starts_json(line->text)) return open_json(path, reading);
+    if (!in_table && is_fairseq_row(line->text)) return open_fairseq_manifest(path, context);
+    if (!in_table && starts_json(line->text)) return open_json(path, context);
     if (line->text.find("manifest_filepath:") != std::string::npos) {
       refuse("{}: this is a NeMo config. List its manifests or tarred sets as the data instead.",
              path.string());
     }
   }
-  if (without_text) return open_table(path, *without_text, reading);
-  if (lines == 0) return open_nemo_manifest(path, reading);
-  if (auto manifest = open_loose_fairseq_manifest(path, reading)) return manifest;
+  if (without_text) return open_table(path, *without_text, context);
+  if (lines == 0) return open_nemo_manifest(path, context);
+  if (auto manifest = open_loose_fairseq_manifest(path, context)) return manifest;
   refuse(
       "{}: this is not a list of utterances in a known layout. Give JSON lines with "
       "`audio_filepath`, Lhotse's cuts, fairseq's .tsv, or a table whose header names `path` and "
@@ -84,20 +84,20 @@ std::unique_ptr<Source> open_text(const fs::path& path, const Shared& reading) {
       path.string());
 }
 
-std::unique_ptr<Source> open_file(const fs::path& path, const Shared& reading) {
-  if (!is_there(path)) return open_text(path, reading);  // It says why.
+std::unique_ptr<Source> open_file(const fs::path& path, const Shared& context) {
+  if (!is_there(path)) return open_text(path, context);  // It says why.
   const fs::path name = path.filename(), folder = path.has_parent_path() ? path.parent_path() : ".";
   if (name == "wav.scp" || name == "feats.scp" ||
       ((name == "text" || name == "segments") && is_kaldi_folder(folder))) {
-    return open_kaldi_folder(folder, reading);
+    return open_kaldi_folder(folder, context);
   }
-  if (auto chapter = open_librispeech(path, reading)) return chapter;
+  if (auto chapter = open_librispeech(path, context)) return chapter;
   if (name.extension() == ".tar" || name.stem().extension() == ".tar" ||
       name.extension() == ".tgz") {
     refuse("{}: this is an archive. Give a tarred set's or a Shar's folder; unpack any other.",
            path.string());
   }
-  return open_text(path, reading);
+  return open_text(path, context);
 }
 
 [[noreturn]] void refuse_folder(const fs::path& folder) {
@@ -117,27 +117,27 @@ std::unique_ptr<Source> open_file(const fs::path& path, const Shared& reading) {
                         : "the list in it that you want, such as " + join(likely, ", "));
 }
 
-std::unique_ptr<Source> open_folder(const fs::path& folder, const Shared& reading) {
-  if (is_kaldi_folder(folder)) return open_kaldi_folder(folder, reading);
+std::unique_ptr<Source> open_folder(const fs::path& folder, const Shared& context) {
+  if (is_kaldi_folder(folder)) return open_kaldi_folder(folder, context);
   if (auto shards = numbered_files(folder, "cuts.", ".jsonl"); !shards.empty()) {
-    return open_cuts(folder, std::move(shards), reading);
+    return open_cuts(folder, std::move(shards), context);
   }
-  if (auto split = open_librispeech(folder, reading)) return split;
+  if (auto split = open_librispeech(folder, context)) return split;
   refuse_folder(folder);
 }
 
 }  // namespace
 
-std::vector<std::unique_ptr<Source>> recognise(const fs::path& path, const Shared& reading) {
+std::vector<std::unique_ptr<Source>> recognise(const fs::path& path, const Shared& context) {
   std::vector<std::unique_ptr<Source>> sources;
   if (!is_folder(path)) {
-    sources.push_back(open_file(path, reading));
+    sources.push_back(open_file(path, context));
     return sources;
   }
   for (const fs::path& manifest : tarred_manifests_in(path)) {
-    sources.push_back(open_nemo_manifest(manifest, reading));
+    sources.push_back(open_nemo_manifest(manifest, context));
   }
-  if (sources.empty()) sources.push_back(open_folder(path, reading));
+  if (sources.empty()) sources.push_back(open_folder(path, context));
   return sources;
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/unicode.h"
 #include "data/sources/paths.h"
-#include "data/sources/reading.h"
+#include "data/sources/source_context.h"
 #include "io/path_spelling.h"
 #include "io/retry.h"
 #include "io/text_file.h"
@@ -33,16 +33,16 @@ AudioSpan Entry::found_audio() const {
 }
 
 bool Source::needs_transcripts() const {
-  const SourceOptions::Transcripts use = reading_->options.transcripts;
+  const SourceOptions::Transcripts use = context_->options.transcripts;
   if (use != SourceOptions::Transcripts::kUnknown) return use == SourceOptions::Transcripts::kUsed;
   if (has_transcripts_) return *has_transcripts_;
-  struct Found {};
+  struct SearchResult {};
   try {
     list([](const Entry& entry) {
-      if (!entry.problem && !entry.lacks_text) throw Found{};
+      if (!entry.problem && !entry.lacks_text) throw SearchResult{};
     });
     return has_transcripts_.emplace(false);
-  } catch (const Found&) {
+  } catch (const SearchResult&) {
     return has_transcripts_.emplace(true);
   }
 }
@@ -56,7 +56,7 @@ void Source::for_each(const Visit& visit) const {
 }
 
 uint64_t Source::checksum() const {
-  auto sum = static_cast<uint64_t>(reading_->options.text_case);
+  auto sum = static_cast<uint64_t>(context_->options.text_case);
   for (const fs::path& listing : listings()) sum = io::TextFile(listing).checksum(sum);
   return sum;
 }
@@ -93,8 +93,8 @@ Entry Source::described(const fs::path& file, int64_t line,
     throw Error(error.status(), fmt::format("{}:{}: {}", entry.file, entry.line, error.what()));
   }
   using enum SourceOptions::TextCase;
-  if (reading_->options.text_case == kLower) entry.text = in_lower_case(entry.text);
-  if (reading_->options.text_case == kUpper) entry.text = in_upper_case(entry.text);
+  if (context_->options.text_case == kLower) entry.text = in_lower_case(entry.text);
+  if (context_->options.text_case == kUpper) entry.text = in_upper_case(entry.text);
   entry.text = normalize_text(entry.text);
   entry.id = to_nfc(entry.id);
   return entry;

@@ -16,7 +16,7 @@
 namespace headroom::data {
 
 class Source;
-struct Reading;
+struct SourceContext;
 
 // What a source says of one utterance. An EntryReader reads it, while the source lives.
 struct Entry {
@@ -47,12 +47,12 @@ class Source {
  public:
   using Visit = std::function<void(Entry)>;
 
-  Source(fs::path path, std::shared_ptr<Reading> reading)
-      : path_(std::move(path)), reading_(std::move(reading)) {}
+  Source(fs::path path, std::shared_ptr<SourceContext> context)
+      : path_(std::move(path)), context_(std::move(context)) {}
   virtual ~Source() = default;
 
   const fs::path& path() const { return path_; }
-  Reading& reading() const { return *reading_; }
+  SourceContext& context() const { return *context_; }
 
   // Streams the entries, bad ones too, without decoding their audio.
   void for_each(const Visit& visit) const;
@@ -86,7 +86,7 @@ class Source {
   bool needs_transcripts() const;
 
   fs::path path_;
-  std::shared_ptr<Reading> reading_;
+  std::shared_ptr<SourceContext> context_;
   mutable std::optional<bool> has_transcripts_;
 };
 

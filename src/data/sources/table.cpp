@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "data/sources/paths.h"
-#include "data/sources/reading.h"
 #include "data/sources/record.h"
+#include "data/sources/source_context.h"
 
 namespace headroom::data {
 namespace {
@@ -41,8 +41,8 @@ std::optional<double> parse_with_mark(std::string number, char decimal) {
 
 class Table : public Source {
  public:
-  Table(const fs::path& path, TableHeader header, std::shared_ptr<Reading> reading)
-      : Source(path, std::move(reading)), header_(std::move(header)) {
+  Table(const fs::path& path, TableHeader header, std::shared_ptr<SourceContext> context)
+      : Source(path, std::move(context)), header_(std::move(header)) {
     check_header();
     study_first_rows();
     if (const fs::path clips = folder_of(path) / "clips"; is_folder(clips)) folders_ = {clips};
@@ -73,7 +73,7 @@ class Table : public Source {
       refuse("{}:{}: two columns are called `{}`. Rename the one that should not be read.",
              path().string(), header_.row.line, name_of(*column));
     }
-    const bool needs_text = reading().options.transcripts == SourceOptions::Transcripts::kUsed;
+    const bool needs_text = context().options.transcripts == SourceOptions::Transcripts::kUsed;
     if (!needs_text || header_.columns[kText] || header_.columns.others.empty()) return;
     refuse(
         "{}:{}: none of the columns {:.300} is known to hold transcripts. Call that one `text`, or "
@@ -179,8 +179,8 @@ class Table : public Source {
 }  // namespace
 
 std::unique_ptr<Source> open_table(const fs::path& path, TableHeader header,
-                                   std::shared_ptr<Reading> reading) {
-  return std::make_unique<Table>(path, std::move(header), std::move(reading));
+                                   std::shared_ptr<SourceContext> context) {
+  return std::make_unique<Table>(path, std::move(header), std::move(context));
 }
 
 }  // namespace headroom::data

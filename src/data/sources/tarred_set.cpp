@@ -4,7 +4,7 @@
 
 #include "base/unicode.h"
 #include "data/sources/paths.h"
-#include "data/sources/reading.h"
+#include "data/sources/source_context.h"
 
 namespace headroom::data {
 namespace {
@@ -39,8 +39,8 @@ std::vector<fs::path> tarred_manifests_in(const fs::path& folder) {
   return manifests;
 }
 
-TarredSet::TarredSet(const fs::path& manifest, Reading& reading, FindLines find_lines)
-    : reading_(reading), find_lines_(std::move(find_lines)), folder_(folder_of(manifest)) {
+TarredSet::TarredSet(const fs::path& manifest, SourceContext& context, FindLines find_lines)
+    : context_(context), find_lines_(std::move(find_lines)), folder_(folder_of(manifest)) {
   if (folder_.lexically_normal().string().ends_with(kShardedManifests)) {
     folder_ = folder_.lexically_normal().parent_path();
   }
@@ -58,9 +58,9 @@ AudioPlace TarredSet::place_of(const std::string& name, std::optional<int64_t> s
     tar = number != numbers_.end() && *number == *shard
               ? tars_[number - numbers_.begin()]
               : folder_ / fmt::format("audio_{}.tar", *shard);
-    reading_.check_archive(tar);
+    context_.check_archive(tar);
   } else if (!checked_all_.exchange(true)) {
-    for (const fs::path& each : tars_) reading_.check_archive(each);
+    for (const fs::path& each : tars_) context_.check_archive(each);
   }
   return {tar, [=, this](AudioReader& reader, AudioSpan span) {
             const Choice choice = choose(name, shard, tar, line);
@@ -72,7 +72,7 @@ AudioPlace TarredSet::place_of(const std::string& name, std::optional<int64_t> s
 
 std::vector<TarredSet::Choice> TarredSet::members_called(const std::string& name,
                                                          const fs::path& tar) const {
-  const auto archive = reading_.archive(tar, kMissingAudio);
+  const auto archive = context_.archive(tar, kMissingAudio);
   const io::Archive::Member* last = archive->find(name);
   if (last == nullptr) last = archive->find(without_span_number(name));
   if (last == nullptr) return {};
@@ -93,7 +93,7 @@ std::set<size_t> TarredSet::tars_that_may_hold(const std::string& name) const {
     std::vector<std::pair<size_t, size_t>> all;
     for (size_t index = 0; index < tars_.size(); ++index) {
       try {
-        const auto archive = reading_.archive(tars_[index], kMissingAudio);
+        const auto archive = context_.archive(tars_[index], kMissingAudio);
         for (const io::Archive::Member& member : archive->members())
           all.emplace_back(hash_of(member.name), index);
       } catch (const BadInput& problem) {

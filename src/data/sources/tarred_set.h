@@ -24,7 +24,7 @@ class TarredSet {
   using LinesByName = std::map<std::string, std::vector<int64_t>>;
   using FindLines = std::function<LinesByName(std::optional<int64_t> shard)>;
 
-  TarredSet(const fs::path& manifest, Reading& reading, FindLines find_lines);
+  TarredSet(const fs::path& manifest, SourceContext& context, FindLines find_lines);
 
   bool empty() const { return tars_.empty(); }
   // Old manifests do not say which shard has a member.
@@ -42,7 +42,7 @@ class TarredSet {
   Choice choose(const std::string& name, std::optional<int64_t> shard, const fs::path& tar,
                 int64_t line) const;
 
-  Reading& reading_;
+  SourceContext& context_;
   FindLines find_lines_;
   mutable Memo<LinesByName> lines_{4, 1 << 16};
   fs::path folder_;

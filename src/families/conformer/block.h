@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "kernels/attention/attention_context.h"
+#include "kernels/attention/mask.h"
 #include "nn/layers.h"
 
 namespace headroom::nn {
@@ -32,7 +32,7 @@ class SelfAttention {
   Linear qkv_, position_;
   Parameter content_bias_, position_bias_;
   Linear out_;
-  kernels::AttentionContext context_;
+  kernels::AttentionMask context_;
 };
 
 class ConvolutionModule {

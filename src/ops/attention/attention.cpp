@@ -62,7 +62,7 @@ struct Arguments {
   int first_position_query;  // 0 if the same queries serve, each with its bias.
   Parameter content_bias, position_bias;
   double scale, dropout;
-  kernels::AttentionContext context;
+  kernels::AttentionMask context;
   SharedAttention::Noise noise;
 
   bool is_plain() const { return !positions; }
@@ -200,8 +200,8 @@ class Attention final : public graph::Op {
   void for_each_step(Context& c, bool backward, const Visit& visit) const {
     const std::vector<AttentionRun> all = runs(c.sizes());
     const Carver tile_memory = take_tile_memory(c.workspace(), c.sizes(), all, backward);
-    const auto take_step = [&](AttentionRun block, kernels::AttentionContext context,
-                               int first_query, bool is_first, bool is_last) {
+    const auto take_step = [&](AttentionRun block, kernels::AttentionMask context, int first_query,
+                               bool is_first, bool is_last) {
       context.global_frames = block.global_frames;
       block.queries = std::min(block.queries, block.length - first_query);
       const int first_key = context.first_key(first_query);
@@ -342,7 +342,7 @@ Arguments side_by_side(Tensor qkv, int heads, double dropout) {
 
 Tensor relative_attention(Tensor qkv, Tensor positions, Parameter content_bias,
                           Parameter position_bias, double dropout,
-                          const kernels::AttentionContext& context) {
+                          const kernels::AttentionMask& context) {
   Arguments arguments = side_by_side(qkv, content_bias.rows, dropout);
   if (positions.width() != arguments.first_key || content_bias.size != positions.width())
     throw std::logic_error("the positions or their biases are not as wide as the keys");
@@ -354,7 +354,7 @@ Tensor relative_attention(Tensor qkv, Tensor positions, Parameter content_bias,
   return add_attention(arguments);
 }
 
-Tensor attention(Tensor qkv, int heads, double dropout, const kernels::AttentionContext& context) {
+Tensor attention(Tensor qkv, int heads, double dropout, const kernels::AttentionMask& context) {
   Arguments arguments = side_by_side(qkv, heads, dropout);
   arguments.context = context;
   return add_attention(arguments);

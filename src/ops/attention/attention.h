@@ -2,7 +2,7 @@
 
 #include "graph/ir/graph.h"
 #include "graph/ir/ramp.h"
-#include "kernels/attention/attention_context.h"
+#include "kernels/attention/mask.h"
 
 namespace headroom::ops {
 
@@ -18,11 +18,10 @@ using graph::Tensor;
 // in length. With a context that is limited on both sides, so is its work.
 Tensor relative_attention(Tensor qkv, Tensor positions, Parameter content_bias,
                           Parameter position_bias, double dropout,
-                          const kernels::AttentionContext& context = {});
+                          const kernels::AttentionMask& context = {});
 
 // The same with neither positions nor biases: score(i, j) = q_i k_j / sqrt(head width).
-Tensor attention(Tensor qkv, int heads, double dropout,
-                 const kernels::AttentionContext& context = {});
+Tensor attention(Tensor qkv, int heads, double dropout, const kernels::AttentionMask& context = {});
 
 // Zipformer's attention weights, which serve several tensors of values:
 //   score(i, j) = q_i k_j + r_i p_(i-j)

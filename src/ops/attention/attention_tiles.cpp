@@ -71,7 +71,7 @@ AttentionWorkspace::AttentionWorkspace(Carver& memory, const AttentionRun& run, 
 }
 
 std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis frames, Heads heads,
-                                         const kernels::AttentionContext& context) {
+                                         const kernels::AttentionMask& context) {
   const graph::Platform& platform = sizes.platform();
   const auto bytes_of = [&](const AttentionRun& run) {
     Carver memory;

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "graph/ir/sizes.h"
-#include "kernels/attention/attention_context.h"
+#include "kernels/attention/mask.h"
 
 namespace headroom::ops {
 
@@ -38,6 +38,6 @@ struct AttentionWorkspace {
 };
 
 std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis frames, Heads heads,
-                                         const kernels::AttentionContext& context);
+                                         const kernels::AttentionMask& context);
 
 }  // namespace headroom::ops

@@ -35,10 +35,10 @@ class Beams {
     int labels_per_frame, steps_per_frame;
   };
 
-  Beams(Node& node, const Shape& shape, Found& found) : shape_(shape) {
+  Beams(Node& node, const Shape& shape, SearchResult& result) : shape_(shape) {
     node.require(shape.beam >= 1 && shape.tokens >= 2, "there is nothing to search");
     constexpr int kIntegers = sizeof(kernels::Emission) / sizeof(int32_t);
-    found = found_ = {
+    result = result_ = {
         node.result({.axis = Graph::utterances(), .element = Element::kWide}),
         node.saved({.axis = Graph::utterances(), .element = Element::kInt32}),
         node.saved({shape.frames, kIntegers * shape.labels_per_frame, 1, Element::kInt32})};
@@ -79,23 +79,23 @@ class Beams {
 
   void finish(Context& c, const Search& search) const {
     c.run(kernels::FinishSearch{
-        search, shape_.labels_per_frame, c.value(found_.emissions).data.as<kernels::Emission>(),
-        c.value(found_.counts).data.as<int32_t>(), c.value(found_.scores).data});
+        search, shape_.labels_per_frame, c.value(result_.emissions).data.as<kernels::Emission>(),
+        c.value(result_.counts).data.as<int32_t>(), c.value(result_.scores).data});
   }
 
  private:
   Shape shape_;
-  Found found_;
+  SearchResult result_;
 };
 
 class CtcSearch final : public graph::Op {
  public:
   // A prefix's own last label may score less than its rank says, so one more than the beam is
   // tried.
-  CtcSearch(Node& node, Tensor logits, int blank, int beam, Found& found)
+  CtcSearch(Node& node, Tensor logits, int blank, int beam, SearchResult& result)
       : logits_(node.input(logits)),
         beams_(node, {logits.axis(), beam, logits.width(), 0, blank, beam > 1 ? beam + 1 : 1, 1, 1},
-               found) {}
+               result) {}
 
   void measure_workspace(Carver& memory, const Sizes& sizes, graph::Pass /*pass*/) const override {
     beams_.take_search(memory, sizes, logits_.shape.rows(sizes));
@@ -212,14 +212,14 @@ class Predictor {
 class TransducerSearch final : public graph::Op {
  public:
   TransducerSearch(Node& node, Tensor encoder, const TransducerNetworks& networks, int beam,
-                   Found& found)
+                   SearchResult& result)
       : encoder_(node.input(encoder)),
         networks_(networks),
         beams_(node,
                {encoder.axis(), beam, networks.embedding.rows,
                 static_cast<int>(networks.durations.size()), networks.blank, beam,
                 networks.max_symbols, networks.max_symbols + 1},
-               found) {
+               result) {
     node.require(
         encoder.width() == networks.output_weight.columns() &&
             networks.output_weight.rows == networks.embedding.rows + std::ssize(networks.durations),
@@ -285,16 +285,16 @@ class TransducerSearch final : public graph::Op {
 
 }  // namespace
 
-Found ctc_search(Tensor logits, int blank, int beam) {
-  Found found;
-  logits.graph->add<CtcSearch>("CTC search", logits, blank, beam, found);
-  return found;
+SearchResult ctc_search(Tensor logits, int blank, int beam) {
+  SearchResult result;
+  logits.graph->add<CtcSearch>("CTC search", logits, blank, beam, result);
+  return result;
 }
 
-Found transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam) {
-  Found found;
-  encoder.graph->add<TransducerSearch>("transducer search", encoder, networks, beam, found);
-  return found;
+SearchResult transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam) {
+  SearchResult result;
+  encoder.graph->add<TransducerSearch>("transducer search", encoder, networks, beam, result);
+  return result;
 }
 
 }  // namespace headroom::ops

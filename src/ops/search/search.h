@@ -8,7 +8,7 @@
 namespace headroom::ops {
 
 // Each utterance's best hypothesis.
-struct Found {
+struct SearchResult {
   // Wide [utterances]: the log-probability of the greedy alignment, or of all the alignments of the
   // labels that stayed in the beam.
   Tensor scores;
@@ -17,7 +17,7 @@ struct Found {
 };
 
 // `logits` are [frames, tokens].
-Found ctc_search(Tensor logits, int blank, int beam);
+SearchResult ctc_search(Tensor logits, int blank, int beam);
 
 // A transducer, apart from its encoder.
 struct TransducerNetworks {
@@ -41,6 +41,6 @@ struct TransducerNetworks {
 
 // `encoder` is the joint network's other input, [frames, hidden]. All utterances take their steps
 // together, and the host learns only how many rows the next step has.
-Found transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam);
+SearchResult transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam);
 
 }  // namespace headroom::ops

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "base/log.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "io/names.h"
 
 namespace headroom::train {

@@ -1,7 +1,7 @@
 #include "train/records/checkpointer.h"
 
 #include "base/log.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "io/names.h"
 #include "train/records/io_failures.h"
 
@@ -77,7 +77,7 @@ void Checkpointer::advance() {
 }
 
 void Checkpointer::begin(const checkpoint::Progress& progress, bool in_background) {
-  comm::pulse::enter(comm::pulse::Phase::kSaving);
+  comm::heartbeat::enter(comm::heartbeat::Phase::kSaving);
   world_.on_leader([&] {
     try {
       launch_.require_folder();
@@ -86,7 +86,7 @@ void Checkpointer::begin(const checkpoint::Progress& progress, bool in_backgroun
   });
   checkpoint::Writer writer(
       world_.rank(), world_.size(),
-      {*inputs_.tokenizer, learner_.blueprint.model.parameters, *learner_.state,
+      {*inputs_.tokenizer, learner_.training_graph.model.parameters, *learner_.state,
        *learner_.optimizer, learner_.buckets, learner_.frozen},
       settings_of(inputs_.config), progress);
   if (in_background) writer.copy_to(copy_);
@@ -101,7 +101,7 @@ void Checkpointer::begin(const checkpoint::Progress& progress, bool in_backgroun
 }
 
 void Checkpointer::end_stage() {
-  comm::pulse::enter(comm::pulse::Phase::kSaving);
+  comm::heartbeat::enter(comm::heartbeat::Phase::kSaving);
   const Stopwatch stall;
   together_with_files(world_, [&] {
     if (work_.valid()) times_.write += work_.get();

@@ -25,7 +25,7 @@ void RankRecord::add_step(int64_t step, const StepResult& result) {
                              &MemoryUse::resident_bytes, &MemoryUse::driver_bytes}) {
       uses_[rank].most.*bytes = std::max(uses_[rank].most.*bytes, result.memory[rank].*bytes);
     }
-    uses_[rank].busy_seconds += result.paces[rank].seconds;
+    uses_[rank].busy_seconds += result.timings[rank].seconds;
   }
   step_ = step;
   if (first_step_ == 0) first_step_ = step;
@@ -35,7 +35,7 @@ void RankRecord::add_step(int64_t step, const StepResult& result) {
 std::string RankRecord::text() const {
   Json json = {{"device", learner_.state->device().name()},
                {"precision", name_of(learner_.state->type())},
-               {"parameters", learner_.blueprint.model.parameters.count()},
+               {"parameters", learner_.training_graph.model.parameters.count()},
                {"strategy", learner_.plan.strategy},
                {"first_step", first_step_},
                {"step", step_},

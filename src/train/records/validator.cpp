@@ -2,7 +2,7 @@
 
 #include "base/checksum.h"
 #include "base/log.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "cluster/agreement.h"
 #include "cluster/stop_requests.h"
 #include "infer/score_text.h"
@@ -59,7 +59,7 @@ bool Validator::score_share(int64_t step, infer::SetScores& scores, TranscriptSa
     incidents_.record(step, incident);
   };
   const data::Corpus& corpus = *data_.corpus;
-  infer::Evaluator evaluator(learner_.blueprint.model, tokenizer_, *learner_.state,
+  infer::Evaluator evaluator(learner_.training_graph.model, tokenizer_, *learner_.state,
                              *learner_.recovery, report,
                              validation_options(config_, corpus.size(), corpus.total_seconds()));
   const auto visit = [&](int64_t index, const data::Utterance& utterance,
@@ -79,8 +79,8 @@ bool Validator::score_share(int64_t step, infer::SetScores& scores, TranscriptSa
 
 Validator::Outcome Validator::validate(int64_t step) {
   const comm::World& world = learner_.world;
-  comm::pulse::enter_step(step);
-  comm::pulse::enter(comm::pulse::Phase::kValidating);
+  comm::heartbeat::enter_step(step);
+  comm::heartbeat::enter(comm::heartbeat::Phase::kValidating);
   bool is_whole = false;
   infer::SetScores scores(*data_.corpus, config_.valid_data);
   TranscriptSamples samples(world, data_.corpus->size());

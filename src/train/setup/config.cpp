@@ -78,7 +78,7 @@ void Config::declare(Schema& schema) {
       "data.features_on_device", features_on_device,
       "Where data.train is all waveforms, the device makes their features; auto: a GPU does");
   data::declare_on_bad(schema, on_bad);
-  reading.declare(schema);
+  source_options.declare(schema);
   schema.add("batch.seconds", batch_seconds, {0.01, 1e7}, "Audio in one update, over all ranks");
   schema.add("batch.groups", groups, {0, 1e6},
              "Parts of a step that each share batch statistics; 0 makes them about 60 s");
@@ -140,7 +140,7 @@ void Config::default_fbank_for(const std::vector<fs::path>& sources) {
         continue;
       return default_fbank_to(data::kKaldiFbank);
     }
-    for (const auto& source : data::open_sources({path}, reading)) {
+    for (const auto& source : data::open_sources({path}, source_options)) {
       if (!source->gives_kaldi_features()) continue;
       log::info("{} holds Kaldi's features, so features.fbank.* default to Kaldi's settings",
                 path.string());
@@ -149,14 +149,14 @@ void Config::default_fbank_for(const std::vector<fs::path>& sources) {
   }
 }
 
-data::SourceOptions Config::speech_reading() const {
-  data::SourceOptions options = noise_reading();
+data::SourceOptions Config::speech_source_options() const {
+  data::SourceOptions options = noise_source_options();
   if (model.transcribes()) options.transcripts = data::SourceOptions::Transcripts::kUsed;
   return options;
 }
 
-data::SourceOptions Config::noise_reading() const {
-  data::SourceOptions options = reading;
+data::SourceOptions Config::noise_source_options() const {
+  data::SourceOptions options = source_options;
   options.transcripts = data::SourceOptions::Transcripts::kUnused;
   return options;
 }
@@ -197,7 +197,7 @@ int Config::assumed_vocabulary() const {
                                                                    : tokenizer.vocabulary;
 }
 
-nn::SpeechGraph::Options Config::training_graph() const {
+nn::SpeechGraph::Options Config::training_options() const {
   const bool finished =
       finished_ramps == Switch::kAuto ? !init.empty() : finished_ramps == Switch::kOn;
   const nn::Pace pace(batch_seconds / ramp_seconds, finished);

@@ -30,7 +30,7 @@ struct Config {
   double crop_seconds = 0;
   Switch features_on_device = Switch::kAuto;
   data::OnBad on_bad = data::OnBad::kStop;
-  data::SourceOptions reading;
+  data::SourceOptions source_options;
   double batch_seconds = 600;
   int groups = 0;
   int64_t steps = 0;
@@ -69,8 +69,8 @@ struct Config {
   // The same with Kaldi's, if the sources hold its features and no model brings its own front end.
   void default_fbank_for(const std::vector<fs::path>& sources);
   // How data.train and data.valid are read, and how noise is.
-  data::SourceOptions speech_reading() const;
-  data::SourceOptions noise_reading() const;
+  data::SourceOptions speech_source_options() const;
+  data::SourceOptions noise_source_options() const;
   // Whether the device, and not the loader, makes the features of a corpus of waveforms.
   bool device_makes_features(DeviceKind device) const;
   bool frozen_statistics() const;
@@ -81,7 +81,7 @@ struct Config {
   int group_count(int ranks) const;
   // Where there is no data to learn a tokenizer from.
   int assumed_vocabulary() const;
-  nn::SpeechGraph::Options training_graph() const;
+  nn::SpeechGraph::Options training_options() const;
 };
 
 // A config file and its overrides, as the user gave them.

@@ -46,7 +46,7 @@ Launch::Launch(const comm::World& world, const Config& config, const fs::path& r
        timeout > 0 ? std::min(timeout / 2, kSecondsToSeeFolder) : kSecondsToSeeFolder},
       [run](const comm::Verdict& verdict) { run::record_hang(run, verdict); });
 
-  comm::pulse::enter(comm::pulse::Phase::kPreparing);
+  comm::heartbeat::enter(comm::heartbeat::Phase::kPreparing);
   world.on_leader([&] {
     lease_.emplace(run / "live", Lease::Refusal{"a live job is using this run folder",
                                                 "End that job, or give --out a new folder."});

@@ -1,18 +1,18 @@
 #include "train/setup/learner.h"
 
 #include "base/log.h"
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 #include "device/host.h"
 #include "train/setup/warm_up.h"
 
 namespace headroom::train {
 namespace {
 
-namespace pulse = comm::pulse;
+namespace heartbeat = comm::heartbeat;
 
 std::unique_ptr<comm::Collectives> connect(const comm::World& world, Device& device,
                                            bool share_gpu) {
-  pulse::enter(pulse::Phase::kConnecting);
+  heartbeat::enter(heartbeat::Phase::kConnecting);
   auto collectives = comm::open_collectives(world, device, share_gpu);
   if (world.size() == 1) return collectives;
   const int64_t wrong = comm::count_wrong_sums(world, *collectives, device);
@@ -25,13 +25,13 @@ std::unique_ptr<comm::Collectives> connect(const comm::World& world, Device& dev
 }
 
 nn::SpeechGraph::Options graph_options(const Config& config, bool from_samples) {
-  nn::SpeechGraph::Options options = config.training_graph();
+  nn::SpeechGraph::Options options = config.training_options();
   if (from_samples) options.front_end = config.features;
   return options;
 }
 
 // Collective. What is left once the libraries have taken all that this model makes them take.
-run::DeviceRoom room_after_warm_up(const comm::World& world, const Blueprint& blueprint,
+run::DeviceRoom room_after_warm_up(const comm::World& world, const TrainingGraph& training_graph,
                                    const Config& config, const comm::Placement& placement) {
   run::DeviceRoom room;
   if (placement.device->kind() != DeviceKind::kCuda) return room;
@@ -44,7 +44,7 @@ run::DeviceRoom room_after_warm_up(const comm::World& world, const Blueprint& bl
           std::min(bytes, limit - plan::margin_at_start(DeviceKind::kCuda) - room.library_bytes);
     Device& device = *placement.device;
     device.warn_of_refusals(false);
-    warm_up_model(blueprint, config, device, config.batch_seconds / world.size(), bytes);
+    warm_up_model(training_graph, config, device, config.batch_seconds / world.size(), bytes);
     device.warn_of_refusals(true);
   });
   world.together([&] { room = run::DeviceRoom(placement); });
@@ -54,8 +54,8 @@ run::DeviceRoom room_after_warm_up(const comm::World& world, const Blueprint& bl
 
 }  // namespace
 
-Blueprint::Blueprint(const Config& config, graph::Platform platform, bool has_waveforms,
-                     int64_t guard_bytes)
+TrainingGraph::TrainingGraph(const Config& config, graph::Platform platform, bool has_waveforms,
+                             int64_t guard_bytes)
     : model(config.model, config.features.mel_bins,
             [config](const std::string& name) { return config.is_frozen(name); }),
       speech(model,
@@ -64,8 +64,9 @@ Blueprint::Blueprint(const Config& config, graph::Platform platform, bool has_wa
   config.optimizer.tuning.check(model.parameters);
 }
 
-plan::MemoryPlan Blueprint::plan(const Config& config, const plan::Workload& workload,
-                                 std::vector<plan::RankLimits> ranks, int64_t library_bytes) const {
+plan::MemoryPlan TrainingGraph::plan(const Config& config, const plan::Workload& workload,
+                                     std::vector<plan::RankLimits> ranks,
+                                     int64_t library_bytes) const {
   const int groups = config.group_count(static_cast<int>(ranks.size()));
   return plan::make_plan({model.parameters, speech.input().frame_size(), planner, workload,
                           config.memory, std::move(ranks), config.batch_seconds, groups,
@@ -75,21 +76,21 @@ plan::MemoryPlan Blueprint::plan(const Config& config, const plan::Workload& wor
 Learner::Learner(const comm::World& ranks, const Config& config, const comm::Placement& placement,
                  const plan::Workload& workload, int64_t guard_bytes)
     : world(ranks),
-      blueprint(config, {placement.device->kind(), placement.type}, workload.is_waveforms,
-                guard_bytes),
-      buckets(blueprint.model.parameters.flat_size(), world.size()),
+      training_graph(config, {placement.device->kind(), placement.type}, workload.is_waveforms,
+                     guard_bytes),
+      buckets(training_graph.model.parameters.flat_size(), world.size()),
       collectives(connect(world, *placement.device, placement.shares_gpus)) {
   Device& device = *placement.device;
-  const graph::ParameterSet& parameters = blueprint.model.parameters;
+  const graph::ParameterSet& parameters = training_graph.model.parameters;
   warm_up_collectives(world, *collectives, device, buckets);
 
-  pulse::enter(pulse::Phase::kPreparing);
+  heartbeat::enter(heartbeat::Phase::kPreparing);
   plan::RankLimits limits{};
-  const run::DeviceRoom room = room_after_warm_up(world, blueprint, config, placement);
+  const run::DeviceRoom room = room_after_warm_up(world, training_graph, config, placement);
   world.together([&] { limits = run::limits_of(world, config.memory, placement, room); });
   const std::vector<plan::RankLimits> all_limits = world.gather(limits);
   world.on_leader([&] {
-    plan = blueprint.plan(config, workload, all_limits, room.library_bytes);
+    plan = training_graph.plan(config, workload, all_limits, room.library_bytes);
     if (!plan.refusal.empty()) refuse("{}", plan.refusal);
     log::info("{} parameters, in {} on {} x {}\n{}", parameters.count(), name_of(placement.type),
               world.size(), device.name(), plan::describe(plan));
@@ -103,7 +104,7 @@ Learner::Learner(const comm::World& ranks, const Config& config, const comm::Pla
   world.broadcast(plan.easy_frames);
   world.broadcast(plan.loader_threads);
 
-  pulse::enter(pulse::Phase::kAllocating);
+  heartbeat::enter(heartbeat::Phase::kAllocating);
   world.together([&] {
     try {
       state = std::make_unique<graph::ModelState>(

@@ -10,9 +10,9 @@
 namespace headroom::train {
 
 // A model with its training graph. It holds no values, and needs no device.
-struct Blueprint {
-  Blueprint(const Config& config, graph::Platform platform, bool has_waveforms = false,
-            int64_t guard_bytes = 0);
+struct TrainingGraph {
+  TrainingGraph(const Config& config, graph::Platform platform, bool has_waveforms = false,
+                int64_t guard_bytes = 0);
 
   plan::MemoryPlan plan(const Config& config, const plan::Workload& workload,
                         std::vector<plan::RankLimits> ranks, int64_t library_bytes = 0) const;
@@ -31,7 +31,7 @@ struct Learner {
   int64_t state_bytes() const { return state->bytes() + optimizer->device_bytes(); }
 
   comm::World world;
-  Blueprint blueprint;
+  TrainingGraph training_graph;
   optim::Buckets buckets;
   std::unique_ptr<comm::Collectives> collectives;
   plan::MemoryPlan plan;

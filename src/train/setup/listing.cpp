@@ -18,8 +18,9 @@ double seconds_of(const data::Content& content, const data::FrontEndConfig& fron
 
 }  // namespace
 
-Listing::Listing(const Config& config, const data::SourceOptions& reading, std::string_view key,
-                 const std::vector<fs::path>& paths, const std::vector<double>& weights)
+Listing::Listing(const Config& config, const data::SourceOptions& source_options,
+                 std::string_view key, const std::vector<fs::path>& paths,
+                 const std::vector<double>& weights)
     : front_end_(config.features) {
   std::vector<fs::path> stores;
   std::vector<int64_t> sizes;
@@ -28,13 +29,13 @@ Listing::Listing(const Config& config, const data::SourceOptions& reading, std::
     const bool is_store = data::is_store(paths[i]);
     if (!weights.empty()) (is_store ? store_weights : source_weights).push_back(weights[i]);
     if (is_store) {
-      if (reading.transcripts == data::SourceOptions::Transcripts::kUsed)
+      if (source_options.transcripts == data::SourceOptions::Transcripts::kUsed)
         data::require_transcribed(paths[i]);
       stores.push_back(paths[i]);
       continue;
     }
     const int64_t before = std::ssize(listed_);
-    for (auto& source : data::open_sources({paths[i]}, reading))
+    for (auto& source : data::open_sources({paths[i]}, source_options))
       read_lines(*sources_.emplace_back(std::move(source)), config);
     sizes.push_back(std::ssize(listed_) - before);
   }

@@ -14,7 +14,7 @@ namespace headroom::train {
 class Listing {
  public:
   // `weights` is empty, or has one for each path. `key` names the paths in messages.
-  Listing(const Config& config, const data::SourceOptions& reading, std::string_view key,
+  Listing(const Config& config, const data::SourceOptions& source_options, std::string_view key,
           const std::vector<fs::path>& paths, const std::vector<double>& weights = {});
   // The corpus must outlive it. `weights` is empty, or has one for each of its stores.
   explicit Listing(const data::Corpus& corpus, const std::vector<double>& weights = {});

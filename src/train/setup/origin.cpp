@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "base/checksum.h"
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 #include "formats/tensor_files.h"
 
 namespace headroom::train {
@@ -35,11 +35,11 @@ uint64_t fingerprint_of(const comm::World& world, const formats::TensorSource& w
       if (turn++ % world.size() != world.rank()) continue;
       const int64_t size = formats::element_count(shape);
       uint64_t chain = checksum(name);
-      for (int64_t first = 0; first < size; first += formats::kPieceSize) {
+      for (int64_t first = 0; first < size; first += formats::kChunkSize) {
         const std::vector<float> values =
-            weights.read(name, first, std::min(formats::kPieceSize, size - first));
+            weights.read(name, first, std::min(formats::kChunkSize, size - first));
         chain = checksum(values.data(), values.size() * sizeof(float), chain);
-        comm::pulse::beat();
+        comm::heartbeat::beat();
       }
       sum += chain;
     }

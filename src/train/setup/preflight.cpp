@@ -112,7 +112,7 @@ std::vector<int64_t> find_unalignable(const Run& run) {
     if (index >= kAlwaysTokenized && is_long && most_frames_for_byte > 0 &&
         bytes * most_frames_for_byte <= frames)
       return;
-    comm::pulse::beat();
+    comm::heartbeat::beat();
     const int64_t needed = run.config.model.least_frames(tokens_of(run, text));
     if (is_long)
       most_frames_for_byte = std::max(most_frames_for_byte, static_cast<double>(needed) / bytes);
@@ -162,9 +162,9 @@ void check_validation_fits(const Run& run, Preflight& found) {
   const Listing& corpus = *run.validation;
   const std::unique_ptr<data::Tokenizer> stand_in = data::character_tokenizer({});
   const infer::Evaluator::Network network(
-      run.blueprint.model, run.tokenizer != nullptr ? *run.tokenizer : *stand_in,
+      run.training_graph.model, run.tokenizer != nullptr ? *run.tokenizer : *stand_in,
       validation_options(run.config, corpus.size(), corpus.total_seconds()));
-  const plan::Planner planner(network.speech.graph(), run.blueprint.planner.platform(),
+  const plan::Planner planner(network.speech.graph(), run.training_graph.planner.platform(),
                               {.backward = false});
   const plan::Workload workload{
       .frames_per_second = run.workload.frames_per_second,
@@ -173,12 +173,12 @@ void check_validation_fits(const Run& run, Preflight& found) {
   // Any rank may be given any of them.
   int64_t budget = INT64_MAX;
   for (const plan::RankPlan& rank : run.plan.ranks) budget = std::min(budget, rank.arena.limit);
-  const plan::Sieve sieve(workload, plan::Survey(workload), planner, budget);
-  if (sieve.too_large.empty()) return;
+  const plan::FitCheck fit_check(workload, plan::Survey(workload), planner, budget);
+  if (fit_check.too_large.empty()) return;
   found.warnings.push_back(fmt::format(
       "{} of {} validation utterances do not fit in memory, so all their words will count as "
       "errors: {}. Cut them shorter, or give the ranks more memory.",
-      sieve.too_large.size(), corpus.size(), some_ids(corpus, sieve.too_large)));
+      fit_check.too_large.size(), corpus.size(), some_ids(corpus, fit_check.too_large)));
 }
 
 void check_overlap(const Run& run, Preflight& found) {

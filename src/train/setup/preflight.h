@@ -9,7 +9,7 @@ namespace headroom::train {
 struct Preflight {
   struct Run {
     const Config& config;
-    const Blueprint& blueprint;
+    const TrainingGraph& training_graph;
     const plan::MemoryPlan& plan;
     const plan::Workload& workload;
     // Each is null where the config names none, or it is yet to be learned.

@@ -31,7 +31,7 @@ Preview::Preview(const Config& config)
     vocabulary_ = tokenizer_->size();
   }
   if (!config.train_data.empty()) {
-    training_ = std::make_unique<Listing>(config, config.speech_reading(), "data.train",
+    training_ = std::make_unique<Listing>(config, config.speech_source_options(), "data.train",
                                           config.train_data, config.weights);
     describe(*training_, config);
   } else if (config.augmentation.enabled()) {
@@ -40,14 +40,14 @@ Preview::Preview(const Config& config)
     workload_.is_waveforms = true;
   }
   if (!config.valid_data.empty())
-    validation_ =
-        std::make_unique<Listing>(config, config.speech_reading(), "data.valid", config.valid_data);
+    validation_ = std::make_unique<Listing>(config, config.speech_source_options(), "data.valid",
+                                            config.valid_data);
   const data::AugmentationConfig& augmentation = config.augmentation;
   int64_t noise_samples = 0;
   if (augmentation.noise.prob > 0) {
     Config uncropped = config;
     uncropped.crop_seconds = 0;
-    const Listing noise(uncropped, config.noise_reading(), "augment.noise.manifest_path",
+    const Listing noise(uncropped, config.noise_source_options(), "augment.noise.manifest_path",
                         augmentation.noise_data);
     if (noise.stores() != nullptr) require_waveforms_to_augment(config, *noise.stores());
     noise_samples = noise.longest_waveform();

@@ -3,7 +3,7 @@
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "cluster/agreement.h"
 #include "data/prepare/tokenizer_training.h"
 #include "data/text/characters.h"
@@ -152,7 +152,7 @@ RunInputs::RunInputs(const comm::World& world, const Recipe& recipe, const fs::p
   data::PrepareOptions options{.front_end = config.features,
                                .on_bad = config.on_bad,
                                .threads = threads,
-                               .reading = config.speech_reading()};
+                               .source_options = config.speech_source_options()};
   world.together([&] {
     const int64_t limit = config.memory.host_limit(world.rank(), world.size());
     if (limit > 0) options.shard_bytes = std::clamp(limit / 16, 4 * kMiB, options.shard_bytes);

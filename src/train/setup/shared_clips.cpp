@@ -6,7 +6,7 @@
 
 #include "base/checksum.h"
 #include "base/text.h"
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 
 namespace headroom::train {
 namespace {
@@ -60,7 +60,7 @@ std::vector<int64_t> candidates_in(const Listing& training, const Listing& valid
   Selection same_length, same_text;
   const double most_seconds = kCheapSeconds + validation.total_seconds();
   training.scan([&](int64_t index, int /*frames*/, std::string_view text) {
-    comm::pulse::beat();
+    comm::heartbeat::beat();
     const double seconds = training.length(index).seconds;
     if (!lengths.has_one_near(seconds)) return;
     const auto select = [&](Selection& selection) {
@@ -76,7 +76,7 @@ std::vector<int64_t> candidates_in(const Listing& training, const Listing& valid
 }
 
 uint64_t checksum_of(std::span<const float> features) {
-  comm::pulse::beat();
+  comm::heartbeat::beat();
   return checksum(features.data(), features.size_bytes());
 }
 

@@ -134,7 +134,7 @@ TrainingData open_training_data(const comm::World& world, const Config& config,
   if (config.weights.empty()) stores = stores_of(config.train_data, "train");
   for (size_t i = 0; i < config.weights.size(); ++i)
     stores.push_back(stores_of({config.train_data[i]}, fmt::format("train-{}", i)).front());
-  options.reading = config.noise_reading();
+  options.source_options = config.noise_source_options();
   if (config.augmentation.noise.prob > 0)
     noise_stores = stores_of(config.augmentation.noise_data, "noise");
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 
 namespace headroom::train {
 namespace {
@@ -10,8 +10,8 @@ namespace {
 constexpr int kSizeRatio = 4;  // Of one micro-batch to the next.
 
 // False if it does not fit in `bytes`.
-bool run_silence(const Blueprint& blueprint, const Config& config, const graph::ModelState& state,
-                 int64_t frames, int64_t bytes) {
+bool run_silence(const TrainingGraph& training_graph, const Config& config,
+                 const graph::ModelState& state, int64_t frames, int64_t bytes) {
   const data::FrontEndConfig& front_end = config.features;
   const double frames_per_second = static_cast<double>(front_end.sample_rate) / front_end.hop;
   const auto count = static_cast<int>(
@@ -21,16 +21,16 @@ bool run_silence(const Blueprint& blueprint, const Config& config, const graph::
       static_cast<size_t>(length / frames_per_second * plan::kAssumedTokensPerSecond);
   const data::Utterance silence{
       .tokens = std::vector<int32_t>(tokens + 1),
-      .features = std::vector<float>(int64_t{length} * blueprint.model.mel_bins),
+      .features = std::vector<float>(int64_t{length} * training_graph.model.mel_bins),
       .frames = length,
       .samples = std::vector<float>(front_end.samples_for(length))};
   const nn::MicroBatch batch{std::vector(count, &silence), std::vector(count, 1)};
-  const std::optional<graph::Layout> layout = blueprint.planner.fit(batch.shape(), bytes);
+  const std::optional<graph::Layout> layout = training_graph.planner.fit(batch.shape(), bytes);
   if (!layout) return false;
   graph::Arena arena(state.device());
   graph::Execution execution(state, *layout, arena);
-  blueprint.speech.feed(execution, batch);
-  execution.run({}, [](int /*instruction*/) { comm::pulse::beat(); });
+  training_graph.speech.feed(execution, batch);
+  execution.run({}, [](int /*instruction*/) { comm::heartbeat::beat(); });
   state.device().synchronize();
   return true;
 }
@@ -56,20 +56,20 @@ void warm_up_collectives(const comm::World& world, comm::Collectives& collective
   device.synchronize();
 }
 
-void warm_up_model(const Blueprint& blueprint, const Config& config, Device& device, double seconds,
-                   int64_t bytes) {
-  const graph::ModelState::Shape shape(blueprint.model.parameters,
-                                       blueprint.planner.platform().type, true);
+void warm_up_model(const TrainingGraph& training_graph, const Config& config, Device& device,
+                   double seconds, int64_t bytes) {
+  const graph::ModelState::Shape shape(training_graph.model.parameters,
+                                       training_graph.planner.platform().type, true);
   // The other half is for the libraries, whose needs are not known yet.
   const int64_t arena_bytes = (bytes - shape.weight_bytes() - shape.gradient_bytes()) / 2;
   if (arena_bytes <= 0) return;
-  const int64_t fewest = 2 * blueprint.model.config.subsampling_factor();
+  const int64_t fewest = 2 * training_graph.model.config.subsampling_factor();
   try {
     const graph::ModelState state(device, shape);
     int64_t frames = config.features.frames(std::llround(seconds * config.features.sample_rate));
     while (frames > fewest)
-      frames /= run_silence(blueprint, config, state, frames, arena_bytes) ? kSizeRatio : 2;
-    run_silence(blueprint, config, state, fewest, arena_bytes);
+      frames /= run_silence(training_graph, config, state, frames, arena_bytes) ? kSizeRatio : 2;
+    run_silence(training_graph, config, state, fewest, arena_bytes);
   } catch (const OutOfMemory&) {
     return;  // The plan comes next, and says what the card lacks.
   }

@@ -12,7 +12,7 @@ void warm_up_collectives(const comm::World& world, comm::Collectives& collective
 
 // Runs micro-batches of silence, from about `seconds` of audio down to the shortest, since cuBLASLt
 // has other kernels for other sizes. It stays within `bytes`, and frees all that it takes.
-void warm_up_model(const Blueprint& blueprint, const Config& config, Device& device, double seconds,
-                   int64_t bytes);
+void warm_up_model(const TrainingGraph& training_graph, const Config& config, Device& device,
+                   double seconds, int64_t bytes);
 
 }  // namespace headroom::train

@@ -5,7 +5,7 @@
 #include <system_error>
 
 #include "base/log.h"
-#include "plan/dealing.h"
+#include "plan/assignment.h"
 
 namespace headroom::train {
 
@@ -13,7 +13,7 @@ BatchFeed::BatchFeed(const RunInputs& inputs, const Learner& learner, int cores,
     : inputs_(inputs),
       plan_(learner.plan),
       rank_(learner.world.rank()),
-      frame_size_(learner.blueprint.speech.input().frame_size()),
+      frame_size_(learner.training_graph.speech.input().frame_size()),
       sampler_(*inputs.training, inputs.config.batch_seconds, inputs.config.seed,
                inputs.config.weights),
       options_{.first_step = first_step,
@@ -22,7 +22,7 @@ BatchFeed::BatchFeed(const RunInputs& inputs, const Learner& learner, int cores,
                                 : sampler_.steps_for_epochs(inputs.config.epochs),
                .seed = static_cast<uint64_t>(inputs.config.seed),
                .training = true,
-               .samples = learner.blueprint.speech.input().takes_samples(),
+               .samples = learner.training_graph.speech.input().takes_samples(),
                .augmenter = inputs.augmenter.get(),
                .threads = std::clamp(cores - 1, 1, plan_.loader_threads),
                .prefetch = plan_.prefetch} {

@@ -2,14 +2,14 @@
 
 #include <cmath>
 
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 #include "device/host.h"
 #include "run/non_finite.h"
 
 namespace headroom::train {
 namespace {
 
-namespace pulse = comm::pulse;
+namespace heartbeat = comm::heartbeat;
 using Outcome = run::Recovery::Outcome;
 
 // One rank's part in the vote.
@@ -23,12 +23,12 @@ struct Ballot {
 // Splits the time since it was made into this rank's own work, and waits for other ranks.
 class WorkClock {
  public:
-  double blocked() const { return pulse::waited_seconds() - waited_before_; }
+  double blocked() const { return heartbeat::waited_seconds() - waited_before_; }
   double busy() const { return stopwatch_.seconds() - blocked(); }
 
  private:
   Stopwatch stopwatch_;
-  double waited_before_ = pulse::waited_seconds();
+  double waited_before_ = heartbeat::waited_seconds();
 };
 
 void add_times(const std::vector<Ballot>& ballots, StepResult& result) {
@@ -36,7 +36,7 @@ void add_times(const std::vector<Ballot>& ballots, StepResult& result) {
   times.communication = INFINITY;
   const auto ranks = static_cast<double>(ballots.size());
   for (const Ballot& ballot : ballots) {
-    result.paces.push_back(
+    result.timings.push_back(
         {ballot.loading_seconds + ballot.busy_seconds, ballot.own.audio_seconds});
     times.compute += ballot.busy_seconds / ranks;
     times.loading += ballot.loading_seconds / ranks;
@@ -110,7 +110,7 @@ class Transaction {
     learner_.state->clear_gradients();
     try {
       ballot.outcome = learner_.recovery->attempt(
-          learner_.blueprint.planner, work_, packing_,
+          learner_.training_graph.planner, work_, packing_,
           [&](const plan::PlannedBatch& planned, bool is_last) {
             compute(planned, is_last, ballot);
           },
@@ -122,7 +122,7 @@ class Transaction {
       ballot.outcome = Outcome::kAgain;
     }
     if (request_.wants_stop) ballot.outcome = Outcome::kStop;
-    pulse::enter(pulse::Phase::kReducing);
+    heartbeat::enter(heartbeat::Phase::kReducing);
     ballot.gradient_squares = learner_.reducer->finish(learner_.optimizer->held());
 
     StepTotals& own = ballot.own;
@@ -145,17 +145,17 @@ class Transaction {
   }
 
   void compute(const plan::PlannedBatch& planned, bool is_last, Ballot& ballot) {
-    const nn::SpeechGraph& speech = learner_.blueprint.speech;
+    const nn::SpeechGraph& speech = learner_.training_graph.speech;
     const nn::MicroBatch& batch = planned.batch;
     graph::Execution execution(*learner_.state, planned.layout, learner_.recovery->arena());
     speech.feed(execution, batch, request_.step);
     execution.scale_objectives(scale_);
     const RandomKey key = step_key(request_.seed, request_.step);
-    pulse::enter(pulse::Phase::kForward);
+    heartbeat::enter(heartbeat::Phase::kForward);
     execution.run(key, [&](int instruction) {
-      pulse::enter(instruction + 1 < planned.layout.program().backward_start()
-                       ? pulse::Phase::kForward
-                       : pulse::Phase::kBackward);
+      heartbeat::enter(instruction + 1 < planned.layout.program().backward_start()
+                           ? heartbeat::Phase::kForward
+                           : heartbeat::Phase::kBackward);
       if (is_last) drills_.after(request_.step, execution, instruction, batch);
       drills_.keep_poisoned(request_.step, execution, instruction, batch);
       // Other ranks' gradients must not arrive in a buffer that is still to be inspected.
@@ -233,7 +233,7 @@ class Transaction {
 
   // These come back in every attempt, so only the last one's are reported.
   void report_what_was_left_out() {
-    const plan::Planner& planner = learner_.blueprint.planner;
+    const plan::Planner& planner = learner_.training_graph.planner;
     for (const data::Utterance* utterance : packing_.oversize)
       report_(run::too_large(planner, {utterance}, "skipped", "an utterance"));
     for (const plan::Group& group : packing_.split)
@@ -266,7 +266,7 @@ class Transaction {
     loss_scale_.commit(scale_);
     result.gradient_norm = std::sqrt(total.gradient_squares) * scale;
     result.updated = true;
-    pulse::enter(pulse::Phase::kUpdating);
+    heartbeat::enter(heartbeat::Phase::kUpdating);
     try {
       learner_.optimizer->update(*learner_.collectives, request_.learning_rate, scale,
                                  result.gradient_norm);

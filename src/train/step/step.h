@@ -43,10 +43,10 @@ struct StepResult : StepTotals {
   bool stopped = false;
   bool met_non_finite = false;  // Beyond an overflow that a lower loss scale mended.
   double loss = 0, gradient_norm = 0;
-  double loss_scale = 0;             // At which the step passed; 0 unless it is in fp16.
-  std::vector<cluster::Pace> paces;  // By rank.
-  std::vector<MemoryUse> memory;     // By rank.
-  StepTimes times;                   // With this rank's own for the update.
+  double loss_scale = 0;                     // At which the step passed; 0 unless it is in fp16.
+  std::vector<cluster::RankTiming> timings;  // By rank.
+  std::vector<MemoryUse> memory;             // By rank.
+  StepTimes times;                           // With this rank's own for the update.
 };
 
 struct StepRequest {

@@ -3,7 +3,7 @@
 
 #include <fstream>
 
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "tests/support/program/program.h"
 
 namespace headroom::test {

@@ -1,6 +1,6 @@
 // What a run with model.init settles by itself, and what it keeps of that model.
 
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "formats/tensor_files.h"
 #include "tests/support/program/program.h"
 

@@ -1,5 +1,5 @@
 #include "checkpoint/checkpoint.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "tests/support/program/program.h"
 
 namespace headroom::test {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "tests/support/program/program.h"
 
 namespace headroom::test {

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/stopwatch.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "tests/support/program/job.h"
 
 namespace headroom::test {
@@ -28,8 +28,8 @@ class Interruption : public Program {
   }
   bool is_saving() const {
     std::error_code absent;
-    const fs::directory_iterator shelf(folder / "run/checkpoints", absent);
-    return std::any_of(begin(shelf), end(shelf), [](const fs::path& path) {
+    const fs::directory_iterator checkpoints(folder / "run/checkpoints", absent);
+    return std::any_of(begin(checkpoints), end(checkpoints), [](const fs::path& path) {
       return path.extension() == ".partial" && path.stem().extension() != ".old";
     });
   }

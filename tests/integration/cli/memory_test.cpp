@@ -105,14 +105,14 @@ TEST_P(EveryWorld, SkipsAnOomAtEveryOpAndLosesNothingElse) {
   std::vector<size_t> skipped(batches.size());
   for (const Json& incident : incidents) {
     const size_t step = incident["step"].get<size_t>() - 1;
-    Json dealt = Json::array();
+    Json assigned = Json::array();
     for (const Json& utterance : batches.at(step)["utterances"]) {
-      if (utterance["rank"] == incident["rank"]) dealt.push_back(utterance["id"]);
+      if (utterance["rank"] == incident["rank"]) assigned.push_back(utterance["id"]);
     }
     // The failed micro-batch is the rank's last, and as a rule its only one.
     const Json& ids = incident["utterances"];
-    ASSERT_THAT(ids.size(), AllOf(testing::Gt(0), testing::Le(dealt.size())));
-    EXPECT_TRUE(std::equal(ids.rbegin(), ids.rend(), dealt.rbegin()));
+    ASSERT_THAT(ids.size(), AllOf(testing::Gt(0), testing::Le(assigned.size())));
+    EXPECT_TRUE(std::equal(ids.rbegin(), ids.rend(), assigned.rbegin()));
     skipped[step] += ids.size();
   }
   for (size_t step = 0; step < batches.size(); ++step) {
@@ -134,20 +134,20 @@ TEST_F(Memory, SkipLeavesOutLogsAndSavesExactlyTheFailedBatch) {
   EXPECT_EQ(incident["rank"], 1);
   EXPECT_EQ(incident["action"], "skipped");
   EXPECT_GT(incident["bytes"], 0);
-  Json dealt = Json::array();
+  Json assigned = Json::array();
   const Json batch = records("run/batches.jsonl").at(3);
   for (const Json& utterance : batch["utterances"]) {
-    if (utterance["rank"] == 1) dealt.push_back(utterance["id"]);
+    if (utterance["rank"] == 1) assigned.push_back(utterance["id"]);
   }
-  EXPECT_EQ(incident["utterances"], dealt);
+  EXPECT_EQ(incident["utterances"], assigned);
   const Json step = records("run/metrics.jsonl").at(3);
-  EXPECT_EQ(step["utterances"], batch["utterances"].size() - dealt.size());
+  EXPECT_EQ(step["utterances"], batch["utterances"].size() - assigned.size());
   EXPECT_THAT(finished.log, HasSubstr(fmt::format("skipped {:.1f} s of audio",
                                                   step["skipped_seconds"].get<double>())));
 
   const Finished replayed = run(0, {"replay", at("run"), "--incident", "1"});
   EXPECT_EQ(replayed.status, 0) << replayed.log;
-  EXPECT_THAT(replayed.out, AllOf(HasSubstr(dealt[0].get<std::string>() + ": "),
+  EXPECT_THAT(replayed.out, AllOf(HasSubstr(assigned[0].get<std::string>() + ": "),
                                   HasSubstr("every value was finite")));
   EXPECT_EQ(run(0, {"replay", at("run"), "--incident", "2"}).status, 2);
 }

@@ -3,7 +3,7 @@
 #include "base/process.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "tests/support/program/job.h"
 
 namespace headroom::test {

@@ -1,6 +1,6 @@
 // The running average and the EMA of a run's weights.
 
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "formats/tensor_files.h"
 #include "tests/support/program/program.h"
 

@@ -1,6 +1,6 @@
 // Divergence and flipped bits, where the state is in a card's memory.
 
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "tests/integration/cuda/simulated.h"
 
 namespace headroom::test {

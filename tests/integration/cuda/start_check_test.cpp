@@ -94,8 +94,8 @@ TEST(StartCheckCases, CoverEveryShippedRecipe) {
     if (file.stem() == "finetune") continue;  // It has no model of its own.
     train::Config config = train::Recipe(file, {}).settled();
     config.model.vocabulary = config.assumed_vocabulary();
-    const train::Blueprint blueprint(config, {DeviceKind::kCuda, DType::kBf16}, true);
-    const std::array graphs = {&blueprint.speech.graph()};
+    const train::TrainingGraph training_graph(config, {DeviceKind::kCuda, DType::kBf16}, true);
+    const std::array graphs = {&training_graph.speech.graph()};
     Words names;
     for (const selftest::OpCase* op : selftest::cases_for(graphs)) names.emplace_back(op->name);
     EXPECT_THAT(names, Contains("linear")) << file;

@@ -2,7 +2,7 @@
 
 #include "base/stopwatch.h"
 #include "checkpoint/format.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "data/store/corpus.h"
 #include "io/names.h"
 #include "tests/integration/faults/failing_disk.h"
@@ -74,8 +74,9 @@ TEST_F(BadFiles, AnOldCheckpointThatWillNotGoKeepsNoOther) {
                                    training("run") + Words{"train.steps=5"});
   EXPECT_EQ(faulted.status, 0) << faulted.log;
   EXPECT_THAT(faulted.log, testing::ContainsRegex("cannot remove .*step-1"));
-  const fs::path shelf = folder / "run/checkpoints";
-  EXPECT_THAT(io::list(shelf), ElementsAre(shelf / "step-1.old.partial", shelf / "step-5"));
+  const fs::path checkpoints = folder / "run/checkpoints";
+  EXPECT_THAT(io::list(checkpoints),
+              ElementsAre(checkpoints / "step-1.old.partial", checkpoints / "step-5"));
 }
 
 TEST_F(BadFiles, SubmitTakesAScriptThatItCannotLookUpForNoAnswer) {

@@ -11,7 +11,7 @@
 #include "base/process.h"
 #include "base/stopwatch.h"
 #include "base/units.h"
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "tests/integration/faults/failing_disk.h"
 #include "tests/support/program/job.h"
 

@@ -5,7 +5,7 @@
 #include <regex>
 #include <set>
 
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 #include "tests/integration/faults/failing_disk.h"
 
 // In the manner of SQLite's tests: each call that a command makes on a file fails in turn.

@@ -24,7 +24,7 @@ struct Pass {
     const train::Config config =
         train::Recipe(test::source_folder() / "configs/tiny-rnnt.yaml", keys).config();
     const Recognizer model(config.model, config.features.mel_bins);
-    SpeechGraph::Options options = config.training_graph();
+    SpeechGraph::Options options = config.training_options();
     options.mode.dropout = {};
     SpeechGraph speech(model, options);
     graph::Graph& graph = speech.graph();

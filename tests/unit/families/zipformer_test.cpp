@@ -26,7 +26,7 @@ data::Utterance random_utterance(int frames, int bins) {
 TEST(Zipformer, ComputesEachUtteranceAsIfItWereAlone) {
   const train::Config config = config_of();
   const Recognizer model(config.model, config.features.mel_bins);
-  SpeechGraph speech(model, config.training_graph());
+  SpeechGraph speech(model, config.training_options());
   const Tensor encoded = speech.graph().output(speech.graph().result_of("encoder"));
   const auto device = open_cpu(1);
   graph::ModelState state(*device, model.parameters, DType::kF64, false);
@@ -63,7 +63,7 @@ TEST(Zipformer, KnowsTheFewestFramesThatCtcCanAlign) {
 
 TEST(Zipformer, CountsItsSchedulesInSecondsOfAudio) {
   const auto rate = [](const std::vector<std::string>& keys, double step) {
-    return config_of(keys).training_graph().mode.pace({{0, 0.3}, {20000, 0.1}}).at(step);
+    return config_of(keys).training_options().mode.pace({{0, 0.3}, {20000, 0.1}}).at(step);
   };
   const std::vector<std::string> recipe = {"train.ramp_seconds=600", "batch.seconds=4000"};
   EXPECT_DOUBLE_EQ(rate(recipe, 1), 0.3);
@@ -76,7 +76,7 @@ TEST(Zipformer, CountsItsSchedulesInSecondsOfAudio) {
 
 TEST(Zipformer, MasksRawFeaturesWithTheirMean) {
   const auto fills_with_mean = [](const std::vector<std::string>& keys) {
-    return config_of(keys).training_graph().masks.fills_with_mean;
+    return config_of(keys).training_options().masks.fills_with_mean;
   };
   EXPECT_FALSE(fills_with_mean({}));
   EXPECT_TRUE(fills_with_mean({"features.normalize=none"}));

@@ -61,7 +61,7 @@ struct Problem {
   graph::ParameterSet parameters;
   std::vector<Vector> weights;
 
-  using Build = std::function<ops::Found(graph::Tensor)>;
+  using Build = std::function<ops::SearchResult(graph::Tensor)>;
   std::vector<Decoded> solve(const Build& build, Device& device, DType type) const {
     graph::Graph graph;
     const graph::Tensor x = graph.input({graph.input_axis(), width});

@@ -1,5 +1,5 @@
 #include "device/host.h"
-#include "plan/dealing.h"
+#include "plan/assignment.h"
 #include "tests/support/files.h"
 #include "train/setup/learner.h"
 
@@ -19,7 +19,7 @@ train::Config config_of(const std::string& recipe, const std::vector<std::string
 }
 
 MemoryPlan plan_for_gpus(const train::Config& config, int ranks, int64_t limit, int64_t host = 0) {
-  return train::Blueprint(config, {DeviceKind::kCuda, DType::kBf16})
+  return train::TrainingGraph(config, {DeviceKind::kCuda, DType::kBf16})
       .plan(config, assumed_workload(config.features, config.memory.assumed_seconds),
             std::vector(ranks, RankLimits{limit, host}));
 }
@@ -61,7 +61,7 @@ TEST(Plan, FitsZipformerWithOutliersOfTwoMinutesOnOneSmallCard) {
     usual(visit);
     visit(3, 12'000, std::string(540, 'x'));
   };
-  const MemoryPlan plan = train::Blueprint(config, {DeviceKind::kCuda, DType::kF16})
+  const MemoryPlan plan = train::TrainingGraph(config, {DeviceKind::kCuda, DType::kF16})
                               .plan(config, workload, {{16 * kGiB, 0}});
   EXPECT_EQ(plan.refusal, "");
   EXPECT_THAT(plan.oversize, IsEmpty());
@@ -94,10 +94,10 @@ TEST(Plan, ABatchInSamplesIsRefused) {
 
 TEST(Plan, CountsTheLoadersWaveformsAndTakesFewerThreadsToFit) {
   const train::Config config = config_of("tiny-ctc");
-  const train::Blueprint blueprint(config, {DeviceKind::kCuda, DType::kBf16});
+  const train::TrainingGraph training_graph(config, {DeviceKind::kCuda, DType::kBf16});
   Workload workload = assumed_workload(config.features, 15);
   const auto plan = [&](int64_t host) {
-    return blueprint.plan(config, workload, {{8 * kGiB, host}});
+    return training_graph.plan(config, workload, {{8 * kGiB, host}});
   };
   const int64_t from_features = plan(0).ranks[0].host;
   workload.waveform_samples = 10'000'000;
@@ -116,9 +116,9 @@ TEST(Plan, WeighsWhatIsLostByItsShareOfTheMix) {
 }
 
 TEST(Planner, MemoryIsLinearInLength) {
-  const train::Blueprint blueprint(config_of("tiny-ctc"), {});
+  const train::TrainingGraph training_graph(config_of("tiny-ctc"), {});
   const auto bytes = [&](int minutes) {
-    return blueprint.planner.least_bytes(one_group({{6000 * minutes, 840 * minutes}}));
+    return training_graph.planner.least_bytes(one_group({{6000 * minutes, 840 * minutes}}));
   };
   EXPECT_LT(bytes(10), 900 * kMiB);
   EXPECT_LT(bytes(20), 2.2 * static_cast<double>(bytes(10)));
@@ -126,23 +126,25 @@ TEST(Planner, MemoryIsLinearInLength) {
 
 TEST(Planner, TheLogitsOfAWholeLatticeNeverExist) {
   const auto bytes = [](const std::string& vocabulary) {
-    const train::Blueprint blueprint(config_of("tiny-tdt", {"model.vocabulary=" + vocabulary}), {});
-    return blueprint.planner.fastest(one_group(std::vector(32, UtteranceSize{800, 72}))).bytes();
+    const train::TrainingGraph training_graph(
+        config_of("tiny-tdt", {"model.vocabulary=" + vocabulary}), {});
+    return training_graph.planner.fastest(one_group(std::vector(32, UtteranceSize{800, 72})))
+        .bytes();
   };
   EXPECT_LT(bytes("8192"), bytes("64") + 16 * kMiB);
 }
 
 TEST(Planner, RecomputesOnlyAsMuchAsItMust) {
-  const train::Blueprint blueprint(config_of("fastconformer-large-tdt"), {});
+  const train::TrainingGraph training_graph(config_of("fastconformer-large-tdt"), {});
   const graph::BatchShape shape = one_group({{1500, 60}, {1200, 50}});
-  const int64_t most = blueprint.planner.fastest(shape).bytes();
-  const int64_t least = blueprint.planner.least_bytes(shape);
+  const int64_t most = training_graph.planner.fastest(shape).bytes();
+  const int64_t least = training_graph.planner.least_bytes(shape);
   EXPECT_LT(least, most / 3);
-  EXPECT_FALSE(blueprint.planner.fit(shape, least - 1));
+  EXPECT_FALSE(training_graph.planner.fit(shape, least - 1));
   std::vector<int> recomputed;
   for (const int64_t budget : {most, (3 * most + least) / 4, (most + 3 * least) / 4, least}) {
     const graph::Layout layout =
-        blueprint.planner.fit(shape, budget).value_or(blueprint.planner.fastest(shape));
+        training_graph.planner.fit(shape, budget).value_or(training_graph.planner.fastest(shape));
     EXPECT_LE(layout.bytes(), budget);
     recomputed.push_back(layout.program().options().recomputed_blocks);
   }
@@ -151,8 +153,8 @@ TEST(Planner, RecomputesOnlyAsMuchAsItMust) {
       << testing::PrintToString(recomputed);
 }
 
-TEST(Sieve, FindsExactlyWhatDoesNotFit) {
-  const train::Blueprint blueprint(config_of("tiny-tdt"), {});
+TEST(FitCheck, FindsExactlyWhatDoesNotFit) {
+  const train::TrainingGraph training_graph(config_of("tiny-tdt"), {});
   const auto size_of = [](int index) {
     return UtteranceSize{1 + static_cast<int>(RandomKey{1}.below(3000, index)),
                          static_cast<int>(RandomKey{2}.below(600, index))};
@@ -165,13 +167,15 @@ TEST(Sieve, FindsExactlyWhatDoesNotFit) {
                           [](std::string_view text) { return static_cast<int>(text.size()); }};
   std::vector<int64_t> expected;
   for (int i = 0; i < 300; ++i) {
-    if (blueprint.planner.least_bytes(one_group({size_of(i)})) > 16 * kMiB) expected.push_back(i);
+    if (training_graph.planner.least_bytes(one_group({size_of(i)})) > 16 * kMiB)
+      expected.push_back(i);
   }
   EXPECT_THAT(expected.size(), AllOf(testing::Gt(30), testing::Lt(270)));
-  EXPECT_EQ(Sieve(workload, Survey(workload), blueprint.planner, 16 * kMiB).too_large, expected);
+  EXPECT_EQ(FitCheck(workload, Survey(workload), training_graph.planner, 16 * kMiB).too_large,
+            expected);
 }
 
-TEST(Dealing, BalancesCostAndRespectsMemory) {
+TEST(Assignment, BalancesCostAndRespectsMemory) {
   const auto groups_of = [](const std::vector<int>& frames) {
     std::vector<data::Group> groups(frames.size());
     for (int i = 0; i < std::ssize(frames); ++i)
@@ -180,15 +184,17 @@ TEST(Dealing, BalancesCostAndRespectsMemory) {
   };
   MemoryPlan plan{
       .ranks = {{.limits = {5}, .group_frames = 100}, {.limits = {5}, .group_frames = 100}}};
-  EXPECT_THAT(deal(groups_of({10, 30, 10, 10}), plan),
+  EXPECT_THAT(assign_groups(groups_of({10, 30, 10, 10}), plan),
               ElementsAre(ElementsAre(1), ElementsAre(0, 2, 3)));
-  EXPECT_THAT(deal(groups_of({50}), plan), ElementsAre(ElementsAre(0), IsEmpty()));
+  EXPECT_THAT(assign_groups(groups_of({50}), plan), ElementsAre(ElementsAre(0), IsEmpty()));
   plan.ranks[0] = {.limits = {4}, .group_frames = 20};
-  EXPECT_THAT(deal(groups_of({30, 30, 10}), plan), ElementsAre(ElementsAre(2), ElementsAre(0, 1)));
+  EXPECT_THAT(assign_groups(groups_of({30, 30, 10}), plan),
+              ElementsAre(ElementsAre(2), ElementsAre(0, 1)));
   plan.demanding = {0, 1};
-  EXPECT_THAT(deal(groups_of({10, 10, 10}), plan), ElementsAre(ElementsAre(2), ElementsAre(0, 1)));
+  EXPECT_THAT(assign_groups(groups_of({10, 10, 10}), plan),
+              ElementsAre(ElementsAre(2), ElementsAre(0, 1)));
   plan.easy_frames = 9;
-  EXPECT_THAT(deal(groups_of({10, 9}), plan), ElementsAre(ElementsAre(1), ElementsAre(0)));
+  EXPECT_THAT(assign_groups(groups_of({10, 9}), plan), ElementsAre(ElementsAre(1), ElementsAre(0)));
 }
 
 TEST(Host, TakesTheTightestCgroupLimit) {

@@ -235,13 +235,13 @@ TEST(PlanPage, DrawsTheVeryMicroBatchThatSetsThePlan) {
   train::Config config =
       train::Recipe(test::source_folder() / "configs/fastconformer-large-tdt.yaml", {}).config();
   config.model.vocabulary = config.assumed_vocabulary();
-  const train::Blueprint blueprint(config, {DeviceKind::kCuda, DType::kBf16});
-  const plan::MemoryPlan plan = blueprint.plan(config, plan::assumed_workload(config.features, 15),
-                                               {{3400 * kMiB, 0}, {80 * kGiB, 0}});
+  const train::TrainingGraph training_graph(config, {DeviceKind::kCuda, DType::kBf16});
+  const plan::MemoryPlan plan = training_graph.plan(
+      config, plan::assumed_workload(config.features, 15), {{3400 * kMiB, 0}, {80 * kGiB, 0}});
   std::map<int64_t, plan::Profile> profiles;
   for (const plan::RankPlan& rank : plan.ranks) {
     const auto layout =
-        blueprint.planner.fit(plan.largest_batches.at(rank.limits.device), rank.arena.limit);
+        training_graph.planner.fit(plan.largest_batches.at(rank.limits.device), rank.arena.limit);
     if (!layout) FAIL();
     const plan::Profile& profile = profiles.emplace(rank.limits.device, *layout).first->second;
     const int64_t peak = profile.moments[profile.peak].bytes();

@@ -148,7 +148,7 @@ TEST_F(Layouts, ACommandRunsOnceForAllItsSegments) {
   EXPECT_EQ(prepare({.sources = {folder / "k"},
                      .out = folder / "out",
                      .threads = 3,
-                     .reading = kWithCommands})
+                     .source_options = kWithCommands})
                 .utterances,
             600);
   EXPECT_EQ(contents_of(folder / "runs"), "\n");

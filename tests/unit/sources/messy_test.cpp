@@ -185,7 +185,7 @@ TEST_F(Messy, FeaturesThatAreNotFiniteOrOfAnotherWidthOrKind) {
   const std::string npy = contents_of(samples_folder() / "lhotse/expected/features-shar.npy");
   const auto why = [&](const std::string& features, int mel_bins) {
     PrepareOptions options = options_for(cut("", "", features));
-    options.reading.prefer = SourceOptions::Prefer::kFeatures;
+    options.source_options.prefer = SourceOptions::Prefer::kFeatures;
     options.front_end = {.kind = FrontEndConfig::Kind::kFbank, .mel_bins = mel_bins};
     return refusal_of([&] { prepare(options); });
   };

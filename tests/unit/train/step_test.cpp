@@ -67,7 +67,7 @@ struct Rank {
     placement = {std::make_unique<test::FaultyDevice>(), type, 1, 1};
     learner = std::make_unique<Learner>(comm::World(), config, placement,
                                         plan::assumed_workload(config.features, 2), guard_bytes);
-    checkpoint::initialize_weights(1, learner->blueprint.model.parameters, *learner->state,
+    checkpoint::initialize_weights(1, learner->training_graph.model.parameters, *learner->state,
                                    learner->optimizer.get());
   }
 
@@ -137,7 +137,8 @@ TEST(Step, StaysWithinItsPlanForRandomModelsLengthsAndLimits) {
     const DType type = seed % 3 > 0 ? DType::kF32 : seed % 2 == 0 ? DType::kBf16 : DType::kF16;
     Rank free(model, type);
     const plan::RankPlan& roomy = free.learner->plan.ranks[0];
-    const int64_t least = free.learner->blueprint.planner.least_bytes(plan::one_group({{215, 10}}));
+    const int64_t least =
+        free.learner->training_graph.planner.least_bytes(plan::one_group({{215, 10}}));
     const int64_t limit = roomy.state() + least +
                           static_cast<int64_t>(std::pow(key.uniform(99), 2) *
                                                static_cast<double>(roomy.arena.reserved));
@@ -205,7 +206,8 @@ TEST(Step, APaintedArenaShowsAnOverrun) {
 std::map<std::string, std::vector<float>> gradients_of(Rank& rank, const data::Batch& batch) {
   rank.step(batch);
   std::map<std::string, std::vector<float>> gradients;
-  for (const graph::NamedTensor& tensor : rank.learner->blueprint.model.parameters.parameters()) {
+  for (const graph::NamedTensor& tensor :
+       rank.learner->training_graph.model.parameters.parameters()) {
     if (!tensor.frozen())
       gradients[tensor.name] = rank.device().read<float>(
           rank.learner->state->gradients(tensor.offset), DType::kF32, tensor.size);
@@ -446,8 +448,8 @@ TEST(Evaluator, RecoversAndGivesTheSameResultsInSmallerPieces) {
   const Digits tokenizer;
   Rank rank;
   Learner& learner = *rank.learner;
-  infer::Evaluator evaluator(learner.blueprint.model, tokenizer, *learner.state, *learner.recovery,
-                             rank.sink(), {});
+  infer::Evaluator evaluator(learner.training_graph.model, tokenizer, *learner.state,
+                             *learner.recovery, rank.sink(), {});
   const std::vector<infer::Transcript> expected = evaluator.transcribe(batch.utterances);
   for (const int product : {3, 150}) {  // In the encoder, and in the search.
     rank.fail_at_product(product, kLibraryFailure);
@@ -465,8 +467,8 @@ TEST(Evaluator, NamesAnOverflowAndDecodesTheRest) {
   const Digits tokenizer;
   Rank rank({kStoredStem}, DType::kF16);
   Learner& learner = *rank.learner;
-  infer::Evaluator evaluator(learner.blueprint.model, tokenizer, *learner.state, *learner.recovery,
-                             rank.sink(), {});
+  infer::Evaluator evaluator(learner.training_graph.model, tokenizer, *learner.state,
+                             *learner.recovery, rank.sink(), {});
   const std::vector<infer::Transcript> found = evaluator.transcribe(batch.utterances);
   for (size_t i = 0; i < found.size(); ++i) EXPECT_EQ(found[i].decoded, i + 1 < found.size());
   ASSERT_EQ(rank.incidents.size(), 1);

@@ -7,7 +7,7 @@
 #include "data/sources/lhotse/cut_audio.h"
 #include "data/sources/lhotse/cut_features.h"
 #include "data/sources/paths.h"
-#include "data/sources/reading.h"
+#include "data/sources/source_context.h"
 #include "io/retry.h"
 
 namespace headroom::data {
@@ -61,8 +61,8 @@ Cut on_channels_of(const Supervision& supervision, Cut cut) {
 
 class CutSet : public Source {
  public:
-  CutSet(const fs::path& path, std::vector<fs::path> files, std::shared_ptr<Reading> reading)
-      : Source(path, std::move(reading)),
+  CutSet(const fs::path& path, std::vector<fs::path> files, std::shared_ptr<SourceContext> context)
+      : Source(path, std::move(context)),
         files_(std::move(files)),
         folders_(recipe_folders(folder_of(files_.front()))),
         prefers_features_(prefers_features()) {}
@@ -163,7 +163,7 @@ class CutSet : public Source {
   }
 
   bool prefers_features() const {
-    const SourceOptions::Prefer prefer = reading().options.prefer;
+    const SourceOptions::Prefer prefer = context().options.prefer;
     if (prefer != SourceOptions::Prefer::kAuto) return prefer == SourceOptions::Prefer::kFeatures;
     return !any_of_first_cuts([&](const Cut& cut, const Listing& listing) {
       return can_find(lhotse::audio_of(cut, listing).needs);
@@ -195,8 +195,8 @@ bool is_cut(const Fields& fields) {
 }
 
 std::unique_ptr<Source> open_cuts(const fs::path& path, std::vector<fs::path> files,
-                                  std::shared_ptr<Reading> reading) {
-  return std::make_unique<CutSet>(path, std::move(files), std::move(reading));
+                                  std::shared_ptr<SourceContext> context) {
+  return std::make_unique<CutSet>(path, std::move(files), std::move(context));
 }
 
 }  // namespace headroom::data

@@ -12,6 +12,6 @@ bool is_cut(const Fields& fields);
 
 // Lhotse's cuts: one file of them, or the shards of a Shar. `path` is what the user gave.
 std::unique_ptr<Source> open_cuts(const fs::path& path, std::vector<fs::path> files,
-                                  std::shared_ptr<Reading> reading);
+                                  std::shared_ptr<SourceContext> context);
 
 }  // namespace headroom::data

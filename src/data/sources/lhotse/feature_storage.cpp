@@ -7,7 +7,7 @@
 #include "data/sources/matrices/hdf5_arrays.h"
 #include "data/sources/matrices/npy.h"
 #include "data/sources/paths.h"
-#include "data/sources/reading.h"
+#include "data/sources/source_context.h"
 
 namespace headroom::data::lhotse {
 namespace {
@@ -27,8 +27,8 @@ FeatureStorage in_whole(const Source& source, fs::path needs, std::function<io::
       [&source, open = std::move(open)](int64_t first, int64_t count, LilcomRounding& rounding) {
         const io::ByteRange bytes = open();
         const std::string key = fmt::format("{} {}", bytes.identity(), static_cast<int>(rounding));
-        const auto decoded = source.reading().feature_files.get(key, [&] {
-          Reading::DecodedFile file{.rounding = rounding};
+        const auto decoded = source.context().feature_files.get(key, [&] {
+          SourceContext::DecodedFile file{.rounding = rounding};
           file.matrix = is_npy(bytes) ? read_npy(bytes)
                                       : decode_lilcom(blob_of(bytes), bytes.name(), file.rounding);
           return file;
@@ -106,7 +106,7 @@ Matrix read_hdf5(const fs::path& path, const Features& features, int64_t first, 
 Matrix read_kaldiio(const Source& source, const Features& features) {
   if (!features.path.ends_with(".scp")) return ArkPlace(features.path).read_matrix(source);
   const fs::path path = source.find(features.path);
-  const auto places = source.reading().scp_files.get(path, [&] {
+  const auto places = source.context().scp_files.get(path, [&] {
     const io::ByteRange is_readable(path, kMissingFeatures);
     return values_by_key(path);
   });

@@ -5,7 +5,7 @@
 #include "base/unicode.h"
 #include "data/sources/audio_place.h"
 #include "data/sources/paths.h"
-#include "data/sources/reading.h"
+#include "data/sources/source_context.h"
 
 namespace headroom::data::lhotse {
 namespace {
@@ -43,11 +43,11 @@ SharMember shar_member(const Listing& listing, const std::string& field, const s
         "these cuts belong to a Shar. Give its folder, or a cuts.NNNNNN.jsonl.gz that is in it.");
   }
   const fs::path tar = folder_of(listing.file) / (field + name.substr(4, end - 4) + ".tar");
-  Reading& reading = listing.source.reading();
-  reading.check_archive(tar);
+  SourceContext& context = listing.source.context();
+  context.check_archive(tar);
   return {tar, fmt::format("{}/{}", tar.string(), listing.index),
-          [&reading, tar, id = to_nfc(cut_id), index = listing.index, reason] {
-            const auto archive = reading.archive(tar, reason);
+          [&context, tar, id = to_nfc(cut_id), index = listing.index, reason] {
+            const auto archive = context.archive(tar, reason);
             const io::Archive::Member* member = find_data(*archive, tar, id, index);
             if (member == nullptr || member->name.ends_with(".nodata")) {
               reject(reason, "{} has nothing for the cut `{:.200}`. Export the Shar again.",
@@ -65,7 +65,7 @@ SharMember shar_member_at(const Source& source, const std::string& pointer, cons
   const std::string tar = pointer.substr(0, mark);
   require_plain_path(tar);
   return {tar, pointer, [&source, tar, header = leading_integer(pointer.substr(mark + 3)), reason] {
-            const auto archive = source.reading().archive(source.find(tar), reason);
+            const auto archive = source.context().archive(source.find(tar), reason);
             const std::vector<io::Archive::Member>& members = archive->members();
             const auto member =
                 std::partition_point(members.begin(), members.end(),

@@ -9,13 +9,13 @@
 namespace headroom::data {
 
 // What the sources of one import share: its options, and slow work that many entries need.
-struct Reading {
+struct SourceContext {
   struct DecodedFile {
     Matrix matrix;
     LilcomRounding rounding;
   };
 
-  explicit Reading(const SourceOptions& chosen) : options(chosen) {}
+  explicit SourceContext(const SourceOptions& chosen) : options(chosen) {}
 
   std::shared_ptr<const io::Archive> archive(const fs::path& path, const char* reason) {
     return archives.get(path, [&] { return io::Archive(path, reason); });

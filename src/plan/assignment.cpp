@@ -1,4 +1,4 @@
-#include "plan/dealing.h"
+#include "plan/assignment.h"
 
 #include <algorithm>
 #include <map>
@@ -24,7 +24,8 @@ std::vector<data::Group> groups_of_step(std::vector<data::Draw> draws, int group
 
 }  // namespace
 
-std::vector<std::vector<int>> deal(const std::vector<data::Group>& groups, const MemoryPlan& plan) {
+std::vector<std::vector<int>> assign_groups(const std::vector<data::Group>& groups,
+                                            const MemoryPlan& plan) {
   std::map<int64_t, Tier> tiers;
   for (int rank = 0; rank < std::ssize(plan.ranks); ++rank) {
     Tier& tier = tiers[plan.ranks[rank].limits.device];
@@ -43,7 +44,7 @@ std::vector<std::vector<int>> deal(const std::vector<data::Group>& groups, const
     }
   }
 
-  std::vector<std::vector<int>> hands(plan.ranks.size());
+  std::vector<std::vector<int>> assigned(plan.ranks.size());
   for (const int group : costliest_first(frames)) {
     Tier* chosen = &tiers.rbegin()->second;
     for (auto& entry : tiers) {
@@ -54,19 +55,19 @@ std::vector<std::vector<int>> deal(const std::vector<data::Group>& groups, const
           (groups[group].size() == 1 || frames[group] + frames[group] / 8 <= tier.group_frames);
       if (has_room && tier.lightest() < chosen->lightest()) chosen = &tier;
     }
-    hands[chosen->lightest().second].push_back(group);
+    assigned[chosen->lightest().second].push_back(group);
     chosen->loads.add_to_lightest(frames[group]);
   }
-  for (std::vector<int>& hand : hands) std::sort(hand.begin(), hand.end());
-  return hands;
+  for (std::vector<int>& own : assigned) std::sort(own.begin(), own.end());
+  return assigned;
 }
 
 std::vector<data::Group> share_of(std::vector<data::Draw> draws, int groups, const MemoryPlan& plan,
                                   int rank) {
   std::vector<data::Group> all = groups_of_step(std::move(draws), groups);
-  const std::vector<int> hand = deal(all, plan)[rank];
-  std::vector<data::Group> share(hand.size());
-  for (size_t i = 0; i < hand.size(); ++i) share[i] = std::move(all[hand[i]]);
+  const std::vector<int> own = assign_groups(all, plan)[rank];
+  std::vector<data::Group> share(own.size());
+  for (size_t i = 0; i < own.size(); ++i) share[i] = std::move(all[own[i]]);
   return share;
 }
 
@@ -74,9 +75,9 @@ std::vector<int64_t> frames_by_rank(std::vector<data::Draw> draws, int groups,
                                     const MemoryPlan& plan) {
   const std::vector<data::Group> all = groups_of_step(std::move(draws), groups);
   std::vector<int64_t> frames;
-  for (const std::vector<int>& hand : deal(all, plan)) {
+  for (const std::vector<int>& own : assign_groups(all, plan)) {
     int64_t& sum = frames.emplace_back();
-    for (const int group : hand) {
+    for (const int group : own) {
       for (const data::Draw& draw : all[group]) sum += draw.frames;
     }
   }

@@ -1,9 +1,9 @@
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 
 #include <array>
 #include <atomic>
 
-namespace headroom::comm::pulse {
+namespace headroom::comm::heartbeat {
 namespace {
 
 struct {
@@ -72,8 +72,8 @@ Waiting::~Waiting() {
 
 double waited_seconds() { return state.waited_seconds; }
 
-Reading read() {
+Snapshot read() {
   return {state.step, state.phase, state.collectives, state.waiting, state.beats, state.meetings};
 }
 
-}  // namespace headroom::comm::pulse
+}  // namespace headroom::comm::heartbeat

@@ -5,7 +5,7 @@
 namespace headroom::kernels {
 
 // The keys that a query may see.
-struct AttentionContext {
+struct AttentionMask {
   int left = -1, right = -1;  // Frames before and after it; -1 for all.
   // Frames form chunks of right + 1, and see their own and the whole chunks within `left`.
   bool chunked = false;

@@ -1,4 +1,4 @@
-#include "data/audio/decoder.h"
+#include "data/audio/audio_decoder.h"
 
 #include "base/bad_input.h"
 #include "base/text.h"
@@ -24,7 +24,7 @@ int64_t id3_tag_bytes(std::string_view head) {
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_decoder(const io::ByteRange& file) {
+std::unique_ptr<AudioDecoder> open_decoder(const io::ByteRange& file) {
   if (file.size() == 0) reject("empty audio", "{} is empty. Copy it again.", file.name());
   constexpr int kMostTags = 16;
   int64_t tag = 0;

@@ -9,9 +9,9 @@
 namespace headroom::data {
 
 // Gives the samples of one audio file. A frame is one sample of each channel.
-class Decoder {
+class AudioDecoder {
  public:
-  virtual ~Decoder() = default;
+  virtual ~AudioDecoder() = default;
 
   virtual bool seek(int64_t frame) = 0;
   // Gives how many frames were read: 0 at the end, and -1 where the file is damaged.
@@ -25,6 +25,6 @@ class Decoder {
 };
 
 // Tells the format by the content. Throws a BadInput.
-std::unique_ptr<Decoder> open_decoder(const io::ByteRange& file);
+std::unique_ptr<AudioDecoder> open_decoder(const io::ByteRange& file);
 
 }  // namespace headroom::data

@@ -1,4 +1,4 @@
-#include "comm/inquiry.h"
+#include "comm/stall_diagnosis.h"
 
 #include "tests/support/files.h"
 
@@ -7,7 +7,7 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr Inquiry::Timing kTiming{.timeout = 30, .interval = 1};
+constexpr StallDiagnosis::Timing kTiming{.timeout = 30, .interval = 1};
 
 // Ranks that all wait in one collective, until a test says otherwise.
 struct Stall {
@@ -15,18 +15,18 @@ struct Stall {
     for (int rank = 0; rank < ranks; ++rank) {
       statuses[rank] = {
           .host = fmt::format("host{}", rank),
-          .pulse = {
-              .step = 7, .phase = pulse::Phase::kReducing, .collectives = 50, .waiting = true}};
+          .heartbeat = {
+              .step = 7, .phase = heartbeat::Phase::kReducing, .collectives = 50, .waiting = true}};
     }
   }
 
   // The verdicts of the first round that has any.
   std::vector<Verdict> play(int most_seconds) {
     const int ranks = static_cast<int>(statuses.size());
-    std::vector<Inquiry> inquiries;
-    inquiries.reserve(ranks);
+    std::vector<StallDiagnosis> diagnoses;
+    diagnoses.reserve(ranks);
     for (int rank = 0; rank < ranks; ++rank) {
-      inquiries.emplace_back(rank, ranks, kTiming, [this](int other) {
+      diagnoses.emplace_back(rank, ranks, kTiming, [this](int other) {
         ++reads;
         return std::optional(statuses[other]);
       });
@@ -37,7 +37,7 @@ struct Stall {
         if (!reports[rank]) continue;
         ++statuses[rank].serial;
         statuses[rank].idle_seconds = advances[rank] ? 0 : now;
-        if (const auto verdict = inquiries[rank].examine(statuses[rank], now))
+        if (const auto verdict = diagnoses[rank].examine(statuses[rank], now))
           verdicts.push_back(*verdict);
       }
     }
@@ -57,7 +57,7 @@ Verdict only_verdict(Stall& stall) {
   return verdicts.at(0);
 }
 
-TEST(Inquiry, NamesASilentRankWhicheverItIs) {
+TEST(StallDiagnosis, NamesASilentRankWhicheverItIs) {
   for (int silent = 0; silent < 4; ++silent) {
     Stall stall(4);
     stall.reports[silent] = false;
@@ -68,34 +68,34 @@ TEST(Inquiry, NamesASilentRankWhicheverItIs) {
   }
 }
 
-TEST(Inquiry, NamesARankThatIsStuckInItsOwnWork) {
+TEST(StallDiagnosis, NamesARankThatIsStuckInItsOwnWork) {
   Stall stall(4);
-  stall.statuses[2].pulse = {.step = 7, .phase = pulse::Phase::kLoading, .collectives = 48};
+  stall.statuses[2].heartbeat = {.step = 7, .phase = heartbeat::Phase::kLoading, .collectives = 48};
   EXPECT_THAT(
       only_verdict(stall).message,
       HasSubstr("rank 2 (host2) has made no progress for 30 s, at step 7, in loading data"));
 }
 
-TEST(Inquiry, NamesTheRankThatIsBehindWhenAllWait) {
+TEST(StallDiagnosis, NamesTheRankThatIsBehindWhenAllWait) {
   Stall stall(4);
-  stall.statuses[3].pulse.collectives = 49;
+  stall.statuses[3].heartbeat.collectives = 49;
   EXPECT_EQ(only_verdict(stall).rank, 3);
 }
 
-TEST(Inquiry, BlamesALinkWhenAllWaitInOneCollective) {
+TEST(StallDiagnosis, BlamesALinkWhenAllWaitInOneCollective) {
   Stall stall(4);
   EXPECT_THAT(only_verdict(stall).message,
               testing::AllOf(HasSubstr("link"), HasSubstr("NCCL_P2P_DISABLE")));
 }
 
-TEST(Inquiry, LetsASlowRankTakeItsTime) {
+TEST(StallDiagnosis, LetsASlowRankTakeItsTime) {
   Stall stall(4);
-  stall.statuses[1].pulse.waiting = false;
+  stall.statuses[1].heartbeat.waiting = false;
   stall.advances[1] = true;
   EXPECT_THAT(stall.play(1000), testing::IsEmpty());
 }
 
-TEST(Inquiry, SparesTheFileSystemWhenTheFirstNodeOfManyDies) {
+TEST(StallDiagnosis, SparesTheFileSystemWhenTheFirstNodeOfManyDies) {
   Stall stall(1024);
   std::fill_n(stall.reports.begin(), 8, false);
   const Verdict verdict = only_verdict(stall);

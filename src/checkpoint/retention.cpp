@@ -1,9 +1,9 @@
-#include "checkpoint/shelf.h"
+#include "checkpoint/retention.h"
 
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "comm/pulse.h"
+#include "comm/heartbeat.h"
 #include "formats/tensor_files.h"
 #include "io/names.h"
 
@@ -82,7 +82,7 @@ void prune(const fs::path& run, int newest, const std::set<int64_t>& spare) {
     io::discard(path);
     if (io::look_up(path))
       log::warn("cannot remove {}, which the run no longer needs", path.string());
-    comm::pulse::beat();
+    comm::heartbeat::beat();
   }
 }
 

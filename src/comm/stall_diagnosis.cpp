@@ -1,4 +1,4 @@
-#include "comm/inquiry.h"
+#include "comm/stall_diagnosis.h"
 
 #include <algorithm>
 
@@ -14,30 +14,31 @@ constexpr double kOverdue = 3.5;
 // system.
 constexpr int kMostUnknown = 16;
 
-std::string place_of(const pulse::Reading& pulse) {
-  return pulse.step > 0 ? fmt::format("step {}, in {}", pulse.step, name_of(pulse.phase))
-                        : fmt::format("start-up, in {}", name_of(pulse.phase));
+std::string place_of(const heartbeat::Snapshot& heartbeat) {
+  return heartbeat.step > 0
+             ? fmt::format("step {}, in {}", heartbeat.step, name_of(heartbeat.phase))
+             : fmt::format("start-up, in {}", name_of(heartbeat.phase));
 }
 
 }  // namespace
 
 Verdict verdict_on(int rank, const Status& status) {
-  const pulse::Reading& pulse = status.pulse;
-  const bool communicates = pulse.waiting || pulse.phase == pulse::Phase::kConnecting;
+  const heartbeat::Snapshot& heartbeat = status.heartbeat;
+  const bool communicates = heartbeat.waiting || heartbeat.phase == heartbeat::Phase::kConnecting;
   return {rank,
           status.host,
-          pulse.step,
-          pulse.phase,
+          heartbeat.step,
+          heartbeat.phase,
           fmt::format("{} ({}) has {} for {:.0f} s, at {}.{}{}",
                       rank < 0 ? "this process" : fmt::format("rank {}", rank), status.host,
-                      pulse.waiting ? "had no answer from the other ranks" : "made no progress",
-                      status.idle_seconds, place_of(pulse),
+                      heartbeat.waiting ? "had no answer from the other ranks" : "made no progress",
+                      status.idle_seconds, place_of(heartbeat),
                       status.activity.empty() ? "" : fmt::format(" It is {}.", status.activity),
                       communicates ? fmt::format(" {}", kNetworkHints) : ""),
           !communicates};
 }
 
-Inquiry::Life Inquiry::observe(int rank, double now) {
+StallDiagnosis::Life StallDiagnosis::observe(int rank, double now) {
   const double overdue = kOverdue * timing_.interval;
   const std::optional<Status> status = read_(rank);
   const auto [entry, is_new] = observed_.try_emplace(rank);
@@ -54,12 +55,12 @@ Inquiry::Life Inquiry::observe(int rank, double now) {
   return seen.heard ? Life::kLive : Life::kUnknown;
 }
 
-double Inquiry::silence_of(int rank, double now) const {
+double StallDiagnosis::silence_of(int rank, double now) const {
   const Observation& seen = observed_.at(rank);
   return now - seen.heard.value_or(seen.first_read - timing_.quiet());
 }
 
-std::optional<Verdict> Inquiry::examine(const Status& own, double now) {
+std::optional<Verdict> StallDiagnosis::examine(const Status& own, double now) {
   std::vector<int> silent;
   int unknown = 0;
   for (int rank = 0; rank < ranks_; ++rank) {
@@ -82,36 +83,36 @@ std::optional<Verdict> Inquiry::examine(const Status& own, double now) {
   return std::nullopt;
 }
 
-Verdict Inquiry::verdict_on_silent(const std::vector<int>& silent, const Status& own,
-                                   double now) const {
+Verdict StallDiagnosis::verdict_on_silent(const std::vector<int>& silent, const Status& own,
+                                          double now) const {
   const int rank = silent.front();
   const std::string& host = observed_.at(rank).status.host;
-  return {rank, host, own.pulse.step, own.pulse.phase,
+  return {rank, host, own.heartbeat.step, own.heartbeat.phase,
           fmt::format("rank {} ({}) has been silent for {:.0f} s{}: it is stopped, dead or cut "
                       "off. Rank {} is at {}.",
                       rank, host, silence_of(rank, now),
                       silent.size() > 1 ? fmt::format(", like {} more", silent.size() - 1) : "",
-                      rank_, place_of(own.pulse)),
+                      rank_, place_of(own.heartbeat)),
           // Where most are silent, it is more likely this rank that is cut off.
           2 * std::ssize(silent) <= ranks_};
 }
 
-std::optional<Verdict> Inquiry::verdict_on_live() const {
+std::optional<Verdict> StallDiagnosis::verdict_on_live() const {
   bool all_stalled = true;
   int last = 0;
   int64_t most_posted = 0;
   for (const auto& [rank, seen] : observed_) {
     const Status& status = seen.status;
     const bool stalled = status.idle_seconds >= timing_.timeout;
-    if (stalled && !status.pulse.waiting) return verdict_on(rank, status);
+    if (stalled && !status.heartbeat.waiting) return verdict_on(rank, status);
     all_stalled &= stalled;
-    most_posted = std::max(most_posted, status.pulse.collectives);
-    if (status.pulse.collectives < observed_.at(last).status.pulse.collectives) last = rank;
+    most_posted = std::max(most_posted, status.heartbeat.collectives);
+    if (status.heartbeat.collectives < observed_.at(last).status.heartbeat.collectives) last = rank;
   }
   if (!all_stalled) return std::nullopt;
   const Status& status = observed_.at(last).status;
   Verdict verdict = verdict_on(last, status);
-  verdict.message.insert(0, status.pulse.collectives < most_posted
+  verdict.message.insert(0, status.heartbeat.collectives < most_posted
                                 ? "all ranks wait, and one is behind the others: "
                                 : "all ranks wait in the same collective, so a link has failed: ");
   return verdict;

@@ -1,4 +1,4 @@
-#include "data/prepare/piece.h"
+#include "data/prepare/import_part.h"
 
 #include <sstream>
 
@@ -16,7 +16,7 @@ struct Record {
 };
 
 std::optional<Record> read_record(const fs::path& file) {
-  const std::string text = read_file(file, "the record of a finished piece", kGiB);
+  const std::string text = read_file(file, "the record of a finished part", kGiB);
   const size_t numbers = text.find('\n') + 1;
   const size_t findings = text.find('\n', numbers) + 1;
   if (text.substr(0, numbers) != fmt::format("{}\n", checksum(text.substr(numbers)))) {
@@ -27,13 +27,13 @@ std::optional<Record> read_record(const fs::path& file) {
 
 }  // namespace
 
-fs::path piece_record(const fs::path& folder, uint64_t attempt, int64_t first_entry) {
+fs::path part_record(const fs::path& folder, uint64_t attempt, int64_t first_entry) {
   return folder / fmt::format("{:012}-{:016x}{}", first_entry, attempt, kExtension);
 }
 
-bool is_piece_record(const fs::path& file) { return file.extension() == kExtension; }
+bool is_part_record(const fs::path& file) { return file.extension() == kExtension; }
 
-void Piece::save(const Findings& findings) const {
+void ImportPart::save(const Findings& findings) const {
   const std::string body =
       fmt::format("{} {} {} {} {} {} {} {} {}\n{}", recipe, attempt, entries.first, entries.end,
                   summary.utterances, summary.seconds, summary.skipped, summary.bytes,
@@ -41,18 +41,18 @@ void Piece::save(const Findings& findings) const {
   write_file(record, fmt::format("{}\n{}", checksum(body), body));
 }
 
-std::optional<Piece> Piece::load(const fs::path& file) {
-  const auto saved = is_piece_record(file) ? read_record(file) : std::nullopt;
+std::optional<ImportPart> ImportPart::load(const fs::path& file) {
+  const auto saved = is_part_record(file) ? read_record(file) : std::nullopt;
   if (!saved) return std::nullopt;
-  Piece piece{.record = file};
-  StoreSummary& summary = piece.summary;
-  std::istringstream(saved->numbers) >> piece.recipe >> piece.attempt >> piece.entries.first >>
-      piece.entries.end >> summary.utterances >> summary.seconds >> summary.skipped >>
-      summary.bytes >> piece.shard_checksum;
-  return piece;
+  ImportPart part{.record = file};
+  StoreSummary& summary = part.summary;
+  std::istringstream(saved->numbers) >> part.recipe >> part.attempt >> part.entries.first >>
+      part.entries.end >> summary.utterances >> summary.seconds >> summary.skipped >>
+      summary.bytes >> part.shard_checksum;
+  return part;
 }
 
-Findings Piece::load_findings() const {
+Findings ImportPart::load_findings() const {
   const auto saved = read_record(record);
   if (!saved) fail("{} changed during the import. Run this again.", record.string());
   return Findings::parse(saved->findings, record);

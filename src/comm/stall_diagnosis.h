@@ -14,7 +14,7 @@ struct Verdict {
   int rank;
   std::string host;
   int64_t step;
-  pulse::Phase phase;
+  heartbeat::Phase phase;
   std::string message;
   bool blames_host;  // A rank that only waits may be anyone's victim.
 };
@@ -25,7 +25,7 @@ Verdict verdict_on(int rank, const Status& status);
 // One rank's search for the culprit of one stall. Inside a collective every rank looks stalled, so
 // the culprit is the one that is silent, stuck in its own work, or behind. A rank that is slow but
 // advances keeps all waiting for as long as it likes.
-class Inquiry {
+class StallDiagnosis {
  public:
   struct Timing {
     double timeout;
@@ -36,7 +36,7 @@ class Inquiry {
   };
   using Read = std::function<std::optional<Status>(int rank)>;
 
-  Inquiry(int rank, int ranks, Timing timing, Read read)
+  StallDiagnosis(int rank, int ranks, Timing timing, Read read)
       : rank_(rank), ranks_(ranks), timing_(timing), read_(std::move(read)) {}
 
   // Call it at each interval. Only the lowest live rank gives a verdict, or reads every file.

@@ -7,7 +7,7 @@
 #include "base/stopwatch.h"
 
 // What this process is doing, kept where the watchdog's threads can see it.
-namespace headroom::comm::pulse {
+namespace headroom::comm::heartbeat {
 
 enum class Phase {
   kJoining,
@@ -55,7 +55,7 @@ class Waiting {
 // In all such scopes so far.
 double waited_seconds();
 
-struct Reading {
+struct Snapshot {
   int64_t step = 0;
   Phase phase{};
   int64_t collectives = 0;  // Posted.
@@ -63,6 +63,6 @@ struct Reading {
   int64_t beats = 0;
   int64_t meetings = 0;  // Waits that have ended.
 };
-Reading read();
+Snapshot read();
 
-}  // namespace headroom::comm::pulse
+}  // namespace headroom::comm::heartbeat
