@@ -6,7 +6,8 @@
 
 namespace headroom {
 
-// Marks a scope that waits for a file, on any thread, so that a watchdog can say which.
+// Marks a scope, on any thread, that waits for a file, so that the watchdog can say what a stalled
+// process is waiting for.
 class Activity {
  public:
   // `what` completes "It is ...", as in "reading train.jsonl".
@@ -15,9 +16,10 @@ class Activity {
   Activity(const Activity&) = delete;
   Activity& operator=(const Activity&) = delete;
 
-  // The one that has lasted longest; empty if there is none.
+  // Describes the open activity that began first. Empty if no activity is open.
   static std::string oldest();
-  // How many have ended. A slow file system makes progress without using a processor.
+  // Counts the activities that have ended. The count shows progress on a slow file system, where
+  // the process uses no CPU time.
   static int64_t ended();
 
  private:

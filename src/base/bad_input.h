@@ -8,7 +8,7 @@
 
 namespace headroom {
 
-// A refusal of one entry or audio file, which need not stop the others.
+// An error in one manifest entry or audio file. The other entries can still be used.
 class BadInput : public Error {
  public:
   BadInput(const char* reason, const std::string& message)
@@ -21,7 +21,7 @@ class BadInput : public Error {
   const char* reason_;
 };
 
-// `reason` is a string literal.
+// Throws a BadInput. `reason` must be a string literal, because only the pointer is kept.
 template <class... Args>
 [[noreturn]] void reject(const char* reason, fmt::format_string<Args...> format, Args&&... args) {
   throw BadInput(reason, fmt::format(format, std::forward<Args>(args)...));

@@ -4,21 +4,23 @@
 #include <cstdint>
 #include <vector>
 
-// Placing the costliest items first, each in the lightest bin, balances the bins to within the
-// smallest items. Every rank does so for every step, with tens of thousands of items.
+// Greedy load balancing: placing the costliest items first, each in the lightest bin, balances the
+// bins to within the smallest items. It must be fast, because every rank runs it for every step, on
+// tens of thousands of items.
 namespace headroom {
 
-// Indices, with ties in their own order.
+// Returns the indices of `costs` by descending cost. Equal costs keep their original order.
 std::vector<int> costliest_first(const std::vector<int64_t>& costs);
 
-// Bins that start empty, as a tournament: its updates have no branches, unlike a heap's.
+// Tracks the loads of bins that start empty. It is a tournament tree and not a heap, because a
+// tournament tree can be updated without branches.
 class Bins {
  public:
   static constexpr int kIndexBits = 24;
 
   explicit Bins(int count);
 
-  // The first of those with the least load.
+  // The bin with the least load. A tie goes to the lowest index.
   int lightest() const { return static_cast<int>(winners_[1] & ((1 << kIndexBits) - 1)); }
   int64_t least_load() const { return winners_[1] >> kIndexBits; }
 
@@ -31,7 +33,8 @@ class Bins {
   }
 
  private:
-  std::vector<int64_t> winners_;  // Load and index. The root is at 1, and the bins are the leaves.
+  // Each node packs a load above a bin's index. The root is node 1, and the bins are the leaves.
+  std::vector<int64_t> winners_;
 };
 
 }  // namespace headroom

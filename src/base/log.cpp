@@ -22,10 +22,10 @@ struct State {
   std::mutex mutex;
   spdlog::logger logger{"headroom", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>()};
   int rank = 0;
-  bool progress_on_screen = false;  // Only rank 0 knows.
+  bool progress_on_screen = false;  // Only rank 0 draws the progress line.
 };
 
-// Further lines are indented, so that no text within a message can pass for a line of the log.
+// Indents continuation lines, so that no text within a message can be mistaken for a new log entry.
 std::string as_one_entry(std::string_view message) {
   std::string entry;
   for (size_t end = 0; end != std::string_view::npos; message.remove_prefix(end + 1)) {
@@ -64,7 +64,7 @@ void write(Level level, std::string_view message) {
 
 bool is_terminal() { return terminal_columns() > 0; }
 
-// An empty line only removes the last one.
+// An empty `line` only erases the previous progress line.
 void progress(std::string_view line) {
   if (!is_terminal()) {
     if (!line.empty()) write(Level::kInfo, line);
@@ -72,10 +72,12 @@ void progress(std::string_view line) {
   }
   const std::lock_guard lock(state().mutex);
   if (state().rank != 0 || (line.empty() && !state().progress_on_screen)) return;
-  // Open MPI 5 passes on only whole lines, so the cursor goes up before the line ends.
+  // Open MPI 5 forwards only complete lines. So the text ends in a newline, and the cursor first
+  // moves up a row to stay in place.
   constexpr const char* kNoWrapping = "\033[?7l";
   constexpr const char* kWrapAndStay = "\033[?7h\033[A\n";
-  // fmt::print would throw once the terminal has hung up, and the run has yet to save then.
+  // fmt::print would throw if the terminal has hung up, and the run must still save its checkpoint
+  // after that.
   std::fputs(fmt::format("{}{}{}{}", kClearLine, kNoWrapping, line, kWrapAndStay).c_str(), stderr);
   state().progress_on_screen = !line.empty();
 }

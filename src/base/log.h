@@ -14,7 +14,7 @@ enum class Level { kInfo, kWarning, kError };
 void set_rank(int rank);
 void write(Level level, std::string_view message);
 
-// On a terminal, replaces the last progress line; elsewhere, logs it.
+// On a terminal, replaces the previous progress line. Elsewhere, logs `line` as information.
 void progress(std::string_view line);
 bool is_terminal();
 

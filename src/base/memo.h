@@ -12,13 +12,13 @@
 
 namespace headroom {
 
-// Keeps the most recently used results of slow work, failures too, for all threads to share.
+// A thread-safe LRU cache for the results of slow work. It caches exceptions too.
 template <class Value>
 class Memo {
  public:
-  // It starts with room for `capacity` results. Each that is wanted again after it was dropped
-  // adds room for one, up to `most`: so work in order needs little memory, and in disorder little
-  // time.
+  // The cache starts with room for `capacity` results. Each request for an evicted key adds room
+  // for one more, up to `most`. So sequential access needs little memory, and random access repeats
+  // little work.
   Memo(size_t capacity, size_t most) : capacity_(capacity), most_(most) {}
 
   // Of the threads that want the same key, one calls `make` and the others wait.

@@ -6,7 +6,8 @@
 namespace headroom::outcome {
 namespace {
 
-// Without the line the script starts the job again, and learns it then.
+// A failure to write is ignored: without the line, the script restarts the job and learns the
+// outcome from that start.
 void add_line(const std::string& line) {
   const char* path = std::getenv("HEADROOM_OUTCOME");
   FILE* file = path != nullptr ? std::fopen(path, "ae") : nullptr;

@@ -6,24 +6,24 @@
 
 namespace headroom {
 
-// An error that lies with this host's hardware or driver, so that another host may not have it.
+// An error caused by this host's hardware or driver, so the job may succeed on another host.
 class HostError : public Error {
  public:
   using Error::Error;
 };
 
-// What a batch script needs to know of a job's end, and no launcher's status tells it. Each call
-// adds a line to the file that HEADROOM_OUTCOME names, if there is one. None of them throws.
+// These functions tell the batch script how a job ended, which the launcher's exit status cannot.
+// Each appends its line to the file that HEADROOM_OUTCOME names, if that is set. None throws.
 namespace outcome {
 
-// `blame HOST`
+// Writes `blame HOST`.
 void blame(std::string_view host);
-// The same, if the error is a HostError.
+// Calls blame() if the error is a HostError.
 void blame_for(const std::exception& error, std::string_view host);
 
-// `saved` for 75, and `final STATUS` for one that another start would only repeat. srun also
-// returns 1 when a host runs out of memory, and may return the status of a rank which it has
-// killed.
+// Writes `saved` for kStoppedEarly, and `final STATUS` for a failure or refusal that a restart
+// would only repeat. The script cannot rely on srun's status: srun also returns 1 when a host runs
+// out of memory, and may return the status of a rank that it killed itself.
 void note_status(ExitStatus status);
 
 }  // namespace outcome

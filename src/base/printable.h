@@ -5,8 +5,8 @@
 
 namespace headroom {
 
-// With each control character spelled out, as in \n or \x1b, so that an id or a path can neither
-// command a terminal nor start a line of its own.
+// Returns the text with each control character escaped, as in \n or \x1b, so that an id or a path
+// can neither send commands to a terminal nor start a new line.
 std::string printable(std::string_view text);
 
 }  // namespace headroom

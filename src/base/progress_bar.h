@@ -4,8 +4,8 @@
 
 namespace headroom {
 
-// On a terminal, a bar and a line of text that stay in place until this goes. In a log, only the
-// text, as a line of its own.
+// On a terminal, shows a bar and a line of text in place until the object is destroyed. In a log,
+// writes only the text, as an ordinary line.
 class ProgressBar {
  public:
   ProgressBar() = default;
@@ -16,7 +16,8 @@ class ProgressBar {
   void show(double share_done, std::string_view text);
 
  private:
-  int width_ = kWidest;  // It only shrinks, so that it does not quiver with the text's length.
+  // The bar only ever shrinks, so that it does not jitter as the text's length changes.
+  int width_ = kWidest;
   static constexpr int kWidest = 30;
 };
 

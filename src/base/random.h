@@ -7,12 +7,13 @@
 
 namespace headroom {
 
-// Counter-based randomness. A draw is a pure function of a key and a counter, and a key of the
-// path that derived it (seed, step, utterance, ...), so no result depends on who draws, or when.
+// Counter-based random numbers. A draw is a pure function of a key and a counter, and a key depends
+// only on the indices that it was derived from (seed, step, utterance, ...). So no result depends
+// on which thread or rank draws it, or in what order.
 struct RandomKey {
   uint64_t state = 0;
 
-  // An independent key for each index: SplitMix64's output function.
+  // Derives an independent key for each index, with SplitMix64's output function.
   HEADROOM_PORTABLE RandomKey derive(uint64_t index) const {
     uint64_t x = state + (index + 1) * 0x9E3779B97F4A7C15ULL;
     x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL;

@@ -8,7 +8,7 @@
 
 namespace headroom {
 
-// Calls `tick` on a thread of its own, at once and then after each pause, for as long as it lives.
+// Calls `tick` on a background thread, at once and then after each pause, until it is destroyed.
 class Ticker {
  public:
   Ticker(double pause_seconds, std::function<void()> tick)

@@ -13,15 +13,16 @@ std::vector<char32_t> code_points(std::string_view text);
 
 std::string to_utf8(char32_t code_point);
 
-// The composed and the decomposed form. Text that is not UTF-8 stays as it is.
+// Convert to Unicode's composed (NFC) and decomposed (NFD) form. Invalid UTF-8 is left unchanged.
 std::string to_nfc(const std::string& text);
 std::string to_nfd(const std::string& text);
 
-// By Unicode's rules for no language in particular, as Python's lower() and upper().
+// These follow Unicode's locale-independent rules, as Python's lower() and upper() do.
 std::string in_lower_case(std::string_view text);
 std::string in_upper_case(std::string_view text);
 
-// NFC, with one space for each run of white space or control characters, and none at the ends.
+// Converts to NFC, replaces each run of white space or control characters with one space, and trims
+// both ends.
 std::string normalize_text(std::string_view text);
 
 }  // namespace headroom

@@ -6,8 +6,8 @@
 
 namespace headroom::checkpoint {
 
-// A checkpoint of step 0 with no optimizer state, in a folder that exists. `parameters` is how many
-// of the numbers are trained.
+// Writes a checkpoint of step 0, with no optimizer state, into an existing folder. `parameters` is
+// the number of trainable elements among the tensors.
 void write_bare_checkpoint(const formats::TensorSource& tensors, int64_t parameters,
                            const Settings& config, const data::Tokenizer& tokenizer,
                            const fs::path& folder);

@@ -67,7 +67,7 @@ Checkpoint::Checkpoint(fs::path folder, Weights weights)
 Settings Checkpoint::config() const { return read_settings(folder_ / format::kConfigFile); }
 
 void Checkpoint::verify(int share, int shares) const {
-  // Runs of chunks, so that a rank reads few files, each in order.
+  // A share is a run of consecutive chunks, so that a rank reads few files, each in order.
   int64_t total = 0;
   for (const formats::SafetensorsReader& file : files_) total += std::ssize(file.entries());
   int64_t index = 0;

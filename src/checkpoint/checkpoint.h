@@ -7,11 +7,12 @@
 // A checkpoint is a folder, complete or absent; docs/formats.md describes it.
 namespace headroom::checkpoint {
 
-// What a run knows of its losses so far, to tell whether it diverges. A level is the highest
-// healthy loss in a window of steps, or 0 for none.
+// The history of a run's loss, which is used to detect divergence. A level is the highest healthy
+// loss in a window of steps, or 0 if there is none yet.
 struct Health {
-  int64_t healthy_step = 0;  // The newest whose weights have gone on to give healthy losses.
-  int suspicion = 0;         // It rises with each loss that is far too high.
+  int64_t healthy_step = 0;  // The latest step whose weights then gave a healthy loss.
+  // Rises by 1 for each loss that is far too high, and halves for a healthy loss.
+  int suspicion = 0;
   double lowest_level = 0, highest_level = 0, window_level = 0;
   int window_steps = 0;
 };
@@ -21,10 +22,11 @@ struct Progress {
   double skipped_seconds = 0;
   uint64_t data_fingerprint = 0;
   Health health;
-  std::optional<uint64_t> init_fingerprint;  // Of the weights in model.init.
+  std::optional<uint64_t> init_fingerprint;  // The checksum of the weights in model.init.
 };
 
-// Such a checkpoint is not damaged, so nothing may fall back from it.
+// Thrown for a checkpoint from a newer version of headroom. That checkpoint is not damaged, so
+// callers must not fall back to an older one.
 class NewerFormat : public Error {
  public:
   explicit NewerFormat(const std::string& message) : Error(ExitStatus::kRefused, message) {}
@@ -33,15 +35,16 @@ class NewerFormat : public Error {
 // Which weights to read from a checkpoint that holds an average too.
 enum class Weights { kAverage, kLatest };
 
-// Its tensors are indexed by name, so any number of ranks can load it, with any memory strategy.
+// Reads a checkpoint. Tensors are indexed by name, so any number of ranks can load them, with any
+// memory strategy.
 class Checkpoint final : public formats::TensorSource {
  public:
   static bool is_at(const fs::path& folder);
-  // Refuses one whose small files are damaged, or whose ranks' files are not all there.
+  // Refuses a checkpoint whose index, config or tokenizer is damaged, or that lacks a rank's file.
   explicit Checkpoint(fs::path folder, Weights weights = Weights::kLatest);
 
   const Progress& progress() const { return progress_; }
-  // The steps whose mean read() gives; 0 if it gives the latest weights.
+  // The number of steps in the average that read() returns; 0 if it returns the latest weights.
   int64_t averaged_steps() const { return weights_ == Weights::kAverage ? averaged_ : 0; }
   Settings config() const;
   std::unique_ptr<data::Tokenizer> tokenizer() const { return data::load_tokenizer(folder_); }
@@ -50,7 +53,7 @@ class Checkpoint final : public formats::TensorSource {
   std::map<std::string, formats::Dimensions> shapes() const override { return shapes_; }
   std::vector<float> read(const std::string& name, int64_t first, int64_t count) const override;
 
-  // Checks one of so many shares of the chunks against their checksums.
+  // Splits the chunks into `shares` equal parts, and verifies the checksums of part `share`.
   void verify(int share, int shares) const;
 
   // Sets the optimizer's moments, its count of updates and the loss scale.
@@ -74,8 +77,8 @@ class Checkpoint final : public formats::TensorSource {
   int64_t calm_steps_ = 0;
   std::map<std::string, formats::Dimensions> shapes_;
   std::vector<formats::SafetensorsReader> files_;
-  std::map<std::string, std::map<int64_t, Stored>>
-      chunks_;  // By slot and name, then first element.
+  // Keyed by "SLOT/NAME", and then by the index of the chunk's first element.
+  std::map<std::string, std::map<int64_t, Stored>> chunks_;
 };
 
 }  // namespace headroom::checkpoint

@@ -40,13 +40,14 @@ inline std::string checksum_of_file(const fs::path& path) {
   return checksum_text<char>(read_file(path, "a file of the checkpoint", kGiB));
 }
 
-// Of its compact text with sorted keys, and without the checksum itself.
+// The checksum covers the index as compact JSON with sorted keys, without its "checksum" field.
 inline std::string checksum_of_index(nlohmann::json index) {
   index.erase("checksum");
   return checksum_text<char>(index.dump());
 }
 
-// Adds the checksums of the folder's small files, which must all be there, and its own.
+// Writes the index, after adding the checksums of the folder's small files and of the index itself.
+// All the small files must have been written already.
 inline void write_index(const fs::path& folder, Json index) {
   for (const fs::path& path : io::list(folder)) {
     // An earlier try at this checkpoint may have left its index.

@@ -14,7 +14,7 @@ constexpr const char* kUnfinished = ".partial";
 
 fs::path shelf_of(const fs::path& run) { return run / "checkpoints"; }
 
-// The first rank's message, or nothing.
+// Returns the message of the lowest rank that found damage, or an empty string if none did.
 std::string find_damage(const comm::World& world, const fs::path& folder,
                         std::unique_ptr<Checkpoint>& opened) {
   std::string damage;
@@ -69,7 +69,7 @@ std::vector<int64_t> saved_steps(const fs::path& run) {
 void prune(const fs::path& run, int newest, const std::set<int64_t>& spare) {
   if (!io::exists(shelf_of(run))) return;
   const std::vector<int64_t> steps = saved_steps(run);
-  // Renamed first, so that one that is half removed never looks whole.
+  // Rename a checkpoint before removing it, so that a half-removed one never looks complete.
   for (int i = 0; i < std::ssize(steps) - newest; ++i) {
     if (spare.contains(steps[i])) continue;
     const fs::path doomed = unfinished_path(run, steps[i], "old");
@@ -78,7 +78,7 @@ void prune(const fs::path& run, int newest, const std::set<int64_t>& spare) {
   }
   for (const fs::path& path : io::list(shelf_of(run))) {
     if (path.extension() != kUnfinished) continue;
-    // One that will not go must not keep the others, or they would fill the disk.
+    // Carry on if a folder cannot be removed, or else the remaining folders would fill the disk.
     io::discard(path);
     if (io::look_up(path))
       log::warn("cannot remove {}, which the run no longer needs", path.string());
@@ -129,7 +129,8 @@ Fallback open_newest_sound(const comm::World& world, const fs::path& run) {
 }
 
 fs::path newest_usable(const fs::path& run, const std::vector<int64_t>& steps, Weights weights) {
-  // The oldest has nothing to fall back to, so its damage is left for its reader to refuse.
+  // The oldest checkpoint is not checked: there is nothing to fall back to, and the caller's own
+  // read will report any damage.
   for (size_t i = steps.size() - 1; i > 0; --i) {
     try {
       const Checkpoint saved(checkpoint_path(run, steps[i]), weights);

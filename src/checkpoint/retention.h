@@ -8,30 +8,33 @@
 namespace headroom::checkpoint {
 
 fs::path checkpoint_path(const fs::path& run, int64_t step);
-// Where one launch writes a checkpoint before it is whole. What is left of another cannot reach it.
+// The folder in which a launch writes a checkpoint until it is complete. The name includes the
+// launch, so that leftover processes of an earlier launch cannot write into it.
 fs::path unfinished_path(const fs::path& run, int64_t step, std::string_view launch);
 
-// Ascending.
+// The steps that have a checkpoint, in ascending order.
 std::vector<int64_t> saved_steps(const fs::path& run);
 
-// Removes all but the `newest` and those to `spare`, and what interrupted saves left behind.
+// Removes all checkpoints except the last `newest` and the steps in `spare`. Also removes what
+// interrupted saves left behind.
 void prune(const fs::path& run, int newest, const std::set<int64_t>& spare);
 
-// The newest that is saved and no newer than `step`; 0 if there is none.
+// The latest saved step that is at most `step`, or 0 if there is none.
 int64_t newest_up_to(const fs::path& run, int64_t step);
-// Renames those after `step` to step-N.diverged, so that no run resumes from them.
+// Renames the checkpoints after `step` to step-N.diverged, so that no run resumes from them.
 void set_aside_after(const fs::path& run, int64_t step);
 
 struct Fallback {
   std::unique_ptr<Checkpoint> sound;  // Null for a run without checkpoints.
-  std::vector<std::string> damage;    // A message for each newer one.
+  std::vector<std::string> damage;    // A message for each newer checkpoint, which is damaged.
 };
-// Collective: the ranks share the reading. Newer, damaged checkpoints are renamed, never removed.
-// Refuses a run that has only damaged ones.
+// Opens the newest undamaged checkpoint. It is collective: the ranks share the verification. Newer,
+// damaged checkpoints are renamed, never removed. Refuses if every checkpoint is damaged.
 Fallback open_newest_sound(const comm::World& world, const fs::path& run);
 
-// For reading a run's model, on one rank: the newest checkpoint whose weights are sound. It warns
-// of newer ones, and changes nothing. `steps` are the run's, and not empty.
+// Finds the newest checkpoint with undamaged weights, for reading a run's model on one rank. Warns
+// of newer, damaged checkpoints, and changes no files. `steps` is the run's saved_steps(), and must
+// not be empty.
 fs::path newest_usable(const fs::path& run, const std::vector<int64_t>& steps, Weights weights);
 
 }  // namespace headroom::checkpoint

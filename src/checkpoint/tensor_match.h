@@ -4,7 +4,8 @@
 
 namespace headroom::checkpoint {
 
-// Refuses, by name, tensors that are missing, left over or of another shape.
+// Refuses a source whose tensors do not match the model's. The message names tensors that are
+// missing, left over or of another shape.
 void require_same_tensors(const formats::TensorSource& source,
                           const graph::ParameterSet& parameters);
 

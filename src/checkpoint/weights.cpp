@@ -45,7 +45,7 @@ void require_fp16_range(const formats::TensorSource& source, const TensorChunk& 
                         std::span<const float> values, const graph::ParameterSet& parameters) {
   const auto beyond = std::ranges::find_if(
       values, [](float value) { return std::abs(value) > kernels::Fp16::kLargest; });
-  // Running statistics stay wide.
+  // Running statistics are kept in fp32, so they may exceed the range of fp16.
   if (beyond == values.end() ||
       std::ranges::count(parameters.statistics(), chunk.tensor.name, &NamedTensor::name) > 0)
     return;

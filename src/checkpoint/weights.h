@@ -23,8 +23,8 @@ struct TensorChunk {
 std::vector<TensorChunk> chunks_of(const std::vector<graph::NamedTensor>& tensors,
                                    const std::vector<optim::Span>& spans);
 
-// The frozen weights that one rank saves. A device that works in bf16 or fp16 has them only
-// rounded, so the host keeps their values.
+// The part of the frozen weights that one rank saves. In bf16 or fp16 the device holds only rounded
+// copies, so the host keeps the fp32 values.
 struct FrozenShare {
   FrozenShare() = default;
   FrozenShare(const graph::ParameterSet& parameters, DType type, int rank, int ranks);
@@ -33,9 +33,10 @@ struct FrozenShare {
   std::vector<float> values;  // Empty in fp32.
 };
 
-// Sets the weights and running statistics, and the optimizer's master and the frozen share if they
-// are given. Tensors stream in, so neither the host nor the device holds a second copy. Refuses
-// tensors that are missing, left over or of another shape. Returns the values' checksum.
+// Loads the weights and running statistics, and also the optimizer's master weights and the frozen
+// share if those are given. Tensors are streamed, so neither the host nor the device holds a second
+// copy. Refuses tensors that are missing, left over or of another shape. Returns the checksum of
+// the values.
 uint64_t load_weights(const formats::TensorSource& source, const graph::ParameterSet& parameters,
                       graph::ModelState& state, optim::Optimizer* optimizer = nullptr,
                       FrozenShare* frozen = nullptr);

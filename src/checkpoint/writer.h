@@ -14,7 +14,8 @@ struct Contents {
   const FrozenShare& frozen;
 };
 
-// One rank's part of a checkpoint: its slices and, on rank 0, the small files.
+// Writes one rank's part of a checkpoint: its slices of the flat buffers and, on rank 0, the index,
+// config and tokenizer.
 class Writer {
  public:
   Writer(int rank, int ranks, const Contents& contents, Settings config, Progress progress);
@@ -26,7 +27,7 @@ class Writer {
   void write(const fs::path& folder) const;
 
  private:
-  // Where a chunk lies: on the device, unless the host has it.
+  // Where a chunk's values are: at `host` if that is set, and otherwise at `device`.
   struct Place {
     Pointer device;
     const float* host = nullptr;

@@ -9,7 +9,7 @@ namespace headroom::formats {
 inline constexpr std::string_view kBase64Digits =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-// Stops at the first character that is no digit.
+// Stops at the first character that is not a base64 digit.
 inline std::string from_base64(std::string_view text) {
   std::string bytes;
   uint32_t bits = 0;

@@ -15,7 +15,7 @@ namespace headroom::tensorboard {
 namespace {
 
 constexpr int32_t kStringType = 7;   // TensorFlow's number for a tensor of text.
-constexpr int32_t kStartStatus = 1;  // Of a session log.
+constexpr int32_t kStartStatus = 1;  // TensorFlow's number for SessionLog.START.
 
 template <class Number>
 std::string bytes_of(Number value) {
@@ -47,7 +47,7 @@ std::string as_record(Tensorboard__Event event, int64_t step) {
   return with_checksum(bytes_of(uint64_t{bytes.size()})) + with_checksum(bytes);
 }
 
-// A value's message, together with those that it points to.
+// The protobuf message for a Value, together with the submessages that it points to.
 struct ValueMessage {
   explicit ValueMessage(const Value& value) {
     message.has_tag = true;

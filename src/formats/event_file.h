@@ -13,7 +13,7 @@ namespace headroom::tensorboard {
 
 struct Value {
   std::string tag;
-  std::variant<float, std::string> content;  // A text is Markdown.
+  std::variant<float, std::string> content;  // TensorBoard renders a string as Markdown.
 };
 using Values = std::vector<Value>;
 
@@ -25,9 +25,9 @@ std::string summary_record(int64_t step, const Values& values);
 
 struct Event {
   int64_t step;
-  std::optional<Values> values;  // Only a summary has them. Texts are left out.
+  std::optional<Values> values;  // Set only for a summary, and without its text values.
 };
-// Nothing at the end of the file, or at a record that is torn or damaged.
+// Returns nullopt at the end of the file, or at a record that is incomplete or damaged.
 std::optional<Event> read_event(io::Cursor& file);
 
 }  // namespace headroom::tensorboard

@@ -13,7 +13,7 @@ namespace headroom::formats {
 
 static_assert(std::endian::native == std::endian::little);
 
-// Calls `use` with a value of the type, or returns false.
+// Calls `use` with a value of the C++ type that `dtype` names. Returns false for an unknown name.
 template <class Use>
 bool with_dtype(std::string_view dtype, const Use& use) {
   const auto is = [&](std::string_view name, auto value) {
@@ -24,7 +24,8 @@ bool with_dtype(std::string_view dtype, const Use& use) {
          is("F64", double{}) || is("I32", int32_t{}) || is("I64", int64_t{});
 }
 
-// `count` numbers, whose bytes `fetch(out, bytes)` gives. `file` and `tensor` are for messages.
+// Reads `count` numbers of type `dtype` through `fetch(out, bytes)`, and converts them to floats.
+// `file` and `tensor` are for error messages.
 template <class Fetch>
 std::vector<float> read_as_floats(std::string_view dtype, int64_t count, std::string_view file,
                                   std::string_view tensor, const Fetch& fetch) {

@@ -160,7 +160,8 @@ class Pickle::Machine {
     push({Kind::kInteger, io::number_at<int64_t>(digits, 0)});
   }
   void push_object(std::string_view name, const Value& arguments) {
-    // A copy of a long list, again and again, would take memory without end.
+    // Long argument lists are dropped, because a file could exhaust memory by having one copied
+    // again and again.
     constexpr size_t kMostArguments = 16;
     Value object{.kind = name == "collections.OrderedDict" ? Kind::kDictionary : Kind::kObject,
                  .text = std::string(name)};

@@ -12,12 +12,13 @@
 
 namespace headroom::formats {
 
-// A model of a billion parameters takes some 200 KiB and 60,000 instructions.
+// For scale, the pickle of a model with a billion parameters has about 200 KiB and 60,000
+// instructions.
 inline constexpr int64_t kMaxPickleBytes = 256 * kMiB;
 inline constexpr int64_t kMaxPickleInstructions = 2'000'000;
 
 // The data of a Python pickle of protocol 2 to 5. Where Python would import a name and call it,
-// this only notes the name and the arguments, so no file can make it do anything.
+// this only records the name and the arguments, so a file cannot run code.
 class Pickle {
  public:
   // Values may be shared, and may contain themselves.
@@ -25,23 +26,27 @@ class Pickle {
     enum class Kind { kNone, kBool, kInteger, kFloat, kText, kList, kDictionary, kName, kObject };
 
     Kind kind = Kind::kNone;
-    int64_t integer = 0;  // Also of a bool.
+    int64_t integer = 0;  // Also holds a bool, as 0 or 1.
     double real = 0;
-    // Of a text; the bytes of a bytes object, or of an integer beyond 64 bits; a name, as
-    // "module.name"; or the name that an object was made with.
+    // For kText, a string, a bytes object or the bytes of an integer beyond 64 bits. For kName,
+    // "module.name". For kObject, the name of the class or function that would have made it.
     std::string text;
-    std::vector<const Value*> items;  // Of a list, tuple or set; an object's arguments.
-    std::vector<std::pair<const Value*, const Value*>> entries;  // Of a dictionary, or its like.
-    const Value* state = nullptr;                                // An object's attributes.
+    // The items of a list, tuple or set, or an object's arguments.
+    std::vector<const Value*> items;
+    // The keys and values of a dictionary, or of a dictionary-like object.
+    std::vector<std::pair<const Value*, const Value*>> entries;
+    const Value* state = nullptr;  // An object's attributes.
 
-    // The last entry with this text as its key, or null.
+    // Returns the value of the last entry with this string as its key, or null.
     const Value* find(std::string_view key) const;
   };
 
-  // What an object is made with if the pickle refers to it by an id, whose parts are its items.
+  // The `text` of an object that the pickle refers to by a persistent id. The parts of the id are
+  // in its `items`.
   static constexpr std::string_view kPersistent = "persistent id";
 
-  // Reads the one that begins at `start`. Refuses one that is broken, cut short or past a limit.
+  // Reads the pickle that begins at byte `start`. Refuses it if it is broken, truncated or over a
+  // limit.
   explicit Pickle(const io::ByteRange& bytes, int64_t start = 0);
   Pickle(const Pickle&) = delete;
   Pickle& operator=(const Pickle&) = delete;

@@ -4,8 +4,8 @@
 
 namespace headroom::formats {
 
-// The instructions that Python writes with protocols 2 to 5. A number is the bytes of the operand,
-// or of its length.
+// The instructions that Python writes with protocols 2 to 5. A digit at the end of a name is the
+// size in bytes of the operand, or of the operand's length prefix.
 enum class Opcode : uint8_t {
   kProtocol = 0x80,
   kFrame = 0x95,

@@ -107,7 +107,8 @@ void SafetensorsWriter::append(std::span<const float> values) {
   file_.write_at(static_cast<int64_t>(8 + header_bytes_ + data_bytes_),
                  {reinterpret_cast<const char*>(values.data()), values.size_bytes()});
   data_bytes_ += values.size_bytes();
-  // Unwritten pages count against a job's memory, and one long flush would look like a hang.
+  // Sync now and then: dirty pages count against a job's memory, and one long flush at the end
+  // would look like a hang.
   unsynced_bytes_ += values.size_bytes();
   if (unsynced_bytes_ < 256 * kMiB) return;
   unsynced_bytes_ = 0;

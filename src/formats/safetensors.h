@@ -16,14 +16,14 @@ using Metadata = std::map<std::string, std::string>;
 
 std::string to_string(const Dimensions& shape);
 
-// Reads tensors on demand, and holds no file open. Refuses a file that is not whole.
+// Reads tensors on demand, and holds no file open. Refuses a truncated or malformed file.
 class SafetensorsReader {
  public:
   struct Entry {
     std::string dtype;
     Dimensions shape;
-    int64_t size;      // Elements.
-    int64_t position;  // In the file.
+    int64_t size;      // In elements.
+    int64_t position;  // The byte offset in the file.
   };
 
   explicit SafetensorsReader(fs::path path);
@@ -32,7 +32,7 @@ class SafetensorsReader {
   const std::map<std::string, Entry>& entries() const { return entries_; }
   const Metadata& metadata() const { return metadata_; }
 
-  // Elements of any number type, as floats.
+  // Reads elements of a tensor of any supported type, converted to floats.
   std::vector<float> read(const std::string& name, int64_t first, int64_t count) const;
   std::vector<float> read(const std::string& name) const { return read(name, 0, entry(name).size); }
   const Entry& entry(const std::string& name) const;
@@ -49,7 +49,7 @@ class SafetensorsWriter {
  public:
   using Listing = std::vector<std::pair<std::string, Dimensions>>;
 
-  // `metadata` sets the room for what finish() writes, which may not be longer.
+  // `metadata` only reserves room in the header. The metadata given to finish() must not be longer.
   SafetensorsWriter(fs::path path, Listing tensors, const Metadata& metadata);
   void append(std::span<const float> values);
   // Flushes the file to the disk.

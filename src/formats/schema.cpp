@@ -58,7 +58,7 @@ std::optional<fs::path> parse_path(std::string text) {
 
 std::string print_path(const fs::path& path) { return path.string(); }
 
-// Causes that a reader of the message would look straight past.
+// Points out causes that are easy to overlook in the error message, such as a curly quote.
 std::string_view hint_for(const std::string& text) {
   if (std::any_of(text.begin(), text.end(), [](unsigned char byte) { return byte >= 0x80; })) {
     return " It has a character outside ASCII, such as a curly quote or a special space.";
@@ -212,7 +212,7 @@ void Schema::apply(const Settings& settings) {
 }
 
 void Schema::refuse_unknown(const Setting& setting) const {
-  // A right name in the wrong section is nearer than its spelling says.
+  // A correct name in the wrong section is a better suggestion than its edit distance implies.
   const std::string key = ascii_lower(setting.key.substr(0, 200));
   const std::string name = "." + key.substr(key.rfind('.') + 1);
   Values keys;

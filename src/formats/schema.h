@@ -17,7 +17,7 @@ struct Range {
   double max = 1e15;
 };
 
-// For what headroom decides itself unless it is told.
+// An on/off setting that headroom chooses by itself, unless the user sets it.
 enum class Switch { kAuto, kOn, kOff };
 
 // Binds config keys to the fields of typed structs, which must outlive it. A struct lists its keys
@@ -34,7 +34,7 @@ class Schema {
   // Paths are made absolute, from the working directory. An empty one is unset.
   void add(std::string key, fs::path& field, std::string help);
   void add(std::string key, std::vector<fs::path>& field, std::string help);
-  // Texts that `accepts` takes, and that `expected` describes.
+  // A list of strings that must each pass `accepts`. `expected` describes them in error messages.
   void add(std::string key, std::vector<std::string>& field, bool (*accepts)(const std::string&),
            std::string expected, std::string help);
   // One size with a unit, or a list of them.
@@ -71,7 +71,8 @@ class Schema {
     std::string key, help;
     std::string expected;  // Completes "KEY must be ...".
     bool is_list;
-    std::function<bool(const Values&)> parse;  // False, and no change, for a bad value.
+    // Returns false for a bad value, and then leaves the field unchanged.
+    std::function<bool(const Values&)> parse;
     std::function<Values()> print;
     Values initial;
   };

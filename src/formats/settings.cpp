@@ -38,7 +38,8 @@ class Flattener {
  public:
   explicit Flattener(std::string file) : file_(std::move(file)) {}
 
-  // It leaves out the keys that are `overruled`, and adds its own to them.
+  // Flattens `map` into `settings`. Skips the keys that are in `overruled`, and adds the map's own
+  // keys to that set.
   void add(const YAML::Node& map, const std::string& prefix, int depth,
            std::set<std::string>& overruled) {
     const std::set<std::string> before = overruled;
@@ -101,7 +102,8 @@ void insert(YAML::Node map, std::string_view key, const YAML::Node& value) {
   }
 }
 
-// At a stray comma yaml-cpp finds empty documents without end, and LoadAll() keeps them all.
+// Detects a parser that makes no progress. At a stray comma, yaml-cpp yields empty documents
+// forever, and LoadAll() would keep them all.
 class StallDetector : public YAML::EventHandler {
  public:
   void OnDocumentStart(const YAML::Mark& mark) override {
@@ -133,7 +135,7 @@ std::vector<YAML::Node> documents_of(const std::string& text) {
   return YAML::LoadAll(text);
 }
 
-// What an editor or a web page has put in that YAML does not allow, and that is hard to see.
+// Names invalid YAML that is hard to see and usually comes from an editor or a web page.
 void refuse_foreign_layout(const fs::path& path, const std::string& text) {
   std::istringstream lines(text);
   int number = 0;

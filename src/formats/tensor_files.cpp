@@ -13,7 +13,8 @@ std::string_view bytes_of(std::span<const Element> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
-// The pickle of a dictionary of float tensors, each with the storage whose key is its number.
+// The pickle of a dictionary of float tensors. Each tensor has its own storage, whose key is the
+// tensor's index.
 class StatePickle {
  public:
   explicit StatePickle(const std::map<std::string, Dimensions>& shapes) {

@@ -5,10 +5,10 @@
 // Writes the tensors of a source in float32, a chunk at a time.
 namespace headroom::formats {
 
-// As torch.save writes a state dictionary.
+// Writes a state dictionary in the format of torch.save.
 void write_torch_file(const TensorSource& tensors, const fs::path& path);
 
-// As Transformers writes model.safetensors.
+// Writes the tensors in the format of Transformers' model.safetensors.
 void write_safetensors(const TensorSource& tensors, const fs::path& path);
 
 }  // namespace headroom::formats

@@ -32,7 +32,8 @@ struct StorageType {
   int64_t bytes;
 };
 
-// Besides weights, a file may hold tensors of any type, which must be stepped over.
+// Besides weights, a file may hold tensors of any type. Their element sizes are needed to skip
+// them.
 constexpr std::array<StorageType, 13> kStorageTypes = {{{"FloatStorage", "F32", 4},
                                                         {"HalfStorage", "F16", 2},
                                                         {"BFloat16Storage", "BF16", 2},
@@ -47,7 +48,8 @@ constexpr std::array<StorageType, 13> kStorageTypes = {{{"FloatStorage", "F32", 
                                                         {"ComplexFloatStorage", "C64", 8},
                                                         {"ComplexDoubleStorage", "C128", 16}}};
 
-// ("storage", type, key, device, elements), and in old files (key, offset, elements) of a view.
+// A storage's persistent id is ("storage", type, key, device, elements). Old files add a sixth item
+// for a view: (key, offset, elements).
 bool is_storage(const Value& value) {
   return value.kind == Kind::kObject && value.text == Pickle::kPersistent &&
          value.items.size() >= 5 && value.items[0]->text == "storage" &&
@@ -70,7 +72,7 @@ struct Tensor {
   int64_t offset = 0, size = 1;
   Dimensions shape, strides;
 
-  // The places of `count` elements from `first`, in row-major order.
+  // The storage offsets of `count` elements, starting at row-major index `first`.
   std::vector<int64_t> places(int64_t first, int64_t count) const {
     std::vector<int64_t> all(count, offset);
     for (int64_t i = 0; i < count; ++i) {
@@ -158,7 +160,7 @@ class StateDictionary final : public TensorSource {
   }
 
  private:
-  // Neighbours in the tensor's storage.
+  // Reads consecutive elements of the tensor's storage.
   std::vector<float> read_run(const std::string& name, int64_t first, int64_t count) const {
     const Tensor& tensor = tensors_.at(name);
     return read_as_floats(tensor.type.dtype, count, file_, name, [&](char* out, int64_t bytes) {
@@ -186,7 +188,7 @@ TorchFile::TorchFile(const ByteRange& file) : name_(file.name()) {
 void TorchFile::open_zip(const ByteRange& file) {
   const io::Archive archive(file);
   for (const io::Archive::Member& member : archive.members()) {
-    // All lie in one folder, of any name.
+    // All members are in one top-level folder, which may have any name.
     const std::string name = member.name.substr(member.name.find('/') + 1);
     if (name == "data.pkl") pickle_ = std::make_unique<Pickle>(archive.open(member));
     if (name == "byteorder" && archive.open(member).read(0, 3) == "big") refuse_big_endian(name_);
@@ -197,8 +199,8 @@ void TorchFile::open_zip(const ByteRange& file) {
            name_);
 }
 
-// A magic number, a version, facts about the machine, the object, and the storages' keys. Then each
-// storage: the number of its elements, and those.
+// The old format starts with five pickles: a magic number, a version, facts about the machine, the
+// saved object, and the storages' keys. Each storage follows, as its element count and its data.
 void TorchFile::open_legacy(const ByteRange& file) {
   const Pickle magic(file);
   if (magic.root().text != kLegacyMagic)

@@ -7,19 +7,21 @@
 
 namespace headroom::formats {
 
-// What torch.save wrote: a zip archive or, before PyTorch 1.6, a row of pickles and the data.
+// A file that torch.save wrote: a zip archive or, before PyTorch 1.6, a sequence of pickles
+// followed by the tensors' data.
 class TorchFile {
  public:
-  // Refuses a file that is foreign, damaged or truncated.
+  // Refuses a file that is of another format, damaged or truncated.
   explicit TorchFile(const io::ByteRange& file);
 
-  // Whether a file that starts with these bytes could be one.
+  // Whether a file that starts with these bytes could have come from torch.save.
   static bool may_start_with(std::string_view head);
 
   const Pickle::Value& root() const { return pickle_->root(); }
 
-  // The tensors of a state dictionary in this file, under the names that they have there. They are
-  // read on demand, and may outlive this. Refuses a dictionary that holds anything else.
+  // Returns the tensors of a state dictionary in this file, under their names in that dictionary.
+  // They are read on demand, and may outlive the TorchFile. Refuses a dictionary that holds
+  // anything but tensors.
   std::unique_ptr<TensorSource> tensors(const Pickle::Value& dictionary) const;
 
  private:

@@ -21,7 +21,7 @@ namespace {
 
 constexpr int64_t kTarBlock = 512;
 
-// libarchive gives names in the thread's character set.
+// Switches this thread to UTF-8, because libarchive converts names to the thread's character set.
 class Utf8Locale {
  public:
   Utf8Locale() {
@@ -77,13 +77,13 @@ class Archive::Walk {
     check(archive_read_open1(reader()));
   }
 
-  // Null at the end.
+  // Returns null after the last entry.
   archive_entry* next() {
     archive_entry* entry = nullptr;
     const int status = archive_read_next_header(reader(), &entry);
     cursor_.raise_failure();
     if (status == ARCHIVE_EOF) return nullptr;
-    if (status != ARCHIVE_WARN) check(status);  // It warns of a name that is not UTF-8.
+    if (status != ARCHIVE_WARN) check(status);  // libarchive warns of a name that is not UTF-8.
     check_unpacked(archive_filter_bytes(reader(), 0));
     return entry;
   }
@@ -157,7 +157,8 @@ void Archive::check_ends(const fs::path& path) {
   const int64_t head_bytes = file.read(0, kTarBlock, block.data());
   if (is_lfs_pointer(block)) refuse("{} {}", path.string(), kLfsAdvice);
   if (head_bytes == 0) refuse_as_truncated(path);
-  // libarchive takes a tar that stops between two members for whole; a whole one ends in zeros.
+  // libarchive does not notice a tar that is cut off between two members. A complete tar ends in a
+  // block of zeros.
   constexpr size_t kTarSignatureAt = 257;
   if (block.compare(kTarSignatureAt, 5, "ustar") != 0 || block.starts_with("PK\x03\x04")) return;
   const int64_t size = file.size();

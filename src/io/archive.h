@@ -13,8 +13,8 @@ namespace headroom::io {
 
 inline constexpr int64_t kMaxArchiveMembers = 10'000'000;
 
-// The files in a tar or zip archive, to be read in any order and by any thread. Those that are
-// stored as they are stay in place; compressed ones are unpacked into one nameless file in $TMPDIR.
+// The files in a tar or zip archive, readable in any order and from any thread. Uncompressed
+// members are read in place. Compressed members are unpacked into one unlinked file in $TMPDIR.
 class Archive {
  public:
   struct Member {
@@ -23,18 +23,19 @@ class Archive {
     bool unpacked = false;  // If so, `start` is not an offset in the archive.
   };
 
-  // Refuses an archive that is truncated or damaged, past a limit, or a Git LFS pointer.
-  // One that cannot be opened is a BadInput with `reason`. The archive is not kept open.
+  // Refuses an archive that is truncated, damaged, over a limit or a Git LFS pointer. Throws a
+  // BadInput with `reason` if the file cannot be opened. The file is not kept open.
   Archive(fs::path path, const char* reason);
-  // One that is open already, such as a member of another. It stays open.
+  // Reads an archive that is already open, such as a member of another archive, and keeps it open.
   explicit Archive(const ByteRange& file, int64_t most_members = kMaxArchiveMembers);
 
-  // Refuses what the constructor would and a glance at the file's two ends shows.
+  // A quick check that reads only the file's first and last blocks. Refuses a Git LFS pointer, an
+  // empty file and a truncated tar.
   static void check_ends(const fs::path& path);
 
   const std::vector<Member>& members() const { return members_; }  // In the archive's order.
   bool has_repeated_names() const { return by_name_.size() < members_.size(); }
-  // The last of that name, which is the one that unpacking would leave; or null.
+  // Returns the last member with this name, which is the one that unpacking would leave, or null.
   const Member* find(const std::string& name) const;
   ByteRange open(const Member& member) const;
 

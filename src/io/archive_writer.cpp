@@ -27,7 +27,8 @@ ArchiveWriter::ArchiveWriter(fs::path path, Format format)
     } catch (...) {
       self.failure_ = std::current_exception();
     }
-    return static_cast<la_ssize_t>(size);  // The library leaks its buffers after a failure.
+    // Always report success, because libarchive leaks its buffers after a failed write.
+    return static_cast<la_ssize_t>(size);
   };
   check(archive_write_set_bytes_in_last_block(writer_.get(), 1) == ARCHIVE_OK &&
         archive_write_open(writer_.get(), this, nullptr, write, nullptr) == ARCHIVE_OK);

@@ -13,15 +13,15 @@ struct archive;
 
 namespace headroom::io {
 
-// Streams members into a new archive, uncompressed. The same members give the same bytes. Use it
-// within until_written.
+// Streams members into a new, uncompressed archive. The same members always give the same bytes.
+// Use it within until_written().
 class ArchiveWriter {
  public:
   enum class Format { kTar, kZip };
 
   ArchiveWriter(fs::path path, Format format);
 
-  // Starts a member, whose `size` bytes append() then gives.
+  // Starts a member. Pass its `size` bytes to append() afterwards.
   void begin(const std::string& name, int64_t size);
   void append(std::string_view bytes);
   void add(const std::string& name, std::string_view contents);
@@ -34,7 +34,7 @@ class ArchiveWriter {
 
   fs::path path_;
   Writer file_;
-  std::exception_ptr failure_;  // It may not cross the library.
+  std::exception_ptr failure_;  // Held here, because it must not unwind through libarchive.
   std::unique_ptr<archive, int (*)(archive*)> writer_;
 };
 

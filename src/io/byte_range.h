@@ -16,13 +16,13 @@ class Reader;
 // number of threads may read at once.
 class ByteRange {
  public:
-  // Throws a BadInput: with `reason` for a file that is absent or forbidden, and for a Git LFS
-  // pointer. Here and in any read, a file system that fails is an IoError.
+  // Throws a BadInput with `reason` if the file is missing or forbidden, and a BadInput with its
+  // own reason for a Git LFS pointer. A failing file system is an IoError, here and in every read.
   ByteRange(const fs::path& path, const char* reason);
 
   const std::string& name() const { return name_; }  // For messages.
   int64_t size() const { return size_; }
-  // Differs between ranges, and after the file has changed.
+  // A cache key, which differs between ranges and changes when the file does.
   std::string identity() const;
 
   // Each of these stops at the end of the range, so it may give less than was asked for.

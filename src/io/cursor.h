@@ -8,7 +8,7 @@
 
 namespace headroom::io {
 
-// Buffered reading and seeking in a range, in the form that decoding libraries call back.
+// Buffered reading and seeking in a ByteRange, shaped for the I/O callbacks of C libraries.
 class Cursor {
  public:
   explicit Cursor(ByteRange bytes) : bytes_(std::move(bytes)) {}
@@ -16,7 +16,7 @@ class Cursor {
   const ByteRange& bytes() const { return bytes_; }
   int64_t position() const { return position_; }
 
-  // Gives the new position, or -1.
+  // Returns the new position, or -1 if it would be out of range.
   int64_t seek(int64_t offset, int whence) {
     const int64_t origin = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? position_ : bytes_.size();
     if (offset < -origin || offset > INT64_MAX / 2 - origin) return -1;
@@ -35,8 +35,8 @@ class Cursor {
     return static_cast<int64_t>(got);
   }
 
-  // No exception may cross a C library, so to it a failure looks like the end. Call
-  // raise_failure() before believing what the library then says.
+  // An exception must not unwind through a C library, so this saves it and reports the end of the
+  // file. Call raise_failure() before trusting the library's result.
   int64_t read_for_library(void* out, int64_t count) noexcept {
     try {
       if (!failure_) return read(out, count);

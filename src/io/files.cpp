@@ -15,7 +15,8 @@
 namespace headroom {
 namespace {
 
-// Gives the errno, or 0. std::filesystem takes a parent that it fails to look up for a file.
+// Returns the errno, or 0. std::filesystem is not used, because it mistakes a parent folder whose
+// lookup fails for a file.
 int create_with_parents(const fs::path& path) {
   if (io::is_folder(path)) return 0;
   if (path.has_relative_path() && path.has_parent_path()) {

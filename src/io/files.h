@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-// Whole files and folders. Like all of io/, these retry what may pass, and then throw an
-// IoError.
+// Operations on whole files and folders. Like all of io/, they retry transient errors and then
+// throw an IoError.
 namespace headroom {
 
 namespace fs = std::filesystem;
@@ -18,8 +18,8 @@ std::string read_file(const fs::path& path, std::string_view what, int64_t max_b
 // Replaces `path` so that a crash leaves either the old contents or the new.
 void write_file(const fs::path& path, std::string_view contents);
 
-// Flushes a folder's entries to the disk. A file is flushed by its io::Writer, since only writing
-// it again mends a failed flush.
+// Flushes a folder's entries to the disk. Flush a file through its io::Writer instead, because the
+// only remedy for a failed flush is to write the file again.
 void sync_to_disk(const fs::path& path);
 
 // Creates the folder and its parents, or refuses with the reason.

@@ -9,7 +9,7 @@ inline bool is_lfs_pointer(std::string_view head) {
   return head.starts_with("version https://git-lfs.");
 }
 
-// Follows the file's name.
+// Messages put this text after the file's name.
 inline constexpr std::string_view kLfsAdvice =
     "is a Git LFS pointer, not the file itself. Run `git lfs pull` in its repository.";
 

@@ -41,7 +41,7 @@ void Journal::append(std::string_view bytes) {
         path_, [&] { write_held(); }, Patience::kBrief);
     if (held > kUsualHeldBytes) sync(Patience::kBrief);
   } catch (const IoError&) {
-    return;  // It goes out with a later entry.
+    return;  // The bytes stay in `held_`, and a later call writes them.
   }
 }
 
@@ -66,7 +66,7 @@ void Journal::write_held() {
   try {
     if (!file_) {
       file_ = std::make_shared<Writer>(path_, Writer::Mode::kKeepIfThere);
-      // A file that has taken its name is someone else's.
+      // If another file has replaced ours under the same name, do not write to it.
       if (file_->inode() != inode_) throw WriteError(path_, ENOENT);
     }
     file_->write_at(safe_bytes_ + static_cast<int64_t>(written_),

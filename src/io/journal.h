@@ -8,22 +8,22 @@
 
 namespace headroom::io {
 
-// A file that grows at its end. It holds what it was given until that is known to be on the disk,
-// and writes it again after any failure. One thread may append while another syncs.
+// An append-only file. Appended bytes stay in memory until they are known to be on the disk, and
+// are written again after any failure. One thread may append while another syncs.
 class Journal {
  public:
   // Creates the file, or cuts it to its first `kept_bytes`.
   Journal(fs::path path, int64_t kept_bytes, Patience patience = Patience::kFull);
-  // Syncs, and warns if it cannot.
+  // Syncs the file, and only logs a warning if that fails.
   ~Journal();
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
 
-  // It does not wait for a failing disk, until it holds many megabytes.
+  // Does not wait for a failing disk, unless many megabytes have piled up in memory.
   void append(std::string_view bytes);
-  // Returns when other readers can see all of it.
+  // Returns when other readers can see everything that was appended.
   void flush();
-  // Returns when all of it is on the disk.
+  // Returns when everything that was appended is on the disk.
   void sync() { sync(patience_); }
   void sync(Patience patience);
 
@@ -35,12 +35,12 @@ class Journal {
   const fs::path path_;
   const Patience patience_;
   uint64_t inode_ = 0;
-  std::mutex sync_mutex_;         // Taken first.
-  std::mutex mutex_;              // For all that follows. It is not held while the disk flushes.
+  std::mutex sync_mutex_;         // Lock it before `mutex_`.
+  std::mutex mutex_;              // Guards the members below. It is released during fsync.
   std::shared_ptr<Writer> file_;  // Null after a failure.
   int64_t safe_bytes_;
-  std::string held_;    // What follows the safe bytes.
-  size_t written_ = 0;  // Of those.
+  std::string held_;    // The bytes after `safe_bytes_`, which may not be on the disk yet.
+  size_t written_ = 0;  // How many bytes of `held_` have been written to the file.
 };
 
 }  // namespace headroom::io

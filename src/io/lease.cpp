@@ -44,8 +44,8 @@ struct Holder {
   explicit Holder(const std::string& note) {
     std::istringstream(note) >> launch >> host >> process >> job;
   }
-  // Of one that no longer renews its note. An earlier start of this Slurm job is over, whatever is
-  // left of it.
+  // Whether a holder that has stopped renewing its note still has a process on this host. An
+  // earlier start of our own Slurm job counts as ended, even if a process of it remains.
   bool is_suspended() const {
     const auto id = static_cast<pid_t>(leading_integer(process));
     return (job == kNoJob || job != own_job()) && host == own_host() && id > 0 &&
@@ -77,7 +77,7 @@ Lease::~Lease() {
 }
 
 bool Lease::seems_held(const fs::path& folder) {
-  // Another host may see the note's time that much later.
+  // Attribute caching can delay the note's new modification time on another host by this long.
   constexpr int kCachedAttributeSeconds = 70;
   const auto note = io::look_up(folder / kNoteName);
   return note && std::time(nullptr) - note->st_mtime < kCachedAttributeSeconds;
@@ -95,7 +95,8 @@ Lease::Lock Lease::try_lock() {
   return errno == EWOULDBLOCK ? Lock::kHeldByAnother : Lock::kUnsupported;
 }
 
-// The ranks of a job that was just killed may take a moment to go.
+// Waits a while before it refuses, because the ranks of a job that was just killed may take a
+// moment to exit.
 void Lease::await_turn(const Refusal& refusal) {
   const std::string first_note = read_note(note_file_, io::Patience::kFull);
   double waited = 0;
@@ -107,7 +108,8 @@ void Lease::await_turn(const Refusal& refusal) {
     if (lock != Lock::kHeldByAnother && note.empty()) return;
     if (lock == Lock::kTaken && holder.host == own_host()) return;
     const bool renewed = note != first_note;
-    // While the file system keeps this job waiting, a live holder cannot renew its note either.
+    // A slow round counts only up to a limit: while the file system stalls this job, a live holder
+    // cannot renew its note either.
     waited += std::min(std::exchange(round, {}).seconds(), kLongestRoundSeconds);
     if (waited > (renewed ? 1.5 * kRenewalSeconds : kLapseSeconds)) {
       if (renewed || (lock == Lock::kHeldByAnother && holder.is_suspended())) {
@@ -115,7 +117,7 @@ void Lease::await_turn(const Refusal& refusal) {
                holder.process, holder.host,
                holder.job == kNoJob ? "" : ", of Slurm job " + holder.job, refusal.remedy);
       }
-      // NFS can keep a dead host's lock for good, but not on a new file.
+      // NFS can keep a dead host's lock forever, so replace the lock file with a new one.
       if (lock == Lock::kHeldByAnother && unlink((folder_ / kLockName).c_str()) == 0) try_lock();
       return;
     }
@@ -136,7 +138,8 @@ void Lease::renew() {
     }
     write_note(note_file_, fmt::format("{} {}", signature_, ++renewals_));
   } catch (const Error&) {
-    return;  // The job reports a file system that fails, and the next renewal may pass.
+    // The job's own I/O will report a failing file system, and the next renewal may succeed.
+    return;
   }
 }
 

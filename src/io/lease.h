@@ -8,25 +8,28 @@
 
 namespace headroom {
 
-// One job's sole use of a folder. A file lock gives a quick answer, but cluster file systems
-// may lack locks, keep them to one host, or keep a dead node's. So the holder also renews a note.
+// Gives one job exclusive use of a folder. A file lock gives a quick answer, but a cluster file
+// system may lack locks, apply them on one host only, or keep the lock of a dead node. So the
+// holder also keeps rewriting a note file, as a heartbeat.
 class Lease {
  public:
   static constexpr const char* kLockName = "lock";
   static constexpr const char* kNoteName = "holder";
 
-  // What to say of a live holder: "PLACE: CAUSE: process 12 on node3. REMEDY"
+  // The wording of the error when another live job holds the lease: "PLACE: CAUSE: process 12 on
+  // node3. REMEDY"
   struct Refusal {
     std::string cause, remedy;
   };
 
-  // Its files go in `folder`, inside the one that it guards. Refuses while a live job holds that.
+  // Keeps its lock and note in `folder`, whose parent is the folder that it guards. Refuses if a
+  // live job holds the lease.
   Lease(const fs::path& folder, const Refusal& refusal);
   ~Lease();
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
 
-  // Whether a job has renewed its note there of late. It takes nothing.
+  // Whether some job has recently renewed its note in `folder`. It does not take the lease.
   static bool seems_held(const fs::path& folder);
 
  private:

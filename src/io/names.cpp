@@ -88,7 +88,8 @@ void rename(const fs::path& from, const fs::path& to, Patience patience) {
   bool has_tried = false;
   const auto call = [&] {
     const int code = code_of(std::rename(from.c_str(), to.c_str()));
-    // A server may have done what it then failed to confirm.
+    // On a retry the source may be gone because the file server did carry out the earlier rename,
+    // and only its reply failed.
     return std::exchange(has_tried, true) && code == ENOENT && look_up(to) ? 0 : code;
   };
   insist(fmt::format("rename {} to", from.string()), to, call, patience);

@@ -7,35 +7,36 @@
 
 #include "io/retry.h"
 
-// Looking up, listing, renaming and removing. Unlike those of std::filesystem, none of these takes
-// a call that failed for "there is no such file".
+// Looking up, listing, renaming and removing files. Unlike std::filesystem, these functions never
+// mistake a failed call for "there is no such file".
 namespace headroom::io {
 
-// Nothing for a path that names nothing, or that lies in a folder which this user may not enter.
-// Use it and the next two to search; opening the path then tells the two cases apart.
+// Returns nullopt if the path does not exist, or lies in a folder that this user may not enter. Use
+// look_up(), is_folder() and is_file() to search; opening the path later tells the two cases apart.
 std::optional<struct stat> look_up(const fs::path& path);
 bool is_folder(const fs::path& path);
 bool is_file(const fs::path& path);
 
 // Refuses a path that this user may not look up.
 bool exists(const fs::path& path);
-// Refuses a file that is absent, too.
+// Refuses a file that is missing, or that this user may not look up.
 int64_t size_of(const fs::path& file);
-// Nothing unless the path is a symbolic link.
+// Returns nullopt unless the path is a symbolic link.
 std::optional<fs::path> link_target(const fs::path& path);
 
-// Sorted. Refuses what is no folder, or may not be read.
+// Returns the folder's entries, sorted. Refuses a path that is not a readable folder.
 std::vector<fs::path> list(const fs::path& folder);
 
 void rename(const fs::path& from, const fs::path& to, Patience patience = Patience::kFull);
-// A file, or a folder with all that it holds. It need not be there.
+// Removes a file, or a folder with all its contents. A missing path is not an error.
 void remove(const fs::path& path);
-// The same for what does no harm if it stays: it neither waits nor throws.
+// Like remove(), but never waits or throws. Use it for files that do no harm if they stay.
 void discard(const fs::path& path);
 
 // Creates a folder whose name is the prefix and six random characters. Gives the errno, or 0.
 int make_unique_folder(const fs::path& prefix, fs::path& made);
-// With its links resolved as far as it exists; as it is, if it may not be looked up.
+// Resolves the symbolic links in the part of the path that exists. Returns the path unchanged if it
+// cannot be looked up.
 fs::path resolved(const fs::path& path);
 
 }  // namespace headroom::io

@@ -18,7 +18,8 @@ namespace {
          path.string());
 }
 
-// NFS and Lustre lack the first way, and some local file systems the second.
+// Tries two ways, because NFS and Lustre lack RENAME_NOREPLACE, and some local file systems lack
+// hard links.
 bool move_without_replacing(const fs::path& from, const fs::path& to) {
   if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
   return errno != EEXIST && link(from.c_str(), to.c_str()) == 0;
@@ -55,7 +56,7 @@ void NewPath::publish() {
                                   : move_without_replacing(draft(), destination_);
     return moved ? 0 : errno;
   });
-  // A server may have done what it then failed to confirm.
+  // The file server may have carried out the move even though the call failed.
   const auto there = code != 0 ? look_up(destination_) : std::nullopt;
   const bool was_moved = drafted && there && there->st_ino == drafted->st_ino;
   if (code != 0 && !was_moved) {

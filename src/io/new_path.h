@@ -4,7 +4,8 @@
 
 namespace headroom::io {
 
-// A file or folder that appears whole or not at all, and never in the place of another.
+// Creates a file or folder atomically: it appears complete or not at all, and never replaces
+// existing data.
 class NewPath {
  public:
   // Refuses a destination that exists, unless it is an empty folder and a folder is to be made.
@@ -13,9 +14,9 @@ class NewPath {
   NewPath(const NewPath&) = delete;
   NewPath& operator=(const NewPath&) = delete;
 
-  // Where to write it. For a folder, this exists.
+  // The path to write to before publish(). If a folder is to be made, it already exists.
   fs::path draft() const { return scratch_ / "draft"; }
-  // A folder on the same disk, which is removed at the end.
+  // A temporary folder on the destination's file system, which the destructor removes.
   const fs::path& scratch() const { return scratch_; }
 
   void publish();

@@ -5,15 +5,16 @@
 
 #include "io/retry.h"
 
-// A line of text that is rewritten in place, at a fixed size. So other hosts see it change at their
-// next reading, which a renamed file does not promise, and a full disk does not stop it.
+// A note is a file with one line of text, of a fixed size, that is overwritten in place. Other
+// hosts then see a change at their next read, which a rename does not guarantee, and a full disk
+// does not block an update.
 namespace headroom {
 
-// Both throw an IoError. A note is of use only while it is fresh, so they wait for a failing file
-// system only if asked to.
+// Both functions throw an IoError on failure. By default they do not wait for a failing file
+// system, because a note is useful only while it is fresh.
 void write_note(const fs::path& path, std::string_view text,
                 io::Patience patience = io::Patience::kBrief);
-// Empty if it is not there, or not this user's to read.
+// Returns an empty string if the note is missing, or if this user may not read it.
 std::string read_note(const fs::path& path, io::Patience patience = io::Patience::kBrief);
 
 }  // namespace headroom

@@ -13,7 +13,8 @@
 namespace headroom {
 namespace {
 
-// Composed, with ASCII for its look-alikes. A name that is not UTF-8 stays as it is.
+// Composes accents, and replaces look-alikes of ASCII characters with ASCII. A name that is not
+// UTF-8 is left unchanged.
 std::string look_of(const std::string& name) {
   constexpr auto kOptions = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_LUMP);
   utf8proc_uint8_t* mapped = nullptr;
@@ -25,7 +26,8 @@ std::string look_of(const std::string& name) {
 
 using NamesByLook = std::multimap<std::string, fs::path>;
 
-// A manifest may name every file of a large folder in the other spelling, so those are listed once.
+// Caches the listings of large folders, because a manifest may spell every file in one differently
+// from the disk.
 std::shared_ptr<const NamesByLook> names_in(const fs::path& folder) {
   constexpr size_t kLargeFolder = 1000, kFoldersKept = 16;
   static std::mutex mutex;
@@ -37,7 +39,8 @@ std::shared_ptr<const NamesByLook> names_in(const fs::path& folder) {
     for (const fs::path& entry : io::list(folder))
       names->emplace(look_of(entry.filename()), entry.filename());
   } catch (const IoError& error) {
-    if (error.status() != ExitStatus::kRefused) throw;  // Else it is absent, or not for this user.
+    // A refusal only means that the folder is missing or forbidden.
+    if (error.status() != ExitStatus::kRefused) throw;
   }
   if (names->size() < kLargeFolder) return names;
   if (kept.size() == kFoldersKept) kept.clear();

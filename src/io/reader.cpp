@@ -32,8 +32,8 @@ void Reader::require_open(std::string_view what) const {
   throw IoError(ExitStatus::kRefused, message);
 }
 
-// A descriptor stays bad once NFS has lost its handle, or Lustre has evicted the host. The new one
-// takes the old one's number, so other threads need no lock.
+// Reopens the file, because a descriptor stays bad once NFS has lost its handle or Lustre has
+// evicted the host. The new descriptor takes the old one's number, so other threads need no lock.
 void Reader::renew() const {
   if (!is_plain()) return;
   const int fresh = ::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);

@@ -16,19 +16,20 @@ class Reader {
  public:
   enum class Pipe { kDoNotWait, kWaitForWriter };
 
-  // A path that names nothing, or that this user may not read, leaves it closed.
+  // If the path does not exist or this user may not read it, the Reader stays closed.
   explicit Reader(fs::path path, Pipe pipe = Pipe::kDoNotWait);
   ~Reader();
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
-  // The errno that left it closed, or 0.
+  // The errno of the failed open, or 0 if the file is open.
   int refusal() const { return refusal_; }
-  // Refuses a closed one; `what` names it ("the config"). Unless it is absent, that is an IoError.
+  // Refuses a file that did not open; `what` names it in the message ("the config"). The error is
+  // an IoError unless the file is simply missing.
   void require_open(std::string_view what) const;
 
   const fs::path& path() const { return path_; }
-  // These three are from when it was opened.
+  // These three describe the file as it was when it was opened.
   const struct stat& status() const { return status_; }
   int64_t size() const { return status_.st_size; }
   bool is_plain() const { return S_ISREG(status_.st_mode); }
@@ -36,7 +37,7 @@ class Reader {
 
   // Gives less than `count` only at the end of the file. A pipe must be read in order.
   int64_t read(int64_t start, int64_t count, void* out) const;
-  // Has the kernel begin to fetch these bytes, and does not wait for them.
+  // Asks the kernel to prefetch these bytes, and does not wait for them.
   void expect(int64_t start, int64_t count) const;
 
  private:
@@ -47,7 +48,8 @@ class Reader {
   struct stat status_ {};
 };
 
-// Gives each line with its "\n", which only the last may lack. A file that is absent has none.
+// Visits each line, including its "\n", which only the last line may lack. A missing file has no
+// lines.
 void for_each_line(const fs::path& path, const std::function<void(std::string_view)>& visit);
 
 }  // namespace headroom::io

@@ -16,11 +16,12 @@ namespace {
 constexpr int kRetries = 8, kBriefRetries = 2;
 // Enough for a file server's failover, and well within the default of cluster.timeout_seconds.
 constexpr double kDefaultRetrySeconds = 60, kMostRetrySeconds = 86'400;
-constexpr size_t kMostTroubles = 1000;  // Most commands never take them.
+constexpr size_t kMostTroubles = 1000;  // Bounds the list, since most commands never empty it.
 
 std::mutex troubles_mutex;
 std::vector<Trouble> troubles;
-std::set<std::string> lasting_troubles;  // On a full disk, every step meets the same ones.
+// Failures that were already noted. On a full disk, every step would repeat the same messages.
+std::set<std::string> lasting_troubles;
 
 void note_trouble(std::string message, bool passed) {
   const std::lock_guard lock(troubles_mutex);
@@ -41,7 +42,8 @@ double retry_seconds() {
   return kDefaultRetrySeconds;
 }
 
-// File systems invent codes of their own, so it is the answers that are listed.
+// Whether an error may be transient. File systems invent codes of their own, so the permanent
+// errors are listed and all others are retried.
 bool may_pass(int code) {
   for (const int answer : {0, EEXIST, ENOTEMPTY, EISDIR, EINVAL, EFBIG, EXDEV, ENXIO, ENOSYS,
                            EOPNOTSUPP, ESPIPE, EMLINK, EILSEQ}) {

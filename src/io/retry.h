@@ -8,11 +8,12 @@
 #include "base/error.h"
 #include "io/files.h"
 
-// What is done when a call on a file fails. Cluster file systems fail for a while and then recover,
-// so the call is tried again, and its failure is never taken for a fact about the file.
+// The retry policy for file system calls. Cluster file systems fail for a while and then recover,
+// so a failed call is retried, and its failure is never taken as a fact about the file.
 namespace headroom {
 
-// It says nothing of what the file holds, so it must not be caught as damage or as a bad entry.
+// A failure of the file system. It says nothing about the file's contents, so it must not be
+// handled as a damaged file or a bad entry.
 class IoError : public Error {
  public:
   using Error::Error;
@@ -20,26 +21,26 @@ class IoError : public Error {
 
 namespace io {
 
-// Of an errno: that the path names nothing, and that this user may not do that to it.
+// Whether an errno means that the path does not exist, and whether it means that access is denied.
 bool means_absent(int code);
 bool means_denied(int code);
 
 enum class Patience {
-  kFull,  // Waits, for $HEADROOM_IO_RETRY_SECONDS in all.
-  kBrief  // Never waits. For what the program can do without.
+  kFull,  // Waits between retries, for $HEADROOM_IO_RETRY_SECONDS in all.
+  kBrief  // Retries without waiting. For I/O that the program can do without.
 };
 
-// Makes a call, which gives 0 or an errno, until it passes or fails in a way that waiting cannot
-// mend, and returns that. Throws an IoError with ExitStatus::kFault when patience ends. `verb`
-// completes "cannot ... PATH".
+// Repeats `call`, which returns 0 or an errno, until it succeeds or fails with a permanent error,
+// and returns that result. Throws an IoError with ExitStatus::kFault when the retries run out.
+// `verb` completes the message "cannot ... PATH".
 int attempt(std::string_view verb, const fs::path& path, const std::function<int()>& call,
             Patience patience = Patience::kFull);
 
-// The same, but any failure is an IoError.
+// Like attempt(), but a permanent error throws an IoError too.
 void insist(std::string_view verb, const fs::path& path, const std::function<int()>& call,
             Patience patience = Patience::kFull);
 
-// The errno after a system call with this result, or 0.
+// Returns errno if a system call's result is negative, and 0 otherwise.
 int code_of(int64_t result);
 
 // What a Writer throws.
@@ -52,8 +53,9 @@ class WriteError : public IoError {
   int code_;
 };
 
-// Runs `write`, which makes the file from its first byte, again after a WriteError. Repeating only
-// the call would not do: once a flush has failed the kernel drops the pages, and the next passes.
+// Runs `write`, which must produce the file from its first byte, and runs it again after a
+// WriteError. Retrying only the failed system call would lose data: after a failed flush the kernel
+// drops the dirty pages, and the next flush reports success.
 void until_written(const fs::path& path, const std::function<void()>& write,
                    Patience patience = Patience::kFull);
 
@@ -63,7 +65,7 @@ struct Trouble {
   bool passed;
 };
 bool has_troubles();
-// Those of all threads since the last time, for the run's list of incidents.
+// Returns and clears the troubles of all threads, for the run's list of incidents.
 std::vector<Trouble> take_troubles();
 
 }  // namespace io

@@ -22,7 +22,7 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-// What a byte-order mark names, in iconv's words; null for UTF-8.
+// Returns iconv's name for the encoding that the byte-order mark indicates, or null for UTF-8.
 const char* encoding_of(std::string_view head) {
   using namespace std::string_view_literals;
   if (head.starts_with("\xFF\xFE\0\0"sv) || head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
@@ -93,7 +93,7 @@ std::optional<Line> TextFile::next_line() {
     next_ = end;
   }
   get();
-  // Files that were joined keep their marks.
+  // Concatenated files have byte-order marks in the middle too.
   if (line.text.starts_with(kByteOrderMark)) line.text.erase(0, kByteOrderMark.size());
   return line;
 }
@@ -114,9 +114,10 @@ uint64_t TextFile::checksum(uint64_t seed) {
 
 int TextFile::open_at_position() {
   errno = 0;
-  file_.reset(gzopen(path_.c_str(), "rbe"));  // It passes other files through.
+  file_.reset(gzopen(path_.c_str(), "rbe"));  // zlib reads uncompressed files as they are.
   if (!file_) return errno != 0 ? errno : ENOMEM;
-  if (position_ > 0) gzseek(file_.get(), position_, SEEK_SET);  // The next read does the work.
+  // zlib defers the seek to the next read.
+  if (position_ > 0) gzseek(file_.get(), position_, SEEK_SET);
   return 0;
 }
 

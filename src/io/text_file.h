@@ -17,20 +17,21 @@ inline constexpr int64_t kMaxLineBytes = 4 * kMiB;
 
 struct Line {
   int64_t number = 0;  // From 1.
-  std::string text;    // Without its end; only its start if it is too long.
+  std::string text;    // Without the newline. Only a prefix is kept if the line is too long.
   bool too_long = false;
 
-  // Throws a BadInput if it is too long, or not UTF-8.
+  // Throws a BadInput if the line is too long, or is not UTF-8.
   void check() const;
   bool is_blank() const;
 };
 
-// Streams a text file as UTF-8 with \n line ends, however it was saved: with a byte-order mark,
-// with CRLF or CR, through gzip. That mark names the encoding, which is otherwise UTF-8. Invalid
-// UTF-8 comes through, for Line::check() to find.
+// Streams a text file as UTF-8 with \n line ends, even if it has a byte-order mark, CRLF or CR line
+// ends, or gzip compression. A byte-order mark selects the encoding; the default is UTF-8. Invalid
+// UTF-8 is passed through, for Line::check() to find.
 class TextFile {
  public:
-  // Refuses what is missing, binary or a Git LFS pointer. Any read may refuse a bad gzip file.
+  // Refuses a file that is missing, binary or a Git LFS pointer. Any later read may refuse a
+  // damaged gzip file.
   explicit TextFile(const fs::path& path);
 
   // The next byte, or EOF.
@@ -47,13 +48,13 @@ class TextFile {
     return byte;
   }
 
-  // Nothing at the end.
+  // Returns nullopt at the end of the file.
   std::optional<Line> next_line();
-  std::optional<Line> next_filled_line();  // Skips blank ones.
-  // Of all the text that is left.
+  std::optional<Line> next_filled_line();  // Skips blank lines.
+  // Reads the rest of the file, and returns the checksum of that text.
   uint64_t checksum(uint64_t seed = 0);
 
-  // Of the next byte, from 1.
+  // The line number of the next byte, counted from 1.
   int64_t line() const { return line_; }
 
  private:
@@ -71,7 +72,7 @@ class TextFile {
   std::string block_;
   size_t next_ = 0;
   int64_t line_ = 1;
-  std::string unconverted_;  // The start of a character that the last block ended within.
+  std::string unconverted_;  // The first bytes of a character that was split between two blocks.
   bool after_return_ = false;
 };
 

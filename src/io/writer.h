@@ -7,11 +7,11 @@
 
 namespace headroom::io {
 
-// A file that is being written. Every failure is a WriteError at once, so use it within
-// until_written(). Only what sync() or close() has passed for counts as written.
+// A file that is being written. Every failure throws a WriteError with no retry, so use it within
+// until_written(). Data counts as written only after sync() or close() has succeeded.
 class Writer {
  public:
-  enum class Mode { kEmpty, kKeep, kKeepIfThere };  // The last does not create the file.
+  enum class Mode { kEmpty, kKeep, kKeepIfThere };  // kKeepIfThere never creates the file.
 
   explicit Writer(fs::path path, Mode mode = Mode::kEmpty);
   ~Writer();
@@ -19,16 +19,16 @@ class Writer {
   Writer& operator=(const Writer&) = delete;
 
   void write_at(int64_t start, std::string_view bytes);
-  // After the last write.
+  // Writes at the position where the previous write ended.
   void append(std::string_view bytes) { write_at(position_, bytes); }
   void resize(int64_t bytes);
   // Gives less than `count` only at the end of the file.
   int64_t read_back(int64_t start, int64_t count, char* out) const;
   uint64_t inode() const;
 
-  // Flushes it to the disk. It may run beside a write.
+  // Flushes the file to the disk. Another thread may write at the same time.
   void sync() const;
-  // NFS reports failed writes as late as this.
+  // NFS may report a failed write only when the file is closed.
   void close();
   void sync_and_close();
 

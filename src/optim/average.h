@@ -17,10 +17,11 @@ struct AverageConfig {
   bool is_on() const { return kind != Kind::kNone; }
   // Whether the weights after this step join the average.
   bool is_due(int64_t step, int64_t last_step) const;
-  // Whether a run that resumes after this step goes on with an average that `before` began. One
-  // that has been made longer may not have reached its `start` yet.
+  // Whether a run that resumes after `step` keeps the average that it began under the config
+  // `before`. A run that has been extended may not have reached its new `start` yet.
   bool continues(const AverageConfig& before, int64_t step, int64_t last_step) const;
-  // How much of the average they make up, if they are its `count`th.
+  // The fraction of the average that the newest weights make up, if they are the `count`th to be
+  // added.
   double share(int64_t count) const;
 
  private:

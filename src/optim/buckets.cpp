@@ -5,8 +5,8 @@
 namespace headroom::optim {
 namespace {
 
-// The last bucket's transfer is never hidden, so there should be several; but a link reaches its
-// bandwidth only with tens of megabytes.
+// The last bucket's transfer cannot overlap the backward pass, so there should be several buckets.
+// But a link reaches its full bandwidth only with messages of tens of megabytes.
 constexpr int64_t kFewestBuckets = 8;
 constexpr int64_t kLargestBucket = 8 << 20;
 

@@ -17,14 +17,14 @@ struct Span {
   }
 };
 
-// The flat buffers, cut into buckets that are each reduced by one collective, and each bucket into
-// a slice for every rank. The cuts pay no heed to where tensors begin.
+// Divides the flat buffers into buckets, each reduced by one collective, and each bucket into one
+// slice per rank. The boundaries ignore where tensors begin.
 class Buckets {
  public:
   Buckets(int64_t parameters_size, int ranks);
 
   int64_t flat_size() const { return flat_size_; }       // Rounded up, so that slices are equal.
-  int64_t share() const { return flat_size_ / ranks_; }  // Of one rank's slices together.
+  int64_t share() const { return flat_size_ / ranks_; }  // The total size of one rank's slices.
   int count() const;
   Span bucket(int index) const;
   std::vector<Span> slices(int rank) const;

@@ -26,7 +26,7 @@ void GradientReducer::post_next() {
   } else {
     collectives_.all_reduce(state_.gradients(bucket.first), bucket.count, wide(state_.type()));
   }
-  --unposted_;  // Only now: if posting throws, finish() must still post it.
+  --unposted_;  // Counted last, so that finish() still posts the bucket if the call above throws.
 }
 
 void GradientReducer::advance(const graph::Program& program, int instruction) {

@@ -19,8 +19,8 @@ class GradientReducer {
 
   // Posts the buckets that are complete after this instruction of the step's last micro-batch.
   void advance(const graph::Program& program, int instruction);
-  // Posts the rest. Returns the sum of squares of this rank's slices of the summed gradient,
-  // which is zeroed in the `held` spans.
+  // Posts the remaining buckets, waits for all of them, and zeroes the gradient in the `held`
+  // spans. Returns the sum of squares of this rank's slices of the summed gradient.
   double finish(const std::vector<Span>& held = {});
 
  private:
@@ -33,7 +33,8 @@ class GradientReducer {
   bool sharded_;
   Memory partials_;
   int unposted_;
-  std::map<const graph::Program*, std::vector<int>> complete_after_;  // By bucket.
+  // For each program and bucket, the instruction after which the bucket's gradient is complete.
+  std::map<const graph::Program*, std::vector<int>> complete_after_;
 };
 
 }  // namespace headroom::optim

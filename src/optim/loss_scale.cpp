@@ -6,8 +6,8 @@ namespace headroom::optim {
 namespace {
 
 constexpr double kCeiling = 1 << 24;
-// A step goes as low as it must, but takes the next one down by no more than this. So one hard
-// batch does not leave hundreds of steps with gradients that vanish.
+// A step lowers its own scale as far as it must, but the next step's scale falls by at most this
+// factor. So one hard batch does not make the gradients of hundreds of later steps underflow.
 constexpr double kSteepestFall = 4;
 
 }  // namespace

@@ -14,24 +14,24 @@ struct LossScaleConfig {
   void declare(Schema& schema);
 };
 
-// In fp16 the loss is multiplied by this, to keep small gradients from vanishing, and the update
-// divides it out. It follows from the votes alone, so all ranks have the same. In any other
-// precision it is 1, and so is its floor.
+// The dynamic loss scale. In fp16 the loss is multiplied by it, to keep small gradients from
+// underflowing, and the update divides it out. It depends only on overflows that the ranks have
+// agreed on, so it is the same on all of them. In other precisions the scale and its floor are 1.
 class LossScale {
  public:
   LossScale(const LossScaleConfig& config, DType type);
 
   bool is_dynamic() const { return is_dynamic_; }
-  // What a step tries first, and last.
+  // The scale that a step tries first, and the lowest scale that it may try.
   double value() const { return value_; }
   double floor() const { return config_.floor; }
-  // What it tries after an overflow at `scale`.
+  // The scale to retry with after an overflow at `scale`.
   double below(double scale) const;
 
-  // A step has passed at `scale`.
+  // Records that a step succeeded at `scale`, and sets the scale for the next step.
   void commit(double scale);
 
-  // Steps since it last changed. With the value, that is all of its state.
+  // The number of steps since the scale last changed. This and value() are the whole state.
   int64_t calm_steps() const { return calm_steps_; }
   void restore(double value, int64_t calm_steps);
 

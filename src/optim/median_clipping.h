@@ -5,18 +5,19 @@
 
 namespace headroom::optim {
 
-// ScaledAdam's limit on the gradient's norm: a multiple of the median of the recent ones. A
-// checkpoint holds it as it lies in memory.
+// ScaledAdam's gradient clipping, whose threshold is a multiple of the median of recent gradient
+// norms. Checkpoints hold this object's raw bytes, so its layout is part of their format.
 class MedianClipping {
  public:
-  // Takes in the norm of an update, counted from 0, and returns the factor on its gradient.
+  // Records the gradient norm of update number `update`, counted from 0, and returns the factor to
+  // multiply that gradient by. `medians` is the threshold as a multiple of the median.
   double factor(double norm, int64_t update, double medians);
 
  private:
   static constexpr int kPeriod = 100;
 
   std::array<float, kPeriod> norms_{};
-  float threshold_ = 0;  // 0 is none.
+  float threshold_ = 0;  // 0 means no clipping.
 };
 
 }  // namespace headroom::optim

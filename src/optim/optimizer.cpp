@@ -20,7 +20,8 @@ int64_t bytes_of_average_statistics(const graph::ParameterSet& parameters,
   return config.average.is_on() ? parameters.statistics_size() * size_of(wide(type)) : 0;
 }
 
-// No launch covers more than one slice, so all launches can share the words.
+// No kernel launch covers more than one slice, so all launches can share one slice's worth of
+// checksum words.
 int64_t bytes_of_changes(const Buckets& buckets, StatePlacement placement) {
   if (!placement.sharded) return 0;
   return buckets.slices(0).front().count / kernels::kElementsForChange * int64_t{sizeof(uint32_t)};
@@ -134,8 +135,8 @@ Pointer Optimizer::address(Slot slot, int64_t offset) const {
   if (slot == Slot::kMaster && type == state_.type()) return state_.weights(offset);
   const auto span = std::partition_point(owned_.begin(), owned_.end(),
                                          [&](const Span& each) { return each.end() <= offset; });
-  // The order is momentum, variance, average and master, without those that it lacks. The master
-  // is last because fp32 has none of its own.
+  // The slots are stored in the order momentum, variance, average, master, leaving out any that the
+  // config does not need. The master is last because fp32 has no separate copy of it.
   const int master = slot_count(config_) - 1;
   const int place = slot == Slot::kMomentum   ? 0
                     : slot == Slot::kVariance ? 1

@@ -33,10 +33,12 @@ struct StatePlacement {
   bool offloaded = false;  // In host memory, which the update kernel reads across the bus.
 };
 
-// AdamW, NovoGrad or ScaledAdam over the flat buffers. Its state is wide, and starts as zeros.
+// AdamW, NovoGrad or ScaledAdam over the flat buffers. Its state has the type that wide() gives
+// (fp32, or float64 for a float64 model), and starts as zeros.
 class Optimizer {
  public:
-  // The master holds the weights at full precision. In fp32 it is the weights themselves.
+  // A slot is an array of state with one element per parameter. The master slot holds the weights
+  // at full precision; in fp32 it is the model's weights themselves.
   enum class Slot { kMaster, kMomentum, kVariance, kAverage };
 
   struct Bytes {
@@ -44,9 +46,9 @@ class Optimizer {
   };
   static Bytes bytes(const graph::ParameterSet& parameters, const OptimizerConfig& config,
                      const Buckets& buckets, DType type, StatePlacement placement);
-  // With the master.
+  // The number of slots, counting the master weights.
   static int slot_count(const OptimizerConfig& config);
-  // The numbers in whole_state().
+  // The total number of elements in whole_state().
   static int64_t whole_state_size(const graph::ParameterSet& parameters,
                                   const OptimizerConfig& config);
 
@@ -60,29 +62,31 @@ class Optimizer {
   std::vector<Span> held() const;
   // The spans whose state this rank holds.
   const std::vector<Span>& owned() const { return owned_; }
-  // Of an element in an owned span.
+  // The address in `slot` of the element at flat `offset`, which must lie in an owned span.
   Pointer address(Slot slot, int64_t offset) const;
 
-  // All slots of those spans, apart from a master that is the weights.
+  // The memory of all slots of the owned spans. In fp32 it excludes the master weights, which are
+  // the model's own.
   const Memory& slots() const { return memory_; }
 
-  // Of the running statistics. Every rank has all of it.
+  // The address of the averaged running statistics at `offset`. Every rank holds them in full.
   Pointer average_statistics(int64_t offset) const;
 
   // The number of updates so far, and of the steps whose weights are in the average.
   int64_t updates = 0, averaged = 0;
   LossScale loss_scale;
 
-  // Applies the summed gradient times `scale`, whose norm is then `norm`, clipped. Every rank ends
-  // up with all the weights. It allocates nothing.
+  // Multiplies the summed gradient by `scale`, clips it, and updates the weights. `norm` is the
+  // gradient's norm after scaling. Every rank ends up with all the weights. It allocates nothing.
   void update(comm::Collectives& collectives, double learning_rate, double scale, double norm);
 
   void add_to_average();
-  // Collective. The model takes the average as its weights. A second call undoes that exactly.
+  // Swaps the model's weights with their average. A second call undoes that exactly. Collective.
   void swap_average(comm::Collectives& collectives);
 
-  // For sharded state, which has no second copy to be compared with: its checksum, less all that
-  // updates have added to that. So it stays the same unless the state changes in another way.
+  // Detects corruption of sharded state, which has no replica to be compared with. Returns the
+  // state's checksum minus all that updates have added to the checksum, so the result stays
+  // constant unless something other than an update changes the state.
   uint32_t invariant() const;
 
  private:
@@ -95,7 +99,8 @@ class Optimizer {
   StatePlacement placement_;
   OptimizerConfig config_;
   std::vector<Span> owned_;
-  std::vector<int64_t> starts_;  // Of each owned span in a slot, and the slot's size.
+  // The offset of each owned span within a slot, followed by the size of a slot.
+  std::vector<int64_t> starts_;
   std::vector<Tuning::Stretch> stretches_;
   Memory memory_, average_statistics_;
   Memory changes_;  // What the kernels have added to the checksum of sharded state.

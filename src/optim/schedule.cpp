@@ -7,9 +7,9 @@
 namespace headroom::optim {
 namespace {
 
-// It rises from 1% of the peak, holds the peak until half the run is over, and decays
-// exponentially. Unless they are given, the rise takes a tenth of the run, and the decay ends at
-// 5%.
+// The rate rises from 1% of the peak, holds the peak until half the run is over, and then decays
+// exponentially. By default the warm-up takes a tenth of the run, and the decay ends at 5% of the
+// peak.
 double tri_stage_rate(const Schedule& s, double done, double total) {
   const double warmup =
       s.warmup_steps > 0 ? static_cast<double>(s.warmup_steps) : std::floor(total / 10);
@@ -20,7 +20,7 @@ double tri_stage_rate(const Schedule& s, double done, double total) {
   return s.learning_rate * std::pow(last_share, (done - decay_start) / (total - decay_start));
 }
 
-// Yao et al., 2024. It does not depend on the run's length.
+// The Eden schedule (Yao et al., 2024), which does not depend on the run's length.
 double eden_rate(const Schedule& s, double step, double epochs_done) {
   const auto decay = [](double time, double unit) {
     return unit > 0 ? std::pow(1 + std::pow(time / unit, 2), -0.25) : 1;

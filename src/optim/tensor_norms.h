@@ -8,7 +8,7 @@
 namespace headroom::optim {
 
 // NovoGrad's second moment: for each trained tensor, the running mean of its gradient's squared
-// norm. Slices cut through tensors, so every rank holds them all.
+// norm. A tensor can span several ranks' slices, so every rank holds the means of all tensors.
 class TensorNorms {
  public:
   static int64_t bytes(int tensors, DType type);
@@ -20,8 +20,8 @@ class TensorNorms {
   Pointer means() const;
   std::vector<WholeState> state() const;
 
-  // Takes in the gradient, times `scale`, from the `owned` spans. With `others`, they hold the
-  // rest.
+  // Updates the means from the gradient in the `owned` spans, multiplied by `scale`. If `others` is
+  // not null, the other ranks hold the rest of the gradient, and their sums are added.
   void update(const std::vector<Span>& owned, comm::Collectives* others, double scale, double beta);
 
  private:

@@ -5,10 +5,10 @@
 namespace headroom::optim {
 namespace {
 
-// icefall's defaults, which none of its recipes for Zipformer changes.
-constexpr int kScalePeriod = 4;  // Updates between two steps of a tensor's scale.
-constexpr double kScalarRate =
-    0.1;  // Of scales and one-element tensors, against the learning rate.
+// These are icefall's defaults for ScaledAdam.
+constexpr int kScalePeriod = 4;  // A tensor's scale is updated once in this many updates.
+// The learning rate of scales and one-element tensors, relative to the main learning rate.
+constexpr double kScalarRate = 0.1;
 constexpr double kLeastRms = 1e-5, kMostRms = 3;
 constexpr double kMostGrowth = 0.1;
 constexpr float kScalarLimit = 10;
@@ -83,7 +83,7 @@ float TensorScales::measured_rms(int tensor) const {
 double TensorScales::update(const Update& update, std::span<const Tuning::Stretch> stretches,
                             comm::Collectives* others) {
   gather_products(others);
-  // A tensor that was held counts its updates from its own first.
+  // A tensor that was frozen at first (train.freeze_until) counts updates from its own first one.
   const auto for_each_learning = [&](Update own, const auto& visit) {
     int tensor = 0;
     for (const Tuning::Stretch& stretch : stretches) {

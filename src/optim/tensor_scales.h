@@ -7,9 +7,9 @@
 
 namespace headroom::optim {
 
-// The part of ScaledAdam (Yao et al., 2024) that looks at whole tensors: the size of each one's
-// step, the learning of its scale, and clipping. The device gives three sums for each tensor. The
-// rest is a few numbers, which every rank works out alike on its host.
+// The per-tensor part of ScaledAdam (Yao et al., 2024): each tensor's step size, the learning of
+// its scale, and clipping. The device computes three sums for each tensor. The rest is scalar
+// arithmetic, which every rank repeats identically on its host.
 class TensorScales {
  public:
   static int64_t device_bytes(int tensors, DType type);
@@ -22,15 +22,16 @@ class TensorScales {
   const kernels::ScaledAdam::Step* steps() const { return steps_on_device_.data().as<Step>(); }
   std::vector<WholeState> state() const;
 
-  // Takes in a span of the flat buffers, which `gradient` and `master` point to.
+  // Adds a span of the flat buffers to the per-tensor sums. `gradient` and `master` point to the
+  // span's first element.
   void measure(Span span, Pointer gradient, Pointer master);
 
   struct Update {
     int64_t number;  // From 1.
     double gradient_scale, learning_rate, beta2, epsilon, clipping_scale;
   };
-  // Sets steps() from all that was measured since the last call, here and by any `others`. Returns
-  // the gradient's scale after clipping.
+  // Sets steps() from all that measure() has summed since the last call, on this rank and, if
+  // `others` is not null, on the other ranks. Returns the gradient's scale after clipping.
   double update(const Update& update, std::span<const Tuning::Stretch> stretches,
                 comm::Collectives* others);
 
@@ -39,10 +40,10 @@ class TensorScales {
   struct Products {
     float gradient_squares, gradient_by_weights, weight_squares;
   };
-  // A slope is the loss's derivative by the logarithm of the tensor's scale.
+  // A tensor's "slope" is the derivative of the loss with respect to the logarithm of its scale.
   struct Scale {
     float rms;
-    float slopes, slope_squares;  // Summed since the scale last learned.
+    float slopes, slope_squares;  // Summed since the scale was last updated.
     float slope_variance;
   };
 

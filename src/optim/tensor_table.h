@@ -9,18 +9,18 @@ namespace headroom::optim {
 // Optimizer state that is not cut into slices, so every rank holds it whole.
 struct WholeState {
   std::string slot, name;
-  Pointer address;  // Of wide numbers.
+  Pointer address;  // The elements have the type that wide() gives.
   int64_t count;
 };
 
-// The trained tensors in their flat order, and where they lie, for kernels that treat each its own
-// way.
+// The trained tensors in the order of the flat buffers, with their offsets, for kernels that need
+// per-tensor values.
 class TensorTable {
  public:
   static int count_of(const graph::ParameterSet& parameters);
   static int64_t bytes(int tensors) { return (tensors + 1) * int64_t{sizeof(int32_t)}; }
 
-  // The parameters must outlive it.
+  // `parameters` must outlive the table.
   TensorTable(Device& device, const graph::ParameterSet& parameters);
 
   int count() const { return static_cast<int>(tensors_.size()); }

@@ -9,8 +9,9 @@
 
 namespace headroom::optim {
 
-// Which tensors learn, from when, and how fast. A pattern is a tensor's name or that of a module
-// above it, with the shell's wildcards. Where several match, the last holds.
+// Says which tensors are trained, from which step, and at what learning rate. A pattern is the name
+// of a tensor or of a module that contains it, and may have shell wildcards. If several patterns
+// match, the last one wins.
 struct Tuning {
   std::vector<std::string> frozen;   // PATTERN
   std::vector<std::string> held;     // PATTERN@STEP
@@ -22,16 +23,17 @@ struct Tuning {
   // Refuses a pattern that matches nothing, and a model with nothing to train.
   void check(const graph::ParameterSet& parameters) const;
 
-  // The rules of `held` that leave no update of so many to their tensors.
+  // Returns the rules in `held` that keep their tensors frozen for a whole run of `updates`
+  // updates.
   std::vector<std::string> held_throughout(int64_t updates) const;
 
-  // Neighbouring tensors that are treated alike.
+  // A run of adjacent tensors that share a learning-rate factor and a first update.
   struct Stretch {
     Span span;
     double rate_factor = 1;
     int64_t held_updates = 0;
   };
-  // They cover the flat buffers, in order.
+  // The stretches cover the whole flat buffers, in order.
   std::vector<Stretch> stretches(const graph::ParameterSet& parameters, int64_t flat_size) const;
 };
 

@@ -74,7 +74,8 @@ class AudioReader::File {
     }
     audio.repair = repair;
     float peak = peak_of(audio.samples);
-    // A pause on the scale of integers looks like loud speech on the usual one.
+    // A quiet span at the scale of 16-bit integers looks like loud speech at the usual scale, so
+    // let the peak of the whole file decide.
     if (decoder_->stores_floats && peak > 1 && peak < kQuietestOfIntegers)
       peak = std::max(peak, peak_of_file());
     bring_to_full_scale(audio, peak, name_);
@@ -173,7 +174,7 @@ class AudioReader::File {
            seconds_in(sample));
   }
 
-  // Stops early where the file does.
+  // Returns fewer than `count` samples if the file ends first.
   std::vector<float> decode(int64_t start, int64_t count, std::optional<int> channel) {
     std::vector<float> mono;
     energies_.assign(decoder_->channels, 0);
@@ -209,7 +210,7 @@ class AudioReader::File {
   std::unique_ptr<AudioDecoder> decoder_;
   int64_t position_ = 0;
   std::optional<float> file_peak_;
-  // Of what was last decoded of several channels.
+  // The energy of each channel and of their mean, in the last multi-channel span that was decoded.
   std::vector<double> energies_;
   double energy_of_mean_ = 0;
 };
@@ -222,7 +223,7 @@ Audio AudioReader::read(const AudioSpan& span) {
 }
 
 Audio AudioReader::read(const AudioSpan& span, const std::function<io::ByteRange()>& open) {
-  // Taken out, so that a decoder that has failed is not used again.
+  // The file leaves the cache during the read, so that a decoder that throws is not used again.
   std::unique_ptr<File> file;
   const auto is_wanted = [&](const auto& each) {
     return each->key().native() == span.path.native();
@@ -269,7 +270,7 @@ std::vector<float> resample(std::vector<float> samples, int from_rate, int to_ra
   if (from_rate == to_rate) return samples;
   std::vector<float> resampled(resampled_length(std::ssize(samples), from_rate, to_rate));
   if (resampled.empty()) return resampled;
-  // This call's own default is the low quality, which dulls the top third of the band.
+  // soxr_oneshot() defaults to low quality, which attenuates the top third of the band.
   const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, 0);
   const soxr_error_t error =
       soxr_oneshot(from_rate, to_rate, 1, samples.data(), samples.size(), nullptr, resampled.data(),

@@ -13,26 +13,31 @@ namespace headroom::data {
 
 inline constexpr int kMinSampleRate = 1'000;
 inline constexpr int kMaxSampleRate = 384'000;
-inline constexpr int kMaxAudioSeconds = 3 * 3600;    // Of one span. Its samples fit in 32 bits.
-inline constexpr double kEndToleranceSeconds = 0.1;  // Manifests round their durations.
+// The longest span. At any sample rate, its number of samples fits in 32 bits.
+inline constexpr int kMaxAudioSeconds = 3 * 3600;
+inline constexpr double kEndToleranceSeconds = 0.1;            // Manifests round their durations.
 inline constexpr const char* kMissingAudio = "missing audio";  // A BadInput's reason.
 
 // A part of an audio file. Times are in seconds, and are rounded to the nearest sample.
 struct AudioSpan {
   fs::path path;
   double offset = 0;
-  double duration = 0;         // 0, or ending within `tolerance` of the file's end: to the end.
+  // The span runs to the end of the file if this is 0, or if it ends within `tolerance` of that.
+  double duration = 0;
   std::optional<int> channel;  // From 0. Without one, the channels are averaged.
-  bool exact = false;          // The duration holds even close to the end.
+  bool exact = false;  // Keep the stated duration even if it ends close to the end of the file.
   double tolerance = kEndToleranceSeconds;
-  bool must_fit = false;  // A span that ends far beyond its file is in another unit, and is bad.
-  // The times may be those of a longer recording. They are if the file lasts just the duration.
+  // Reject a span that ends far beyond its file, since its times must be in another unit.
+  bool must_fit = false;
+  // The file may be a clip, with times that refer to the recording that it was cut from. That is
+  // assumed if the file is as long as the duration, and then the whole file is read.
   bool may_be_cut_out = false;
 
-  // In place of the offset and, unless `count` is 0, of the duration.
+  // A span in samples. It replaces `offset` and, unless `count` is 0, `duration`.
   struct Samples {
     int64_t first = 0, count = 0;
-    bool may_be_seconds = false;  // They are, if they then fit in the file.
+    // Read the two numbers as seconds if the span then fits in the file.
+    bool may_be_seconds = false;
   };
   std::optional<Samples> samples;
 };
@@ -40,10 +45,11 @@ struct AudioSpan {
 struct Audio {
   std::vector<float> samples;  // Mono, in [-1, 1]; not empty.
   int sample_rate = 0;
-  bool averaged = false;         // The file has several channels.
-  bool cropped = false;          // The file goes on after the span.
-  bool ended_early = false;      // The span goes on after the file.
-  const char* repair = nullptr;  // For a warning; it completes "3 of the utterances ...".
+  bool averaged = false;     // The file has several channels.
+  bool cropped = false;      // The file continues after the span's end.
+  bool ended_early = false;  // The file ends before the span does.
+  // What was repaired, if anything. It completes the warning "3 of the utterances ...".
+  const char* repair = nullptr;
 };
 
 // Keeps the last few files open, so that their consecutive spans are decoded in one pass.
@@ -52,24 +58,24 @@ class AudioReader {
   AudioReader();
   ~AudioReader();
 
-  // At the file's own rate. Refuses with a BadInput.
+  // Returns the span at the file's own sample rate. Throws a BadInput for bad audio.
   Audio read(const AudioSpan& span);
-  // For audio that is no file of its own, such as a member of a tar. The span's path is any text
-  // that tells it from others.
+  // Reads audio that is not a file of its own, such as a member of a tar. The span's path serves
+  // only as a cache key, and may be any text that identifies the audio.
   Audio read(const AudioSpan& span, const std::function<io::ByteRange()>& open);
 
-  // Of a whole file.
+  // The number of channels in the file.
   static int channels_of(const fs::path& path);
 
  private:
   class File;
-  std::vector<std::unique_ptr<File>> files_;  // The newest last.
+  std::vector<std::unique_ptr<File>> files_;  // The most recently used file is last.
 };
 
-// To the nearest sample.
+// Converts seconds to samples, rounding to the nearest.
 int64_t samples_in(double seconds, int sample_rate);
 
-// Rejects samples that are NaN or huge, and none at all. `name` is for the message.
+// Rejects audio that is empty, or has NaN or huge samples. `name` is for the message.
 void check_samples(const std::vector<float>& samples, std::string_view name);
 [[noreturn]] void reject_as_too_long(std::string_view name);
 

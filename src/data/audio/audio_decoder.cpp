@@ -44,7 +44,7 @@ std::unique_ptr<AudioDecoder> open_decoder(const io::ByteRange& file) {
                              head.starts_with("caff");
   const std::string name = ascii_lower(file.name());
   const bool may_be_mp3 = tag > 0 || name.ends_with(".mp3");
-  // AAC can begin in mid-frame too. It goes first, or mpg123 would decode it as noise.
+  // AAC can begin in mid-frame too. Test for it first, or mpg123 would decode it as noise.
   if (!has_signature && (may_be_mp3 || name.ends_with(".aac") || head.starts_with('\0'))) {
     if (const auto start = first_aac_frame(bytes))
       return open_with_sndfile(decoded_by_ffmpeg(bytes.from(*start), {"AAC", "aac"}));

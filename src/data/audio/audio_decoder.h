@@ -18,13 +18,13 @@ class AudioDecoder {
   virtual int64_t read(float* interleaved, int64_t count) = 0;
 
   int sample_rate = 0, channels = 0;
-  std::optional<int64_t> frames;  // A FLAC file written to a pipe does not say.
-  bool truncated = false;         // There were more frames than those.
-  bool stores_floats = false;     // Then the samples may be on any scale.
-  const char* repair = nullptr;   // As in Audio.
+  std::optional<int64_t> frames;  // Unknown for a FLAC file that was written to a pipe.
+  bool truncated = false;         // The file was cut off, and once had more than `frames` frames.
+  bool stores_floats = false;     // Float samples may be on any scale.
+  const char* repair = nullptr;   // See Audio::repair.
 };
 
-// Tells the format by the content. Throws a BadInput.
+// Detects the format from the file's content. Throws a BadInput if the file cannot be decoded.
 std::unique_ptr<AudioDecoder> open_decoder(const io::ByteRange& file);
 
 }  // namespace headroom::data

@@ -49,7 +49,8 @@ class ChainedDecoder : public AudioDecoder {
   }
 
   std::vector<io::ByteRange> links_;
-  std::vector<int64_t> starts_{0};  // Of each link, in frames, and the end of the last.
+  // The first frame of each link, followed by the total number of frames.
+  std::vector<int64_t> starts_{0};
   size_t current_ = 0;
   std::unique_ptr<AudioDecoder> link_;
 };

@@ -6,7 +6,8 @@
 
 namespace headroom::data {
 
-// The links of an Ogg file, one after the other. libsndfile would stop after the first.
+// Decodes the links (consecutive streams) of a chained Ogg file as one recording. libsndfile alone
+// would stop after the first link.
 std::unique_ptr<AudioDecoder> open_chained(std::vector<io::ByteRange> links);
 
 }  // namespace headroom::data

@@ -11,7 +11,8 @@
 namespace headroom::data {
 namespace {
 
-// 0, or close to the largest 32-bit number, signed or not. sox rounds its own down to a block.
+// A placeholder length is 0, or close to the largest signed or unsigned 32-bit number. sox rounds
+// its placeholder down to a whole block.
 bool is_dummy_length(uint32_t bytes) {
   return bytes == 0 || (bytes >= 0x7FFF0000 && bytes <= 0x80000000) || bytes >= 0xFFFF0000;
 }
@@ -45,10 +46,11 @@ struct OggPage {
   }
 
   size_t bytes;
-  bool is_first, is_last;  // Of its stream.
+  bool is_first, is_last;  // Whether the page begins or ends its stream.
 };
 
-// Recorders often fail to flag their last page as such, so a whole page may end a file without it.
+// Recorders often fail to flag their last page, so a file that ends with a complete page does not
+// count as truncated.
 bool ends_within_ogg_page(const io::ByteRange& file) {
   constexpr int64_t kLargestPage = 1 << 16;
   if (file.read(0, 4) != "OggS") return false;
@@ -61,7 +63,7 @@ bool ends_within_ogg_page(const io::ByteRange& file) {
   return page.bytes > rest.size() || (page.bytes < rest.size() && !page.is_last);
 }
 
-// A chunk of a WAV file, or a tag.
+// Whether the bytes begin with a WAV chunk or a tag, and so are not samples.
 bool starts_metadata(const io::ByteRange& rest) {
   const std::string head = rest.read(0, 8);
   if (head.starts_with("ID3") || head.starts_with("TAG") || head == "APETAGEX") return true;
@@ -74,7 +76,8 @@ struct Link {
   int64_t start = 0, end = 0;
 };
 
-// The pages that begin a link's streams come first in it. A tag after its last page is left out.
+// A link starts with the first pages of all its streams. A tag after a link's last page is left out
+// of the link.
 std::vector<Link> find_links(const io::ByteRange& file) {
   std::vector<Link> links{{0, file.size()}};
   io::Cursor cursor(file);
@@ -133,7 +136,7 @@ bool has_unstated_samples(const io::ByteRange& file, const WavData& data) {
            "{} is several WAV files end to end. Join them with sox or ffmpeg instead.",
            file.name());
   }
-  // Others pad to a multiple of 4 or 8 bytes.
+  // Other programs pad to a multiple of 4 or 8 bytes.
   const auto zeros =
       static_cast<int64_t>(std::min<size_t>(rest.read(0, 8).find_first_not_of('\0'), 8));
   if (starts_metadata(rest.from(zeros)) || starts_metadata(padded)) return false;
@@ -141,7 +144,7 @@ bool has_unstated_samples(const io::ByteRange& file, const WavData& data) {
 }
 
 void reject_if_another_flac_follows(const io::ByteRange& file, int64_t position) {
-  constexpr int64_t kReadAhead = 1 << 14;  // libFLAC's is half of this.
+  constexpr int64_t kReadAhead = 1 << 14;  // libFLAC reads ahead by half of this.
   const std::string near = file.read(std::max<int64_t>(position - kReadAhead, 1), 2 * kReadAhead);
   // The signature, and the header of a first block of 34 bytes, which may be the only one.
   for (const char* start : {"fLaC\0\0\0\x22", "fLaC\x80\0\0\x22"}) {
@@ -153,7 +156,7 @@ void reject_if_another_flac_follows(const io::ByteRange& file, int64_t position)
 }
 
 std::vector<io::ByteRange> ogg_links(const io::ByteRange& file) {
-  // The spans of a long file may come in any order, and to any thread.
+  // Cache the scan of a long file, because any thread may open it again for another span.
   static Memo<std::vector<Link>> known(16, 1 << 14);
   const std::vector<Link> found =
       file.size() < kMiB ? find_links(file)

@@ -6,29 +6,31 @@
 
 #include "io/byte_range.h"
 
-// What audio files say of their own length. libsndfile reads those that fall short of it in
-// silence.
+// Reads the lengths that audio containers declare. libsndfile reads a file that is shorter than
+// declared without reporting an error.
 namespace headroom::data {
 
 struct WavData {
   int64_t start = 0;
-  std::optional<int64_t> bytes;  // Nothing for the dummies that programs write to a pipe.
+  // Unset for the placeholder sizes that programs write when their output is a pipe.
+  std::optional<int64_t> bytes;
 };
 
-// Nothing for a file of another format.
+// Locates the samples of a WAV file. Returns nullopt for a file of another format.
 std::optional<WavData> find_wav_data(const io::ByteRange& file);
 
-// Whether samples follow the data that a WAV file's header states, as when a recorder was stopped
-// before it could update that. Rejects several WAV files that were joined.
+// Whether more samples follow the length that a WAV header states, as when a recorder was stopped
+// before it could update the header. Rejects several WAV files that were concatenated.
 bool has_unstated_samples(const io::ByteRange& file, const WavData& data);
 
-// `position` is how far the decoder has read, once it has given all the samples that are stated.
+// Rejects concatenated FLAC files. `position` is the decoder's byte offset after it has returned
+// all the samples that the header states.
 void reject_if_another_flac_follows(const io::ByteRange& file, int64_t position);
 
 // The streams that follow one another in an Ogg file, as after `cat`.
 std::vector<io::ByteRange> ogg_links(const io::ByteRange& file);
 
-// Of a WAV, SPHERE or Ogg file, in which `frames` were found.
+// Whether a WAV, SPHERE or Ogg file is truncated. `frames` is the number that the decoder found.
 bool is_cut_short(const io::ByteRange& file, int64_t frames);
 
 // Whether this is SPHERE with compressed samples, as the LDC's older corpora are.

@@ -22,7 +22,8 @@ void copy_to_file(const io::ByteRange& bytes, const fs::path& path) {
   });
 }
 
-// The format is given so that ffmpeg never reads the file as a playlist, which can name others.
+// The format is given so that ffmpeg never reads the file as a playlist, which could make it open
+// other files.
 ProgramResult run_ffmpeg(const fs::path& input, FfmpegFormat format,
                          const std::vector<std::string>& output) {
   std::vector<std::string> words = {"ffmpeg",  "-nostdin", "-v", "error",
@@ -62,7 +63,7 @@ io::ByteRange decode_with_ffmpeg(const io::ByteRange& file, FfmpegFormat format)
            "ffmpeg cannot decode {} as {}. Run `ffmpeg -i` on it for the cause, and copy it again.",
            file.name(), format.name);
   }
-  // Of a WebM file that is cut short, ffmpeg says this and then succeeds.
+  // For a truncated WebM file, ffmpeg prints this message but still exits with status 0.
   if (messages.find("File ended prematurely") != std::string::npos)
     reject("corrupt audio", "{} is truncated. Copy it again.", file.name());
   const io::ByteRange decoded(wav, "corrupt audio");
@@ -73,7 +74,7 @@ io::ByteRange decode_with_ffmpeg(const io::ByteRange& file, FfmpegFormat format)
   return decoded.part(0, decoded.size(), file.name());
 }
 
-// Twelve bits of synchronisation, and then the layer 0 that MP3 never has.
+// An AAC frame starts with twelve sync bits, and has the layer number 0, which MP3 never uses.
 bool starts_aac_frame(std::string_view bytes) {
   return bytes.size() >= 2 && bytes[0] == '\xFF' && (bytes[1] & 0xF6) == 0xF0;
 }
@@ -108,7 +109,8 @@ std::optional<FfmpegFormat> ffmpeg_format_of(std::string_view head) {
 }
 
 io::ByteRange decoded_by_ffmpeg(const io::ByteRange& file, FfmpegFormat format) {
-  // The spans of a long file may come in any order, and to any thread. Each holds a file open.
+  // Cache the result, because any thread may open the file again for another span. The cache is
+  // small, because each entry holds a file open.
   static Memo<io::ByteRange> decoded(4, 64);
   return *decoded.get(file.identity(), [&] { return decode_with_ffmpeg(file, format); });
 }

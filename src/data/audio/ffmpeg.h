@@ -13,14 +13,15 @@ struct FfmpegFormat {
   const char* demuxer;  // ffmpeg's own name for it.
 };
 
-// Tells them by a file's first 8 bytes.
+// Recognises such a format by a file's first 8 bytes. Returns nullopt for any other format.
 std::optional<FfmpegFormat> ffmpeg_format_of(std::string_view head);
 
-// Where AAC begins in a stream that was recorded from mid-frame, or has padding before it.
+// The byte offset of the first AAC frame in a stream that starts in mid-frame or with padding.
+// Returns nullopt if none is found.
 std::optional<int64_t> first_aac_frame(const io::ByteRange& file);
 
-// The file's first audio stream, as a nameless WAV file in $TMPDIR. Throws a BadInput if it cannot
-// be decoded, or ffmpeg is not on PATH.
+// Decodes the file's first audio stream to an unlinked WAV file in $TMPDIR. Throws a BadInput if
+// the stream cannot be decoded, or if ffmpeg is not on PATH.
 io::ByteRange decoded_by_ffmpeg(const io::ByteRange& file, FfmpegFormat format);
 
 }  // namespace headroom::data

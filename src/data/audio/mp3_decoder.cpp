@@ -13,7 +13,8 @@
 namespace headroom::data {
 namespace {
 
-// A frame borrows bits from those before it: at the lowest bit rates, from this many.
+// A frame may use bits stored in earlier frames (the bit reservoir). At the lowest bit rates they
+// reach back this many frames.
 constexpr int kFramesBeforeSeek = 24;
 constexpr int kSeekPoints = 256;
 constexpr int64_t kLongFileBytes = kMiB;
@@ -50,7 +51,7 @@ class Mp3Decoder : public AudioDecoder {
     check(mpg123_getformat(stream(), &rate, &channels, nullptr));
     sample_rate = static_cast<int>(rate);
 
-    // The spans of a long file may come in any order, and to any thread.
+    // Cache the scan of a long file, because any thread may open it again for another span.
     static Memo<Mp3Survey> surveys(16, kLongFilesKept);
     Mp3Survey found = bytes.size() < kLongFileBytes
                           ? survey()
@@ -89,7 +90,7 @@ class Mp3Decoder : public AudioDecoder {
   }
 
   Mp3Survey survey() {
-    long encoder_delay = -1;  // It comes with the header that states the length.
+    long encoder_delay = -1;  // Set only if the file has a header that states its length.
     mpg123_getstate(stream(), MPG123_ENC_DELAY, &encoder_delay, nullptr);
     const int64_t stated_frames = encoder_delay >= 0 ? mpg123_framelength(stream()) : 0;
     check(mpg123_scan(stream()));

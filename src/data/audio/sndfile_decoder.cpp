@@ -43,7 +43,8 @@ class SndfileDecoder : public AudioDecoder {
   }
 
   bool seek(int64_t frame) override {
-    // After a jump, Opus needs more than libsndfile's 80 ms to settle on the same samples.
+    // After a seek, Opus needs more than libsndfile's 80 ms of pre-roll to converge on the samples
+    // that sequential decoding gives.
     const bool is_opus = (info_.format & SF_FORMAT_SUBMASK) == SF_FORMAT_OPUS;
     const int64_t lead_in = is_opus ? std::min<int64_t>(frame, sample_rate / 2) : 0;
     const int64_t reached = sf_seek(sound_.get(), frame - lead_in, SEEK_SET);
@@ -87,7 +88,7 @@ class SndfileDecoder : public AudioDecoder {
 
   io::Cursor cursor_;
   SF_INFO info_{};
-  int64_t frame_ = 0;  // The next to be read.
+  int64_t frame_ = 0;  // The next frame to be read.
   std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> sound_{nullptr, sf_close};
 };
 

@@ -50,7 +50,7 @@ class VorbisDecoder : public AudioDecoder {
     float** planes = nullptr;
     const int64_t got = ov_read_float(&file_, &planes, static_cast<int>(count), nullptr);
     cursor_.raise_failure();
-    // Streams that were joined may differ.
+    // The streams of a chained file may differ in their rate or channels.
     const vorbis_info& now = *ov_info(&file_, -1);
     if (got < 0 || now.channels != channels || now.rate != sample_rate) return -1;
     for (int64_t frame = 0; frame < got; ++frame) {

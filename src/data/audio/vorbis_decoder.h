@@ -4,7 +4,7 @@
 
 namespace headroom::data {
 
-// Of an Ogg file.
+// Whether an Ogg file holds Vorbis audio.
 bool is_vorbis(const io::ByteRange& bytes);
 
 // libsndfile's seeks in Vorbis often miss by some hundred samples, so this uses vorbisfile itself.

@@ -10,7 +10,7 @@
 namespace headroom::data {
 namespace {
 
-// Each has a key of its own, so that turning one on leaves the others' draws as they were.
+// Each effect has its own random key, so that enabling one does not change the others' choices.
 enum Effect : uint8_t { kSpeed, kStretch, kGain, kNoise, kWhiteNoise };
 enum Counter : uint8_t { kWhether, kHowMuch };
 
@@ -52,8 +52,8 @@ int Augmenter::trimmed_frames(int64_t index) const {
   return static_cast<int>(corpus_.front_end().frames(measure_of(index).samples));
 }
 
-// A rate that would leave too few frames for the transcript moves towards 1: first the stretch's,
-// and then the speed's.
+// If the drawn rates would leave too few frames for the transcript, they are moved towards 1: first
+// the time-stretch rate, and then the speed rate.
 Augmenter::Timing Augmenter::timing_of(const Draw& draw) const {
   const RandomKey key = key_.derive(draw.position);
   const Measure measure = measure_of(draw.index);
@@ -85,7 +85,8 @@ void Augmenter::foretell(std::vector<Draw>& draws) const {
 void Augmenter::apply(const Draw& draw, std::vector<float>& samples) const {
   const Timing timing = timing_of(draw);
   if (timing.trimmed < std::ssize(samples)) {
-    // The length is the measured one, even if this machine's rounding finds another.
+    // Use the length that was measured earlier, even if rounding on this machine would trim to
+    // another.
     const int64_t start = without_silence(samples, config_.trim).data() - samples.data();
     samples.erase(samples.begin(), samples.begin() + start);
     samples.resize(timing.trimmed);
@@ -99,7 +100,7 @@ void Augmenter::apply(const Draw& draw, std::vector<float>& samples) const {
     amplify(samples, amount(config_.gain, key));
   if (const RandomKey key = visit.derive(kNoise); noise_ && happens(config_.noise, key))
     noise_->add_to(samples, amount(config_.noise, key), config_.noise_max_gain_db, key.derive(0));
-  // NeMo draws this level in whole decibels, below the upper end.
+  // NeMo draws this level in whole decibels, excluding the upper bound.
   if (const RandomKey key = visit.derive(kWhiteNoise); happens(config_.white_noise, key))
     add_white_noise(samples, std::floor(amount(config_.white_noise, key)), key.derive(0));
 }

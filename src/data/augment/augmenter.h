@@ -10,13 +10,13 @@
 
 namespace headroom::data {
 
-// Decides what happens to each visit of an utterance, from the seed and the visit's position alone,
-// and does it: trimming, speed, time stretch, gain, noise and white noise, in this order.
-// Thread-safe.
+// Applies waveform augmentation: trimming, speed, time stretch, gain, noise and white noise, in
+// this order. The random choices for a draw depend only on the seed and the draw's position in the
+// stream. Thread-safe.
 class Augmenter {
  public:
-  // The corpora hold waveforms, and must outlive it. `noise` may be null if none is added, and
-  // `measures`, one for each utterance, may be empty unless `config.can_shorten()`.
+  // Both corpora must hold waveforms, and outlive the augmenter. `noise` may be null if no noise is
+  // added. `measures` has one item per utterance, and may be empty unless `config.can_shorten()`.
   Augmenter(AugmentationConfig config, const Corpus& corpus, const Corpus* noise,
             std::vector<Measure> measures, uint64_t seed);
 
@@ -24,18 +24,19 @@ class Augmenter {
   int64_t longest_noise() const { return longest_noise_; }  // In samples.
   int trimmed_frames(int64_t index) const;
 
-  // Gives the draws the frames and seconds that they will have. It reads nothing.
+  // Sets each draw's frames and seconds to what they will be after augmentation, without reading
+  // any audio.
   void foretell(std::vector<Draw>& draws) const;
   // `samples` is the utterance's waveform.
   void apply(const Draw& draw, std::vector<float>& samples) const;
 
  private:
-  // The steps that change a visit's length.
+  // The parameters of the augmentations that change a draw's length.
   struct Timing {
     int64_t trimmed;
     int resampled_rate;
     double stretch;
-    int64_t samples;  // In the end.
+    int64_t samples;  // The final length.
   };
   Measure measure_of(int64_t index) const;
   Timing timing_of(const Draw& draw) const;

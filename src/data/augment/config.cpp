@@ -102,7 +102,8 @@ double AugmentationConfig::growth() const {
          (stretch.prob > 0 ? std::min(stretch.min, 1.0) : 1);
 }
 
-// The noise may move: it is known by its contents.
+// The path of the noise data does not count: the noise is identified by its contents, so it may be
+// moved.
 bool AugmentationConfig::decides(std::string_view key) {
   const Settings own = settings_of(AugmentationConfig{});
   return !key.starts_with(kNoiseKey) &&

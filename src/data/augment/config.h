@@ -8,14 +8,17 @@
 
 namespace headroom::data {
 
-// An augmentation that happens to a share of the visits, by an amount drawn between two ends.
+// An augmentation that is applied with probability `prob`, by an amount drawn uniformly between
+// `min` and `max`.
 struct Chance {
   double prob = 0;
   double min = 0, max = 0;
 };
 
 struct RateChance : Chance {
-  int num_rates = 5;  // Evenly spaced, with both ends. If not positive, any rate between them.
+  // The number of evenly spaced rates to choose from, including `min` and `max`. If it is not
+  // positive, any rate in that range can be drawn.
+  int num_rates = 5;
 };
 
 struct TrimConfig {
@@ -29,7 +32,7 @@ struct AugmentationConfig {
   bool trim_silence = false;
   TrimConfig trim;
   RateChance speed{{0, 0.9, 1.1}};    // Multiplies the length.
-  RateChance stretch{{0, 0.9, 1.1}};  // Divides it.
+  RateChance stretch{{0, 0.9, 1.1}};  // Divides the length.
   int stretch_fft_size = 512;
   Chance gain{0, -10, 10};
   Chance noise{0, 10, 50};
@@ -38,15 +41,15 @@ struct AugmentationConfig {
   Chance white_noise{0, -90, -46};
 
   void declare(Schema& schema);
-  // Refuses values that do not go together, and a section of `given` that lacks its `prob`.
+  // Refuses inconsistent values, and an augmentation that `given` configures without its `prob`.
   void validate(const Settings& given) const;
 
   bool enabled() const;
   bool can_shorten() const;
-  // The most by which it multiplies a length; at least 1.
+  // The largest factor by which augmentation can lengthen an utterance; at least 1.
   double growth() const;
 
-  // Whether this text starts with one of the keys that decide what is done to an utterance.
+  // Whether `key` starts with the name of a setting that affects how utterances are augmented.
   static bool decides(std::string_view key);
 };
 

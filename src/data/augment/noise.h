@@ -8,14 +8,15 @@
 
 namespace headroom::data {
 
-// Recordings of noise, at their corpus's front end's rate. Thread-safe.
+// Recordings of noise, resampled to the rate of the corpus's front end. Thread-safe.
 class NoiseBank {
  public:
   // The corpus holds waveforms, and must outlive the bank.
   explicit NoiseBank(const Corpus& recordings);
 
-  // Adds one recording, any with equal chance, scaled so that the whole of it has `snr_db` less
-  // power than `samples`. A longer one gives a random part; a shorter one goes to a random place.
+  // Adds a recording chosen uniformly at random, scaled so that its overall power is `snr_db` below
+  // that of `samples`. A longer recording contributes a random excerpt, and a shorter one is added
+  // at a random position.
   void add_to(std::vector<float>& samples, double snr_db, double max_gain_db, RandomKey key) const;
 
  private:
@@ -25,7 +26,7 @@ class NoiseBank {
   mutable std::vector<std::atomic<float>> powers_;  // 0 until the recording has been read whole.
 };
 
-// Gaussian, with a deviation of `level_db` relative to full scale.
+// Adds Gaussian noise whose standard deviation is `level_db` relative to full scale.
 void add_white_noise(std::vector<float>& samples, double level_db, RandomKey key);
 
 void amplify(std::vector<float>& samples, double gain_db);

@@ -11,7 +11,7 @@ namespace {
 // A phase is kept as a complex number of length 1, so that adding phases needs no trigonometry.
 using Phase = std::complex<float>;
 
-// One step of Newton's method, which takes off what rounding adds to the length.
+// Brings the magnitude back to 1 after rounding errors, with one step of Newton's method.
 Phase renormalized(Phase a) { return a * (1.5F - 0.5F * std::norm(a)); }
 
 struct Spectrum {
@@ -29,8 +29,9 @@ class Frames {
     fft_.SetFlag(Eigen::FFT<float>::Unscaled);
     for (int n = 0; n < size; ++n)
       analysis_[n] = static_cast<float>(0.5 - 0.5 * std::cos(2 * std::numbers::pi * n / size));
-    // The divisor counts two windows even where the last has no successor. The end then fades,
-    // whereas dividing by that one window's tail can make a loud click.
+    // The normalisation always assumes two overlapping windows, even at the end, where there is
+    // only one. The end then fades out, whereas dividing by a single window's tail can make a loud
+    // click.
     for (int n = 0; n < size; ++n) {
       const float own = analysis_[n], other = analysis_[(n + hop_) % size];
       synthesis_[n] = own / (own * own + other * other) / static_cast<float>(size);
@@ -50,7 +51,7 @@ class Frames {
     into.magnitudes.resize(bins_.size());
     into.phases.resize(bins_.size());
     for (size_t k = 0; k < bins_.size(); ++k) {
-      // Their squares may be beyond a float's range.
+      // Use doubles, because the squares may be outside a float's range.
       const double r = bins_[k].real(), i = bins_[k].imag();
       const double magnitude = std::sqrt(r * r + i * i);
       into.magnitudes[k] = static_cast<float>(magnitude);
@@ -70,7 +71,8 @@ class Frames {
   }
 
  private:
-  // With its place in the frame, and in a signal of this length.
+  // Calls `visit(index in the frame, index in the signal)` for each sample of the frame that lies
+  // within a signal of `length` samples.
   template <class Visit>
   void for_each_sample(int64_t frame, int64_t length, const Visit& visit) const {
     const int64_t start = (frame - 1) * hop_;
@@ -87,8 +89,9 @@ class Frames {
 
 }  // namespace
 
-// Frame t of the result lies at t * rate among the input's frames. It takes its magnitudes from
-// the two around that place, and the next frame's phases advance as they do between those two.
+// Output frame t lies at position t * rate among the input frames. Its magnitudes are interpolated
+// between the two input frames around that position, and the phase difference between those two
+// frames is added to get the next output frame's phases.
 std::vector<float> time_stretch(std::span<const float> samples, double rate, int fft_size) {
   Frames frames(rate < 1 ? 2 * fft_size : fft_size);
   std::vector<float> stretched(stretched_length(std::ssize(samples), rate));

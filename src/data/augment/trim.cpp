@@ -9,7 +9,7 @@ namespace {
 
 constexpr double kLeastPower = 1e-10;
 
-// The energy of all samples before a place, which only moves forward.
+// The cumulative energy of the samples before a position. The position must never move backwards.
 class RunningEnergy {
  public:
   explicit RunningEnergy(std::span<const float> samples) : samples_(samples) {}

@@ -6,8 +6,8 @@
 
 namespace headroom::data {
 
-// The samples from the first frame that is not silent to the last, as librosa.effects.trim finds
-// them. Audio that is all equally quiet stays whole.
+// Trims leading and trailing silence, as librosa.effects.trim does. Silence is relative to the
+// loudest frame, so audio that is equally quiet throughout stays whole.
 std::span<const float> without_silence(std::span<const float> samples, const TrimConfig& config);
 
 }  // namespace headroom::data

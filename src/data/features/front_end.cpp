@@ -17,7 +17,8 @@ namespace {
 using Kind = FrontEndConfig::Kind;
 
 constexpr int kShortestHop = 8;
-constexpr int64_t kBlockFrames = int64_t{8} * kLanes;  // Their samples stay in the cache.
+// Few enough frames that their samples stay in the CPU cache.
+constexpr int64_t kBlockFrames = int64_t{8} * kLanes;
 
 // The log of a positive, normal number, to 2e-7. A call to libm would stop a loop from vectorising.
 float log_of(float x) {
@@ -36,7 +37,8 @@ class Signal {
          std::optional<RandomKey> dither)
       : config_(config), samples_(samples), dither_(config.dither > 0 ? dither : std::nullopt) {}
 
-  // The samples of `frames` frames from `first_frame` on; frame t of them starts at t * hop.
+  // Returns the samples of `frames` frames from `first_frame` on. Frame t of the block starts at
+  // index t * hop.
   const float* block(int64_t first_frame, int64_t frames) {
     const int64_t start = first_frame * config_.hop + config_.origin();
     const int64_t count = (frames - 1) * config_.hop + config_.window;
@@ -56,7 +58,8 @@ class Signal {
     const int64_t size = std::ssize(samples_);
     if (n < 0 || n >= size) {
       if (config_.kind == Kind::kLogMel) return 0;
-      n = (n % (2 * size) + 2 * size) % (2 * size);  // Kaldi mirrors, as often as it takes.
+      // Kaldi pads by reflection, repeated if the signal is very short.
+      n = (n % (2 * size) + 2 * size) % (2 * size);
       if (n >= size) n = 2 * size - 1 - n;
     }
     if (!dither_) return samples_[n];
@@ -118,7 +121,8 @@ void standardize_columns(std::vector<float>& matrix, size_t columns) {
       [&](float& x, size_t column) { x = static_cast<float>((x - mean[column]) * scale[column]); });
 }
 
-// Unlike a spectrum's, its variance is the biased one, and the guard is inside the root.
+// Unlike standardize_columns(), this uses the biased variance, and adds `epsilon` inside the square
+// root.
 void standardize_waveform(std::vector<float>& samples, double epsilon) {
   const auto count = static_cast<double>(samples.size());
   const double mean = std::accumulate(samples.begin(), samples.end(), 0.0) / count;
@@ -213,7 +217,8 @@ void FrontEnd::compute(std::span<const float> samples, std::optional<RandomKey> 
   const bool kaldi = config_.kind == Kind::kFbank;
   Signal signal(config_, samples, dither);
   PowerSpectra spectra(config_.fft_size);
-  // Where the window lies among the zeros changes only phases, so it need not be centred.
+  // The window's position within the zero padding affects only the phases, so it need not be
+  // centred.
   std::vector<Lanes> padded(config_.fft_size);
   const std::span<Lanes> windowed(padded.data(), config_.window);
   const float* block = nullptr;

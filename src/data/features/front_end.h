@@ -10,7 +10,8 @@
 
 namespace headroom::data {
 
-// What only Kaldi's fbank has. Keys `features.fbank.*`. The defaults are Lhotse's and icefall's.
+// The settings that apply only to Kaldi's fbank features, under the keys `features.fbank.*`. The
+// defaults are Lhotse's and icefall's.
 struct FbankConfig {
   enum class Window { kPovey, kHanning, kHamming, kRectangular };
 
@@ -26,7 +27,8 @@ struct FbankConfig {
 
 // Keys `features.*`. Lengths are in samples.
 struct FrontEndConfig {
-  // NeMo's, Kaldi's, and the samples themselves, each as a frame with one value.
+  // kLogMel is NeMo's log-mel spectrogram, and kFbank is Kaldi's filter bank. kWaveform passes the
+  // raw samples through, each as a frame with one value.
   enum class Kind { kLogMel, kFbank, kWaveform };
   enum class Normalization { kPerFeature, kAllFeatures, kNone };
 
@@ -40,13 +42,13 @@ struct FrontEndConfig {
   double dither = 1e-5;  // Only in training, and only from waveforms.
   Normalization normalize = Normalization::kPerFeature;
   FbankConfig fbank;
-  double waveform_epsilon = 1e-7;  // Transformers'; fairseq has 1e-5.
+  double waveform_epsilon = 1e-7;  // Transformers uses this value, and fairseq uses 1e-5.
 
   void declare(Schema& schema);
   void validate() const;  // Refuses values that do not go together.
   bool operator==(const FrontEndConfig&) const = default;
 
-  // The fewest samples that give this many frames, which is at least 1.
+  // The fewest samples that give `frames` frames. `frames` must be at least 1.
   int64_t samples_for(int64_t frames) const {
     if (kind != Kind::kFbank) return frames * hop;
     return fbank.snip_edges ? (frames - 1) * hop + window : frames * hop - hop / 2;
@@ -72,7 +74,7 @@ struct MelFilter {
   std::vector<float> weights;
 };
 
-// Features [frames, mel_bins] of mono samples in [-1, 1] at the config's rate.
+// Computes features [frames, mel_bins] from mono samples in [-1, 1] at the config's rate.
 // Thread-safe.
 class FrontEnd {
  public:
@@ -82,7 +84,7 @@ class FrontEnd {
 
   std::vector<float> operator()(std::span<const float> samples,
                                 std::optional<RandomKey> dither = std::nullopt) const;
-  // The same, reusing the capacity of `features`.
+  // Like operator(), but reuses the capacity of `features`.
   void compute(std::span<const float> samples, std::optional<RandomKey> dither,
                std::vector<float>& features) const;
   // The last step of compute(), for log energies that were computed elsewhere.

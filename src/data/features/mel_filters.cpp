@@ -19,7 +19,8 @@ double slaney_hertz(double mel) {
 
 double kaldi_mel(double hertz) { return 1127 * std::log1p(hertz / 700); }
 
-// `bins` says where each FFT bin lies on the axis along which the sides are straight.
+// `bins` gives each FFT bin's position on the scale (hertz or mel) on which the triangle's sides
+// are linear.
 MelFilter triangle(const std::vector<double>& bins, double low, double peak, double high,
                    double height) {
   auto bin = std::upper_bound(bins.begin(), bins.end(), low);

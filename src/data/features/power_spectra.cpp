@@ -37,7 +37,8 @@ struct PowerSpectra::Transform {
       twiddles.emplace_back(std::polar(1.0, -std::numbers::pi * k / half));
   }
 
-  // Bins k and -k of the pairs' spectrum give those of the even samples and of the odd ones.
+  // Bins k and -k of the complex transform give bin k of the even samples' spectrum and of the odd
+  // samples' spectrum. One butterfly then combines the two.
   void unpack_power() {
     const size_t size = spectrum.size();
     const auto squared = [](LaneComplex z) {

@@ -9,12 +9,12 @@ namespace headroom::data {
 inline constexpr int kLanes = 4;
 using Lanes = float __attribute__((vector_size(kLanes * sizeof(float))));
 
-// The power spectra of kLanes frames at a time, by Eigen's FFT. Transforming them side by side is
-// about as fast as FFTW, whose GPL would extend to the whole program. It holds scratch memory, so
-// threads cannot share it.
+// Computes the power spectra of kLanes frames at a time, with Eigen's FFT. Transforming them side
+// by side is about as fast as FFTW, whose GPL would extend to the whole program. An instance holds
+// scratch memory, so threads cannot share one.
 class PowerSpectra {
  public:
-  explicit PowerSpectra(int fft_size);  // Even.
+  explicit PowerSpectra(int fft_size);  // `fft_size` must be even.
   ~PowerSpectra();
 
   // frames: [fft_size]; the result: [fft_size / 2 + 1], valid until the next call.

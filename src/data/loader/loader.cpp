@@ -13,8 +13,9 @@
 namespace headroom::data {
 namespace {
 
-// Hands the feature buffers of one batch on to the next. A buffer serves only a need of nearly its
-// own size, and is freed otherwise; else each would grow to the longest utterance of the corpus.
+// Recycles the feature buffers of a finished batch for a new one. A buffer is reused only for a
+// request of nearly its own size, and is freed otherwise. Without that rule, every buffer would
+// grow to fit the longest utterance of the corpus.
 class SpareBuffers {
  public:
   explicit SpareBuffers(std::vector<Utterance> finished) {
@@ -37,8 +38,9 @@ class SpareBuffers {
 
 struct Slot {
   Batch batch;
-  std::vector<Draw> draws;           // One for each utterance.
-  size_t claimed = 0, finished = 0;  // Utterances that a thread has begun, and has ended.
+  std::vector<Draw> draws;  // One for each utterance.
+  // How many utterances the threads have started to load, and have finished.
+  size_t claimed = 0, finished = 0;
   std::exception_ptr error;
 };
 
@@ -182,7 +184,7 @@ class Loader::Pipeline {
   std::vector<std::jthread> threads_;  // Last, so that they stop before the rest is destroyed.
 };
 
-// Resampling takes most: its input, its output, and soxr's queues between its stages.
+// Resampling needs the most memory: its input, its output, and soxr's queues between its stages.
 int64_t Loader::scratch_bytes(int64_t samples) { return 6 * samples * int64_t{sizeof(float)}; }
 
 Loader::Loader(const Corpus& corpus, const Tokenizer& tokenizer, Schedule schedule, Options options)

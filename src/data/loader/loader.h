@@ -21,25 +21,28 @@ struct Batch {
   std::vector<int> group_sizes;
 };
 
-// Reads batches ahead, on threads. It holds prefetch + 1 of them, each in at most 1.25 times the
-// memory that its features or samples need, however long it runs.
+// Prefetches batches on background threads. It holds prefetch + 1 batches. However long it runs,
+// each takes at most 1.25 times the memory that its features or samples need.
 class Loader {
  public:
-  // This rank's groups. Called on a loader thread, in step order, one call at a time.
+  // Returns this rank's groups for a step. It is called on a loader thread, in step order, one call
+  // at a time.
   using Schedule = std::function<std::vector<Group>(int64_t step)>;
 
   struct Options {
     int64_t first_step = 1, last_step = 0;  // Both included.
     uint64_t seed = 0;
     bool training = false;  // Whether to dither.
-    bool samples = false;   // Leave the features of a corpus of waveforms to the device.
-    // It outlives the loader, and has foretold the schedule's draws.
+    bool samples = false;   // Load raw samples, from which the device computes the features.
+    // If set, it must outlive the loader, and the schedule's draws must have been through its
+    // foretell().
     const Augmenter* augmenter = nullptr;
     int threads = 1;
     int prefetch = 2;
   };
 
-  // Most that a thread holds beside the batches, if no waveform has more samples at any stage.
+  // The most memory that a loader thread needs besides the batches, if no waveform is longer than
+  // `samples` at any stage.
   static int64_t scratch_bytes(int64_t samples);
 
   // The corpus and the tokenizer must outlive the loader.

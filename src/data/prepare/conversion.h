@@ -13,7 +13,7 @@ class Conversion {
   // Without a front end, audio is kept as it is.
   explicit Conversion(const std::optional<FrontEndConfig>& front_end);
 
-  // Rejects a bad entry. Refuses features that the front end would not have made.
+  // Throws a BadInput for a bad entry. Refuses stored features that do not match the front end.
   void operator()(Content content, ReadEntry& into) const;
 
  private:

@@ -15,8 +15,9 @@ constexpr double kUnstatedSeconds = 60;
 
 // Consecutive entries, which one thread reads with one reader.
 struct Run {
-  // A lossy decoder gives other samples after a seek than when it reads on. So runs are cut alike
-  // whatever is wanted of them, and spans that come before a wanted one in its file are decoded.
+  // A lossy decoder gives different samples after a seek than in sequential decoding. To keep the
+  // samples reproducible, runs have the same boundaries whichever entries are wanted, and unwanted
+  // spans that precede a wanted span of the same file are decoded too.
   struct Item {
     ReadEntry read;
     bool wanted;
@@ -49,7 +50,8 @@ std::vector<std::string> remarks_on(const Entry& entry, const Content& content) 
   if (audio->ended_early) {
     remarks.emplace_back("had less audio than the stated duration; what is there was used");
   }
-  // The first of a file's many spans is cropped too, but it states its offset.
+  // Do not warn if the entry states an offset: it is one of several spans, so the file is expected
+  // to be longer.
   if (audio->cropped && !entry.has_offset) {
     remarks.emplace_back("had more audio than the stated duration, and were cropped to it");
   }
@@ -109,7 +111,7 @@ void read_entries(const Sources& sources, int64_t total, const std::vector<Entry
     if (run.items.empty()) return;
     Run finished = std::ssize(running) >= std::max(work.threads, 1) ? take_oldest() : Run{};
     running.push_back(std::async(std::launch::async, read_run, std::move(run), std::cref(work)));
-    deliver(std::move(finished));  // While its successor is at work.
+    deliver(std::move(finished));  // Done last, so that it overlaps with the run just started.
   };
 
   Run run;

@@ -31,13 +31,13 @@ struct ReadEntry {
 struct EntryWork {
   // Sets the length and the values, and may add remarks or reject the entry. Runs on many threads.
   std::function<void(Content, ReadEntry&)> convert;
-  // Runs on the caller's thread, in the entries' order, for bad ones too.
+  // Runs on the caller's thread, in the entries' order, and for bad entries too.
   std::function<void(ReadEntry&)> deliver;
   int threads = 1;
 };
 
-// Reads the entries of `ranges`, which ascend, out of the `total` that the sources must have.
-// An entry's content does not depend on the ranges or the threads.
+// Reads the entries in `ranges`, which must be in ascending order. Fails unless the sources have
+// exactly `total` entries. An entry's content does not depend on the ranges or the threads.
 void read_entries(const Sources& sources, int64_t total, const std::vector<EntryRange>& ranges,
                   const EntryWork& work);
 

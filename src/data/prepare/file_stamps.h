@@ -7,17 +7,17 @@
 
 namespace headroom::data {
 
-// The sizes and times of the files that the sources' entries need: of as many as a cluster's file
-// system answers for quickly, and of a sample of the rest.
+// Detects changed input files by a stamp, a hash of a file's size and modification time. Lookups
+// are slow on cluster file systems, so beyond a fixed number of files only a sample is stamped.
 class FileStamps {
  public:
   struct Change {
-    EntryRange entries;  // That need the file.
+    EntryRange entries;  // The entries that need the file.
     fs::path file;
   };
 
-  // Compares the files with what save() wrote to `earlier`, if that is there. One that has gone
-  // has not changed: a store outlives its audio.
+  // Compares the files with the stamps that save() wrote to `earlier`, if that exists. A deleted
+  // file does not count as changed, because a store stays valid without its source audio.
   FileStamps(const Sources& sources, const fs::path& earlier);
 
   // In the entries' order.

@@ -31,16 +31,17 @@ struct Findings {
   std::vector<BadEntry> bad;
   std::map<std::string, Remark> remarks;  // A key completes "3 of the utterances ...".
 
-  // JSON lines. Those of the bad entries are as in a store's rejects file.
+  // Serialises to JSON lines. A bad entry's line has the same format as in a store's rejects file.
   std::string to_text() const;
-  // `origin` is named if the text is damaged.
+  // Parses the result of to_text(). `origin` names the file in the error if the text is damaged.
   static Findings parse(std::string_view text, const fs::path& origin);
 };
 
 // The findings of a whole corpus.
 class Report {
  public:
-  // Writes the bad entries to `rejects_file` and keeps a screenful; given no file, it keeps all.
+  // Writes the bad entries to `rejects_file`, and keeps only the first screenful in memory. Without
+  // a file, it keeps them all in memory.
   explicit Report(fs::path rejects_file = {});
 
   void add(const Findings& findings);
@@ -55,7 +56,8 @@ class Report {
 
   // "3 bad entries (2 missing audio, 1 bad JSON)"
   std::string count_by_reason() const;
-  // That, and a line for each bad entry that is kept; then the file that has them all.
+  // The text of count_by_reason(), and a line for each bad entry in memory. If there are more, it
+  // names the file that lists them all.
   std::string listing() const;
   // Lists the bad entries, and says what to do about them.
   [[noreturn]] void refuse_bad_entries(bool any_usable, std::string_view note = "") const;

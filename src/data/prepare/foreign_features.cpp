@@ -15,7 +15,8 @@ constexpr double kUsualShift = 0.01, kUsualWindow = 0.025;
 // `config`, changed to what the source says.
 FrontEndConfig as_stated(FrontEndConfig config, const StoredFeatures& features,
                          const Entry& entry) {
-  // Lhotse's names for its own, torchaudio's and kaldifeat's. A Kaldi folder names none.
+  // These are Lhotse's names for its own fbank, torchaudio's and kaldifeat's. A Kaldi folder names
+  // no kind.
   const std::string& kind = features.kind;
   if (!kind.empty() && kind != "kaldi-fbank" && kind != "fbank" && kind != "kaldifeat-fbank") {
     refuse(
@@ -32,7 +33,8 @@ FrontEndConfig as_stated(FrontEndConfig config, const StoredFeatures& features,
   return config;
 }
 
-// The median difference of the log energies. Nothing if the audio is not at hand.
+// The median absolute difference between the stored log energies and those that `config` computes
+// from the audio. Returns nullopt if the audio is unavailable.
 std::optional<double> distance_to_audio(FrontEndConfig config, const StoredFeatures& features,
                                         const Entry& entry) {
   if (!entry.original_audio) return std::nullopt;
@@ -103,7 +105,7 @@ void require_made_by(const FrontEndConfig& config, const StoredFeatures& feature
 
 void check_against_audio(const FrontEndConfig& config, const StoredFeatures& features,
                          const Entry& entry) {
-  constexpr double kMostDistance = 0.25;  // Compression leaves a tenth of this.
+  constexpr double kMostDistance = 0.25;  // Lossy compression causes about a tenth of this.
   if (!std::ranges::all_of(features.values, [](float value) { return std::isfinite(value); }))
     return;
   constexpr std::string_view kKaldisKeys =
@@ -132,7 +134,7 @@ FrontEndConfig likely_front_end(const StoredFeatures& features, const Entry& ent
   config.fft_size = static_cast<int>(std::bit_ceil(static_cast<unsigned>(config.window)));
   config = as_stated(config, features, entry);
   if (features.kind.empty()) config.fbank = kKaldiFbank;
-  // Through the schema, which holds what the source states to the keys' ranges.
+  // Pass the config through the schema, which checks the source's values against the keys' ranges.
   Settings settings = settings_of(config);
   for (Setting& setting : settings) setting.origin = fmt::format("{}:{}", entry.file, entry.line);
   return configured<FrontEndConfig>(settings);

@@ -13,14 +13,15 @@
 namespace headroom::data {
 namespace {
 
-// Times features whose source states no rate. It is above every real one.
+// A stand-in sample rate, used to express the length of features whose source states no rate. It is
+// above every real rate, so it can be recognised later.
 constexpr int kUnstatedRate = kMaxSampleRate + 1000;
 
 uint64_t checksum_of(const std::vector<float>& values) {
   return checksum(values.data(), values.size() * sizeof(float));
 }
 
-// Finds out whether one front end, which headroom has, could have made all of a source's features.
+// Checks that a single front end that headroom supports could have made all of a source's features.
 class FeatureCheck {
  public:
   // Any thread may call it.
@@ -73,7 +74,7 @@ void inspect_source(const Sources& sources, int threads, StatisticsBuilder& buil
   ProgressLine progress("reading " + sources.front()->path().string(), entries);
   const Conversion as_waveform(std::nullopt);
   FeatureCheck suitability;
-  // Features need no front end to be counted, so those of any kind are.
+  // Counting features needs no front end, so features of any kind are counted.
   const auto measure = [&](Content content, ReadEntry& into) {
     auto* features = std::get_if<StoredFeatures>(&content);
     if (features == nullptr) return as_waveform(std::move(content), into);

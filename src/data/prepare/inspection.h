@@ -11,9 +11,9 @@ namespace headroom::data {
 
 struct Inspection {
   Statistics statistics;
-  Report report;          // Of the sources, and of what the stores had left out.
-  int64_t skipped = 0;    // All those bad entries.
-  int64_t newly_bad = 0;  // Those of the sources.
+  Report report;  // The findings in the sources, and the bad entries that the stores left out.
+  int64_t skipped = 0;    // The number of bad entries, in both sources and stores.
+  int64_t newly_bad = 0;  // The number of bad entries in the sources alone.
   std::string refusal;    // Why `prepare` would refuse a source as a whole, if it would.
 };
 

@@ -32,7 +32,7 @@ std::vector<ShardRecord> damaged_shards(const fs::path& store, const Catalog& ca
   return damaged;
 }
 
-// A run may be reading the store, so the shard appears whole or not at all.
+// A run may be reading the store, so the shard is replaced atomically.
 void replace_shard(const fs::path& store, const ShardRecord& record, ShardBuilder& shard) {
   const fs::path file = store / record.file;
   if (shard.index().checksum() != record.checksum) {

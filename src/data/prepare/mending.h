@@ -5,8 +5,8 @@
 
 namespace headroom::data {
 
-// Verifies a rank's share of the shards of the finished store at `options.out`, which was made from
-// `sources`, and makes the damaged ones again. Refuses if one does not come out as it was.
+// Verifies a rank's share of the shards of the finished store at `options.out`, and rebuilds
+// damaged shards from `sources`. Refuses if a rebuilt shard's checksum differs from the original's.
 void mend_share(const PrepareOptions& options, const Sources& sources, int rank, int ranks);
 
 }  // namespace headroom::data

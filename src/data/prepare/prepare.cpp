@@ -20,7 +20,8 @@
 namespace headroom::data {
 namespace {
 
-// How long a refusal of broken lines may wait, to report the bad audio along with them.
+// Before broken manifest lines are refused, audio is checked for this long, so that one message can
+// report bad audio too.
 constexpr double kAudioCheckSeconds = 3;
 
 int64_t entries_in(const std::vector<EntryRange>& ranges) {
@@ -29,7 +30,7 @@ int64_t entries_in(const std::vector<EntryRange>& ranges) {
   return entries;
 }
 
-// A rank's equal part of the ranges, taken end to end.
+// Splits the entries of all the ranges evenly among the ranks, and returns this rank's part.
 std::vector<EntryRange> share_of(const std::vector<EntryRange>& ranges, int rank, int ranks) {
   const int64_t total = entries_in(ranges);
   const int64_t first = total * rank / ranks, end = total * (rank + 1) / ranks;
@@ -44,7 +45,7 @@ std::vector<EntryRange> share_of(const std::vector<EntryRange>& ranges, int rank
   return share;
 }
 
-// What the parts, which ascend and do not overlap, leave of the entries.
+// Returns the ranges of entries that no part covers. The parts must ascend and not overlap.
 std::vector<EntryRange> gaps_between(const std::vector<ImportPart>& parts, int64_t entries) {
   std::vector<EntryRange> gaps;
   int64_t next = 0;
@@ -76,7 +77,7 @@ bool shard_is_there(const ImportPart& part, std::optional<int> mel_bins) {
   }
 }
 
-// The keys that a model's config needs for these features, as they are typed.
+// The settings that a model's config needs for these features, in command-line form.
 std::string keys_for(const FrontEndConfig& front_end) {
   const Settings usual = settings_of(FrontEndConfig{}), all = settings_of(front_end);
   std::vector<std::string> keys;
@@ -166,7 +167,8 @@ std::optional<FrontEndConfig> Preparation::front_end_for(const Survey& survey) c
   return front_end;
 }
 
-// Plans the entries that no earlier attempt has finished, with the same settings and audio.
+// Keeps the parts that earlier attempts finished with the same settings and audio, and plans the
+// remaining entries.
 void Preparation::resume() {
   ImportPlan::Facts& facts = plan_.facts;
   catalog_.sources = sources_checksum();
@@ -184,7 +186,8 @@ void Preparation::resume() {
     const auto touches = [&](const FileStamps::Change& change) {
       return change.entries.first < part.entries.end && part.entries.first < change.entries.end;
     };
-    // Bad entries that would stop the import are tried again: the user has had to mend them.
+    // A part with bad entries is redone unless they are to be skipped, because the user may have
+    // fixed them since.
     const bool keeps = part.recipe == facts.recipe && part.entries.first >= next &&
                        (part.summary.skipped == 0 || options_.on_bad == OnBad::kSkip) &&
                        std::none_of(stamps.changes().begin(), stamps.changes().end(), touches) &&
@@ -240,7 +243,7 @@ std::vector<ImportPart> Preparation::all_parts() const {
 
 StoreSummary Preparation::finish() {
   if (!staging_) {
-    // Mending leaves this, and so does an import killed at its end.
+    // A repair leaves the staging folder behind, and so does an import killed just before its end.
     io::discard(options_.out / kStagingFolder);
     log::info("{} is up to date", options_.out.string());
     return read_catalog(options_.out).summary;
@@ -254,7 +257,8 @@ StoreSummary Preparation::finish() {
   }
   report.close_file();
   if (summary.utterances == 0 || (summary.skipped > 0 && options_.on_bad == OnBad::kStop)) {
-    // More than a shard is worth keeping, for when the entries are mended or skipped.
+    // If there is more than one shard's worth of work, keep it for a rerun after the bad entries
+    // are fixed or skipped.
     if (summary.bytes <= options_.shard_bytes)
       staging_->keep_only([](const ImportPart&) { return false; });
     refuse_bad_entries(report, summary.utterances > 0);

@@ -32,20 +32,21 @@ void declare_on_bad(Schema& schema, OnBad& on_bad);
 struct PrepareOptions {
   std::vector<fs::path> sources;
   fs::path out;
-  // Without one, the store holds waveforms, or the sources' features if they have no audio.
+  // Without a front end, the store holds waveforms, or the sources' features if they have no audio.
   std::optional<FrontEndConfig> front_end;
   OnBad on_bad = OnBad::kStop;
   int threads = 1;
   int64_t shard_bytes = 256 * kMiB;  // A rank holds one shard in memory.
   SourceOptions source_options;
-  bool is_temporary = false;  // The store will not last, so messages list all the bad entries.
+  // The store and its rejects file will be deleted, so messages must list all the bad entries.
+  bool is_temporary = false;
 };
 
 // What rank 0 tells the others.
 struct ImportPlan {
   struct Facts {
     std::optional<FrontEndConfig> front_end;
-    uint64_t recipe = 0, attempt = 0;  // As in an ImportPart.
+    uint64_t recipe = 0, attempt = 0;  // See ImportPart.
     int64_t entries = 0;
     bool is_finished = false;
   } facts;
@@ -63,15 +64,18 @@ class Preparation {
   ~Preparation();
 
   uint64_t sources_checksum() const;
-  // Why the store at `out` is not that of these sources and settings; nothing if it is.
+  // Says why the store at `out` does not match these sources and settings, or returns nullopt if it
+  // does.
   std::optional<std::string> why_outdated(bool check_audio) const;
 
-  // Rank 0. Refuses broken lines, and an `out` that holds anything else. If `out` is this store
-  // already, the other phases only verify and mend it.
+  // Runs on rank 0. Refuses broken manifest lines under OnBad::kStop, and an `out` that holds
+  // anything but this store or an unfinished import. If the store is already complete, the other
+  // phases only verify and repair it.
   ImportPlan begin();
-  // Every rank. Bad entries are kept for finish().
+  // Runs on every rank. Bad entries are recorded for finish().
   void write_share(const ImportPlan& plan, int rank, int ranks) const;
-  // Rank 0, after all shares. Refuses or records the bad entries of all ranks, then publishes.
+  // Runs on rank 0, after every rank has written its share. Refuses or records the bad entries of
+  // all ranks, and then publishes the store.
   StoreSummary finish();
 
  private:

@@ -15,11 +15,13 @@ namespace headroom::data {
 // Shows how far a pass over utterances is: in place on a terminal, and now and then in a log.
 class ProgressLine {
  public:
-  // `share_done` of the whole work was done earlier, and `items` are left.
+  // `share_done` is the fraction of the work that was finished earlier, and `items` is the number
+  // of items that remain.
   ProgressLine(std::string activity, int64_t items, double share_done = 0)
       : activity_(std::move(activity)), items_(items), share_done_(share_done) {}
 
-  // Bad entries are listed at the end, which may be hours away; this lets the user stop sooner.
+  // Bad entries are listed only at the end, which may be hours away. A running count lets the user
+  // stop sooner.
   void count_bad() { ++bad_; }
 
   void count(double audio_seconds) {

@@ -7,7 +7,7 @@
 namespace headroom::data {
 namespace {
 
-constexpr size_t kMaxBadEntries = 10'000;  // In a part, which holds them in memory.
+constexpr size_t kMaxBadEntries = 10'000;  // The limit per part, since a part holds them in memory.
 
 }  // namespace
 

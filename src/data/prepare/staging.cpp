@@ -12,7 +12,8 @@ namespace {
 
 constexpr const char* kBusy = "another import is writing here";
 constexpr const char* kBusyRemedy = "Wait for it to end, or choose another folder.";
-// The parts' shards, a line for each in the store's order: it undoes half a publication.
+// This file lists the staged shards' names in the store's order, one per line, so that an
+// interrupted publish() can be undone.
 constexpr const char* kOrderFile = "order";
 
 void move_if_there(const fs::path& from, const fs::path& to) {
@@ -36,7 +37,7 @@ void Staging::withdraw(const fs::path& store) {
 
 Staging::Staging(fs::path store) : store_(std::move(store)), folder_(store_ / kStagingFolder) {
   store_existed_ = io::look_up(store_).has_value();
-  left_over();  // Before anything is written to a folder that may be someone else's.
+  left_over();  // Refuse someone else's folder before anything is written to it.
   make_folder(folder_);
   lease_.emplace(folder_, Lease::Refusal{kBusy, kBusyRemedy});
   if (is_store(store_)) refuse("{}: {}. {}", store_.string(), kBusy, kBusyRemedy);
@@ -63,7 +64,8 @@ Staging::~Staging() {
   if (remove) io::discard(folder_);
   lease_.reset();
   if (!remove) return;
-  fs::remove(folder_, ignored);  // NFS keeps a name for a file as long as it is open.
+  // Try again now that the lease is closed: NFS cannot remove a folder while a file in it is open.
+  fs::remove(folder_, ignored);
   if (!store_existed_) fs::remove(store_, ignored);
 }
 

@@ -9,32 +9,38 @@
 
 namespace headroom::data {
 
-// The folder, within a store to be, where an import keeps its parts until all are there.
-// While this lives, no other import may use it.
+// The subfolder of an unfinished store in which an import keeps its parts until all are written.
+// While this object exists, no other import can use the folder.
 class Staging {
  public:
-  // Makes a store count as an import that left nothing of use, which no crash can undo by half.
+  // Turns a store back into an unfinished import with nothing to resume. The steps are ordered so
+  // that a crash leaves either a finished store or an unfinished import.
   static void withdraw(const fs::path& store);
 
-  // Refuses a `store` that holds anything but an unfinished import, or that another is writing.
+  // Refuses a `store` that holds anything but an unfinished import, or that another import is
+  // writing.
   explicit Staging(fs::path store);
-  // Leaves nothing behind, unless there are parts or a list of bad entries.
+  // Removes the staging folder, unless the store is unfinished and the folder holds parts or a list
+  // of bad entries.
   ~Staging();
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
 
   const fs::path& folder() const { return folder_; }
 
-  // By their first entry. They overlap if ranks of an interrupted import have outlived it.
+  // Returns the parts, sorted by first entry. They can overlap if ranks of an interrupted import
+  // kept running.
   std::vector<ImportPart> parts() const;
-  // Removes all but the parts that `keeps` takes, asked in order, and returns those.
+  // Calls `keeps` on each part in order, removes the parts that it rejects, and returns the rest.
   std::vector<ImportPart> keep_only(const std::function<bool(const ImportPart&)>& keeps) const;
 
-  // Moves the parts' shards, the stamps and any rejects into the store, and then lists them.
+  // Moves the parts' shards, the stamps and any rejects file into the store, and then writes the
+  // catalog.
   void publish(const std::vector<ImportPart>& parts, Catalog catalog) const;
 
  private:
-  // The store's files that a publication had moved when it was cut short. Refuses any others.
+  // Returns the files that an interrupted publish() had already moved into the store. Refuses a
+  // store folder that holds any other files.
   std::vector<fs::path> left_over() const;
 
   const fs::path store_, folder_;

@@ -18,7 +18,7 @@ constexpr std::array<double, 20> kBinEdges = {
     0,  0.25, 0.5, 1,  2,  3,  4,   6,   8,    10,
     12, 15,   20,  25, 30, 60, 120, 600, 3600, 2 * kMaxAudioSeconds};
 
-// `rows` ascend by `value`.
+// `rows` must be sorted by ascending `value`.
 template <class Row, class Value>
 Statistics::Spread spread_of(std::span<Row> rows, Value value) {
   if (rows.empty()) return {};
@@ -43,7 +43,8 @@ void count(Statistics::Amount& amount, double seconds) {
   amount.seconds += seconds;
 }
 
-// Utterances come from the shortest up, so bins run from the first that is used to the last.
+// Utterances must be added from shortest to longest. The bins then run from the first non-empty bin
+// to the last.
 void add_to_histogram(std::vector<Statistics::Bin>& bins, double seconds) {
   while (bins.empty() || seconds >= bins.back().to) {
     const auto* to = std::upper_bound(kBinEdges.begin(), kBinEdges.end(),
@@ -55,7 +56,8 @@ void add_to_histogram(std::vector<Statistics::Bin>& bins, double seconds) {
   count(bins.back().amount, seconds);
 }
 
-// Under one in 10,000. In a corpus too small for that, those seen only once or twice.
+// A character is rare if it makes up at most one in 10,000 of all characters, or occurs only once
+// or twice.
 std::vector<CharacterCount> rare_among(std::vector<CharacterCount> counts, int64_t total) {
   std::erase_if(counts, [&](const CharacterCount& each) {
     return static_cast<double>(each.count) > std::max(2.0, kRareShare * static_cast<double>(total));

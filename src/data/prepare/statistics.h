@@ -15,7 +15,7 @@ namespace headroom::data {
 
 // What `headroom stats` says of a corpus. It does not depend on the utterances' order.
 struct Statistics {
-  // Percentiles lie between the two nearest values, as in NumPy.
+  // Percentiles are interpolated between the two nearest values, as in NumPy.
   struct Spread {
     double min = 0, mean = 0, p1 = 0, p10 = 0, p25 = 0, p50 = 0, p75 = 0, p90 = 0, p95 = 0, p99 = 0,
            max = 0;
@@ -33,7 +33,7 @@ struct Statistics {
     double seconds = 0;
     int64_t tokens = 0;
   };
-  // Utterances that share something with an earlier one.
+  // Utterances that have the same id, audio or transcript as an earlier utterance.
   struct Repeats {
     struct Group {
       int64_t utterances = 0;
@@ -46,9 +46,9 @@ struct Statistics {
   Amount total;
   int64_t words = 0, characters = 0, tokens = 0, empty_transcripts = 0;
   Spread duration;
-  Spread tokens_per_second;  // Of those with a transcript.
+  Spread tokens_per_second;  // Covers only utterances that have a transcript.
   std::vector<Bin> histogram;
-  std::map<int, Amount> sample_rates;  // 0 where a source of features does not say.
+  std::map<int, Amount> sample_rates;  // The key is 0 for features whose source states no rate.
   int64_t alphabet = 0;
   std::vector<CharacterCount> rare_characters;  // The rarest first.
   std::vector<CharacterCount> unknown_characters;
@@ -56,7 +56,7 @@ struct Statistics {
   std::vector<Outlier> shortest, longest, slowest, fastest;
 };
 
-// Keeps an utterance's id and 56 bytes.
+// Accumulates Statistics. For each utterance it keeps the id and 56 more bytes in memory.
 class StatisticsBuilder {
  public:
   struct Observation {

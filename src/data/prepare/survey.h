@@ -8,13 +8,13 @@
 
 namespace headroom::data {
 
-// What one pass over the sources' lists tells, with no audio decoded.
+// The result of one pass over the sources' manifests, with no audio decoded.
 struct Survey {
-  // Refuses a source with no entries, and one whose audio is all somewhere else.
+  // Refuses a source that has no entries, or none of whose audio files can be found.
   explicit Survey(const Sources& sources);
 
   int64_t entries = 0, broken = 0;
-  // Of each source, the first entry whose features can be read.
+  // For each source with stored features, the first entry whose features can be read.
   std::vector<std::pair<Entry, StoredFeatures>> features;
 
  private:

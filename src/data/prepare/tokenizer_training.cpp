@@ -13,7 +13,7 @@
 namespace headroom::data {
 namespace {
 
-// SentencePiece needs some 30 bytes of memory for each byte of text, and passes over long lines.
+// SentencePiece needs about 30 bytes of memory for each byte of text, and it skips long lines.
 constexpr int64_t kTrainingBytes = 8 * kMiB;
 constexpr size_t kSentenceCharacters = 1000;
 
@@ -50,7 +50,8 @@ TextSurvey survey_text(const Corpus& corpus) {
   return survey;
 }
 
-// About kTrainingBytes of the transcripts, and every character that any of them has.
+// Samples about kTrainingBytes of the transcripts, and adds every character of the alphabet so that
+// none is missed.
 std::vector<std::string> sample_sentences(const Corpus& corpus, const TextSurvey& survey) {
   std::vector<std::string> sentences;
   const double share = static_cast<double>(kTrainingBytes) / static_cast<double>(survey.bytes);
@@ -75,7 +76,8 @@ std::unique_ptr<Tokenizer> train_tokenizer(const TokenizerConfig& config, const 
   if (config.kind == TokenizerConfig::Kind::kCharacter) {
     return character_tokenizer(std::move(survey.alphabet));
   }
-  // Each character is a piece; so are the unknown one and the start of a word.
+  // Each character needs a piece, and two more pieces stand for unknown text and the start of a
+  // word.
   const auto needed = std::ssize(survey.alphabet) + (survey.alphabet.front() == ' ' ? 1 : 2);
   if (config.vocabulary < needed) {
     refuse("tokenizer.vocabulary is {}, but the transcripts' characters alone need {}. Raise it.",

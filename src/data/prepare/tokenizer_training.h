@@ -6,16 +6,19 @@
 // Learning a tokenizer from a corpus, and checking one against it.
 namespace headroom::data {
 
-// Loads `config.path` if it is set. Otherwise learns from the transcripts: the same ones always
-// give the same tokenizer, and too few for the vocabulary give a smaller one.
+// Loads `config.path` if it is set, and otherwise trains a tokenizer on the transcripts. The same
+// transcripts always give the same tokenizer. Too little text gives a smaller vocabulary than was
+// asked for.
 std::unique_ptr<Tokenizer> train_tokenizer(const TokenizerConfig& config, const Corpus& corpus);
 
-// With the characters of the transcripts that it lacks.
+// Returns a copy of the tokenizer with a new piece for each character of the transcripts that it
+// lacks.
 std::unique_ptr<Tokenizer> extend_tokenizer(const Tokenizer& tokenizer, const Corpus& corpus);
 
 enum class Use { kTraining, kScoring };
 
-// Warns of such characters, with their counts. Refuses to train where they are common.
+// Warns of characters in the transcripts that the tokenizer lacks, with their counts. For training,
+// refuses if such characters are common.
 void report_unknown_characters(const Tokenizer& tokenizer, const Corpus& corpus,
                                Use use = Use::kTraining);
 

@@ -55,7 +55,7 @@ std::vector<Draw> Sampler::step(int64_t step) {
   const int64_t start = end - step_ticks_;
   if (std::exchange(next_step_, 0) != step) rewind(start);
 
-  using Turn = std::pair<double, size_t>;  // When it is due, and the part.
+  using Turn = std::pair<double, size_t>;  // A part's due time, and its index.
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> waiting;
   int64_t now = 0, position = 0;
   for (size_t part = 0; part < parts_.size(); ++part) {
@@ -80,8 +80,9 @@ std::vector<Draw> Sampler::step(int64_t step) {
   return draws;
 }
 
-// Leaves behind exactly the utterances that are due before some moment. A part then runs ahead of
-// that moment by less than its longest utterance, so together they have not passed `ticks`.
+// Positions the streams at or before time `ticks` of the mix, just past the utterances that are due
+// before an earlier moment. Each part overshoots that moment by less than its longest utterance, so
+// the moment is `ticks` minus those lengths.
 void Sampler::rewind(int64_t ticks) {
   for (const Part& part : parts_) ticks -= part.stream.longest_ticks();
   const double moment = static_cast<double>(std::max<int64_t>(ticks, 0)) * kBelowRounding;

@@ -10,17 +10,18 @@ namespace headroom::data {
 
 class Corpus;
 
-// One visit to an utterance.
+// One occurrence of an utterance in the training stream.
 struct Draw {
-  int64_t index = 0;     // In the corpus.
-  int64_t position = 0;  // In the endless stream.
+  int64_t index = 0;     // The utterance's index in the corpus.
+  int64_t position = 0;  // How many draws come before this one, over all epochs.
   int frames = 0;
   double seconds = 0;
 
   bool operator==(const Draw&) const = default;
 };
 
-// So many consecutive utterances, which are to make up this share of the audio that is drawn.
+// One dataset of a mix: a run of consecutive utterances in the corpus, and the fraction of the
+// sampled audio that should come from it.
 struct Ingredient {
   int64_t utterances = 0;
   double share = 0;
@@ -35,8 +36,8 @@ Mix mix_of(const std::vector<int64_t>& sizes, const std::vector<double>& weights
 // start in [(k - 1) * batch_seconds, k * batch_seconds). An utterance counts for at most
 // batch_seconds, so no step is empty. A step depends on nothing but the constructor's arguments.
 //
-// In a mix each ingredient has epochs of its own, and the next utterance comes from the one that is
-// furthest behind its share.
+// In a mix, each ingredient has its own epochs, and the next utterance comes from the ingredient
+// that is furthest behind its share.
 class Sampler {
  public:
   struct Length {
@@ -45,7 +46,7 @@ class Sampler {
   };
   using Lengths = std::function<Length(int64_t index)>;
 
-  // The corpus must outlive the sampler. `weights` is empty, or has one for each of its stores.
+  // The corpus must outlive the sampler. `weights` is empty, or has one weight for each store.
   Sampler(const Corpus& corpus, double batch_seconds, uint64_t seed,
           const std::vector<double>& weights = {});
   Sampler(int64_t size, Lengths lengths, double batch_seconds, uint64_t seed, const Mix& mix = {});
@@ -57,14 +58,15 @@ class Sampler {
   // utterances hold.
   int64_t steps_for_epochs(double epochs) const;  // Rounded up; at least 1.
   double epoch_at(int64_t step) const;            // Epochs done when that step ends.
-  std::vector<double> passes_in_epoch() const;    // Over each ingredient.
+  // How many passes an epoch makes over each ingredient.
+  std::vector<double> passes_in_epoch() const;
 
  private:
   struct Part {
     Stream stream;
     double share;
 
-    // The time in the mix at which its next utterance is owed.
+    // The time in the mixed stream at which this part's next utterance is due.
     double due() const { return static_cast<double>(stream.ticks()) / share; }
   };
 
@@ -75,7 +77,7 @@ class Sampler {
   int64_t step_ticks_;
   std::vector<Part> parts_;
   int64_t epoch_ticks_ = 0;
-  int64_t next_step_ = 0;  // The step at whose start the streams stand, if any.
+  int64_t next_step_ = 0;  // The step at whose start the streams are positioned, or 0 if none.
 };
 
 }  // namespace headroom::data

@@ -6,13 +6,14 @@
 namespace headroom::data {
 namespace {
 
-// An epoch shuffles blocks of neighbours, then the utterances within each window of blocks, so
-// that reads stay close together. Changing either size changes every run's batches.
+// An epoch shuffles blocks of adjacent utterances, and then the utterances within each window of
+// blocks, so that disk reads stay close together. Changing either size changes every run's batches.
 constexpr int64_t kBlockUtterances = 64;
 constexpr int64_t kWindowBlocks = 256;
 static_assert(kBlockUtterances * kWindowBlocks <= UINT16_MAX);
 
-// Fisher and Yates. std::shuffle differs between standard libraries.
+// A Fisher-Yates shuffle. std::shuffle is not used, because its result differs between standard
+// libraries.
 template <class Item>
 void shuffle(std::vector<Item>& items, RandomKey key) {
   for (auto count = static_cast<uint32_t>(items.size()); count > 1; --count) {
@@ -71,7 +72,7 @@ int64_t Stream::size_of(int64_t block) const {
   return std::min(kBlockUtterances, size_ - block * kBlockUtterances);
 }
 
-// Windows are of even size: a small last one would be poorly mixed.
+// The blocks are spread evenly over the windows, because a small last window would be poorly mixed.
 int64_t Stream::first_block(int64_t window) const {
   return window * std::ssize(block_ticks_) / windows_;
 }

@@ -12,21 +12,22 @@ namespace headroom::data {
 // so that sums do not depend on their order.
 class Stream {
  public:
-  // Of the `size` utterances from `first`. It stands nowhere until it is rewound.
+  // Covers the `size` utterances from index `first`. Call rewind() before using the cursor.
   Stream(int64_t first, int64_t size, const std::function<int64_t(int64_t index)>& ticks_of,
          RandomKey key);
 
   int64_t epoch_ticks() const { return epoch_ticks_; }
   int64_t longest_ticks() const { return longest_ticks_; }
 
-  // The utterance at the cursor, and the utterances and the time before it.
+  // The corpus index of the utterance at the cursor, and the number of utterances and of ticks
+  // before the cursor.
   int64_t index() const;
   int64_t position() const { return position_; }
   int64_t ticks() const { return ticks_; }
 
-  // Past the utterance at the cursor, which lasts so long.
+  // Moves past the utterance at the cursor, whose length is `ticks`.
   void advance(int64_t ticks);
-  // To an utterance that starts at this time, or at most one window of blocks earlier.
+  // Moves to the start of the shuffle window that contains the time `ticks`.
   void rewind(int64_t ticks);
 
  private:
@@ -42,9 +43,11 @@ class Stream {
 
   int64_t position_ = 0, ticks_ = 0;
   int64_t epoch_ = 0, window_ = 0;
-  int64_t window_block_ = 0, window_start_ = 0;  // Its first place in block_order_, and position.
+  // The current window's first index in `block_order_`, and the position of its first utterance.
+  int64_t window_block_ = 0, window_start_ = 0;
   std::vector<int64_t> block_order_;
-  std::vector<uint16_t> window_order_;  // Places in the window's blocks, laid end to end.
+  // A shuffled list of indices into the window's blocks, laid end to end.
+  std::vector<uint16_t> window_order_;
 };
 
 }  // namespace headroom::data

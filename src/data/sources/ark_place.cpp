@@ -9,7 +9,7 @@
 namespace headroom::data {
 namespace {
 
-// Both ends are included.
+// Parses FIRST:LAST, in which both ends are included. An empty range selects everything.
 ArkPlace::Range range_of(std::string_view text) {
   text = trim(text);
   if (text.empty() || text == ":") return {};

@@ -8,13 +8,14 @@
 
 namespace headroom::data {
 
-// What follows the id in an scp file: a path, maybe `:OFFSET`, maybe `[ROW:ROW,COLUMN:COLUMN]`.
+// The location of an object in a Kaldi ark, as an scp file gives it after the id: a path, then
+// optionally `:OFFSET`, then optionally `[ROW:ROW,COLUMN:COLUMN]`.
 struct ArkPlace {
   struct Range {
     int64_t first = 0, count = INT64_MAX;
   };
 
-  // Throws a BadInput.
+  // Throws a BadInput for a malformed location.
   explicit ArkPlace(std::string written);
 
   Matrix read_matrix(const Source& source) const;

@@ -12,8 +12,9 @@
 namespace headroom::data {
 namespace {
 
-// The output goes to a file, which decoders can seek in, and the messages come back to us.
-// Without pipefail, a decoder that fails halfway along a pipeline would go unnoticed.
+// The command's standard output goes to a file, so that decoders can seek in it, and its standard
+// error is captured. Without pipefail, a decoder that fails halfway along a pipeline would go
+// unnoticed.
 constexpr const char* kScript =
     R"(exec 2>&1 >"$1"; ulimit -f "$2"; ulimit -c 0; set -o pipefail; line=$3; set --; eval "$line")";
 
@@ -35,7 +36,8 @@ io::ByteRange output_of(const std::string& command) {
     reject("audio too long", "{} may have {} GiB, and goes beyond. Split the recording.", name,
            kMaxCommandOutputGiB);
   }
-  // A pipeline whose last program needs only the start of the audio breaks the pipe before it.
+  // SIGPIPE is not a failure: it occurs when a pipeline's last program needs only the start of the
+  // audio.
   if (result.status != 0 && result.status != kBrokenPipe) {
     reject("failed command", "`{:.300}` ended with status {} ({}). Try it in {}.", command,
            result.status, said.empty() ? "no message" : said, fs::current_path().string());

@@ -13,8 +13,9 @@ inline constexpr int64_t kMaxCommandOutputGiB = 8;
 
 // Where the bytes of a recording come from.
 struct AudioPlace {
-  fs::path needs;  // A file without which they cannot be had, as written.
-  std::function<Audio(AudioReader&, AudioSpan)> read;  // It ignores the span's path.
+  // A file that is needed to read the audio, with its path as the manifest gives it.
+  fs::path needs;
+  std::function<Audio(AudioReader&, AudioSpan)> read;  // It ignores the path in the AudioSpan.
 
   // Makes the entry read its span from here.
   void attach_to(Entry& entry) const;
@@ -24,12 +25,14 @@ struct AudioPlace {
 void require_plain_path(const std::string& written);
 
 AudioPlace in_file(const Source& source, const std::string& written);
-// Without a size, up to the file's end or, for WAV, the end that its header states.
+// Audio that starts at byte `start` of a file. Without a `size`, it runs to the end of the file or,
+// for WAV, to the end that its header states.
 AudioPlace in_part_of_file(const Source& source, const std::string& written, int64_t start,
                            std::optional<int64_t> size);
-// `key` tells these bytes from all others.
+// Audio in the bytes that `open` returns. `key` must identify those bytes uniquely, since it is a
+// cache key.
 AudioPlace in_bytes(fs::path needs, std::string key, std::function<io::ByteRange()> open);
-// What a shell command prints. Refuses unless data.run_commands is set.
+// Audio from the standard output of a shell command. Refuses unless data.run_commands is set.
 AudioPlace from_command(const Source& source, const std::string& command);
 
 // One channel of a file or, if none is named, the average of all its `channels`.
@@ -38,10 +41,12 @@ struct ChannelInput {
   std::optional<int> channel;
   int channels = 1;
 };
-// A recording whose channels lie in several files. A span's own channel is ignored.
+// The average of a recording whose channels lie in several files. The `channel` of an AudioSpan is
+// ignored.
 AudioPlace averaged(std::vector<ChannelInput> inputs);
 
-// Nothing unless `written` is FILE:OFFSET:BYTES, as fairseq names a member of a zip file.
+// A byte range written as FILE:OFFSET:BYTES, which is how fairseq names a member of a zip file.
+// file_part_in() returns nullopt for a path of any other form.
 struct FilePart {
   std::string file;
   int64_t start, size;

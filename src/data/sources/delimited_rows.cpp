@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kMaxLinesInRow = 64;
 constexpr auto kNowhere = std::string_view::npos;
 
-// The text starts with a quote. Gives the place of the one that closes it.
+// Returns the position of the quote that closes the one at the start of `text`, or kNowhere.
 size_t closing_quote(std::string_view text) {
   size_t at = text.find('"', 1);
   while (at != kNowhere && text.substr(at).starts_with(R"("")")) at = text.find('"', at + 2);
@@ -33,7 +33,7 @@ std::string bare_cell(std::string_view cell, Dialect::Quoting quoting) {
   return undoubled(trim(inside));
 }
 
-// Nothing if a quote is still open at the end.
+// Returns nullopt if a quote is still open at the end of the text.
 std::optional<std::vector<std::string>> cells_of(std::string_view text, const Dialect& dialect) {
   std::vector<std::string> cells;
   while (true) {

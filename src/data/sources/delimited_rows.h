@@ -14,7 +14,9 @@ struct Dialect {
   enum class Quoting {
     kCsv,          // A cell in quotes may hold delimiters, line ends and doubled quotes.
     kWhereItFits,  // As in CSV if the row then has `width` cells; otherwise a quote is a character.
-    kDoubled,      // Common Voice's: every delimiter splits, and only doubled quotes show quoting.
+    // Common Voice's style: every delimiter splits, and a cell counts as quoted only if it has
+    // doubled quotes inside.
+    kDoubled,
   };
 
   char delimiter = ',';
@@ -23,28 +25,29 @@ struct Dialect {
 };
 
 struct Row {
-  int64_t line = 0;                // Where it starts.
-  std::vector<std::string> cells;  // Without blanks at their ends.
+  int64_t line = 0;                // The line on which the row starts.
+  std::vector<std::string> cells;  // Trimmed of white space.
   std::optional<BadInput> problem;
 };
 
 // The cells of one line.
 Row split_row(const io::Line& line, const Dialect& dialect);
 
-// Streams the rows of a CSV or TSV file. A broken row does not take the next ones with it.
+// Streams the rows of a CSV or TSV file. A malformed row does not affect the rows after it.
 class DelimitedRows {
  public:
   // Starts after the line with this number.
   DelimitedRows(const fs::path& path, const Dialect& dialect, int64_t after_line);
 
-  // Nothing at the end. Skips rows whose cells are all empty.
+  // Returns nullopt at the end of the file. Skips rows whose cells are all empty.
   std::optional<Row> next();
 
  private:
-  // Null past the end.
+  // Peeks at a line that has not been consumed yet. Returns null past the end of the file.
   const io::Line* line_ahead(size_t index);
   Row take_row();
-  // Takes the further lines of a row that ends within quotes, if it can be completed.
+  // Completes a row whose first line ends inside quotes, by consuming the following lines. Returns
+  // nullopt, and consumes nothing, if they do not complete it.
   std::optional<Row> completed(io::Line whole);
 
   io::TextFile file_;

@@ -8,12 +8,12 @@ namespace headroom::data {
 
 using Content = std::variant<Audio, StoredFeatures>;
 
-// Reads what entries point to. Keep one for the life of a thread: it holds files open, so that the
-// spans of a long one are decoded in one pass.
+// Reads the audio or features that entries refer to. Keep one reader for the life of a thread: it
+// holds files open, so that the spans of a long file are decoded in one pass.
 class EntryReader {
  public:
-  // Features only where the source has no audio, or SourceOptions::prefer chose them.
-  // Throws a BadInput for a bad entry, and any other Error for what must stop the import.
+  // Returns features only if the source has no audio, or SourceOptions::prefer chose them. Throws a
+  // BadInput for a bad entry, and any other Error for a problem that must stop the import.
   Content read(const Entry& entry);
 
  private:

@@ -36,7 +36,8 @@ ManifestRow loose_row_of(std::string_view line) {
   return {std::string(samples ? trim(line.substr(0, space)) : line), samples.value_or(0)};
 }
 
-// Tells a list's first row from the folder that may stand there, even if its file is missing.
+// Whether a manifest's first line is a row and not the root folder. If the path does not exist, its
+// extension decides.
 bool is_loose_row(std::string_view line, const fs::path& folder) {
   const fs::path path = folder / loose_row_of(line).path;
   if (is_there(path)) return !is_folder(path);
@@ -44,15 +45,15 @@ bool is_loose_row(std::string_view line, const fs::path& folder) {
   return std::ranges::count(kExtensions, ascii_lower(path.extension().string())) > 0;
 }
 
-// "H I | Y O U |"
+// Converts fairseq's letter labels, such as "H I | Y O U |", to words.
 std::string words_of_letters(std::string letters) {
   std::erase_if(letters, [](char c) { return c == ' ' || c == '\t'; });
   std::replace(letters.begin(), letters.end(), '|', ' ');
   return letters;
 }
 
-// A file with a line for each row. A blank line is an empty transcript, if that makes the counts
-// agree; otherwise blank lines are passed over, if that does.
+// A transcript file, with one line for each row of the manifest. Blank lines are skipped if the
+// other lines match the rows in number. Otherwise a blank line is an empty transcript.
 class Labels {
  public:
   Labels(const fs::path& path, const fs::path& manifest, int64_t rows) : path_(path), file_(path) {
@@ -152,7 +153,8 @@ class FairseqManifest : public Source {
     return file;
   }
 
-  // All are held against the rows, and the last is read.
+  // The line count of each of these files is checked against the manifest, but only the last file
+  // supplies the transcripts.
   std::vector<fs::path> label_files() const {
     std::vector<fs::path> files;
     fs::path stem = path();
@@ -166,8 +168,9 @@ class FairseqManifest : public Source {
     return files;
   }
 
-  // Rows count samples and state no rate. fairseq takes only one, so the first file that can be
-  // read gives the durations that work is planned by. 0 if none can.
+  // Rows give a number of samples but no sample rate. fairseq allows only one rate per manifest, so
+  // the rate of the first readable file is used to estimate durations for scheduling the work.
+  // Returns 0 if none of the first files can be read.
   int usual_rate() const {
     constexpr int kRowsTried = 8;
     const std::lock_guard lock(mutex_);

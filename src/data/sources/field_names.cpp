@@ -32,7 +32,8 @@ std::string bare_name(const std::string& name) {
   return letters;
 }
 
-// Nothing unless `bare` is that name or, for a time, that name with a unit.
+// Returns the unit if `bare` is `name` or, for a time, `name` followed by a unit. Otherwise returns
+// nullopt.
 std::optional<Unit> unit_in(std::string_view bare, std::string_view name, FieldNames::Role role) {
   if (!bare.starts_with(name)) return std::nullopt;
   const std::string_view unit = bare.substr(name.size());
@@ -60,7 +61,7 @@ std::optional<FieldNames::Field> field_for(FieldNames::Role role,
   return std::nullopt;
 }
 
-// Whether one of the words in a name such as seg_start or startFrame is among these.
+// Whether a name such as seg_start or startFrame contains one of `words` as a whole word.
 bool has_word(const std::string& name, std::initializer_list<std::string_view> words) {
   std::string spaced = " ";
   for (size_t i = 0; i < name.size(); ++i) {
@@ -90,7 +91,8 @@ FieldNames::FieldNames(std::vector<std::string> written) : names(std::move(writt
   for (size_t i = 0; i < names.size(); ++i) {
     if (is_known[i] || bare[i].empty()) continue;
     others.push_back(names[i]);
-    // Such as NeMo's source_audio_offset, these say where a clip was once cut from.
+    // Fields such as NeMo's source_audio_offset say where a clip was once cut from, so they are not
+    // a span of this file.
     if (has_word(names[i], {"source", "orig", "original"})) continue;
     const bool is_start = has_word(names[i], {"start", "begin", "onset", "offset"});
     const bool is_end = has_word(names[i], {"end", "stop"});
@@ -107,7 +109,8 @@ FieldNames::FieldNames(std::vector<std::string> written) : names(std::move(writt
         has_word(names[i],
                  {"segment", "span", "interval", "time", "times", "timestamp", "timestamps"}))
       possible_pairs.push_back(i);
-    // Beside `offset` and `duration`, a start and an end say where a clip was once cut from.
+    // If a record has `offset` and `duration`, a further start and end only say where the clip was
+    // once cut from.
     if (is_second_start && fields[kDuration]) fields[kEnd].reset();
   }
 }

@@ -14,7 +14,8 @@ struct FieldNames {
 
   struct Field {
     size_t index = 0;
-    std::string known_as;  // The usual name, without its unit, case, blanks and punctuation.
+    // The standard name that it matched, in lower case and without a unit, blanks or punctuation.
+    std::string known_as;
     Unit unit = Unit::kUnstated;
     bool is_repeated = false;
   };
@@ -23,7 +24,7 @@ struct FieldNames {
   explicit FieldNames(std::vector<std::string> written);
 
   const std::optional<Field>& operator[](Role role) const { return fields[role]; }
-  // As it is written. The role must have a field.
+  // The field's name as the source spells it. The role must have a field.
   const std::string& name_of(Role role) const {
     return names[fields[role].value_or(Field{}).index];
   }
@@ -34,9 +35,11 @@ struct FieldNames {
   std::vector<std::string> names;
   std::array<std::optional<Field>, kRoles> fields;
   std::vector<std::string> others;
-  // Of those, the ones that seem to say where the utterance lies, if no known field says so.
+  // Indices in `names` of unrecognised fields that seem to give a time of the span which no
+  // recognised field gives.
   std::vector<size_t> unclear_spans;
-  // Those, such as `segment`, that may hold both times of a span, if no known field gives one.
+  // Indices in `names` of unrecognised fields, such as `segment`, that may hold both times of a
+  // span. Empty if a recognised field gives the start or the end.
   std::vector<size_t> possible_pairs;
 };
 

@@ -124,7 +124,7 @@ std::vector<int> Fields::channels(std::string_view key) const {
   const Json* value = find(key);
   std::vector<int> numbers;
   if (value == nullptr || is_blank(*value)) return numbers;
-  for (const Json& item : *value) {  // A number is a range of itself.
+  for (const Json& item : *value) {  // Iterating over a JSON scalar yields the scalar itself.
     const double number = number_of(item).value_or(-1);
     if (value->is_object() || number < 0 || number >= kMostChannels ||
         number != std::floor(number) || std::count(numbers.begin(), numbers.end(), number) > 0) {

@@ -18,14 +18,15 @@ class Fields {
   explicit Fields(const io::Line& record);
 
   std::vector<std::string> keys() const;
-  std::vector<std::string> null_keys() const;  // Those that keys() leaves out.
+  // The keys with null values, which keys() leaves out.
+  std::vector<std::string> null_keys() const;
   bool is_object(std::string_view key) const;
   bool is_text(std::string_view key) const;
   // Text without its quotes, and any other value as JSON. Empty if absent.
   std::string as_written(std::string_view key) const;
   bool has(std::string_view key) const { return find(key) != nullptr; }
 
-  // A number counts as its digits.
+  // A JSON number is returned as its text.
   std::optional<std::string> text(std::string_view key) const;
   // `expected` completes "Make it ...", for a value outside the bounds. "" counts as absent.
   std::optional<double> number(std::string_view key, double lowest, double highest,
@@ -33,7 +34,7 @@ class Fields {
   std::optional<double> seconds(std::string_view key) const;
   // One channel's number, or a list of them. Empty if absent.
   std::vector<int> channels(std::string_view key) const;
-  // As Python judges it: not false, 0 or empty.
+  // Python's truth value: false if the field is absent, false, 0 or empty.
   bool is_true(std::string_view key) const;
   std::optional<Fields> object(std::string_view key) const;
   std::vector<Fields> objects(std::string_view key) const;

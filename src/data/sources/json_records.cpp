@@ -83,7 +83,7 @@ std::optional<io::Line> JsonRecords::next() {
   const bool opens_object = trim(line->text) == "{";
   if (!is_indented_) is_indented_ = opens_object;
   if (opens_object && *is_indented_) return completed(std::move(*line));
-  // What is left of an array whose brackets were removed.
+  // Drop the trailing comma that remains when the brackets of an array were removed.
   if (trim(line->text).ends_with("},")) line->text.resize(line->text.rfind(','));
   return line;
 }

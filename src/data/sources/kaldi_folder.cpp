@@ -12,7 +12,8 @@
 namespace headroom::data {
 namespace {
 
-constexpr int kRecordingsTried = 16;  // To tell whether the audio is in reach.
+// How many lines of wav.scp are tried to see whether the audio is available.
+constexpr int kRecordingsTried = 16;
 
 double seconds_in(const std::string& word) {
   const std::optional<double> seconds = parse_number(word);
@@ -50,7 +51,8 @@ struct KaldiSegment {
   AudioSpan span{.exact = true};
 };
 
-// Parses the line that another file has for an entry. If that fails, the entry is placed there.
+// Parses the line that another file of the folder has for an entry. If parsing throws, the entry's
+// file and line are left pointing at that line, for the error message.
 template <class Parse>
 auto parse_joined(const KeyedFile& file, const KeyedLine& line, Entry& entry, const Parse& parse) {
   std::string own_file = std::exchange(entry.file, file.path());
@@ -141,7 +143,8 @@ class KaldiFolder : public Source {
     return shift;
   }
 
-  // As ESPnet lists them. Nothing unless that is the only way to find the audio.
+  // Handles ESPnet's form, which lists one file per channel, separated by blanks. Returns nullopt
+  // if `written` is itself an existing path, or if any of the listed files is missing.
   std::optional<AudioPlace> in_file_for_each_channel(const std::string& written) const {
     if (written.find_first_of(" \t") == std::string::npos || can_find(written)) return std::nullopt;
     std::vector<ChannelInput> files;
@@ -185,7 +188,8 @@ class KaldiFolder : public Source {
       describe_segment(KaldiSegment(line.value), *joined.recordings, entry);
     } else {
       place_of(line.value).attach_to(entry);
-      entry.audio.duration = stated_seconds(joined, entry);  // Kaldi crops nothing by it.
+      // The duration is only a hint: as in Kaldi, utt2dur does not crop the audio.
+      entry.audio.duration = stated_seconds(joined, entry);
     }
     entry.lacks_text = !joined.texts;
     if (!joined.texts) return;
@@ -231,7 +235,7 @@ class KaldiFolder : public Source {
     };
   }
 
-  // It reads the lists anew, so it is for single utterances.
+  // This reads wav.scp and `segments` again on every call, so use it only for single utterances.
   Audio audio_of(const std::string& id, AudioReader& reader) const {
     const auto value_in = [&](const char* name, const std::string& key) {
       std::optional<KeyedFile> file = open_if(name, true);
@@ -244,7 +248,7 @@ class KaldiFolder : public Source {
     return place_of(value_in("wav.scp", segment.recording)).read(reader, segment.span);
   }
 
-  // 0 if no file says.
+  // The duration from `segments` or utt2dur, or 0 if neither gives one.
   static double stated_seconds(Joined& joined, Entry& entry) {
     const auto seconds_from = [&](std::optional<KeyedFile>& file, const auto& parse) -> double {
       if (!file) return 0;

@@ -8,7 +8,8 @@ namespace headroom::data {
 
 bool is_kaldi_folder(const fs::path& folder);
 
-// wav.scp with or without segments, or feats.scp; and text, if there is one.
+// Opens a Kaldi data folder. The audio comes from wav.scp, with or without `segments`, or the
+// features from feats.scp. Transcripts come from `text`, if that file exists.
 std::unique_ptr<Source> open_kaldi_folder(const fs::path& folder,
                                           std::shared_ptr<SourceContext> context);
 

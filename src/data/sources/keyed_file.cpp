@@ -22,7 +22,7 @@ bool ascends_strictly(const fs::path& path) {
 KeyedLine::KeyedLine(io::Line whole) : line(std::move(whole)) {
   const std::string_view text = trim(line.text);
   size_t blank = std::min(text.find_first_of(" \t"), text.size()), after = blank;
-  for (const std::string_view space : {"\u00A0", "\u3000"}) {  // No-break, and ideographic.
+  for (const std::string_view space : {"\u00A0", "\u3000"}) {  // No-break and ideographic spaces.
     if (const size_t at = text.substr(0, blank).find(space); at > 0 && at < blank) {
       blank = at;
       after = at + space.size();

@@ -16,15 +16,15 @@ struct KeyedLine {
   std::string key, value;
 };
 
-// Looks up lines by their ids. While the file is sorted and so are the requests, as in a valid
-// Kaldi folder, it only reads on; otherwise it holds the whole file.
+// Looks up lines by their ids. As long as both the file and the requests are sorted, as in a valid
+// Kaldi folder, it streams the file. Otherwise it loads the whole file into memory.
 class KeyedFile {
  public:
   // Refuses a file in which an id repeats.
   explicit KeyedFile(fs::path path);
 
   const fs::path& path() const { return path_; }
-  // Null if there is none. It is valid until the next call.
+  // Returns null if no line has this id. The pointer is valid until the next call.
   const KeyedLine* find(const std::string& key);
 
  private:
@@ -40,7 +40,7 @@ class KeyedFile {
 using ValuesByKey = std::unordered_map<std::string, std::string>;
 ValuesByKey values_by_key(const fs::path& path);
 
-// Nothing at the end. Skips blank lines.
+// Returns nullopt at the end of the file. Skips blank lines.
 std::optional<KeyedLine> next_keyed_line(io::TextFile& file);
 
 }  // namespace headroom::data

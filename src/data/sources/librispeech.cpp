@@ -14,7 +14,7 @@ constexpr int kLevelsInSplit = 2;  // Speakers, then chapters.
 
 bool is_transcript(const fs::path& path) { return path.native().ends_with(".trans.txt"); }
 
-// Adds the transcripts, and the folders that have audio and lack one.
+// Collects the transcript files, and the folders that have audio but no transcript file.
 void find_chapters(const fs::path& folder, int levels, std::vector<fs::path>& transcripts,
                    std::vector<fs::path>& untranscribed) {
   const size_t before = transcripts.size();

@@ -6,8 +6,8 @@
 
 namespace headroom::data {
 
-// A split's, speaker's or chapter's folder, or one *.trans.txt. Null if it is none of these.
-// Refuses a folder of several splits.
+// Opens the folder of a split, speaker or chapter in LibriSpeech's layout, or one *.trans.txt file.
+// Returns null if `path` is none of these. Refuses a folder of several splits.
 std::unique_ptr<Source> open_librispeech(const fs::path& path,
                                          std::shared_ptr<SourceContext> context);
 

@@ -26,7 +26,8 @@ bool is_keyed_by_id(const fs::path& path) {
     if (keys.size() != 1 || !member.is_object(keys.front()) || FieldNames(keys).others.empty())
       return false;
     const Fields whole = required(member.object(keys.front()), keys.front());
-    // A line of JSON may begin with an object too, but goes on with its audio.
+    // A record in JSON lines may also begin with a nested object, but one of its later keys is then
+    // the audio's path.
     JsonRecords members(path, true);
     for (int tried = 0; tried < RepeatedFiles::kRecordsStudied; ++tried) {
       const std::optional<io::Line> next = members.next();
@@ -48,9 +49,9 @@ const FieldNames& names_of(const Fields& fields, FieldNames& last) {
   return last;
 }
 
-// Empty unless a field of this record is the path itself.
+// Returns the audio's path, or an empty string if the record has none or nests it in an object.
 std::string path_in(const Fields& fields, const FieldNames& names) {
-  // Of its two keys, NeMo prefers this one.
+  // NeMo prefers `audio_filename` to `audio_filepath`.
   if (fields.has("audio_filename")) return fields.text("audio_filename").value_or("");
   if (!names[kPath] || fields.is_object(names.name_of(kPath))) return "";
   return fields.text(names.name_of(kPath)).value_or("");
@@ -164,7 +165,8 @@ class NemoManifest : public Source {
       describe_place(fields, names, path_in(fields, names), entry);
     }
     if (entry.make_audio || tars().empty()) return;
-    // The manifest that was tarred may lie beside the tars too. Its paths have folders.
+    // The original, untarred manifest may lie beside the tars too. Its paths contain folders,
+    // whereas the names of tar members do not.
     const std::string name = entry.audio.path;
     const auto shard = shard_of(fields);
     if ((shard && name.find('/') == std::string::npos) || !can_find(name))

@@ -12,7 +12,7 @@ inline constexpr int64_t kMaxPatternFiles = 1'000'000;
 
 bool is_there(const fs::path& path);
 bool is_folder(const fs::path& path);
-// Absolute, and without a separator at its end.
+// The file's folder, as an absolute path with no trailing separator.
 fs::path folder_of(const fs::path& file);
 
 // The paths that a comma-separated list stands for. Each may hold ranges such as {0..511}, or as
@@ -22,15 +22,17 @@ std::vector<fs::path> expand_list(const fs::path& list);
 // Sorted by name, without hidden files. Refuses a folder that cannot be read.
 std::vector<fs::path> contents_of_folder(const fs::path& folder);
 
-// The N of a name that is the prefix, N and the suffix, with or without ".gz".
+// Parses a name of the form PREFIX N SUFFIX, with or without a final ".gz", and returns N. Returns
+// nullopt for any other name.
 std::optional<int64_t> number_in(std::string_view name, std::string_view prefix,
                                  std::string_view suffix);
-// The folder's entries with such names, in the numbers' order.
+// The folder's entries whose names number_in() accepts, sorted by their numbers.
 std::vector<fs::path> numbered_files(const fs::path& folder, std::string_view prefix,
                                      std::string_view suffix);
 
-// Kaldi's and Lhotse's paths start in the recipe's folder, where their scripts run. That is the
-// working directory, or else most likely a folder above the one that lists the data.
+// The folders in which to look for a relative path of Kaldi or Lhotse. Such paths are relative to
+// the recipe's folder, where the scripts ran. That is either the working directory or, most likely,
+// a folder above the one that lists the data.
 std::vector<fs::path> recipe_folders(const fs::path& listing_folder);
 
 }  // namespace headroom::data

@@ -17,7 +17,7 @@ namespace {
 
 using Shared = std::shared_ptr<SourceContext>;
 
-// A title or some broken lines may come before the first that tells the layout.
+// A title or some broken lines may come before the first line that reveals the layout.
 constexpr int kLinesTried = 100;
 
 bool starts_json(std::string_view line) {
@@ -54,7 +54,8 @@ std::unique_ptr<Source> open_json(const fs::path& path, const Shared& context) {
 
 std::unique_ptr<Source> open_text(const fs::path& path, const Shared& context) {
   io::TextFile file(path);
-  std::optional<TableHeader> without_text;  // It may be a title, such as "Audio".
+  // A header with no transcript column is only a fallback: it may be a title, such as "Audio".
+  std::optional<TableHeader> without_text;
   int lines = 0;
   for (; lines < kLinesTried; ++lines) {
     const std::optional<io::Line> line = file.next_filled_line();
@@ -65,7 +66,7 @@ std::unique_ptr<Source> open_text(const fs::path& path, const Shared& context) {
         without_text = std::move(header);
       }
     }
-    // "audio" could also be the root folder of fairseq's rows.
+    // A line with just "audio" could also be the root folder of a fairseq manifest.
     const bool in_table = without_text && without_text->row.cells.size() > 1;
     if (!in_table && is_fairseq_row(line->text)) return open_fairseq_manifest(path, context);
     if (!in_table && starts_json(line->text)) return open_json(path, context);
@@ -85,7 +86,7 @@ std::unique_ptr<Source> open_text(const fs::path& path, const Shared& context) {
 }
 
 std::unique_ptr<Source> open_file(const fs::path& path, const Shared& context) {
-  if (!is_there(path)) return open_text(path, context);  // It says why.
+  if (!is_there(path)) return open_text(path, context);  // open_text() reports the missing file.
   const fs::path name = path.filename(), folder = path.has_parent_path() ? path.parent_path() : ".";
   if (name == "wav.scp" || name == "feats.scp" ||
       ((name == "text" || name == "segments") && is_kaldi_folder(folder))) {

@@ -7,8 +7,8 @@
 
 namespace headroom::data {
 
-// Tells a file's or a folder's layout by what it holds. A tarred set may give several sources.
-// Refuses what is no source, and says what would be one.
+// Detects the layout of a file or folder from its contents, and opens it. A tarred set may give
+// several sources. Refuses an unknown layout, with a message that lists the known ones.
 std::vector<std::unique_ptr<Source>> recognise(const fs::path& path,
                                                const std::shared_ptr<SourceContext>& context);
 

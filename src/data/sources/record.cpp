@@ -21,7 +21,8 @@ Unit unit_of(const FieldNames& names, FieldNames::Role role) {
   return names[role].value_or(FieldNames::Field{}).unit;
 }
 
-// A number, with or without a unit, or a clock's time. A date or a flag is no place in a recording.
+// Whether the value is a number, with or without a unit, or a clock time such as 1:23. Dates and
+// flags do not count, since they cannot be positions in a recording.
 bool may_be_time(std::string_view value) {
   value = trim(value);
   for (const std::string_view unit : {"ms", "sec", "s"}) {
@@ -31,7 +32,7 @@ bool may_be_time(std::string_view value) {
                                  value.find_first_not_of("0123456789.,: ") == std::string::npos);
 }
 
-// Two times in brackets, or an object with a start.
+// Whether the value looks like a span: two times in brackets, or an object with a start.
 bool may_be_pair(std::string_view value) {
   if (value.starts_with('{')) {
     return std::ranges::any_of(std::array{"start", "begin", "offset"}, [&](const char* word) {
@@ -104,7 +105,7 @@ void describe_span(const UtteranceRecord& record, bool files_repeat, Entry& entr
     span.tolerance = kWholeSecondTolerance;
 }
 
-// SpeechBrain leaves the corpus's folder to be filled in.
+// SpeechBrain's paths start with a placeholder for the corpus's folder.
 std::string without_placeholder(const std::string& path) {
   for (const std::string_view root :
        {"{data_root}/", "$data_root/", "{data_folder}/", "$data_folder/"}) {

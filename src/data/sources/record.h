@@ -6,26 +6,30 @@
 #include "data/sources/field_names.h"
 #include "data/sources/source.h"
 
-// What a JSON object and a table's row have in common: they say where an utterance's audio is.
+// A common view of a JSON object and a table's row, for the fields that locate an utterance's
+// audio.
 namespace headroom::data {
 
 struct UtteranceRecord {
   const FieldNames& names;
-  std::function<std::string(size_t index)> value;  // As it is written; empty if it is absent.
-  std::function<std::optional<double>(FieldNames::Role)> time;  // In its own unit.
+  // A field's text as the source has it, or an empty string if the field is absent.
+  std::function<std::string(size_t index)> value;
+  // A time field's value, in the unit that the source uses.
+  std::function<std::optional<double>(FieldNames::Role)> time;
 };
 
-// Sets the entry's audio, whose channel is set already, and its id if it has none. `path` is as it
-// is written. It refuses a field that seems to give a span and is not understood.
+// Sets the entry's audio span, except for the channel, which the caller has set. Also sets the id
+// if the entry has none. `path` is as the source spells it. Refuses a field that seems to give a
+// span but is not understood.
 //
-// `files_repeat` says that the source cuts its files into several utterances. Then a span that
-// ends shortly before its file does has not been rounded, but leaves the rest to another.
+// `files_repeat` says that the source cuts its files into several utterances. A span of whole
+// seconds that ends shortly before its file does is then taken literally, and not as rounded.
 void describe_audio(const Source& source, const UtteranceRecord& record, std::string path,
                     bool files_repeat, Entry& entry);
 
 [[noreturn]] void reject_blank_start();
 
-// Tells from a source's first paths whether they repeat.
+// Detects whether any audio file occurs twice among a source's first records.
 class RepeatedFiles {
  public:
   static constexpr int kRecordsStudied = 1000;

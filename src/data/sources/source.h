@@ -18,24 +18,26 @@ namespace headroom::data {
 class Source;
 struct SourceContext;
 
-// What a source says of one utterance. An EntryReader reads it, while the source lives.
+// A source's description of one utterance. An EntryReader reads its content, for which the source
+// must still exist.
 struct Entry {
   const Source* source = nullptr;
-  std::string file;  // Where it is listed. A source may have many such files.
+  std::string file;  // The file that lists the entry. A source may have many such files.
   int64_t line = 0;
   std::string id, text;
-  // With its path as written. For content that is no plain audio file, the path is that of a file
-  // that it needs, and the duration is the stated one, or 0.
+  // The path is as the source spells it. If the content is not a plain audio file, the path names a
+  // file that the content needs, and the duration is the stated one, or 0.
   AudioSpan audio;
-  bool has_offset = false;          // Whether one is stated, be it 0.
-  bool lacks_text = false;          // An empty transcript is not a missing one.
+  bool has_offset = false;          // Whether the source states an offset, even an offset of 0.
+  bool lacks_text = false;          // There is no transcript, as opposed to an empty one.
   std::optional<BadInput> problem;  // If set, only `file` and `line` mean anything.
   const char* remark = nullptr;     // For a warning; it completes "3 of the utterances ...".
 
-  // At most one is set, for such content.
+  // If the content is not a plain audio file, one of these two produces it.
   std::function<Audio(AudioReader&)> make_audio;
   std::function<StoredFeatures()> load_features;
-  // Beside features: the audio that they were made from, if the source names it. It may be gone.
+  // For an entry with features, reads the audio that they were computed from, if the source names
+  // it. That audio may no longer exist.
   std::function<Audio(AudioReader&)> original_audio;
 
   // `audio`, with its path resolved.
@@ -56,7 +58,7 @@ class Source {
 
   // Streams the entries, bad ones too, without decoding their audio.
   void for_each(const Visit& visit) const;
-  // Of what lists the entries; not of the audio.
+  // A checksum of the files that list the entries. It does not cover the audio.
   uint64_t checksum() const;
   // Whether it gives features that Kaldi made.
   virtual bool gives_kaldi_features() const { return false; }
@@ -64,21 +66,23 @@ class Source {
   // Where a relative path is looked for, in order.
   virtual std::vector<fs::path> search_folders() const = 0;
 
-  // The first place where the file exists; else the first place tried.
+  // Resolves a path from the manifest to the first candidate that exists, or to the first candidate
+  // if none does.
   fs::path find(const fs::path& written) const;
   bool can_find(const fs::path& written) const;
 
  protected:
-  // As for_each(), but it has no regard for whether transcripts are needed.
+  // Like for_each(), but does not mark entries without a transcript as bad.
   virtual void list(const Visit& visit) const = 0;
-  // How to give an entry a transcript.
+  // Advice for error messages on how to add a transcript in this format.
   virtual std::string transcript_advice() const { return "Add one."; }
 
   // The text files that list the entries.
   virtual std::vector<fs::path> listings() const { return {path_}; }
 
-  // The entry that `describe` fills in, with its text normalised. A BadInput from it becomes the
-  // entry's problem, and any other refusal is passed on with the entry's place.
+  // Returns the entry that `describe` fills in, with its text normalised. A BadInput from
+  // `describe` becomes the entry's problem. Any other Error is rethrown with the entry's file and
+  // line.
   Entry described(const fs::path& file, int64_t line,
                   const std::function<void(Entry&)>& describe) const;
 

@@ -21,7 +21,8 @@ struct SourceContext {
     return archives.get(path, [&] { return io::Archive(path, reason); });
   }
 
-  // While entries are listed, so that an interrupted copy shows before any audio is decoded.
+  // Call this while entries are listed, so that a truncated archive is reported before any audio is
+  // decoded.
   void check_archive(const fs::path& path) {
     checked_archives.get(path, [&] {
       io::Archive::check_ends(path);

@@ -5,15 +5,17 @@
 namespace headroom::data {
 
 struct SourceOptions {
-  // What is read of a source that has both. kAuto takes the audio, unless it is out of reach.
+  // What to read from a source that has both audio and features. kAuto takes the audio, unless it
+  // is unavailable.
   enum class Prefer { kAuto, kAudio, kFeatures };
   enum class TextCase { kKeep, kLower, kUpper };
 
-  // What an entry without a transcript is: a bad one where they are used. Where that is not known,
-  // as in `prepare`, it is a bad one if other entries of its source have theirs.
+  // Whether the command uses transcripts. If it does, an entry without a transcript is bad. If that
+  // is unknown, as in `prepare`, such an entry is bad only if other entries of its source have
+  // transcripts.
   enum class Transcripts { kUnknown, kUsed, kUnused };
 
-  Transcripts transcripts = Transcripts::kUnknown;  // The command sets it; there is no key.
+  Transcripts transcripts = Transcripts::kUnknown;  // Set by the command, not by a config key.
   bool run_commands = false;
   Prefer prefer = Prefer::kAuto;
   TextCase text_case = TextCase::kKeep;

@@ -5,7 +5,8 @@
 
 namespace headroom::data {
 
-// Features that another toolkit made, with what it says of them: empty or 0 where it says nothing.
+// Features that another toolkit computed, with their metadata. A field is empty or 0 if the source
+// does not state it.
 struct StoredFeatures {
   std::vector<float> values;  // [frames, width]; not empty.
   int width = 0;

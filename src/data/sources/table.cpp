@@ -13,14 +13,14 @@ namespace {
 
 using enum FieldNames::Role;
 
-// Such as 1,234, whose mark may be a decimal one or may group thousands.
+// Whether `mark` could be either a decimal mark or a thousands separator, as in 1,234.
 bool is_ambiguous(std::string_view number, char mark) {
   const size_t at = number.find(mark);
   return at >= 1 && at <= 3 && number.size() == at + 4 && number[0] != '0' &&
          number.find_first_of(",.") == number.find_last_of(",.");
 }
 
-// The decimal mark that a number shows for certain, or 0.
+// Returns the number's decimal mark if it is unambiguous, and 0 otherwise.
 char decimal_mark_of(std::string_view number) {
   const size_t last = number.find_last_of(",.");
   if (last == std::string_view::npos) return 0;
@@ -28,7 +28,8 @@ char decimal_mark_of(std::string_view number) {
   return number.find(mark) == last && !is_ambiguous(number, mark) ? mark : '\0';
 }
 
-// Nothing unless marks other than the decimal one are followed by three digits.
+// Parses a number with the given decimal mark. Returns nullopt unless every thousands separator
+// comes before that mark and is followed by exactly three digits.
 std::optional<double> parse_with_mark(std::string number, char decimal) {
   const char grouping = decimal == ',' ? '.' : ',';
   for (size_t at = 0; (at = number.find(grouping)) != std::string::npos; number.erase(at, 1)) {
@@ -51,7 +52,7 @@ class Table : public Source {
 
   void list(const Visit& visit) const override {
     for (DelimitedRows rows = open_rows(); const auto row = rows.next();) {
-      if (row->cells == header_.row.cells) continue;  // Of a table that was appended.
+      if (row->cells == header_.row.cells) continue;  // Concatenated tables repeat the header.
       visit(described(path(), row->line, [&](Entry& entry) { describe(*row, entry); }));
     }
   }
@@ -88,7 +89,7 @@ class Table : public Source {
     for (int count = 0; count < RepeatedFiles::kRecordsStudied; ++count) {
       const std::optional<Row> row = rows.next();
       if (!row) break;
-      // Some programs end every row with a delimiter, and not the header.
+      // Some programs end every data row with a delimiter, but not the header.
       if (count == 0) most_cells_ = std::max(most_cells_, row->cells.size());
       repeats.add(cell(*row, kPath));
       for (const auto role : {kStart, kEnd, kDuration}) {
@@ -173,7 +174,7 @@ class Table : public Source {
   std::vector<fs::path> folders_;
   size_t most_cells_ = 0;
   bool files_repeat_ = false;
-  char decimal_mark_ = 0;  // The first that a time shows for certain.
+  char decimal_mark_ = 0;  // The first unambiguous decimal mark among the times, or 0.
 };
 
 }  // namespace

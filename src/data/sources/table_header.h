@@ -9,7 +9,8 @@ namespace headroom::data {
 
 // The row of a CSV or TSV file that names its columns.
 struct TableHeader {
-  // Nothing unless, with some delimiter, a cell of the line names the audio's column.
+  // Tries each delimiter on the line. Returns nullopt unless one of them gives a cell that names
+  // the audio column.
   static std::optional<TableHeader> find_in(const io::Line& line);
 
   Row row;

@@ -20,18 +20,20 @@ std::vector<fs::path> tarred_manifests_in(const fs::path& folder);
 // The files audio_N.tar that go with a NeMo manifest.
 class TarredSet {
  public:
-  // The manifest's lines that give this shard, or none, for each name that is on several of them.
+  // For each audio name that occurs on several manifest lines, the numbers of those lines.
+  // FindLines considers only the lines whose shard_id is `shard`, or that have none if `shard` is
+  // nullopt.
   using LinesByName = std::map<std::string, std::vector<int64_t>>;
   using FindLines = std::function<LinesByName(std::optional<int64_t> shard)>;
 
   TarredSet(const fs::path& manifest, SourceContext& context, FindLines find_lines);
 
   bool empty() const { return tars_.empty(); }
-  // Old manifests do not say which shard has a member.
+  // `shard` is nullopt for old manifests, which do not say which tar holds a member.
   AudioPlace place_of(const std::string& name, std::optional<int64_t> shard, int64_t line) const;
 
  private:
-  // Which of the members of a name is meant: a tar may repeat one, and so may the tars of a set.
+  // One candidate member for a name. A name can repeat within a tar, and across the tars of a set.
   struct Choice {
     std::shared_ptr<const io::Archive> archive;
     const io::Archive::Member* member;
@@ -51,7 +53,8 @@ class TarredSet {
   mutable std::mutex mutex_;
   // For lines that give no shard: the hash of each member's name, with its tar's index, sorted.
   mutable std::optional<std::vector<std::pair<size_t, size_t>>> tars_by_name_;
-  mutable std::optional<BadInput> unreadable_;  // Why a tar's members are not among those.
+  // The error from a tar that could not be read, and so is missing from `tars_by_name_`.
+  mutable std::optional<BadInput> unreadable_;
   mutable std::atomic<bool> checked_all_ = false;
 };
 

@@ -77,7 +77,7 @@ struct Corpus::State {
     return cropped(lengths[index]).samples < lengths[index].samples;
   }
 
-  // Reads no more than the crop.
+  // Reads only the cropped part from the disk.
   void read_crop(const Place& place, AudioLength whole, std::optional<RandomKey> visit,
                  StoredUtterance& into) const {
     const auto rows_of = [&](AudioLength length) -> int64_t {
@@ -91,7 +91,8 @@ struct Corpus::State {
     into.values.resize(place.has_features ? rows * front_end.config().mel_bins : rows);
   }
 
-  // Waveforms were stored without knowing this front end, whose frame may be longer than one.
+  // The length at the front end's rate, and at least one frame. Waveforms were stored without
+  // knowing this front end, so one may be shorter than its frame.
   int64_t samples(AudioLength length) const {
     const FrontEndConfig& config = front_end.config();
     return std::max(resampled_length(length.samples, length.sample_rate, config.sample_rate),
@@ -124,7 +125,8 @@ struct Corpus::State {
   uint64_t fingerprint = 0;
 
   std::mutex mutex;
-  std::array<OpenShard, kMaxOpenShards> open_shards;  // A shard can lie in only one of these.
+  // A direct-mapped cache: a shard's number decides its slot.
+  std::array<OpenShard, kMaxOpenShards> open_shards;
 };
 
 Corpus::Corpus(const std::vector<fs::path>& stores, const FrontEndConfig& front_end,
@@ -195,7 +197,8 @@ void Corpus::read(int64_t index, std::optional<RandomKey> visit, Utterance& into
 void Corpus::read_samples(int64_t index, RandomKey visit, Utterance& into,
                           const Alteration& alter) const {
   into.samples = read_stored(index, visit, into, alter);
-  into.samples.shrink_to_fit();  // Trimming may have left much more than a plan counts.
+  // After trimming, the capacity may be far more than the memory plan allows for.
+  into.samples.shrink_to_fit();
   into.dither = visit;
 }
 

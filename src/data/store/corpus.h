@@ -19,9 +19,9 @@ namespace headroom::data {
 // each in memory, and reads the rest on demand. Thread-safe.
 class Corpus {
  public:
-  // Refuses a store whose features were made with other settings than `front_end`. With
-  // `crop_seconds`, a longer utterance counts as that long everywhere, and only a part of it is
-  // read.
+  // Refuses a store whose features were made with other settings than `front_end`. If
+  // `crop_seconds` is positive, a longer utterance is reported as having that length, and reading
+  // it gives a crop.
   Corpus(const std::vector<fs::path>& stores, const FrontEndConfig& front_end,
          double crop_seconds = 0);
   Corpus(Corpus&&) noexcept;
@@ -33,43 +33,48 @@ class Corpus {
   int frames(int64_t index) const;  // At least 1.
   double seconds(int64_t index) const;
   double total_seconds() const;
-  const std::vector<int64_t>& store_sizes() const;  // The utterances in each.
-  // Of the utterances and their order; not of where they lie, or in how many shards.
+  const std::vector<int64_t>& store_sizes() const;  // The number of utterances in each store.
+  // A checksum of the utterances and their order. It does not depend on the stores' paths, or on
+  // how they are divided into shards.
   uint64_t fingerprint() const;
 
-  // Says that this utterance will soon be read, so that the disk can work on many at once.
+  // Hints that this utterance will soon be read, so that the disk can prefetch many at once.
   void expect(int64_t index) const;
 
   std::string id(int64_t index) const;
   std::string text(int64_t index) const;
-  // In order, and far faster than text().
+  // Visits every transcript in order, far faster than calling text() for each.
   void for_each_text(const std::function<void(int64_t index, std::string_view text)>& visit) const;
 
   using Alteration = std::function<void(std::vector<float>& waveform)>;
   // Sets the id, text, features, frames and seconds, reusing the capacity of `into`. Refuses an
-  // utterance whose checksum is wrong, unless it is cropped. `visit` draws the dither and the
-  // crop's place; without it, a crop is the middle. Stored features are neither dithered nor
-  // altered.
+  // utterance whose checksum is wrong; crops are not checked. `visit` is the random key for the
+  // dither and the crop's position. Without it there is no dither, and a crop is centred. Stored
+  // features are neither dithered nor passed to `alter`.
   void read(int64_t index, std::optional<RandomKey> visit, Utterance& into,
             const Alteration& alter = {}) const;
-  // The same for a stored waveform, with the samples and their dither in place of the features.
+  // Like read(), for a stored waveform, but sets the samples and the dither key instead of
+  // computing features.
   void read_samples(int64_t index, RandomKey visit, Utterance& into,
                     const Alteration& alter = {}) const;
 
   // The first store that holds features; empty if all hold waveforms.
   fs::path store_of_features() const;
-  // The most samples in a stored waveform, at its own rate or at the front end's.
+  // The length of the longest stored waveform in samples, at its own rate or at the front end's,
+  // whichever gives more.
   int64_t longest_waveform() const;
 
-  // These are for stored waveforms, at the front end's rate, and with at least one frame's samples.
+  // These three apply to stored waveforms. Samples are at the front end's rate, and a waveform that
+  // is shorter than one frame is padded with zeros.
   int64_t samples(int64_t index) const;
   std::vector<float> waveform(int64_t index) const;
-  // Reads no more than that part, so it cannot check the checksum.
+  // Reads only the requested samples, so it cannot verify the checksum.
   std::vector<float> excerpt(int64_t index, int64_t first, int64_t count) const;
 
  private:
   struct State;
-  // Sets all but the features of a stored waveform, which it returns; else it returns nothing.
+  // For a stored waveform, sets everything but the features and returns the samples. For stored
+  // features, sets those too and returns an empty vector.
   std::vector<float> read_stored(int64_t index, std::optional<RandomKey> visit, Utterance& into,
                                  const Alteration& alter) const;
 

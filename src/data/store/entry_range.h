@@ -4,7 +4,8 @@
 
 namespace headroom::data {
 
-// Entries are numbered from 0, through all the sources, bad ones too.
+// A half-open range of entries. Entries are numbered from 0 across all the sources, including bad
+// entries.
 struct EntryRange {
   int64_t first = 0, end = 0;
 

@@ -17,7 +17,8 @@ namespace {
 
 std::exception_ptr first_failure;
 
-// No exception may cross the library. After one, nothing more is tried.
+// Runs `work` and saves its exception, which must not unwind through HDF5. After the first failure,
+// all further work is skipped.
 template <class Work>
 bool passes(const Work& work) {
   try {
@@ -31,7 +32,7 @@ bool passes(const Work& work) {
 struct OpenFile : H5FD_t {
   OpenFile() : H5FD_t{} {}
 
-  std::optional<io::Reader> reader;  // It has one of these two.
+  std::optional<io::Reader> reader;  // Exactly one of `reader` and `writer` is set.
   std::optional<io::Writer> writer;
   haddr_t allocated = 0, size = 0;
 };
@@ -46,9 +47,9 @@ H5FD_t* open_file(const char* name, unsigned flags, hid_t /*access*/, haddr_t /*
     if ((flags & H5F_ACC_TRUNC) != 0) {
       file->writer.emplace(name);
     } else {
-      // HDF5 tries a file that it is about to create, to see whether it has that open already.
+      // Before HDF5 creates a file, it tries to open it, to see whether it has it open already.
       if ((flags & H5F_ACC_RDWR) != 0) return;
-      // It also looks in several places for the file that an external link names.
+      // HDF5 also probes several paths for the file that an external link names.
       if (io::means_absent(file->reader.emplace(name).refusal())) return;
       file->reader->require_open("it");
       if (!file->reader->is_plain()) return;
@@ -69,7 +70,7 @@ herr_t close_file(H5FD_t* handle) {
   return 0;
 }
 
-// What lies beyond the file's end is zeros.
+// Bytes beyond the end of the file read as zeros.
 herr_t read_bytes(H5FD_t* handle, H5FD_mem_t /*type*/, hid_t /*transfer*/, haddr_t address,
                   size_t size, void* out) {
   const OpenFile& file = own(handle);
@@ -97,12 +98,13 @@ herr_t write_bytes(H5FD_t* handle, H5FD_mem_t /*type*/, hid_t /*transfer*/, hadd
   return 0;
 }
 
-// It lays a file out as HDF5's default driver does, to the byte.
+// This driver produces files that are byte for byte the same as those of HDF5's default driver.
 H5FD_class_t description() {
   H5FD_class_t driver{};
 #ifdef H5FD_CLASS_VERSION
   driver.version = H5FD_CLASS_VERSION;
-  driver.value = H5_VFD_RESERVED + 104;  // Any that is not the library's: no file records it.
+  // Any value outside HDF5's reserved range will do, because no file records it.
+  driver.value = H5_VFD_RESERVED + 104;
 #endif
   driver.name = "headroom";
   driver.maxaddr = INT64_MAX;

@@ -47,13 +47,14 @@ Hdf5File::Hdf5File(fs::path path, Mode mode)
   H5dont_atexit();
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   const Handle access(H5Pcreate(H5P_FILE_ACCESS), H5Pclose);
-  // It takes no locks, which fail on some cluster file systems, and which files that never change
-  // do not need.
+  // Our driver takes no file locks. They fail on some cluster file systems, and immutable files do
+  // not need them.
   checked(hdf5_driver::use_in(access));
-  // From this format on HDF5 checksums its own structures; before it, it trusts damaged ones.
+  // From the 1.8 format on, HDF5 checksums its own metadata. With older formats it trusts damaged
+  // metadata.
   if (mode == Mode::kCreate) checked(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
   const Handle creation(checked(H5Pcreate(H5P_FILE_CREATE)), H5Pclose);
-  checked(H5Pset_obj_track_times(creation, false));  // Of the root group.
+  checked(H5Pset_obj_track_times(creation, false));  // No timestamps on the root group.
   file_ = checked(mode == Mode::kRead ? H5Fopen(path_.c_str(), H5F_ACC_RDONLY, access)
                                       : H5Fcreate(path_.c_str(), H5F_ACC_TRUNC, creation, access));
 }
@@ -72,7 +73,8 @@ void Hdf5File::write(const char* name, Type type, const std::vector<size_t>& sha
   const std::vector<hsize_t> dims(shape.begin(), shape.end());
   const Handle space(checked(H5Screate_simple(std::ssize(dims), dims.data(), nullptr)), H5Sclose);
   const Handle creation(checked(H5Pcreate(H5P_DATASET_CREATE)), H5Pclose);
-  checked(H5Pset_obj_track_times(creation, false));  // The same data gives the same bytes.
+  // Leave out timestamps, so that the same data gives the same bytes.
+  checked(H5Pset_obj_track_times(creation, false));
   Handle dataset(
       checked(H5Dcreate2(file_, name, id_of(type), space, H5P_DEFAULT, creation, H5P_DEFAULT)),
       H5Dclose);

@@ -33,7 +33,7 @@ class Hdf5File {
   void close();
 
   Extent locate(const char* name, Type type) const;
-  // For reading what other programs wrote.
+  // HDF5's id of the file, for reading files that other programs wrote.
   int64_t id() const { return file_; }
 
  private:

@@ -6,7 +6,8 @@
 
 namespace headroom::data {
 
-// Closes one of HDF5's objects. Use it only while an Hdf5File is open, which locks the library.
+// Owns an HDF5 object, and closes it on destruction. Use it only while an Hdf5File is open, because
+// that holds the library's lock.
 class Handle {
  public:
   Handle(hid_t id, herr_t (*closer)(hid_t)) : id_(id), close_(closer) {}
@@ -17,7 +18,8 @@ class Handle {
   Handle& operator=(const Handle&) = delete;
 
   operator hid_t() const { return id_; }
-  // For what was written to: closing writes the rest.
+  // Call this on an object that was written to, and check the result: closing writes out buffered
+  // data.
   herr_t close() { return close_(std::exchange(id_, -1)); }
 
  private:

@@ -128,9 +128,9 @@ uint64_t ShardReader::stamp() const {
   return checksum(facts.data(), sizeof facts);
 }
 
-// Another store's shard passes its own checksums, so only the index tells it from this one. A copy
-// of the same shard, such as mending makes, is welcome. Call this after reading: then no change
-// can come between the check and the read.
+// Detects that the file was replaced. Another store's shard would pass its own utterance checksums,
+// so only the index tells the two apart. An identical copy, such as a repair writes, is accepted.
+// Call this after reading, so that the file cannot change between the check and the read.
 void ShardReader::require_same_shard() const {
   if (!layout_.index_checksum) return;
   const uint64_t now = stamp();
@@ -222,7 +222,7 @@ void ShardReader::read(int64_t item, StoredUtterance& into) const {
 
 void ShardReader::expect(int64_t item) const {
   const ShardLayout::Ragged& array = layout_.values;
-  std::array<uint64_t, 2> rows{};  // If they are damaged, read() says so.
+  std::array<uint64_t, 2> rows{};  // If these offsets are damaged, read() reports it.
   read_bytes(array.offsets, item * int64_t{sizeof(int64_t)}, sizeof rows, rows.data());
   file_.expect(static_cast<int64_t>(array.rows.start + rows[0] * array.row_bytes),
                static_cast<int64_t>((rows[1] - rows[0]) * array.row_bytes));

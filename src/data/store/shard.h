@@ -13,10 +13,10 @@
 #include "io/files.h"
 #include "io/reader.h"
 
-// One HDF5 file of a store. docs/data.md describes its datasets.
+// A shard is one HDF5 file of a store. docs/data.md describes its datasets.
 namespace headroom::data {
 
-// Of the audio as it was recorded.
+// The length of the audio as it was recorded, before any resampling.
 struct AudioLength {
   uint32_t samples = 0;
   uint32_t sample_rate = 0;
@@ -30,7 +30,7 @@ struct StoredUtterance {
   std::vector<float> values;  // Features [frames, mel_bins], or the samples.
 };
 
-// What is read of all of a shard's utterances when a store is opened.
+// The per-utterance data of a shard that is read in full when a store is opened.
 struct ShardIndex {
   std::vector<AudioLength> lengths;
   std::vector<uint64_t> checksums;
@@ -61,7 +61,8 @@ class ShardBuilder {
   std::vector<int64_t> offsets_{0}, id_offsets_{0}, text_offsets_{0};
 };
 
-// Where a shard's arrays lie. With it, reading needs neither HDF5's lock nor its caches.
+// The positions of a shard's arrays in its file. With them, a shard can be read without HDF5, and
+// so without its lock or its caches.
 struct ShardLayout {
   // Items of unequal size, end to end: item i is rows [offsets[i], offsets[i + 1]).
   struct Ragged {
@@ -69,29 +70,31 @@ struct ShardLayout {
     int64_t row_bytes = 1;
   };
 
-  // `mel_bins` is nothing for a shard of waveforms.
+  // `mel_bins` is nullopt for a shard of waveforms.
   ShardLayout(fs::path shard, std::optional<int> mel_bins);
 
   fs::path path;
   int64_t utterances = 0;
   Ragged values, ids, texts;
   Hdf5File::Extent lengths, checksums;
-  // From open_shard: the checksum of the index, and the stamp that the file had when it matched.
+  // Set by open_shard(): the checksum of the index, and the file's ShardReader::stamp() at the time
+  // when that checksum was verified.
   std::optional<uint64_t> index_checksum;
   uint64_t stamp = 0;
 };
 
-// An open shard. Refuses what is corrupt, or is no longer what open_shard found. Thread-safe.
+// An open shard. Its reads refuse corrupt data, and a file that has changed since open_shard().
+// Thread-safe.
 class ShardReader {
  public:
   explicit ShardReader(ShardLayout layout);
   ShardReader(const ShardReader&) = delete;
   ShardReader& operator=(const ShardReader&) = delete;
 
-  // Has the kernel begin to fetch an item's values, and does not wait for them.
+  // Asks the kernel to prefetch an item's values, and does not wait for them.
   void expect(int64_t item) const;
 
-  // Differs after the file has been replaced or written to.
+  // A hash of the file's metadata, which changes when the file is replaced or written to.
   uint64_t stamp() const;
   ShardIndex index() const;
   std::string id(int64_t item) const;
@@ -100,7 +103,8 @@ class ShardReader {
 
   // Verifies the checksum.
   void read(int64_t item, StoredUtterance& into) const;
-  // Those of these rows of an item's values that exist. No checksum covers a part.
+  // Reads up to `count` rows of an item's values, from row `first`. A partial read cannot be
+  // verified by the checksum.
   std::vector<float> rows(int64_t item, int64_t first, int64_t count) const;
 
  private:
@@ -125,7 +129,7 @@ struct CheckedShard {
 // Refuses a shard whose index does not have the checksum that its catalog lists.
 CheckedShard open_shard(const fs::path& path, std::optional<int> mel_bins, uint64_t checksum);
 
-// That, and then every utterance, verified.
+// Opens the shard as open_shard() does, and then verifies and visits every utterance.
 void read_shard(const fs::path& path, std::optional<int> mel_bins, uint64_t checksum,
                 const std::function<void(const StoredUtterance&)>& visit);
 

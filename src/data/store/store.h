@@ -33,8 +33,8 @@ struct StoreSummary {
 
 struct ShardRecord {
   std::string file;
-  uint64_t checksum = 0;  // Of its utterances' lengths and checksums.
-  EntryRange entries;     // What it was made from.
+  uint64_t checksum = 0;  // The checksum of its utterances' lengths and checksums.
+  EntryRange entries;     // The source entries that the shard was made from.
 };
 
 struct Catalog {
@@ -48,7 +48,7 @@ struct Catalog {
 std::string shard_file(size_t number);
 
 bool is_store(const fs::path& path);
-// Refuses a folder in which an import has begun and not ended, and a file of a store.
+// Refuses a folder that holds an unfinished import, and a path to a single file inside a store.
 void refuse_if_part_of_store(const fs::path& path);
 
 // Refuses a folder that is not a store, or is of a newer format.
@@ -60,7 +60,7 @@ void require_transcribed(const fs::path& store);
 
 // The settings that stored features depend on.
 Settings stored_settings(const FrontEndConfig& front_end);
-// The width of a store's features; nothing for waveforms.
+// The width of a store's features, or nullopt for a store of waveforms.
 std::optional<int> mel_bins_of(const Catalog& catalog);
 
 }  // namespace headroom::data

@@ -16,9 +16,9 @@ struct Utterance {
   std::vector<float> features;  // [frames, mel_bins]
   int frames = 0;               // At least 1.
   double seconds = 0;
-  RandomKey key;  // Of its dropout and masks, in this visit.
+  RandomKey key;  // The random key for dropout and masking, new for each draw of the utterance.
 
-  // In place of the features, where the device makes them.
+  // These two are set instead of `features` when the device computes the features.
   std::vector<float> samples;
   RandomKey dither;
 };

@@ -12,8 +12,8 @@ namespace {
 
 constexpr char32_t kFirstStandIn = 0x100;
 
-// The character of each byte. Printable ASCII stands for itself, and the other bytes take the
-// letters from U+0100 on, but for those that NFKC would rewrite.
+// Maps each byte to a character. Printable ASCII stands for itself, and the other bytes take the
+// letters from U+0100 on, skipping those that NFKC would rewrite.
 const std::u32string& byte_characters() {
   static const std::u32string all = [] {
     constexpr std::u32string_view kRewritten = U"\u0132\u0133\u013F\u0140\u0149\u017F";
@@ -49,7 +49,7 @@ class ByteLevelTokenizer final : public Tokenizer {
     return pieces_->encode(spelt);
   }
 
-  // As icefall does, it drops bytes that make no character.
+  // Bytes that do not form valid UTF-8 are dropped, as in icefall.
   std::string decode(std::span<const int32_t> tokens) const override {
     std::string bytes, text;
     for (const char32_t character : code_points(pieces_->decode(tokens))) {
@@ -73,7 +73,7 @@ class ByteLevelTokenizer final : public Tokenizer {
     return byte_level_tokenizer(pieces_->extended(stand_ins));
   }
 
-  // The file's name is all that tells it from plain SentencePiece.
+  // Only the file's name distinguishes this from a plain SentencePiece model.
   void save(const fs::path& folder) const override {
     make_folder(folder);
     write_file(folder / kByteLevelFile, sentence_piece_model(*pieces_));
@@ -86,7 +86,8 @@ class ByteLevelTokenizer final : public Tokenizer {
 }  // namespace
 
 bool has_byte_level_pieces(const Tokenizer& tokenizer) {
-  // Languages that have some of these letters seldom have two in a row, and have others too.
+  // Some languages use a few of the stand-in letters too. But their pieces seldom have two in a
+  // row, and also contain characters that stand for no byte.
   constexpr int kOneIn = 10;
   int with_pairs = 0;
   for (int32_t id = 0; id < tokenizer.size(); ++id) {

@@ -2,12 +2,13 @@
 
 #include "data/text/tokenizer.h"
 
-// icefall's byte-level BPE: SentencePiece, on a text whose bytes each became a printable character.
+// icefall's byte-level BPE: each UTF-8 byte of the text is mapped to a printable character, and
+// SentencePiece runs on the result.
 namespace headroom::data {
 
 inline constexpr const char* kByteLevelFile = "bbpe.model";
 
-// Whether its pieces look like those of such a text. No file says so.
+// Guesses from the pieces whether a tokenizer is byte-level, which the model file does not record.
 bool has_byte_level_pieces(const Tokenizer& tokenizer);
 
 // `pieces` is a SentencePiece tokenizer.

@@ -17,7 +17,7 @@ struct CharacterCount {
 // How often each character occurs in some transcripts.
 class CharacterCounts {
  public:
-  // Returns the characters in `text`.
+  // Returns the number of characters in `text`.
   int64_t add(std::string_view text);
 
   int64_t total() const { return total_; }
@@ -30,7 +30,7 @@ class CharacterCounts {
   int64_t total_ = 0;
 };
 
-// "'é' (U+00E9) x3, ...", for up to a line or two of them.
+// Formats the first counts as "'é' (U+00E9) x3, ...", and says how many more there are.
 std::string describe(const std::vector<CharacterCount>& counts);
 
 }  // namespace headroom::data

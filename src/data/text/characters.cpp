@@ -49,7 +49,7 @@ class CharacterTokenizer : public Tokenizer {
 
  private:
   std::vector<char32_t> alphabet_;
-  int32_t first_;  // The id of its first character.
+  int32_t first_;  // The id of the alphabet's first character.
   std::unordered_map<char32_t, int32_t> ids_;
 };
 

@@ -10,8 +10,8 @@ namespace headroom::data {
 
 inline constexpr const char* kCharactersFile = "characters.json";
 
-// Piece 0 is the unknown one; `alphabet` follows in its order. NeMo's labels have no such piece:
-// then unknown characters are dropped, and unknown_id() is -1.
+// Id 0 is the unknown piece, and `alphabet` follows in order. NeMo's labels have no unknown piece,
+// for which `has_unknown` is false: unknown characters are then dropped, and unknown_id() is -1.
 std::unique_ptr<Tokenizer> character_tokenizer(std::vector<char32_t> alphabet,
                                                bool has_unknown = true);
 

@@ -19,7 +19,8 @@ using Json = nlohmann::json;
 constexpr std::string_view kWordStart = "▁";
 constexpr int kMaxDepth = 32;
 
-// Joins the pair of neighbours that comes first in `merges`, until none is listed.
+// Repeatedly merges the adjacent pair of pieces that comes first in `merges`, until no listed pair
+// is left.
 Segment byte_pair_segmenter(const Json& merges) {
   std::map<std::pair<std::string, std::string>, size_t> ranks;
   for (const Json& merge : merges) {
@@ -40,7 +41,7 @@ Segment byte_pair_segmenter(const Json& merges) {
       const auto merge = ranks.find({pieces[left], pieces[left + 1]});
       return merge == ranks.end() ? kNever : merge->second;
     };
-    std::vector<size_t> rank(pieces.size());  // Of each piece with the next.
+    std::vector<size_t> rank(pieces.size());  // The rank of merging each piece with the next.
     for (size_t left = 0; left < rank.size(); ++left) rank[left] = rank_at(left);
     while (pieces.size() > 1) {
       const auto left = std::min_element(rank.begin(), rank.end()) - rank.begin();
@@ -94,7 +95,8 @@ class HuggingFaceTokenizer : public Tokenizer {
 
   std::string piece(int32_t id) const override { return texts_.at(id); }
 
-  // Added tokens that the model's own vocabulary lacks go into it first, to keep their ids.
+  // Added tokens that the model's own vocabulary lacks are inserted into it before the new pieces,
+  // so that they keep their ids.
   std::unique_ptr<Tokenizer> extended(std::span<const char32_t> characters) const override {
     Json json = Json::parse(contents_);
     Json& vocabulary = json["model"]["vocab"];
@@ -175,7 +177,7 @@ class HuggingFaceTokenizer : public Tokenizer {
                      [](const auto& a, const auto& b) { return a.size() > b.size(); });
   }
 
-  // The pieces end at the blank, which is `<blank>`, or for CTC a `<pad>` that comes last.
+  // The vocabulary ends before the blank, which is `<blank>` or, in CTC models, a final `<pad>`.
   void list_pieces(bool byte_fallback) {
     auto count = static_cast<int32_t>(ids_.size());
     if (ids_.contains("<pad>") && ids_.at("<pad>") == count - 1) --count;
@@ -201,7 +203,8 @@ class HuggingFaceTokenizer : public Tokenizer {
     }
   }
 
-  // Text arrives in NFC with its spaces squeezed, which leaves the usual other steps nothing to do.
+  // Input text is already in NFC with single spaces, so the Strip, NFC and space-collapsing Replace
+  // steps can be ignored.
   void read_normalizer(const Json& normalizer) {
     if (normalizer.is_null()) return;
     const std::string type = normalizer.at("type");
@@ -233,7 +236,7 @@ class HuggingFaceTokenizer : public Tokenizer {
     mark_after_added_ = scheme == "always";
   }
 
-  // Text between added tokens.
+  // Encodes a stretch of text that contains no added tokens.
   void encode_plain(std::string_view text, bool is_first, std::vector<int32_t>& tokens) const {
     const std::string rewritten = rewrite_ ? rewrite_(text) : std::string(text);
     bool marked = rewritten.starts_with(' ') || (is_first ? mark_first_word_ : mark_after_added_);

@@ -18,7 +18,7 @@ class LetterTokenizer final : public Tokenizer {
       ids_.emplace(text == letters_.word_delimiter ? " " : text, id);
       longest_ = std::max(longest_, text.size());
     }
-    // Texts come in NFC, which a piece of several characters need not be in.
+    // Input text is in NFC, but a piece may not be, so index each piece by its NFC form too.
     for (int32_t id = 0; id < size(); ++id) {
       const std::string composed = to_nfc(spelling(id));
       if (composed != spelling(id)) ids_.emplace(composed, id);
@@ -32,7 +32,7 @@ class LetterTokenizer final : public Tokenizer {
     return letters_.unknown - (letters_.unknown > letters_.blank ? 1 : 0);
   }
 
-  // The longest piece that fits, as some vocabularies have digraphs or tags.
+  // Takes the longest matching piece each time, because some vocabularies have digraphs or tags.
   std::vector<int32_t> split(std::string_view given) const override {
     const std::string spelled = letters_.lower_case ? in_upper_case(given) : std::string(given);
     std::vector<int32_t> tokens;

@@ -10,16 +10,18 @@ namespace headroom::data {
 
 inline constexpr const char* kLettersFile = "letters.json";
 
-// The vocabulary of a wav2vec 2.0 model, numbered as Transformers or fairseq numbered its outputs.
-// A tokenizer leaves the blank out, so its ids after that place are lower by one.
+// A letter vocabulary with a word delimiter, as Transformers and fairseq use for CTC models, in the
+// order of the model's outputs there. A Tokenizer leaves the blank out, so its ids after the
+// blank's position are lower by one.
 struct Letters {
-  std::vector<std::string> pieces;  // With the blank. Empty for an id that no piece has.
+  std::vector<std::string> pieces;  // Includes the blank. An unused id has an empty string.
   int blank = 0, unknown = 0;
   std::string word_delimiter = "|";
-  bool lower_case = false;  // The pieces are in upper case, but the texts are not.
+  bool lower_case = false;  // The pieces are in upper case, but transcripts are in lower case.
 };
 
-// Refuses letters that make no vocabulary. `path` is for messages.
+// Refuses unless the blank and the unknown piece are two different, valid ids. `path` is for
+// messages.
 std::unique_ptr<Tokenizer> letter_tokenizer(Letters letters, const fs::path& path);
 std::unique_ptr<Tokenizer> parse_letter_tokenizer(const std::string& contents,
                                                   const fs::path& path);

@@ -135,7 +135,7 @@ std::unique_ptr<Tokenizer> train_sentence_piece(const TokenizerConfig& config,
       {"normalization_rule_name", "identity"},  // Hypotheses are scored against the text as it is.
       {"bos_id", "-1"},
       {"eos_id", "-1"},
-      {"num_threads", "1"},  // The result depends on their number.
+      {"num_threads", "1"},  // The result depends on the number of threads.
       {"minloglevel", "2"}};
   Sentences iterator(sentences);
   std::string model;
@@ -150,7 +150,8 @@ std::unique_ptr<Tokenizer> train_sentence_piece(const TokenizerConfig& config,
 }
 
 Rewrite character_map(std::string_view precompiled) {
-  // Older versions of the library normalise only on the way to pieces, and need one to exist.
+  // Older versions of the library normalise only while encoding to pieces, and need a vocabulary
+  // with at least one piece.
   Segment segment = bare_model({{"a", 0.0F}}, precompiled);
   if (!segment) return {};
   return [segment](std::string_view text) { return join(segment(text), ""); };

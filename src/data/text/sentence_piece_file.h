@@ -13,7 +13,7 @@ struct SentencePieceFile {
   enum class Type { kNormal = 1, kUnknown, kControl, kUserDefined, kUnused, kByte };
   struct Piece {
     std::string text;
-    float score = 0;  // A log-probability or, for BPE, higher for a piece that is joined earlier.
+    float score = 0;  // A log-probability. In BPE, a piece with a higher score is merged earlier.
     Type type = Type::kNormal;
   };
 
@@ -21,7 +21,7 @@ struct SentencePieceFile {
   std::vector<Piece> pieces;  // By id.
   std::string character_map;  // The precompiled normalisation.
   bool marks_first_word = true;
-  bool rewrites_spaces = true;  // Each run of them becomes one mark for the start of a word.
+  bool rewrites_spaces = true;  // Each run of spaces becomes one word-start mark.
 
   // Refuses bytes that are not such a file.
   static SentencePieceFile parse(std::string_view bytes);

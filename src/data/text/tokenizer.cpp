@@ -66,7 +66,8 @@ std::vector<int32_t> Tokenizer::encode(std::string_view text) const {
   const auto unknown = std::ranges::count(tokens, unknown_id());
   if (unknown == 0) return tokens;
   std::vector<int32_t> respelt = split(in_own_form(text));
-  // One unknown piece may stand for a run of characters, so a tie can still be a gain.
+  // Prefer the respelt text on a tie: one unknown piece may stand for a run of characters, so it
+  // may still have lost fewer of them.
   if (std::ranges::count(respelt, unknown_id()) <= unknown) tokens = std::move(respelt);
   std::erase(tokens, -1);
   return tokens;

@@ -21,9 +21,9 @@ struct TokenizerConfig {
   enum class Change { kAuto, kKeep, kExtend, kReplace };
 
   Kind kind = Kind::kCharacter;
-  int vocabulary = 1024;          // Most pieces of a unigram or BPE tokenizer.
+  int vocabulary = 1024;          // The maximum size of a unigram or BPE vocabulary.
   fs::path path;                  // A tokenizer to load, instead of training one.
-  Change change = Change::kAuto;  // To that of model.init.
+  Change change = Change::kAuto;  // How to change the vocabulary of model.init.
 
   void declare(Schema& schema);
 };
@@ -41,29 +41,33 @@ class Tokenizer {
   // The piece that stands for characters that the tokenizer lacks.
   virtual int32_t unknown_id() const = 0;
 
-  // `text` is as normalize_text() gives it. A character that the vocabulary has only in another of
-  // Unicode's forms, such as a Hangul syllable as its jamo, takes that form.
+  // `text` must be the result of normalize_text(). If the vocabulary has a character only in
+  // another Unicode form, such as a Hangul syllable as its jamo, that form is used.
   std::vector<int32_t> encode(std::string_view text) const;
-  // Gives normalised text. Leaves out ids that are no piece, such as the blank's.
+  // Returns normalised text. Skips ids that are not pieces, such as the blank's.
   virtual std::string decode(std::span<const int32_t> tokens) const;
 
-  // Its text, with a space if it starts a word. Empty for a piece that decodes to nothing.
+  // The piece's text, with a leading space if it starts a word. Empty for a piece that decodes to
+  // nothing.
   virtual std::string piece(int32_t id) const = 0;
-  // With a piece for each of these characters after its own, whose ids stay.
+  // Returns a copy with a new piece appended for each of these characters. Existing pieces keep
+  // their ids.
   virtual std::unique_ptr<Tokenizer> extended(std::span<const char32_t> characters) const = 0;
 
   // Writes one file into the folder, creating the folder if need be.
   virtual void save(const fs::path& folder) const = 0;
 
  protected:
-  // Of the text as it is. It gives unknown_id() for what it lacks, even if that is -1.
+  // Tokenizes the text without trying other Unicode forms. Unknown characters give unknown_id(),
+  // even if that is -1.
   virtual std::vector<int32_t> split(std::string_view text) const = 0;
 
  private:
   std::string in_own_form(std::string_view text) const;
 
   mutable std::once_flag forms_are_known_;
-  // From a character's usual form (NFC), which the vocabulary lacks, to the form that it has.
+  // Maps the NFC form of a character, where the vocabulary lacks that form, to the form that the
+  // vocabulary has.
   mutable std::map<std::string, std::string> own_forms_;
 };
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-// Joins protobuf-c's messages to C++'s strings and ownership.
+// Adapts protobuf-c's messages to C++ strings and smart pointers.
 namespace headroom::protobuf {
 
 // The bytes must outlive the message that they are put in.

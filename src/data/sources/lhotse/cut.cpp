@@ -81,7 +81,8 @@ void read_data(const Fields& fields, Cut& cut) {
                                 time_of(each, "duration"), each.channels("channel")});
   }
   if (!cut.recording || !cut.features) return;
-  // Shar sets every cut's start to 0, so a field that it did not store may be from another span.
+  // Shar resets every cut's start to 0. If it stored only one of the audio and the features, the
+  // other may refer to a different span, and is dropped if the durations differ.
   const bool stored_audio = cut.recording->parts.front().type.starts_with("shar");
   const bool stored_features = cut.features->storage_type.starts_with("shar");
   if (stored_audio != stored_features &&

@@ -11,14 +11,14 @@ namespace headroom::data::lhotse {
 
 struct Transform {
   std::string name;
-  double factor = 1;    // Of Speed, Tempo and Volume.
-  int sample_rate = 0;  // That Resample gives.
+  double factor = 1;    // For Speed, Tempo and Volume.
+  int sample_rate = 0;  // The target rate of Resample.
 };
 
 struct Recording {
   struct Part {
     std::string type, source;
-    std::vector<int> channels;  // The recording's numbers for those of the file, in order.
+    std::vector<int> channels;  // The recording's channel number for each channel of the file.
   };
 
   std::vector<Part> parts;
@@ -38,34 +38,37 @@ struct Features {
 struct Supervision {
   std::string id;
   std::optional<std::string> text;
-  double start = 0, duration = 0;  // From the cut's start. It may reach outside the cut.
+  // `start` is relative to the cut's start. A supervision may extend outside its cut.
+  double start = 0, duration = 0;
   std::vector<int> channels;
 };
 
 struct Cut {
   enum class Kind { kData, kPadding, kMixed };
 
-  // Throws a BadInput, and refuses a type that is not known.
+  // Throws a BadInput for a malformed cut, and refuses an unknown type of cut.
   Cut(const Fields& fields, const std::string& type);
 
-  // The first that is no mix or padding; null if there is none.
+  // The first cut of Kind::kData among this cut and its nested tracks, or null if there is none.
   const Cut* first_data() const;
 
   Kind kind = Kind::kData;
   std::string id;
   double start = 0, duration = 0;
-  std::vector<Supervision> supervisions;  // By their starts. A mix has taken those of its tracks.
+  // Sorted by start. A mix holds its tracks' supervisions, and the tracks hold none.
+  std::vector<Supervision> supervisions;
 
   std::vector<int> channels;
   std::optional<Recording> recording;
   std::optional<Features> features;
 
-  double padding_value = 0;  // As a feature.
+  double padding_value = 0;  // The log energy that fills a padding cut's features.
 
-  std::vector<Cut> tracks;  // Of a mix, without the muted ones that are no reference.
+  // The tracks of a mix. Muted tracks are left out, except for the SNR reference.
+  std::vector<Cut> tracks;
   std::vector<Transform> transforms;
 
-  // Its part in a mix.
+  // The remaining fields apply when this cut is a track of a mix.
   double offset = 0;
   std::optional<double> snr;  // In dB below the reference.
   bool is_reference = false, is_muted = false;

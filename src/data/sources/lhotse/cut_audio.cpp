@@ -9,7 +9,7 @@
 namespace headroom::data::lhotse {
 namespace {
 
-// How many seconds of the recording give one of the result.
+// How many seconds of the recording make one second of audio after the transforms.
 double speed_of(const std::vector<Transform>& transforms) {
   constexpr size_t kMostTransforms = 32;
   double speed = 1;
@@ -113,7 +113,7 @@ struct Track {
   bool is_reference, is_muted;
 };
 
-// The reference is the first track.
+// The SNR reference, if there is one, must be the first track.
 void mix_into(Audio& mix, double start, const std::vector<Track>& tracks, AudioReader& reader) {
   double reference_energy = 0;
   for (const Track& track : tracks) {

@@ -6,12 +6,13 @@
 namespace headroom::data::lhotse {
 
 struct CutAudio {
-  fs::path needs;  // The first file, as written.
+  fs::path needs;  // The first file that is needed, as the manifest spells it.
   std::function<Audio(AudioReader&)> make;
 };
 
-// How to make a cut's samples; nothing is read yet. The cut is no padding, and has a recording.
-// Throws a BadInput, and refuses a transform or a kind of source that is not known.
+// Returns a function that produces the cut's samples; nothing is read yet. The cut must have a
+// recording, and must not be padding. Throws a BadInput for a bad cut, and refuses an unknown
+// transform or kind of audio source.
 CutAudio audio_of(const Cut& cut, const Listing& listing);
 
 }  // namespace headroom::data::lhotse

@@ -45,7 +45,9 @@ CutFeatures features_of_data(const Cut& cut, const Listing& listing) {
                             fmt::format("have {} bins, where the cut says {}", matrix.columns,
                                         features.width));
             }
-            if (matrix.rows() == count - 1) {  // Both ends were rounded up. Lhotse does the same.
+            // Rounding both the start and the length up can leave the matrix one frame short.
+            // Repeat the last frame, as Lhotse does.
+            if (matrix.rows() == count - 1) {
               const Matrix last = matrix.slice(count - 2, 1);
               matrix.values.insert(matrix.values.end(), last.values.begin(), last.values.end());
             }
@@ -67,7 +69,7 @@ double energy_of(const std::vector<float>& log_energies) {
   return energy;
 }
 
-// Log energies are mixed as energies, a track at a time.
+// Mixes log energies by adding them in the linear domain, one track at a time.
 std::vector<float> mix(const std::vector<FeatureTrack>& tracks, int64_t frames, int width,
                        LilcomRounding& rounding) {
   constexpr double kSilence = 1e-10;
@@ -94,7 +96,8 @@ std::vector<float> mix(const std::vector<FeatureTrack>& tracks, int64_t frames, 
     }
     covered = std::max(covered, end);
     if (&track == &tracks.front()) continue;
-    for (double& energy : sum) energy = std::max(energy, kSilence);  // As Lhotse does at each sum.
+    // Lhotse applies this floor after adding each track.
+    for (double& energy : sum) energy = std::max(energy, kSilence);
   }
   if (frames > 1 && covered == (frames - 1) * width) {
     std::copy_n(sum.begin() + covered - width, width, sum.begin() + covered);

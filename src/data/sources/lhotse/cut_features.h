@@ -7,12 +7,12 @@
 namespace headroom::data::lhotse {
 
 struct CutFeatures {
-  fs::path needs;  // The first file, as written.
+  fs::path needs;  // The first file that is needed, as the manifest spells it.
   std::function<StoredFeatures(LilcomRounding&)> load;
 };
 
-// How to get a cut's features; nothing is read yet. The cut is no padding.
-// Throws a BadInput, and refuses a storage type that is not known.
+// Returns a function that loads the cut's features; nothing is read yet. The cut must not be
+// padding. Throws a BadInput for a bad cut, and refuses an unknown storage type.
 CutFeatures features_of(const Cut& cut, const Listing& listing);
 
 }  // namespace headroom::data::lhotse

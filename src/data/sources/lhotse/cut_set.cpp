@@ -17,7 +17,7 @@ using lhotse::Cut;
 using lhotse::Listing;
 using lhotse::Supervision;
 
-constexpr int kCutsTried = 64;  // To learn what holds for the whole set.
+constexpr int kCutsTried = 64;  // How many cuts are sampled to decide for the whole set.
 
 Cut cut_of(const io::Line& record) {
   const Fields fields(record);
@@ -170,7 +170,9 @@ class CutSet : public Source {
     });
   }
 
-  // A short matrix may drift too little to show it, and still too far to be of use.
+  // Finds the lilcom rounding of the whole set from its first cuts. Deciding per matrix would not
+  // do: a short matrix may drift too little to reveal the wrong rounding, yet enough to spoil its
+  // values.
   LilcomRounding writers_rounding() const {
     const std::lock_guard lock(mutex_);
     if (rounding_) return *rounding_;

@@ -20,7 +20,8 @@ std::string blob_of(const io::ByteRange& bytes) {
   return bytes.contents();
 }
 
-// A file or a member that holds a whole matrix. That of a long recording serves many cuts.
+// For a file or archive member that holds a whole matrix. The decoded matrix is cached, because
+// that of a long recording serves many cuts.
 FeatureStorage in_whole(const Source& source, fs::path needs, std::function<io::ByteRange()> open) {
   return {
       std::move(needs),
@@ -38,7 +39,7 @@ FeatureStorage in_whole(const Source& source, fs::path needs, std::function<io::
       }};
 }
 
-// The chunks that hold some rows.
+// The range of fixed-size chunks that covers a range of rows.
 struct Chunks {
   Chunks(int64_t first_row, int64_t rows, int64_t chunk_rows)
       : first(first_row / chunk_rows),
@@ -102,7 +103,8 @@ Matrix read_hdf5(const fs::path& path, const Features& features, int64_t first, 
   return chunks.join(blobs, name, rounding);
 }
 
-// The path is a place in an ark, or an scp file that has one under the key.
+// The storage path is either a location in an ark, or an scp file that lists such a location under
+// the storage key.
 Matrix read_kaldiio(const Source& source, const Features& features) {
   if (!features.path.ends_with(".scp")) return ArkPlace(features.path).read_matrix(source);
   const fs::path path = source.find(features.path);

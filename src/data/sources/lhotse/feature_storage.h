@@ -8,12 +8,12 @@ namespace headroom::data::lhotse {
 
 // One stored matrix, in any of Lhotse's kinds of storage.
 struct FeatureStorage {
-  fs::path needs;  // As written.
-  // As many of the rows as there are. The rounding is as for decode_lilcom().
+  fs::path needs;  // The file that is needed, as the manifest spells it.
+  // Reads up to `count` rows from row `first`. The rounding is passed to decode_lilcom().
   std::function<Matrix(int64_t first, int64_t count, LilcomRounding&)> read;
 };
 
-// Throws a BadInput, and refuses a storage type that is not known.
+// Throws a BadInput for a bad path, and refuses an unknown storage type.
 FeatureStorage storage_of(const Features& features, const std::string& cut_id,
                           const Listing& listing);
 

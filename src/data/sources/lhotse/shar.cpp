@@ -22,7 +22,7 @@ const io::Archive::Member* find_data(const io::Archive& tar, const fs::path& pat
     return at < members.size() && without_extension(members[at].name) == id;
   };
   if (is_data(2 * index)) return &members[2 * index];
-  // Some cuts have been taken out of the list, or moved.
+  // Cuts have been removed from the manifest or reordered, so search by name.
   if (tar.has_repeated_names()) {
     refuse("{}: ids repeat here, and the cuts are in another order. Export the Shar again.",
            path.string());

@@ -9,14 +9,14 @@
 namespace headroom::data {
 
 // Reads the datasets of an HDF5 file that h5py wrote. Every failure but an IoError is a BadInput.
-// Other threads wait for HDF5 while this lives.
+// It holds HDF5's lock, so other threads cannot use the library until it is destroyed.
 class Hdf5Arrays {
  public:
   explicit Hdf5Arrays(const fs::path& path);
 
-  // These two give as many of the rows or items as there are.
+  // rows() and blobs() return fewer than `count` items if the dataset ends first.
   Matrix rows(const std::string& key, int64_t first, int64_t count) const;
-  // Of a dataset of byte strings, or of a single opaque one.
+  // Reads a dataset of byte strings, or a scalar dataset that holds one opaque blob.
   std::vector<std::string> blobs(const std::string& key, int64_t first, int64_t count) const;
   int64_t integer(const std::string& key) const;
 

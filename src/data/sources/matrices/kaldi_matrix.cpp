@@ -18,7 +18,7 @@ std::string read_exactly(const io::ByteRange& bytes, int64_t start, int64_t coun
 
 template <class Number>
 Matrix read_plain(const io::ByteRange& bytes) {
-  constexpr int64_t kHeaderBytes = 10;  // Two int32, each after its size.
+  constexpr int64_t kHeaderBytes = 10;  // Two int32 values, each preceded by a size byte.
   const std::string header = read_exactly(bytes, 0, kHeaderBytes);
   if (header[0] != 4 || header[5] != 4) reject_matrix(bytes.name(), kNoMatrix);
   Matrix matrix{.columns = io::number_at<int32_t>(header, 6)};
@@ -32,7 +32,8 @@ Matrix read_plain(const io::ByteRange& bytes) {
   return matrix;
 }
 
-// Integers that stand for the points of a range.
+// Kaldi's compressed matrix, whose values are quantised to integers over a range that its header
+// gives.
 class Compressed {
  public:
   explicit Compressed(const io::ByteRange& bytes) : bytes_(bytes) {
@@ -52,7 +53,8 @@ class Compressed {
     return matrix;
   }
 
-  // Each column has its own quartiles, and bytes that run evenly between them.
+  // Each column stores its minimum, its 25th and 75th percentiles, and its maximum. A value is one
+  // byte, interpolated linearly between two of those points.
   Matrix read_by_column() const {
     constexpr std::array<int, 4> kKnots = {0, 64, 192, 255};
     const std::string data = read_exactly(bytes_, kHeaderBytes, 8 * columns_ + values_);
@@ -85,7 +87,7 @@ class Compressed {
   int64_t rows_, columns_, values_;
 };
 
-// "[", a line for each row, "]".
+// The text form is "[", then a line for each row, then "]".
 Matrix read_text(const io::ByteRange& bytes) {
   constexpr size_t kLongestNumber = 64;
   io::Cursor cursor(bytes);

@@ -5,8 +5,8 @@
 
 namespace headroom::data {
 
-// The matrix at the start of the bytes, after its key in an ark: binary, compressed or text.
-// Throws a BadInput.
+// Reads a Kaldi matrix in binary, compressed or text form. `bytes` must start just after the
+// matrix's key in the ark. Throws a BadInput if the matrix is malformed.
 Matrix read_kaldi_matrix(const io::ByteRange& bytes);
 
 }  // namespace headroom::data

@@ -13,7 +13,8 @@ constexpr std::string_view kSignature("L\0", 2);
 constexpr std::string_view kDamaged = "are truncated or damaged";
 constexpr float kLargestLogEnergy = 100;  // Far above that of any recording.
 
-// Integers of a width that changes by at most one bit from each to the next, low bit first.
+// Reads lilcom's stream of integers, low bit first. The bit width changes by at most one from each
+// integer to the next.
 class IntegerStream {
  public:
   IntegerStream(std::string_view bytes, std::string_view name) : bytes_(bytes), name_(name) {
@@ -24,7 +25,8 @@ class IntegerStream {
 
   int32_t next() {
     const int next_width = take_next_width();
-    // Where its neighbours do not explain the width, the top bit does, and is not written.
+    // If neither neighbour is wider, this integer must need its full width. Its top bit is then
+    // known to be 1, and is not stored.
     const bool top_bit_is_set = width_ > 0 && previous_width_ <= width_ && next_width <= width_;
     const uint32_t folded = top_bit_is_set ? take(width_ - 1) | 1U << (width_ - 1) : take(width_);
     previous_width_ = width_;
@@ -73,7 +75,8 @@ class IntegerStream {
   uint32_t zeros_left_ = 0;
 };
 
-// What the predictions miss, and the weights of the value above and of that to the left.
+// The prediction residuals, and the prediction's coefficients for the value above and the value to
+// the left.
 struct Residuals {
   Matrix matrix;
   float above = 0, left = 0;
@@ -141,7 +144,8 @@ Matrix decode_lilcom(std::string_view bytes, std::string_view name, LilcomRoundi
   const LilcomRounding likely = rounding == kFused ? kFused : kSeparate;
   Matrix first = add_predictions(residuals, likely);
   const float first_peak = peak_of(first);
-  // A corpus may have been joined from those of several machines.
+  // Check for drift even if the rounding is known, because a corpus may combine features from
+  // several machines.
   if (rounding != kUnknown && first_peak < kLargestLogEnergy) return first;
 
   const LilcomRounding other = likely == kFused ? kSeparate : kFused;

@@ -16,11 +16,12 @@ struct Matrix {
   int64_t columns = 0;
 
   int64_t rows() const { return columns == 0 ? 0 : std::ssize(values) / columns; }
-  // The rows from `first`, as many of `count` as there are.
+  // Returns up to `count` rows, starting at row `first`.
   Matrix slice(int64_t first, int64_t count) const;
 };
 
-// Gives rows × columns. Rejects a shape that is empty or past the limit; `name` is for that.
+// Returns rows × columns. Rejects a shape that is empty or over the limit; `name` is for the
+// message.
 int64_t checked_values(int64_t rows, int64_t columns, std::string_view name);
 
 [[noreturn]] void reject_matrix(std::string_view name, std::string_view flaw);
