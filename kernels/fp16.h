@@ -19,7 +19,8 @@ class Fp16 {
     const auto word = same_bits<int32_t>(value);
     const int32_t size = word & 0x7FFFFFFF;
     const int32_t normal = (size - kRebias + 0xFFF + (size >> 13 & 1)) >> 13;
-    // Beside 0.5, a float's last bit is worth as much as a subnormal's, so the sum rounds it.
+    // The last bit of 0.5F is worth 2^-24, fp16's smallest subnormal, so adding 0.5 does the
+    // rounding.
     const int32_t subnormal = same_bits<int32_t>(same_bits<float>(size) + 0.5F) & 0x7FF;
     const int32_t rounded = normal < 0x400 ? subnormal : normal < kInfinity ? normal : kInfinity;
     bits_ = size > 0x7F800000 ? 0x7FFF : (word >> 16 & 0x8000) | rounded;
@@ -40,7 +41,7 @@ class Fp16 {
 
  private:
   static constexpr int32_t kInfinity = 0x7C00;
-  static constexpr int32_t kRebias = (127 - 15) << 23;  // Between the two exponents.
+  static constexpr int32_t kRebias = (127 - 15) << 23;  // The difference of the exponent biases.
 
   uint16_t bits_;
 };

@@ -6,9 +6,9 @@
 #include "base/portable.h"
 #include "base/random.h"
 
-// What kernels' arguments are made of. A kernel is a struct of pointers and shapes, declared in a
-// header with its contract, and run by `launch`. Matrices are row-major. Elements have the launch's
-// type unless a comment says "wide".
+// The types that kernels' arguments are built from. A kernel is a struct of pointers and shapes,
+// declared in a header with its contract, and run by `launch`. Matrices are row-major. Elements
+// have the launch's type, unless a comment says "wide", which means wide() of that type.
 namespace headroom::kernels {
 
 // float64 is the reference that the others are checked against; it runs on the CPU only.
@@ -60,8 +60,8 @@ struct Ragged {
   }
 };
 
-// A mask that depends on the utterance, the op and the position alone, so the backward pass draws
-// it again and no batch layout changes it.
+// A dropout mask that depends only on the utterance, the op and the position. The backward pass can
+// therefore draw it again, and the batch's layout does not change it.
 struct Dropout {
   const RandomKey* utterance_keys = nullptr;
   uint64_t site = 0;

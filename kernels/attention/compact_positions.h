@@ -4,12 +4,12 @@
 
 namespace headroom::kernels {
 
-// Zipformer's code for relative positions, which tells near ones apart finely and far ones hardly.
-// Row n is for a query that lies n - rows / 2 after its key.
+// The compact relative positional encoding of Yao et al. (2024), which resolves small offsets
+// finely and large ones coarsely. Row n is for a query that lies n - rows / 2 frames after its key.
 struct CompactPositions {
   Pointer table;
   int rows, width;
-  RandomKey key;  // Of the dropout, which does not depend on the number of rows.
+  RandomKey key;  // Seeds the dropout mask, which does not depend on the number of rows.
   float dropout;
 };
 

@@ -5,7 +5,7 @@
 namespace headroom::kernels {
 namespace {
 
-// The weight with which input `member` of an output's group counts, from `back` steps before.
+// The index of the weight that links `output` to input `member` of its group, `back` steps earlier.
 HEADROOM_PORTABLE int weight_index(const ContextConv& conv, int output, int member, int back) {
   return (output * kContextGroup + member) * conv.taps + conv.taps - 1 - back;
 }
@@ -35,7 +35,7 @@ void compute(const Launcher& launch, const ContextConvForward& k) {
               });
 }
 
-// Of the convolution, before the ReLU.
+// The gradient of the convolution's output, before the ReLU.
 template <class T>
 HEADROOM_DEVICE Wide<T> gradient_at(const ContextConvBackward& k, int row, int channel) {
   const Wide<T> incoming = k.dy.row<T>(row, k.conv.width)[channel];

@@ -5,12 +5,13 @@
 // The stateless predictor's convolution over the embeddings of the last labels.
 namespace headroom::kernels {
 
-// An output channel sees so many input channels, its own among them.
+// The convolution is grouped: each output channel sees the input channels of its own group, which
+// has this size.
 inline constexpr int kContextGroup = 4;
 
 struct ContextConv {
-  // Row r sees the rows r - (taps - 1) * spacing, ..., r - spacing, r, as far as its utterance has
-  // them. Without offsets, they all exist.
+  // Row r sees the rows r - (taps - 1) * spacing, ..., r - spacing, r, except those before its
+  // utterance's start. If `steps.offsets` is null, all of those rows must exist.
   Ragged steps;
   int width, taps, spacing;
   Pointer x;
@@ -23,7 +24,7 @@ struct ContextConvForward {
   Pointer y;
 };
 
-// With a spacing of 1.
+// The backward pass supports only a spacing of 1.
 struct ContextConvBackward {
   ContextConv conv;
   Pointer y, dy, dx;

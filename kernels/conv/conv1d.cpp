@@ -5,7 +5,8 @@
 namespace headroom::kernels {
 namespace {
 
-// Of one frame of y: the row of x under its middle tap, and how many frames lie before and after.
+// For one frame of y: the row of x under its middle tap, and how many frames of the utterance lie
+// before and after that row.
 struct Centre {
   int row, before, after;
 };
@@ -40,7 +41,7 @@ void compute(const Launcher& launch, const DepthwiseConv1d& k) {
       });
 }
 
-// Each pass over dy serves this many taps, and the first the bias too.
+// Each pass over dy computes the gradients of this many taps. The first pass also gives the bias's.
 constexpr int kTaps = 3;
 
 template <class T>

@@ -17,7 +17,7 @@ struct DepthwiseConv1d {
   Pointer x, y;
   Pointer weight;  // [taps, width]
   Pointer bias;    // Optional.
-  bool reversed;   // Takes the taps last to first: without a stride, that gives dx from dy.
+  bool reversed;   // Reverses the taps. With a stride of 1, that computes dx from dy.
 };
 
 struct DepthwiseConv1dWeightGradient {

@@ -2,8 +2,8 @@
 
 #include "kernels/types.h"
 
-// 3 x 3 convolutions of stride 2 and padding 1 over time and frequency. An image is
-// [frames, bins, channels], and each utterance is one of its own.
+// 3 x 3 convolutions of stride 2 and padding 1 over time and frequency. Each utterance is a
+// separate image [frames, bins, channels].
 namespace headroom::kernels {
 
 inline constexpr int kConv2dTaps = 9;
@@ -16,8 +16,8 @@ struct Conv2dGeometry {
   HEADROOM_PORTABLE int output_pixels() const { return output_frames.rows * output_bins; }
 };
 
-// Output channel c sees input channel c. In the stem, they all see the only one, and a ReLU
-// follows.
+// Output channel c sees input channel c. With `stem`, the input has a single channel, which every
+// output channel sees, and a ReLU follows.
 struct ChannelwiseConv2dForward {
   Conv2dGeometry geometry;
   bool stem;
@@ -29,7 +29,7 @@ struct ChannelwiseConv2dWeightGradient {
   Conv2dGeometry geometry;
   bool stem;
   Pointer x, dy;
-  Pointer y;               // The stem only.
+  Pointer y;               // Needed only with `stem`, for the ReLU.
   Pointer dweight, dbias;  // wide [channels, taps] and [channels], added to
 };
 

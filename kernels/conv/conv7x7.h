@@ -2,8 +2,8 @@
 
 #include "kernels/types.h"
 
-// ConvNeXt's depthwise convolution on images [frames, bins, channels], with zeros round each
-// utterance, so that the size stays.
+// A depthwise 7 x 7 convolution (Liu et al., 2022) on images [frames, bins, channels]. Each
+// utterance is padded with zeros, so that the output has the input's size.
 namespace headroom::kernels {
 
 inline constexpr int kConv7x7Side = 7;

@@ -50,7 +50,8 @@ void compute(const Launcher& launch, const ScatterLine& k) {
   });
 }
 
-// A row is one pair of an output and an input. Its taps lie `inputs` apart once they are ordered.
+// The offset of a weight row's first tap in the ordered layout, where its taps lie `inputs` apart.
+// A row is one pair of an output and an input channel.
 HEADROOM_PORTABLE int64_t ordered_start(const Taps& taps, int row) {
   return int64_t{row / taps.inputs} * taps.taps * taps.inputs + row % taps.inputs;
 }

@@ -2,11 +2,13 @@
 
 #include "kernels/types.h"
 
-// What comes before and after a device's convolution of one line. See ops/dense_conv1d.cpp.
+// Kernels that run before and after Device::convolve, which sees all utterances laid end to end as
+// one sequence, the "line". See src/ops/conv/dense_conv1d.cpp.
 namespace headroom::kernels {
 
-// A run of slots. Slot i of an utterance holds its frames from i * frames_per_slot - padding on,
-// and zeros where it has none. Slots past the last utterance are all zeros.
+// A range of the line's slots. Slot i of an utterance holds frames_per_slot frames, starting at
+// frame i * frames_per_slot - padding, with zeros for frames outside the utterance. Slots past the
+// last utterance are all zeros.
 struct Line {
   Ragged slots, frames;
   int first_slot, slot_count;
@@ -26,7 +28,8 @@ struct ScatterLine {
   bool accumulate;
 };
 
-// With a gain, the weight that counts is gain * weight / norm, with one norm for each tap.
+// With a gain, this is weight normalisation: the effective weight is gain * weight / norm, with one
+// norm for each tap.
 struct Taps {
   int outputs, inputs, taps;
   Pointer weight;  // [outputs, inputs, taps]
@@ -34,7 +37,7 @@ struct Taps {
   Pointer norms;   // wide [taps]
 };
 
-// Writes the norms, and the weight that counts.
+// Writes the norms, and the effective weight in the layout that Device::convolve takes.
 struct OrderTaps {
   Taps taps;
   Pointer ordered;  // [outputs, taps, inputs]

@@ -29,13 +29,13 @@ class Patch {
             inside(frame, bin) ? W{utterance[int64_t{frame} * g.input_bins + bin]} : W{0};
       }
     }
-    // The stem has a pixel wherever there is a feature under its centre.
+    // A stem pixel exists if its centre lies inside the input, and is padding otherwise.
     HEADROOM_UNROLL
     for (int pixel = 0; pixel < kConv2dTaps; ++pixel)
       present_[pixel] = inside(first_frame + pixel / 3 * 2 + 1, first_bin + pixel % 3 * 2 + 1);
   }
 
-  // `pixel` counts the stem's pixels as the depthwise convolution does its taps.
+  // `pixel` numbers the 3 x 3 stem pixels in the order of the depthwise convolution's taps.
   HEADROOM_DEVICE W feature(int pixel, int tap) const {
     return features_[pixel / 3 * 2 + tap / 3][pixel % 3 * 2 + tap % 3];
   }
@@ -78,7 +78,8 @@ void compute(const Launcher& launch, const FusedStemForward& k) {
 constexpr int kStemWeight = 0, kStemBias = kConv2dTaps, kWeight = kStemBias + 1,
               kBias = kWeight + kConv2dTaps;
 
-// It is no zip: a GPU's lane has the registers for the sums of one channel, not of eight.
+// This does not use zip(): a GPU lane has enough registers for the sums of one channel, but not of
+// eight.
 template <class T>
 HEADROOM_DEVICE auto gradient_terms(const FusedStemBackward& k, int output_pixel) {
   using W = Wide<T>;

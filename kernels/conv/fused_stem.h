@@ -2,9 +2,9 @@
 
 #include "kernels/conv/conv2d.h"
 
-// conv2d.h's stem, its ReLU, and the depthwise convolution after them. The stem's image, which
-// would be a FastConformer's largest tensor, is never stored: both passes compute the nine pixels
-// of it that an output pixel sees.
+// Fuses conv2d.h's stem, its ReLU, and the depthwise convolution after them. The stem's output
+// would be the encoder's largest tensor, so it is never stored: both passes recompute the nine stem
+// pixels that each output pixel sees.
 namespace headroom::kernels {
 
 struct FusedStem {

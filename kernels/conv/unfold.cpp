@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kSide = 3;
 
-// A row of a patch is three pixels that lie side by side in the image too.
+// The three pixels of a patch's row are contiguous in the image too, so they are copied as one run.
 template <class T>
 void compute(const Launcher& launch, const Unfold& k) {
   const Patches p = k.patches;

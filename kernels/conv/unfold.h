@@ -25,7 +25,8 @@ struct Unfold {
   Pointer image;
 };
 
-// The transpose: adds the patches to a run of input frames that holds all that they cover.
+// The transpose of Unfold: adds the patches into the image. The input frames given by `first_frame`
+// and `frames` must include every frame that the patches cover.
 struct Fold {
   Patches patches;
   Pointer image;

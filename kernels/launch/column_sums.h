@@ -6,7 +6,8 @@ namespace headroom::kernels {
 
 struct ColumnSumsShape {
   int segments;
-  int rows;  // Of a typical segment; it only sets how finely they are cut.
+  // The rows of a typical segment. This only sets how finely segments are cut into chunks.
+  int rows;
   int columns;
 };
 
@@ -76,7 +77,7 @@ struct SameRows {
   HEADROOM_PORTABLE IndexRange operator()(int /*segment*/) const { return {0, count}; }
 };
 
-// The same, where every segment covers rows 0 to shape.rows.
+// Like segment_column_sums, but every segment covers the rows [0, shape.rows).
 template <class Result, class Terms, class Finish>
 void column_sums(const Launcher& launch, ColumnSumsShape shape, Terms terms, Finish finish) {
   segment_column_sums<Result>(launch, shape, SameRows{shape.rows}, terms, finish);

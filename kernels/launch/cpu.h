@@ -5,7 +5,8 @@
 
 namespace headroom::kernels::cpu {
 
-// One thread, whose loops the compiler vectorises. target.h gives the contract.
+// On the CPU, a team is one thread, whose loops the compiler vectorises. target.h gives the
+// contract.
 struct Team {
   static constexpr int kSlab = 256, kThinSlab = kSlab;
 
@@ -38,7 +39,7 @@ struct Team {
     return best;
   }
 
-  // Row after row, a slab of columns at a time: the order that caches like.
+  // Walks the rows for one slab of columns at a time, which is the cache-friendly order.
   template <class Terms, class Finish>
   void sum_columns(IndexRange columns, IndexRange rows, const Terms& terms,
                    const Finish& finish) const {
@@ -67,7 +68,7 @@ struct Team {
 struct Launcher {
   static constexpr Target kTarget = Target::kCpu;
   static constexpr int kMaxChunks = 32;
-  // Waking the other threads costs about as much as this many elements.
+  // Waking the other threads costs about as much as processing this many elements.
   static constexpr int64_t kGrain = 16384;
 
   Queue queue;

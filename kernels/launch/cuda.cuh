@@ -56,7 +56,8 @@ struct Launcher {
 
   cudaStream_t stream() const { return static_cast<cudaStream_t>(queue.stream); }
   static unsigned blocks(int64_t threads) { return ceil_div<int64_t>(threads, kBlockLanes); }
-  // A kernel may be several launches, and one must not run on what a failed one left unwritten.
+  // A kernel may consist of several launches. After one fails, the rest are skipped, since they
+  // would read memory that it left unwritten.
   static bool may_launch(int64_t count) {
     return count > 0 && cudaPeekAtLastError() == cudaSuccess;
   }

@@ -20,7 +20,8 @@ void group_column_sums(const Launcher& launch, const GroupedRows& rows, int colu
                               RowsOfGroup{rows}, terms, finish);
 }
 
-// `terms(group, row)(column)` are the parts of the gradient of `values`.
+// Sums `terms(group, row)(column)` over each group's rows, and adds the sums to the gradient of the
+// parameter `values` by the rule of LimitedGradient.
 template <class T, class Terms>
 void add_limited_gradient(const Launcher& launch, const GroupedRows& rows, Pointer values, int size,
                           const LimitedGradient& limited, Terms terms) {

@@ -26,8 +26,8 @@ HEADROOM_PORTABLE Number larger(Number a, Number b) {
 
 HEADROOM_PORTABLE double exp_of(double x) { return exp(x); }
 
-// On the host, libm's call would stop a loop from vectorising. Accurate to 3e-7; 0 below -87, and
-// it saturates above 88. NaN stays NaN.
+// The host uses a polynomial, since a call to libm would stop a loop from vectorising. It is
+// accurate to 3e-7, gives 0 below -87, and saturates above 88. NaN stays NaN.
 HEADROOM_PORTABLE float exp_of(float x) {
 #ifdef __CUDA_ARCH__
   return __expf(x);
@@ -51,7 +51,8 @@ HEADROOM_PORTABLE float sqrt_of(float x) { return sqrtf(x); }
 
 HEADROOM_PORTABLE double reciprocal(double x) { return 1 / x; }
 
-// A GPU's exact division is a subroutine. This one errs by 2 ulp, and gives 0 from 2^126 on.
+// Exact division on a GPU is a slow subroutine. The fast division used here is accurate to 2 ulp,
+// and gives 0 for x of 2^126 or more.
 HEADROOM_PORTABLE float reciprocal(float x) {
 #ifdef __CUDA_ARCH__
   return __fdividef(1, x);
@@ -89,7 +90,8 @@ struct ActivationFunction {
   }
 };
 
-// Chooses outside the loop that `use` runs, so that the loop has no branch.
+// Calls `use` with the ActivationFunction for `kind`. The switch is outside the loop that `use`
+// runs, so that the loop has no branch.
 template <class Use>
 HEADROOM_PORTABLE void with_activation(Activation kind, const Use& use) {
   switch (kind) {
@@ -102,9 +104,9 @@ HEADROOM_PORTABLE void with_activation(Activation kind, const Use& use) {
 
 inline constexpr double kImpossible = -HUGE_VAL;  // The logarithm of 0.
 
-// ln of a sum of probabilities given as logarithms. Along a long lattice these reach 1e5, where a
-// float resolves only 0.01, so they are doubles; their differences are small, so exp and log are
-// not, and cards with slow doubles lose little.
+// Accumulates the logarithm of a sum of probabilities that are given as logarithms. Along a long
+// lattice the logarithms reach 1e5, where a float resolves only 0.01, so they are doubles. Their
+// differences are small, so exp and log run in W, and GPUs with slow doubles lose little time.
 template <class W>
 class LogSum {
  public:

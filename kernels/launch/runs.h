@@ -4,7 +4,8 @@
 
 namespace headroom::kernels {
 
-// Launcher::elements for a zip: `from(first)` gives the one whose rows start at that element.
+// The equivalent of Launcher::elements for a zip. `from(first)` must return the zip whose rows
+// start at element `first`.
 template <class From>
 void in_runs(const Launcher& launch, int64_t count, From from) {
   constexpr int64_t kRun = 1024;

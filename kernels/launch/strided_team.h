@@ -8,7 +8,8 @@ namespace headroom::kernels {
 // exchange(value, mask): a warp or a thread block.
 template <class Lanes>
 struct StridedTeam {
-  // The columns that a team sums of many rows, and of a few.
+  // How many columns one team sums: kSlab when there are many rows, and kThinSlab when there are
+  // few.
   static constexpr int kSlab = 32, kThinSlab = 4;
 
   Lanes lanes;
@@ -43,7 +44,7 @@ struct StridedTeam {
     return best;
   }
 
-  // Lanes that the columns leave idle share the rows out.
+  // If there are too few columns to occupy every lane, the lanes also divide the rows among them.
   template <class Terms, class Finish>
   HEADROOM_DEVICE void sum_columns(IndexRange columns, IndexRange rows, const Terms& terms,
                                    const Finish& finish) const {

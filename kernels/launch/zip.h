@@ -16,7 +16,7 @@ namespace zipped {
 
 inline constexpr int kAccessBytes = 16;
 
-// From or to memory that is aligned for it.
+// load() and store() need `memory` to be aligned to kAccessBytes.
 template <int bytes>
 HEADROOM_DEVICE void load(void* registers, const void* memory) {
 #ifdef __CUDA_ARCH__
@@ -86,7 +86,8 @@ HEADROOM_DEVICE Kind as_row(Kind row) {
   return row;
 }
 
-// `with_rows(use)` calls `use` with all the rows: a tuple, which device code lacks.
+// `with_rows(use)` calls `use` with all the rows. It stands in for std::tuple, which device code
+// lacks.
 template <int pack, class Body, class WithRows>
 struct Zip {
   Body body;
@@ -157,12 +158,12 @@ HEADROOM_DEVICE auto bundle(Kinds... rows) {
   return Rows<Largest<Kinds::kPack...>::kValue, decltype(with_rows)>{with_rows};
 }
 
-// The columns that a lane takes at once, to suit all these functions.
+// The number of columns that a lane takes at once: the largest pack size of these functions.
 template <class... Functions>
 using CommonPack = Largest<PackOf<Functions>::kValue...>;
 
-// For the n columns from `first` that lie before `end`: use(i, call), where call(extra...) is
-// function(first + i, extra...).
+// Calls use(i, call) for each column first + i that lies before `end`, for i in [0, n).
+// call(extra...) evaluates function(first + i, extra...).
 template <int n, class Function, class Use>
 HEADROOM_DEVICE void visit_pack(const Function& function, int first, int end, const Use& use) {
   if constexpr (PackOf<Function>::kValue > 1) {
@@ -183,7 +184,7 @@ HEADROOM_DEVICE auto zip(Kinds... rows) {
   return zipped::bundle(zipped::as_row(rows)...);
 }
 
-// The body assigns every element, and reads none.
+// Marks a row as write-only: the body must assign every element, and read none.
 template <class T>
 HEADROOM_DEVICE auto out(T* row) {
   return zipped::Row<T, zipped::Access::kWrite>{row};

@@ -6,7 +6,7 @@
 namespace headroom::kernels {
 
 struct Consistency {
-  Ragged frames;  // Utterances 2n and 2n + 1 are the two views of one, and so equally long.
+  Ragged frames;  // Utterances 2n and 2n + 1 are two views of the same audio, of equal length.
   int outputs;
   Pointer logits;       // [frames, outputs]
   Pointer normalizers;  // wide [frames]: ln of the sum of the logits' exponentials

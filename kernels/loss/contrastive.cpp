@@ -52,7 +52,7 @@ void compute(const Launcher& launch, const UnitRows& k) {
   });
 }
 
-// The targets among which one frame must find its own.
+// The targets that a frame must choose among: its own first, and then its negatives.
 struct Candidates {
   int count;
   int own, first;  // The rows of the frame, and of its utterance's start.
@@ -128,7 +128,8 @@ void compute(const Launcher& launch, const ContrastForward& k) {
   });
 }
 
-// A team owns a frame, and looks for those that drew it: no atomics, so the sum's order is fixed.
+// Each team owns one frame, and searches for the frames that drew it as a negative. That avoids
+// atomics, so the order of the sum is fixed.
 template <class T>
 void compute(const Launcher& launch, const ContrastBackward& k) {
   using W = Wide<T>;

@@ -2,11 +2,12 @@
 
 #include "kernels/types.h"
 
-// The objective of wav2vec 2.0's pre-training. A mask is 1 for a masked frame, and 0 for others.
+// The contrastive pre-training objective of Baevski et al. (2020). A mask is 1 for a masked frame,
+// and 0 for the others.
 namespace headroom::kernels {
 
-// For each masked frame, positions of others in its utterance, with replacement. A frame that is
-// not masked, or is the only one, gets its own.
+// For each masked frame, draws `count` positions of other masked frames in its utterance, with
+// replacement. A frame that is not masked, or is the only masked one, gets its own position.
 struct DrawNegatives {
   Ragged frames;
   const int32_t* mask;
@@ -18,14 +19,15 @@ struct DrawNegatives {
   int32_t* negatives;          // [frames, count]
 };
 
-// y = x / |x|. With dy, y is the gradient of x instead, and is not wide.
+// y = x / |x|, for each row. If dy is given, y receives the gradient of x instead, and has the
+// launch's type rather than the wide one.
 struct UnitRows {
   int rows, width;
   Pointer x;
   Pointer dy, y;  // wide
 };
 
-// All its real numbers are wide.
+// All floating-point tensors here are wide.
 struct Contrast {
   Ragged frames;
   int width, codebooks, negative_count;
@@ -39,7 +41,9 @@ struct ContrastForward {
   Contrast contrast;
   Pointer outcomes;  // [frames, 3], workspace
   Pointer losses;    // [utterances]
-  Pointer tallies;  // [utterances, 3]: masked frames, right ones, and those that a guess gets right
+  // [utterances, 3]: the masked frames, those predicted correctly, and the number that random
+  // guessing would get right.
+  Pointer tallies;
 };
 
 struct ContrastBackward {
@@ -47,7 +51,7 @@ struct ContrastBackward {
   Pointer dlosses, dpredictions, dtargets;
 };
 
-// y = x * the utterance's masked frames.
+// y = x * the number of masked frames in the utterance.
 struct TimesMaskedFrames {
   Ragged frames;
   const int32_t* mask;

@@ -63,8 +63,8 @@ struct Lattice {
     }
   }
 
-  // Takes beta, which here includes its own frame, back over a span, and turns alpha into the
-  // states' occupancies.
+  // Runs the beta recursion backwards over a span, and overwrites alpha with the states'
+  // occupancies. Here beta includes the log-probability of its own frame.
   HEADROOM_DEVICE void run_beta(const LongTeam& team, int first, double log_likelihood) const {
     for (int frame = smaller(first + span, frames) - 1; frame >= first; --frame) {
       const double* after = beta(frame + 1);

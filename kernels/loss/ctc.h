@@ -5,19 +5,20 @@
 namespace headroom::kernels {
 
 // The lattice has frames x (2 * labels + 1) states, too many to keep for a long utterance. The
-// forward pass keeps alpha before every `span` frames, and the backward pass redoes one span at a
-// time, so memory grows with the root of the frame count.
+// forward pass checkpoints alpha once every `span` frames, and the backward pass recomputes one
+// span at a time, so memory grows with the square root of the frame count.
 HEADROOM_PORTABLE int ctc_span(int frames) {
   int span = 1;
   while (int64_t{span} * span < frames) span *= 2;
   return span;
 }
 
-// In doubles, for an utterance with `steps` - 1 labels.
+// The number of doubles in the checkpoints of an utterance with `steps` - 1 labels.
 inline int64_t ctc_checkpoint_size(int frames, int steps) {
   return int64_t{ceil_div(frames, ctc_span(frames))} * (2 * steps - 1);
 }
-// One span of alpha, two rows of beta and one of links between equal labels.
+// The number of doubles for one span of alpha, two rows of beta, and one row of links between equal
+// labels.
 inline int64_t ctc_workspace_size(int frames, int steps) {
   return int64_t{ctc_span(frames) + 3} * (2 * steps - 1);
 }

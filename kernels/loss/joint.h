@@ -23,7 +23,7 @@ struct JointHiddenForward {
 struct JointHiddenBackward {
   JointHidden joint;
   Pointer dhidden;     // [tile.cells, width]; overwritten
-  Pointer dencoder;    // The tile's frames are written.
+  Pointer dencoder;    // Only the rows of the tile's frames are written.
   Pointer dpredictor;  // wide, added to
 };
 

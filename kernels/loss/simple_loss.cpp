@@ -5,7 +5,8 @@
 namespace headroom::kernels {
 namespace {
 
-// Where the two sides disagree wholly, their product underflows.
+// The floor keeps the product positive: it underflows where the encoder and the predictor favour
+// entirely different tokens.
 template <class W>
 HEADROOM_PORTABLE W floored_product(const SimpleLoss& loss, int64_t cell) {
   return loss.products.as<W>()[cell] + static_cast<W>(1e-30);
@@ -89,7 +90,7 @@ void differentiate_encoder(const Launcher& launch, const SimpleGradients& k) {
     W* sums = k.encoder_sums.row<W>(row, tokens);
     team.for_each(tokens, [&](int c) { sums[c] *= encoder.exponentials[c]; });
     team.sync();
-    team.once([&] {  // A label can occur twice.
+    team.once([&] {  // One lane does this, since a label can occur twice.
       const W* occupancy =
           k.loss.occupancy.row<W>(model.cells.index(frame.utterance, frame.position, 0), 2);
       for (int step = 0; step + 1 < model.cells.steps.length(frame.utterance); ++step)
@@ -135,8 +136,8 @@ void compute(const Launcher& launch, const SimpleGradients& k) {
   differentiate_predictor<T>(launch, k);
 }
 
-// It compares the shares of paths that windows lose, and not those that they keep, which would tie
-// at 1 by rounding.
+// Returns the start of the frame's best window. It minimises the path probability that a window
+// loses. The probability that a window keeps would round to 1 for many windows, and so tie.
 template <class W>
 HEADROOM_DEVICE int best_start(const ChooseWindows& k, Ragged::Place frame) {
   const int steps = k.whole.steps.length(frame.utterance);

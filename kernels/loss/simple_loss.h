@@ -3,15 +3,15 @@
 #include "kernels/loss/transducer.h"
 
 // The simple RNN-T loss (Kuang et al., 2022), whose logits are encoder[t] + predictor[u], and the
-// windows that it gives the pruned one. A cell's normaliser is a product of two rows of
-// exponentials, so an utterance needs one matrix product.
+// choice of windows for the pruned loss. A cell's normaliser is the dot product of two rows of
+// exponentials, so one matrix product gives all of an utterance's normalisers.
 namespace headroom::kernels {
 
-// One of the two sides.
+// The logits of one side: the encoder or the predictor.
 struct SimpleLogits {
   Pointer logits;        // [rows, tokens]
-  Pointer exponentials;  // wide [rows, tokens]: of the logits less their largest
-  Pointer summaries;     // wide [rows, 2]: that largest, and the sum of the exponentials
+  Pointer exponentials;  // wide [rows, tokens]: exp(logit - the row's largest logit)
+  Pointer summaries;     // wide [rows, 2]: the largest logit, and the sum of the exponentials
 };
 
 struct Exponentiate {
@@ -23,16 +23,17 @@ struct SimpleLoss {
   Transducer transducer;
   int cells;
   SimpleLogits encoder, predictor;
-  double predictor_share;  // Of an arc's weight, from the predictor's own softmax.
-  Pointer products;        // wide [cells]: of the two sides' exponentials
-  Pointer occupancy;       // wide [cells, 2]
+  // The share of an arc's log-probability that comes from the predictor's softmax alone.
+  double predictor_share;
+  Pointer products;   // wide [cells]: dot products of the two sides' exponentials
+  Pointer occupancy;  // wide [cells, 2]
 };
 
 struct SimpleArcs {
   SimpleLoss loss;
 };
 
-// Each cell's occupancy over its product.
+// Divides each cell's occupancy by its entry in `products`.
 struct SimpleRatios {
   SimpleLoss loss;
   Pointer ratios;  // wide [cells]
@@ -40,17 +41,18 @@ struct SimpleRatios {
 
 struct SimpleGradients {
   SimpleLoss loss;
-  // wide, as the logits: the ratios times the other side's exponentials. They are overwritten.
+  // wide, shaped like the logits: the matrix product of the ratios and the other side's
+  // exponentials. The kernel may overwrite them.
   Pointer encoder_sums, predictor_sums;
   Pointer dlosses;  // wide [utterances]
   Pointer dencoder, dpredictor;
 };
 
-// For each frame the window that keeps most paths, moved so that the windows connect the first cell
-// to the last.
+// For each frame, chooses the window of steps that keeps the most path probability. The windows are
+// then shifted so that they connect the first cell to the last.
 struct ChooseWindows {
   TransducerCells whole;
-  const int32_t* pruned_offsets;  // Of the cells that are left.
+  const int32_t* pruned_offsets;  // [utterances + 1]: the cell offsets of the pruned lattice.
   Pointer occupancy;
   double* tails;  // [cells], scratch
   int32_t* starts;

@@ -88,7 +88,8 @@ struct Lattice {
   HEADROOM_DEVICE int diagonals() const { return frames + steps - 1; }
 };
 
-// The rows whose sum is a cell's logits, from the one numbered `first`, and further rows.
+// Zips a cell's products and the bias, whose sum is its logits, with the rows `others`. The
+// products and the bias start at logit `first`.
 template <class T, class... Others>
 HEADROOM_DEVICE auto zip_logits(const TileLogits& logits, int row, int first, Others... others) {
   return zip(logits.products.row<Wide<T>>(row, logits.stride) + first, logits.bias.as<T>() + first,

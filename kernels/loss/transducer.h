@@ -2,8 +2,8 @@
 
 #include "kernels/loss/transducer_cells.h"
 
-// The RNN-T and TDT losses (Graves, 2012; Xu et al., 2023). Logits exist for one tile at a time;
-// the lattice keeps a few numbers a cell.
+// The RNN-T and TDT losses (Graves, 2012; Xu et al., 2023). Logits exist for only one tile at a
+// time, and the lattice keeps just a few numbers per cell.
 namespace headroom::kernels {
 
 inline constexpr int kMaxDurations = 16;
@@ -16,18 +16,19 @@ struct Transducer {
   int duration_count;
   int durations[kMaxDurations];
   float sigma;
-  Dropout omega;            // Its rate is the share of utterances that go without durations.
+  Dropout omega;            // Its rate is the share of utterances that train as plain RNN-T.
   Pointer arcs;             // wide [cells, arc_width()]
   double* alpha;            // [cells]
   double* log_likelihoods;  // [utterances]; minus infinity where no path exists
 
-  // The token logits' normaliser, then log-probabilities.
+  // The columns of `arcs`: the token logits' normaliser, and then log-probabilities.
   enum Column { kNormalizer, kBlank, kLabel, kFirstDuration };
   HEADROOM_PORTABLE int arc_width() const { return kFirstDuration + duration_count; }
 
-  // Otherwise the utterance's loss is RNN-T's, and its duration logits get no gradient.
+  // If this is false, the utterance gets the plain RNN-T loss, and its duration logits get no
+  // gradient.
   HEADROOM_PORTABLE bool uses_durations(int utterance) const {
-    constexpr uint64_t kNoCell = ~uint64_t{0};  // The joint's dropout has the cells' positions.
+    constexpr uint64_t kNoCell = ~uint64_t{0};  // A position that the joint's dropout never uses.
     if (duration_count == 0) return false;
     return omega.utterance_keys[utterance].derive(omega.site).derive(kNoCell).uniform(0) >=
            omega.rate;
@@ -42,7 +43,7 @@ struct Transducer {
 
 struct TileLogits {
   TransducerTile tile;
-  Pointer products;  // wide [tile.cells, stride]: the logits, less the bias
+  Pointer products;  // wide [tile.cells, stride]: the logits before the bias is added
   Pointer bias;
   int stride;
 };
@@ -62,7 +63,7 @@ struct TransducerBeta {
   double* beta;  // [cells]
 };
 
-// Of RNN-T: the share of all paths that leave each cell by its blank, and by its label.
+// For RNN-T only: the posterior probability of leaving each cell by its blank, and by its label.
 struct TransducerOccupancy {
   Transducer transducer;
   const double* beta;
@@ -77,7 +78,7 @@ struct TransducerLogitGradient {
   const double* beta;
   Pointer dlosses;  // wide [utterances]
   float fastemit;
-  float clamp;      // On each token logit's gradient, if positive.
+  float clamp;      // If positive, bounds the magnitude of each token logit's gradient.
   Pointer dlogits;  // [tile.cells, stride]; may be `products` where the types are the same
 };
 

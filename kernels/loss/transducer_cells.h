@@ -9,13 +9,15 @@ namespace headroom::kernels {
 // window of steps.
 struct TransducerCells {
   Ragged frames, steps;
-  const int32_t* offsets;           // [utterances + 1]
-  const int32_t* starts = nullptr;  // [frames]: of the windows. They never fall.
+  const int32_t* offsets;  // [utterances + 1]
+  // [frames]: each window's first step, which never decreases within an utterance. It is null if
+  // the lattice is not pruned.
+  const int32_t* starts = nullptr;
 
   struct Cell {
     int utterance, frame, step;
   };
-  // The cells of a frame.
+  // The number of cells in each frame of the utterance.
   HEADROOM_PORTABLE int window(int utterance) const {
     if (starts == nullptr) return steps.length(utterance);
     return (offsets[utterance + 1] - offsets[utterance]) / frames.length(utterance);
@@ -53,7 +55,7 @@ struct TransducerCells {
 struct TransducerTile {
   int first_frame, frames;
   int first_cell, cells;
-  int first_step, steps;  // Packed: those of the utterances that it touches.
+  int first_step, steps;  // The packed step rows of all utterances that the tile touches.
 };
 
 }  // namespace headroom::kernels

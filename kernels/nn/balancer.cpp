@@ -5,7 +5,7 @@
 namespace headroom::kernels {
 namespace {
 
-// Below this share of the mean square, a variance is rounding.
+// A variance below this fraction of the mean square is only rounding error.
 constexpr float kLeastVariance = 1e-6F;
 
 template <class W>
@@ -18,7 +18,8 @@ void compute(const Launcher& launch, const Balance& k) {
   using W = Wide<T>;
   using Moments = Sums<W, 2>;
   const int width = k.x.count;
-  // In a channel, h is a line in z = (x - mean) / deviation, so its rms needs no further pass.
+  // Within a channel, h is an affine function of z = (x - mean) / deviation, so its rms needs no
+  // further pass over the data.
   group_column_sums<Moments>(
       launch, k.rows, width,
       [=] HEADROOM_DEVICE(int, int row) {

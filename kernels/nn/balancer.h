@@ -4,7 +4,8 @@
 
 namespace headroom::kernels {
 
-// Pushes each channel's mean / deviation and its rms, over a group, back within bounds:
+// Pushes two statistics of each channel back within bounds: its mean divided by its standard
+// deviation, and its rms. Both are taken over a group.
 // gradient += strength * |gradient| * h, where h has an rms of 1 and is the direction in which the
 // distance from the bounds grows.
 struct Balance {

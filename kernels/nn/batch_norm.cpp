@@ -27,7 +27,8 @@ HEADROOM_DEVICE void set_moments(const BatchNorm& norm, int group, int c, W mean
   moments[2 * norm.width + c] = variance;
 }
 
-// A frame with all that normalises it, and further rows.
+// Zips a frame of x with its group's mean and inverse deviation, the weight, the bias, and the rows
+// `others`.
 template <class T, class... Others>
 HEADROOM_DEVICE auto zip_frame(const BatchNorm& norm, int group, int row, Others... others) {
   const Wide<T>* mean = norm.moments.row<Wide<T>>(group, 3 * norm.width);

@@ -7,11 +7,11 @@ namespace headroom::kernels {
 // Statistics are taken over the frames of a group: a run of whole utterances.
 struct BatchNorm {
   Ragged frames;
-  Ragged groups;  // Its rows are utterances.
+  Ragged groups;  // Partitions the utterances into groups.
   int width;
   float epsilon;
   bool frozen;  // Use the running statistics, as constants.
-  bool silu;    // Follows the weight and the bias.
+  bool silu;    // Apply SiLU after the weight and the bias.
   Pointer x, weight, bias;
   Pointer moments;  // wide [groups, 3, width]: mean, 1 / standard deviation, biased variance.
 };

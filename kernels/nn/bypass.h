@@ -21,7 +21,7 @@ struct BypassForward {
 struct BypassBackward {
   Bypass bypass;
   Pointer dy, dbefore, dafter;
-  bool accumulate;  // To dbefore.
+  bool accumulate;  // Add to dbefore.
   LimitedGradient dshare;
 };
 

@@ -5,7 +5,7 @@
 namespace headroom::kernels {
 namespace {
 
-// A team takes the samples from one frame to the next; that of the last frame takes the rest.
+// Each team dithers one hop of samples. The team of an utterance's last frame takes all the rest.
 template <class T>
 void compute(const Launcher& launch, const Dither& k) {
   const Waveforms all = k.waveforms;
@@ -84,8 +84,8 @@ void compute(const Launcher& launch, const LogEnergies& k) {
   });
 }
 
-// In double: a filter that is all but silent has a deviation of about a float's rounding of its
-// mean.
+// The moments are doubles, because a nearly silent filter's deviation is about as small as the
+// rounding error of its mean in float.
 template <class T>
 void compute(const Launcher& launch, const StandardizeFeatures& k) {
   using Sum = Sums<double, 1>;

@@ -2,8 +2,9 @@
 
 #include "kernels/types.h"
 
-// Log energies in mel filters, from samples. The Fourier transform between the kernels is a matrix
-// product, which needs no plan and takes any size. All are launched with a wide type.
+// Computes log mel filter-bank energies from samples. The Fourier transform between these kernels
+// is a matrix product, which needs no FFT plan and takes any size. All are launched with a wide
+// type.
 namespace headroom::kernels {
 
 // How frames are cut. Lengths are in samples.
@@ -13,19 +14,19 @@ struct Framing {
   // Kaldi mirrors the signal at its ends and pre-emphasises each frame. NeMo pre-emphasises the
   // signal, and pads that with zeros.
   bool as_kaldi;
-  bool remove_dc;  // Kaldi's only.
+  bool remove_dc;  // Used only with `as_kaldi`.
   float preemphasis;
 };
 
 struct Clip {
   int32_t samples;
-  uint32_t key_low, key_high;  // Of its dither.
+  uint32_t key_low, key_high;  // The halves of the random key for the clip's dither.
 };
 
-// Utterances' samples, each at the start of a part that may be longer.
+// The samples of several utterances. Each starts at its offset, and may be followed by unused room.
 struct Waveforms {
   Ragged frames;
-  const int32_t* offsets;  // [utterances + 1]: of the parts.
+  const int32_t* offsets;  // [utterances + 1]: indices into `samples`.
   const Clip* clips;       // [utterances]
   const float* samples;
 };
@@ -73,7 +74,7 @@ struct LogEnergies {
 struct StandardizeFeatures {
   Ragged frames;
   int width;
-  bool pooled;   // All columns count as one.
+  bool pooled;   // Take one mean and one deviation over all columns.
   double guard;  // Added to the deviation.
   float* features;
   double* moments;  // [utterances, 2, width], workspace

@@ -5,7 +5,7 @@
 namespace headroom::kernels {
 namespace {
 
-// The fast rows of a slow one.
+// The fast rows that make up one slow row.
 struct Span {
   int first, count;
 
@@ -61,7 +61,7 @@ void compute(const Launcher& launch, const DownsampleBackward& k) {
                 const T* dy = k.dy.row<T>(row, rates.width);
                 W* dscores = k.dscores.row<W>(row, rates.factor);
                 W expected = 0;
-                W weight = 0;  // Of the frame, with those that it stands in for.
+                W weight = 0;  // The frame's weight, including that of its repeats as padding.
                 for (int i = 0; i < rates.factor; ++i) {
                   const T* x = k.down.x.row<T>(span.row(i), rates.width);
                   const W dweight = team.sum(rates.width, [&](int c) { return W{dy[c]} * x[c]; });

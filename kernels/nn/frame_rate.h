@@ -2,7 +2,7 @@
 
 #include "kernels/types.h"
 
-// Between a frame rate and one that is `factor` times lower.
+// Kernels that convert between a frame rate and one that is `factor` times lower.
 namespace headroom::kernels {
 
 struct TwoRates {
@@ -10,8 +10,8 @@ struct TwoRates {
   int factor, width;
 };
 
-// A slow frame is the mean of its fast ones, weighted by softmax(scores). An utterance's last frame
-// stands in for those beyond it.
+// A slow frame is the mean of its `factor` fast frames, weighted by softmax(scores). An utterance
+// is padded by repeating its last frame.
 struct Downsample {
   TwoRates rates;
   Pointer scores;  // [factor]
@@ -26,7 +26,7 @@ struct DownsampleForward {
 struct DownsampleBackward {
   Downsample down;
   Pointer dy, dx;
-  Pointer dscores;  // wide [slow rows, factor]: each row's part
+  Pointer dscores;  // wide [slow rows, factor]: each row's term of the scores' gradient
 };
 
 // Each fast frame is a copy of its slow one.

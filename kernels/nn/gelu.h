@@ -4,8 +4,8 @@
 
 namespace headroom::kernels {
 
-// y = dropout(x Phi(x)), with the normal distribution's Phi. With dy, y is the gradient of x
-// instead.
+// y = dropout(x Phi(x)), where Phi is the standard normal CDF. If dy is given, y receives the
+// gradient of x instead.
 struct Gelu {
   Ragged rows;
   int width;

@@ -7,7 +7,7 @@ namespace headroom::kernels {
 // The rows of a tensor, by the groups of utterances that share statistics.
 struct GroupedRows {
   Ragged frames;
-  Ragged members;  // Its parts are the groups, and its rows the utterances.
+  Ragged members;  // Partitions the utterances into groups.
   int fold;        // Rows for each frame.
 
   HEADROOM_PORTABLE int groups() const { return members.utterances; }
@@ -31,8 +31,9 @@ struct Columns {
   }
 };
 
-// Adds the groups' gradients to that of a parameter. Where descending a group's would take a value
-// further out of [low, high], it counts negated.
+// A parameter's gradient, summed over groups, that steers its values back into [low, high]. A
+// group's term is negated wherever a descent step along it would move a value further out of that
+// range.
 struct LimitedGradient {
   Pointer by_group;  // wide [groups, size], scratch
   Pointer gradient;  // wide [size], added to

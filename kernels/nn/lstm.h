@@ -8,7 +8,7 @@ namespace headroom::kernels {
 struct LstmCellForward {
   Pointer gates;  // wide [rows, 4 * width]: both matrix products; left holding the activated gates
   Pointer input_bias, hidden_bias;
-  Pointer previous_cell;  // wide; none for zeros
+  Pointer previous_cell;  // wide; null stands for zeros
   Pointer cell;           // wide
   Pointer hidden;
   int rows, width;
@@ -18,7 +18,7 @@ struct LstmCellBackward {
   Pointer gates, previous_cell, cell;  // wide, as the forward kernel left them
   Pointer dy;
   Pointer dhidden;  // wide: from the next step
-  Pointer dcell;    // wide: from the next step, and replaced by this one's
+  Pointer dcell;    // wide: comes from the next step, and is overwritten for the previous step
   Pointer dgates;
   int rows, width;
 };

@@ -20,7 +20,7 @@ struct PointwiseForward {
   Pointer x, residual, y;
 };
 
-// For the identity, x is not read. For ReLU, f(x) takes its place.
+// For the identity, `x` is not read. For ReLU, pass the output f(x) as `x`.
 struct PointwiseBackward {
   Pointwise f;
   Pointer x, dy, dx;

@@ -49,7 +49,7 @@ void compute(const Launcher& launch, const CodeWeights& k) {
     const T* x = k.scores.values.row<T>(task, entries);
     T* y = k.y.row<T>(task, entries);
     if (k.codes != nullptr) {
-      // A score that is not finite must not be lost here.
+      // Multiplying by 0 turns a score that is not finite into a NaN, so that it is still detected.
       return team.for_each(entries,
                            [&](int i) { y[i] = W{x[i]} * 0 + (i == k.codes[task] ? 1 : 0); });
     }

@@ -19,14 +19,14 @@ struct AddGumbelNoise {
   Pointer noisy;
 };
 
-// The first of each codebook's best entries.
+// Picks each codebook's highest-scoring entry. A tie goes to the lowest index.
 struct ChooseCodes {
   CodeScores scores;
   int32_t* codes;  // [frames, codebooks]
 };
 
-// y = softmax(scores / temperature) or, with codes, their one-hot form.
-// With dy, y is the softmax's gradient instead.
+// y = softmax(scores / temperature), or the one-hot form of `codes` if those are given. If dy is
+// given, y receives the gradient of the scores through the softmax instead.
 struct CodeWeights {
   CodeScores scores;
   const float* temperatures;  // [utterances]
@@ -38,16 +38,18 @@ struct CodeWeights {
 // 1 - (sum over codebooks of the perplexity of the mean softmax) / (codebooks * entries).
 struct Diversity {
   CodeScores scores;
-  Ragged groups;  // Its rows are utterances.
+  Ragged groups;  // Partitions the utterances into groups.
   const int32_t* mask;
   Pointer normalizers;  // wide [frames, codebooks]
-  Pointer slopes;       // wide [groups, codebooks, entries]: in one frame's softmax
+  // wide [groups, codebooks, entries]: the derivative of the unused share with respect to one
+  // masked frame's softmax.
+  Pointer slopes;
 };
 
 struct DiversityForward {
   Diversity diversity;
   Pointer counts;  // wide [groups], workspace
-  Pointer unused;  // wide [utterances]: each gets its group's
+  Pointer unused;  // wide [utterances]: the unused share of each utterance's group
 };
 
 struct DiversityBackward {

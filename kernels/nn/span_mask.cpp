@@ -15,7 +15,7 @@ void compute(const Launcher& launch, const DrawSpans& k) {
       const auto drawn = static_cast<int>(k.spans.probability * size / length + key.uniform(size));
       int wanted = smaller(larger(drawn, k.spans.minimum), size / length);
       int32_t* mask = k.mask + int64_t{k.rows.offsets[utterance]} * k.width;
-      // Selection sampling: every set of starts is as likely, and they come in order.
+      // Selection sampling makes every set of starts equally likely, and gives them in order.
       for (int i = 0, end = 0; i < size; ++i) {
         if (wanted > 0 && static_cast<int>(key.below(size - length + 1 - i, i)) < wanted) {
           --wanted;

@@ -2,11 +2,12 @@
 
 #include "kernels/types.h"
 
-// wav2vec 2.0's masks (Baevski et al., 2020). Each utterance has its own, whatever its batch.
+// Span masking (Baevski et al., 2020). An utterance's masks do not depend on the rest of its batch.
 namespace headroom::kernels {
 
-// Of n positions, floor(probability * n / length + r) distinct ones each start a span, for r
-// uniform in [0, 1): at least `minimum`, but no more than would fit side by side. They may overlap.
+// Among n positions, floor(probability * n / length + r) spans start at distinct positions, for r
+// uniform in [0, 1). That count is raised to `minimum`, and then capped at n / length. Spans may
+// overlap.
 struct Spans {
   float probability = 0;
   int length = 10;
@@ -23,7 +24,8 @@ struct DrawSpans {
   int32_t* mask;
 };
 
-// Masked frames become `fill`, or zeros without it. Then masked channels become zero.
+// Masked frames are replaced by `fill`, or by zeros if it is null. Then masked channels become
+// zero.
 struct SpanMask {
   Ragged frames;
   int width;

@@ -5,7 +5,7 @@
 namespace headroom::kernels {
 namespace {
 
-// What an utterance's key is derived for.
+// Each kind of random draw derives its own key from the utterance's key.
 enum Purpose { kSpans, kBands, kChoice, kRectangles, kWarp };
 
 HEADROOM_PORTABLE bool is_chosen(RandomKey key, const SpecAugmentMasks& masks) {
@@ -24,7 +24,7 @@ HEADROOM_PORTABLE Mask draw_mask(RandomKey key, int index, float widest, int siz
   return {first, first + width};
 }
 
-// Of a rectangle. NeMo starts it where the longest one would fit.
+// Draws one side of a rectangle. As in NeMo, it starts only where the longest side would fit.
 HEADROOM_PORTABLE Mask draw_side(RandomKey key, int index, int longest, int size) {
   const int first = static_cast<int>(key.below(larger(size - longest, 0) + 1, 2 * index));
   return {first, smaller(first + static_cast<int>(key.below(longest + 1, 2 * index + 1)), size)};
@@ -68,7 +68,8 @@ HEADROOM_PORTABLE float cubic(float distance) {
 
 // Frame `position` of the `count` frames that `source` is stretched to.
 HEADROOM_DEVICE Blend stretch(IndexRange source, int count, int position) {
-  // Its centre lies `offset / unit` frames after that of the frame before the source's first.
+  // The output frame's centre lies `offset / unit` frames after the centre of frame source.first -
+  // 1.
   const int64_t unit = 2 * int64_t{count};
   const int64_t offset = (2 * int64_t{position} + 1) * (source.end - source.first) + count;
   const int before = source.first - 1 + static_cast<int>(offset / unit);
@@ -82,7 +83,8 @@ HEADROOM_DEVICE Blend stretch(IndexRange source, int count, int position) {
   return blend;
 }
 
-// An utterance with no frame that could move so far to both sides stays as it is.
+// The time warp. An utterance that is too short for any frame to move `reach` frames both ways is
+// left unchanged.
 HEADROOM_DEVICE Blend warp(RandomKey utterance, int reach, Ragged::Place place) {
   const int choices = place.length - 2 * reach - 1;
   if (reach == 0 || choices <= 0) return {{0, place.position}, {0, 1}};
@@ -94,7 +96,7 @@ HEADROOM_DEVICE Blend warp(RandomKey utterance, int reach, Ragged::Place place) 
              : stretch({from, place.length}, place.length - to, place.position - to);
 }
 
-// Leaves each utterance's mean in its first entry.
+// Leaves each utterance's overall mean in the first entry of its row of `means`.
 void take_means(const Launcher& launch, const SpecAugment& k) {
   using Sum = Sums<float, 1>;
   const Ragged frames = k.frames;

@@ -4,26 +4,30 @@
 
 namespace headroom::kernels {
 
-// SpecAugment (Park et al., 2019), as NeMo or Lhotse draws it. With none of it, it only converts.
+// SpecAugment (Park et al., 2019), as NeMo or Lhotse draws it. With the default values, the kernel
+// only converts the features to the launch's type.
 struct SpecAugmentMasks {
   int frequency_masks = 0;
   int frequency_width = 0;  // A band has floor(r * this) bins, for r uniform in [0, 1).
   int time_masks = 0;
-  float time_share = 0;          // A span has floor(r * this * the utterance's frames) frames.
-  bool fills_with_mean = false;  // The utterance's, as icefall does; otherwise with zeros.
-  // If positive, Lhotse's rule replaces time_share: an utterance has as few spans, each of under
-  // time_frames, as could cover this share of it, and at most time_masks.
+  float time_share = 0;  // A span has floor(r * this * the utterance's frames) frames.
+  // Fill with the utterance's mean, as icefall does, and not with zeros.
+  bool fills_with_mean = false;
+  // If positive, Lhotse's rule replaces time_share. An utterance then gets the fewest spans that
+  // could cover this share of it, each shorter than time_frames, but at most time_masks spans.
   float time_total_share = 0;
   int time_frames = 0;
-  int time_warp = 0;  // One frame moves by up to so many, and the others stretch to follow it.
+  // One frame moves by up to this many frames, and the others stretch to follow it.
+  int time_warp = 0;
   int rect_masks = 0, rect_freq = 0, rect_time = 0;  // NeMo's cut-outs, and their largest sides.
-  float probability = 1;                             // That an utterance gets any of this.
+  float probability = 1;  // The probability that an utterance is augmented at all.
 };
 
 struct SpecAugment {
   Ragged frames;
   int bins;
-  int views;  // So many neighbours are one utterance, whose views share their warp.
+  // This many consecutive utterances are views of the same audio, and share one time warp.
+  int views;
   SpecAugmentMasks masks;
   const RandomKey* utterance_keys;
   uint64_t site;

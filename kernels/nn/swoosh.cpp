@@ -16,7 +16,7 @@ HEADROOM_PORTABLE float log_one_plus(float x) {
 }
 [[maybe_unused]] HEADROOM_PORTABLE double log_one_plus(double x) { return log1p(x); }
 
-// Sets each element of a row of `result` to the mask times `value` of those of the inputs.
+// Sets one row of `result` to mask * value(inputs...), element by element.
 template <class T, class Value, class... Inputs>
 HEADROOM_DEVICE void set_masked(const Team& team, const Swoosh& f, int row, Pointer result,
                                 const Value& value, Inputs... inputs) {

@@ -7,10 +7,11 @@ namespace headroom::kernels {
 
 struct UtteranceMask {
   Pointer factors;  // wide [utterances, width]; absent where all are 1
-  int width;        // That of the tensor, or 1 for a factor on all its columns.
+  int width;        // The masked tensor's width, or 1 if one factor applies to all columns.
 };
 
-// Each factor is 0 with the dropout's rate, and otherwise 1 or, rescaled, 1 / (1 - rate).
+// Each factor is 0 with probability dropout.rate. Otherwise it is 1, or 1 / (1 - rate) with
+// `rescale`.
 struct DrawMask {
   UtteranceMask mask;
   int utterances;
@@ -18,7 +19,8 @@ struct DrawMask {
   bool rescale;
 };
 
-// 1 below `unmasked`; from there on the first draw; and on the upper half of those, both.
+// Channels below `unmasked` get a factor of 1. Of the remaining channels, the lower half gets the
+// first draw, and the upper half the product of both draws.
 struct MaskUpperChannels {
   UtteranceMask mask;
   int utterances, unmasked;

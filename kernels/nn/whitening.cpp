@@ -43,7 +43,7 @@ void compute(const Launcher& launch, const WhiteningMatrices& k) {
     const W* own = k.by_row.row<W>(row / channels, 2 * channels);
     const W squares = team.sum(channels, [&](int i) { return own[int64_t{2} * i]; });
     const W trace = team.sum(channels, [&](int i) { return own[int64_t{2} * i + 1]; });
-    // Over the trace, the entries are at most 1, which any precision holds.
+    // Divided by the trace, the entries are at most 1, so they cannot overflow in any precision.
     const W inverse = trace > 0 ? 1 / trace : 0;
     const W diagonal = squares * inverse;
     const W scale = channels * diagonal * inverse >= k.limit ? inverse : 0;
@@ -71,7 +71,7 @@ void compute(const Launcher& launch, const AddDirection& k) {
         k.squares.row<W>(group, 2 * width)[c] = sums.of[0];
         k.squares.row<W>(group, 2 * width)[width + c] = sums.of[1];
       });
-  // A group's first entry becomes its scale.
+  // The first entry of each group's row of `squares` is overwritten with the group's scale.
   launch.rows(k.rows.groups(), width, [=] HEADROOM_DEVICE(const Team& team, int group) {
     W* squares = k.squares.row<W>(group, 2 * width);
     const W of_gradient = team.sum(width, [&](int c) { return squares[c]; });

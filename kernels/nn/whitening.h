@@ -7,7 +7,7 @@
 // is 1 where all C are the same multiple of the identity.
 namespace headroom::kernels {
 
-// centred = x less its group's mean.
+// centred = x - the mean of its group.
 struct CentreColumns {
   GroupedRows rows;
   Columns x;
@@ -15,13 +15,14 @@ struct CentreColumns {
   Pointer centred;  // [rows, columns]
 };
 
-// centred * mixing is the direction in which the metric grows, or zero while that is below `limit`.
+// Computes `mixing` such that centred * mixing is the direction in which the metric grows. `mixing`
+// is zero while the metric is below `limit`.
 struct WhiteningMatrices {
   int groups, parts, part_width;
   float limit;
   Pointer covariances;  // wide [groups, parts, part_width, part_width], up to a factor
   Pointer by_row;       // wide [groups, parts * part_width, 2], scratch
-  Pointer mixing;       // As the covariances, but not wide.
+  Pointer mixing;       // Shaped like the covariances, but in the launch's type.
 };
 
 // gradient += strength * |gradient| * direction / |direction|, with norms over a group.

@@ -5,7 +5,8 @@
 namespace headroom::kernels {
 namespace {
 
-// A master beyond fp16's range must not make its copy infinite.
+// Rounds a master weight to T. For fp16 it clamps first, so that a large weight does not become
+// infinite.
 template <class T, class W>
 HEADROOM_PORTABLE T copy_of(W master) {
   if constexpr (std::is_same_v<T, Fp16>)
@@ -39,8 +40,8 @@ HEADROOM_DEVICE void update_row(const Team& team, uint32_t* changes, int row, in
   team.once([&] { changes[row] += change; });
 }
 
-// The same for a whole buffer, which it cuts into rows. `from(first)` gives the update of the row
-// that starts at that element.
+// Applies update_row() to a whole buffer, which it cuts into rows. `from(first)` returns the update
+// function of the row that starts at element `first`.
 template <class From>
 void update_in_runs(const Launcher& launch, int64_t count, uint32_t* changes, From from) {
   constexpr int64_t kRun = 8 * kElementsForChange;
@@ -91,7 +92,7 @@ void compute(const Launcher& launch, const AdamW& k) {
 constexpr int kRow = FlatTensors::kRow;
 static_assert(kRow >= kElementsForChange);
 
-// The part of each tensor that lies within so many rows, counted from the first of them.
+// Gives each tensor's rows within a range of the flat buffer, counted from the start of that range.
 struct TensorRows {
   FlatTensors tensors;
   int first, count;

@@ -14,18 +14,18 @@ struct SumOfSquares {
   Pointer partials;  // wide [kPartials], added to
 };
 
-// The kernels that change the optimizer's state can keep account of it. Unless `changes` is null,
-// they add to it, modulo 2^32, by how much they changed the sum of that state's 32-bit words. It
-// has a word for each kElementsForChange elements.
+// The kernels that change the optimizer's state can keep a checksum of it up to date. Unless
+// `changes` is null, they add to it the change in the sum of the state's 32-bit words, modulo 2^32.
+// `changes` needs one word for every kElementsForChange elements.
 inline constexpr int kElementsForChange = 128;
 
 // Loshchilov and Hutter, 2019, with PyTorch's arithmetic.
 struct AdamW {
   Pointer gradient, master, momentum, variance;  // wide
-  Pointer weights;                               // The master, rounded; may be the master itself.
+  Pointer weights;  // The master weights, rounded. It may alias `master`.
   int64_t count;
   double gradient_scale, learning_rate, beta1, beta2, epsilon, weight_decay;
-  int64_t update;  // From 1.
+  int64_t update;  // The number of this update, counted from 1.
   uint32_t* changes = nullptr;
 };
 
@@ -45,7 +45,8 @@ struct FlatTensors {
   }
 };
 
-// Of the elements from `first`, which like `count` is a multiple of kRow.
+// Sums the squares of each tensor's elements within [first, first + count). Both `first` and
+// `count` must be multiples of kRow.
 struct SquaresByTensor {
   FlatTensors tensors;
   Pointer values;  // The whole buffer.
@@ -53,8 +54,8 @@ struct SquaresByTensor {
   Pointer partials;  // [tensors, kRow], added to
 };
 
-// Moves each mean towards scale^2 times the sum of its partials. One that is still 0 takes it
-// whole.
+// Updates the moving average of each tensor's squared norm, which is scale^2 times the sum of its
+// partials. A mean that is still 0 is set to that value.
 struct FollowNorms {
   Pointer partials, means;
   int count;
@@ -93,9 +94,9 @@ struct SumPartials {
 // begin at element `first` of the flat ones.
 struct ScaledAdam {
   struct Step {
-    float size;    // Of Adam's step, as a multiple of the learning rate.
-    float growth;  // The share of the weights that is added to it.
-    float limit;   // Of a weight's magnitude.
+    float size;    // The size of Adam's step, as a multiple of the learning rate.
+    float growth;  // This multiple of the weights is added to the step.
+    float limit;   // The largest magnitude that a weight may have.
   };
   FlatTensors tensors;
   const Step* steps;                             // [tensors]
@@ -103,7 +104,7 @@ struct ScaledAdam {
   Pointer weights;
   int64_t first, count;
   double gradient_scale, learning_rate, beta1, beta2, epsilon;
-  int64_t update;  // From 1.
+  int64_t update;  // The number of this update, counted from 1.
   uint32_t* changes = nullptr;
 };
 

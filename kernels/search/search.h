@@ -5,7 +5,7 @@
 // Greedy and beam search. A team serves an utterance, and a beam of 1 is the greedy search.
 namespace headroom::kernels {
 
-// A label, and the frames from `first` to before `end` on which it was heard.
+// A label, and the frames [first, end) that it spans.
 struct Emission {
   int32_t label, first, end;
 };
@@ -16,7 +16,7 @@ struct Trace {
   int64_t previous;  // -1 for the first label.
 };
 
-// A sequence of labels, known by a hash.
+// A sequence of labels, identified by its hash.
 struct Prefix {
   uint64_t hash, parent_hash;  // The parent lacks the last label.
   int last, length;
@@ -24,18 +24,20 @@ struct Prefix {
 
 // A node of the lattice, with all the alignments that the search has followed to it.
 struct Hypothesis {
-  double score;                     // Their log-probability; minus infinity in an empty slot.
-  double blank_score, label_score;  // CTC: of those that end in a blank, and in the last label.
+  double score;  // The alignments' log-probability; minus infinity in an empty slot.
+  // CTC only: the log-probabilities of the alignments that end in a blank, and in the last label.
+  double blank_score, label_score;
   Prefix prefix;
-  int frame;      // The next to be read.
-  int64_t trace;  // Of its last label, or -1.
+  int frame;      // The next frame to read.
+  int64_t trace;  // The index of its last label's Trace, or -1.
   bool emitted;   // Its last step added a label, so the predictor has yet to see that.
 
-  // A transducer's.
-  bool due;                 // It takes the next step; the others wait for it to catch up.
-  int row;                  // Of its logits, while it is due.
-  int cell, previous_cell;  // Where its predictor's state lies, and lay before the last label.
-  int labels_on_frame;      // In the greedy search.
+  // The remaining fields are for transducers only.
+  bool due;  // It takes part in the next step. Hypotheses that are further ahead wait for it.
+  int row;   // Its row of the logits, while it is due.
+  // The cells that hold its predictor's state now, and before the last label.
+  int cell, previous_cell;
+  int labels_on_frame;  // The labels emitted on the current frame; greedy search only.
 };
 
 // Logits, and what a search needs to know of each row.
@@ -52,7 +54,7 @@ struct Search {
   RankedLogits ranked;
   int beam;
   int traces_per_frame;
-  int candidates;                 // Of an utterance, in a step.
+  int candidates;                 // The number of candidates per utterance in each step.
   Hypothesis *hypotheses, *next;  // [utterances, beam], the best first
   int32_t* chosen;                // [utterances, beam]
   double* candidate_scores;       // [utterances, candidates]
@@ -71,20 +73,22 @@ struct StartSearch {
   Search search;
 };
 
-// All the steps, over logits with a row for each frame. It needs a trace for each frame and slot,
-// and a candidate for each slot and each of the blank and the best labels.
+// Runs the whole CTC search, over logits with a row for each frame. It needs traces_per_frame of at
+// least `beam`, and beam * (best_count + 1) candidates.
 struct CtcSearch {
   Search search;
 };
 
-// The rows of a transducer's next step. Each list has room for every slot.
+// The work lists for a transducer's next step. Each list has room for every slot.
 struct Agenda {
   struct Counts {
     int32_t due, emitted;
   };
   Counts* counts;
-  int32_t* due;                             // Slots.
-  int32_t *labels, *from_cells, *to_cells;  // For the predictor.
+  int32_t* due;  // The slots of the hypotheses that are due.
+  // For each hypothesis that has emitted: its label, and the cells of the predictor's old and new
+  // state.
+  int32_t *labels, *from_cells, *to_cells;
 };
 
 struct FillAgenda {
@@ -101,29 +105,33 @@ struct JoinHypotheses {
   Pointer encoder, predictions, hidden;
 };
 
-// One step, over the logits of the agenda's rows. It needs max_symbols + 1 traces for each frame
-// and slot, and CTC's candidates for each duration.
+// One step of the transducer search, over the logits of the agenda's rows. It needs
+// traces_per_frame of at least beam * (max_symbols + 1), and beam * (best_count + 1) candidates for
+// each duration.
 struct TransducerStep {
   Search search;
   int max_symbols;
   int durations[kMaxDurations];
 };
 
-// Instead of that, one frame of icefall's modified beam search, in which each hypothesis gains at
-// most one label. The best extensions are taken first, and equal ones then merged.
+// An alternative to TransducerStep: one frame of icefall's modified beam search, in which each
+// hypothesis gains at most one label. The best extensions are chosen first, and those with equal
+// labels are then merged.
 struct ModifiedStep {
   Search search;
   int unknown;  // This token counts as the blank.
-  int context;  // At the end, scores are compared over the number of labels plus this.
+  int context;  // The final ranking divides each score by the number of labels plus `context`.
 };
 
 // Writes out each utterance's best hypothesis.
 struct FinishSearch {
   Search search;
   int labels_per_frame;
-  Emission* emissions;  // [frames, labels_per_frame]; an utterance's lie together, from its start
-  int32_t* counts;      // [utterances]
-  Pointer scores;       // wide [utterances]
+  // [frames, labels_per_frame]. An utterance's emissions are contiguous, starting at the row of its
+  // first frame.
+  Emission* emissions;
+  int32_t* counts;  // [utterances]
+  Pointer scores;   // wide [utterances]
 };
 
 }  // namespace headroom::kernels

@@ -22,8 +22,8 @@ HEADROOM_DEVICE void search_greedily(const Beam& beam, const RankedLogits& ranke
   beam.slots[0] = h;
 }
 
-// A prefix after one more frame. It is reached from itself and from its parent, where those are in
-// the beam, and takes its times from the likelier.
+// Returns the hypothesis for `prefix` after one more frame. It sums the paths from the same prefix
+// and from its parent, if those are in the beam, and takes its timestamps from the likelier.
 template <class T>
 HEADROOM_DEVICE Hypothesis reach(const Beam& beam, const LogitRow<T>& row, const Prefix& prefix) {
   const Hypothesis* same = nullptr;
@@ -34,7 +34,7 @@ HEADROOM_DEVICE Hypothesis reach(const Beam& beam, const LogitRow<T>& row, const
   }
   double added = kImpossible;
   if (parent != nullptr) {
-    const bool doubled = parent->prefix.last == prefix.last;  // That takes a blank between.
+    const bool doubled = parent->prefix.last == prefix.last;  // A repeat needs a blank between.
     added = (doubled ? parent->blank_score : parent->score) + row.token(prefix.last);
   }
   const double repeated =

@@ -34,7 +34,8 @@ struct FrameStep {
     team.sync();
   }
 
-  // Puts the chosen candidates into `next`, and returns how many differ.
+  // Puts the chosen candidates into `next`, merging those with equal labels, and returns how many
+  // remain.
   HEADROOM_DEVICE int merge() const {
     int kept = 0;
     for (int slot = 0; slot < beam.size && beam.chosen[slot] >= 0; ++slot) {

@@ -6,7 +6,8 @@
 // What the bodies of the search kernels share.
 namespace headroom::kernels {
 
-// The first of the largest terms, or -1 if none is above minus infinity. It is a barrier.
+// Returns the index of the first largest term, or -1 if none is above minus infinity. It is also a
+// barrier for the team.
 template <class Term>
 HEADROOM_DEVICE int arg_max(const Team& team, int count, const Term& term) {
   const auto top = team.max(count, term);
@@ -37,7 +38,7 @@ struct LogitRow {
     return logits[tokens + index] - normalizers[1];
   }
 
-  // Among equals, the lowest id.
+  // A tie goes to the lowest id.
   HEADROOM_PORTABLE int likeliest_token() const {
     if (best[0] < 0) return blank;
     const Wide<T> lead = logits[best[0]] - logits[blank];
@@ -79,7 +80,8 @@ struct Beam {
         keys(s.candidate_keys + utterance * candidates),
         traces(s.traces + int64_t{first_row} * s.traces_per_frame) {}
 
-  // Notes the label that `h` has just gained. No two steps have the same number.
+  // Records the label that `h` has just gained. `step` must be different for every step of an
+  // utterance's search.
   HEADROOM_PORTABLE void record(Hypothesis& h, int64_t step, int slot, int first, int end) const {
     traces[step * size + slot] = {{h.prefix.last, first, smaller(end, frames)}, h.trace};
     h.trace = step * size + slot;

@@ -37,9 +37,9 @@ HEADROOM_DEVICE void step_greedily(const Beam& beam, const TransducerStep& k) {
   beam.slots[0] = h;
 }
 
-// Alignment-length synchronous search (Saon et al., 2020) over the loss's own lattice. TDT's arcs
-// can skip diagonals, so only the hypotheses on the earliest one take a step: a node then has all
-// its alignments before it is left.
+// Alignment-length synchronous search (Saon et al., 2020) over the same lattice as the loss. TDT's
+// arcs can skip diagonals, so only the hypotheses on the earliest diagonal take a step. That way a
+// node has collected all its alignments before it is expanded.
 template <class T>
 struct LatticeStep {
   const Beam& beam;
@@ -62,7 +62,8 @@ struct LatticeStep {
     return kImpossible;
   }
 
-  // Sums over all that leads to a node. Its times and its state come from the likeliest.
+  // Returns the hypothesis at the node (prefix, frame). Its score sums over all hypotheses that
+  // reach the node, and its timestamps and predictor state come from the likeliest of them.
   HEADROOM_DEVICE Hypothesis reach(const Prefix& prefix, int frame) const {
     LogSum<Wide<T>> total;
     double likeliest = kImpossible;
@@ -106,7 +107,7 @@ struct LatticeStep {
     return label < 0 ? empty_slot() : reach(extended(from.prefix, label), from.frame + frames);
   }
 
-  // Says who is due.
+  // Marks the unfinished hypotheses on the earliest diagonal as due.
   HEADROOM_DEVICE void schedule() const {
     int64_t earliest = INT64_MAX;
     for (int slot = 0; slot < beam.size && is_live(beam.slots[slot]); ++slot) {
@@ -149,7 +150,8 @@ void compute(const Launcher& launch, const TransducerStep& k) {
               });
 }
 
-// Each part of the slots is counted, and then listed after the parts before it.
+// The slots are cut into parts. A first pass counts each part's entries, and a second writes them
+// after the entries of the earlier parts.
 template <class T>
 void compute(const Launcher& launch, const FillAgenda& k) {
   constexpr int kParts = 32;

@@ -17,12 +17,13 @@ Value leaders(const comm::World& world, Value value) {
   return value;
 }
 
-// A read that fails says nothing of the build.
+// A failed read is retried and then reported as a fault, so that it is not mistaken for a different
+// build.
 uint64_t checksum_of_program() {
   std::string block(1 << 16, '\0');
   for (int tries = 0; tries < 3; ++tries) {
     std::ifstream program(kProgram, std::ios::binary);
-    if (!program && errno == EACCES) return 0;  // It may be run, but not read.
+    if (!program && errno == EACCES) return 0;  // The file is execute-only.
     uint64_t sum = 0;
     while (program.read(block.data(), std::ssize(block)).gcount() > 0)
       sum = checksum(block.data(), program.gcount(), sum);

@@ -15,11 +15,13 @@
 namespace headroom::cluster {
 namespace {
 
-// A limit can be changed while the job runs, but the controller must be asked seldom.
+// The time limit can change while the job runs, so it is polled, but rarely, to spare Slurm's
+// controller.
 constexpr double kSecondsBetweenQuestions = 600;
 
 std::vector<std::string> question_about(std::string job) {
-  // To Slurm, the number of an array's last task means the whole array.
+  // An array's last task has the same job id as the array, and squeue takes that id to mean the
+  // whole array.
   const char* array = std::getenv("SLURM_ARRAY_JOB_ID");
   const char* task = std::getenv("SLURM_ARRAY_TASK_ID");
   if (array != nullptr && task != nullptr && job == array) job += fmt::format("_{}", task);
@@ -35,7 +37,8 @@ std::vector<std::string> question_about(std::string job) {
   return words;
 }
 
-// Slurm sets the variable from 23.02 on, and never updates it.
+// Asks squeue for the job's end time. The fallbacks are `known` and then SLURM_JOB_END_TIME, which
+// Slurm sets from 23.02 on but never updates.
 std::optional<double> ask_for_end(std::optional<double> known) {
   if (const char* job = std::getenv("SLURM_JOB_ID")) {
     try {
@@ -62,7 +65,8 @@ void JobClock::check() {
   const auto is_near = [&] {
     if (!end_) return false;
     const double left = *end_ - static_cast<double>(std::time(nullptr));
-    // A short job would otherwise stop before it had begun, every time.
+    // The margin is capped at a quarter of the job's time, or a short job would always stop before
+    // it had done any work.
     const double margin = std::min(margin_seconds_, (left + since_start_.seconds()) / 4);
     return left <= margin + stopping_seconds_;
   };

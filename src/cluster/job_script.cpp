@@ -29,7 +29,7 @@ std::string sealed(std::string_view script) {
 bool is_own(const std::string& script) {
   const size_t seal = script.rfind(kSeal);
   if (seal != std::string::npos) return script == sealed(script.substr(0, seal));
-  // Release 0.1.0 sealed nothing, and ended its requests in this way.
+  // Release 0.1.0 wrote no checksum line, so its scripts are recognised by the lines that it added.
   return script.find("\n#SBATCH --ntasks-per-node=") != std::string::npos &&
          script.find("\nHEADROOM=") != std::string::npos &&
          script.find("\nset -- ") != std::string::npos;

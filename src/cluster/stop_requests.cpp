@@ -27,7 +27,8 @@ void leave_if_possible() {
   std::_Exit(static_cast<int>(ExitStatus::kStoppedEarly));
 }
 
-// A broken socket gives SIGPIPE too, and is for MPI to report.
+// A broken socket also raises SIGPIPE, but MPI reports that itself, so only stdout and stderr are
+// checked.
 bool reader_is_gone() {
   std::array<pollfd, 2> outputs = {pollfd{STDOUT_FILENO}, pollfd{STDERR_FILENO}};
   poll(outputs.data(), outputs.size(), 0);
@@ -63,7 +64,8 @@ void catch_stop_signals() {
   struct sigaction action {};
   action.sa_handler = on_stop_signal;
   action.sa_flags = SA_RESTART;
-  // Schedulers repeat their signals, so only a second Ctrl-C is a demand.
+  // Schedulers repeat their signals, so these handlers stay installed. Only a second Ctrl-C kills
+  // the process.
   for (const int signal : {SIGUSR1, SIGTERM, SIGXCPU, SIGPIPE}) sigaction(signal, &action, nullptr);
   struct sigaction inherited {};
   sigaction(SIGHUP, nullptr, &inherited);
@@ -73,7 +75,7 @@ void catch_stop_signals() {
 }
 
 void request_stop(StopReason reason) {
-  // The first is the cause: Ctrl-C also ends the log's reader.
+  // Only the first request is kept, as it is the real cause: Ctrl-C also ends the log's reader.
   StopReason none = StopReason::kNone;
   requested.compare_exchange_strong(none, reason);
   leave_if_possible();

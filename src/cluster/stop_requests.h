@@ -17,15 +17,16 @@ enum class StopReason {
 };
 std::string_view describe(StopReason reason);
 
-// From now on, these are requests: SIGUSR1, SIGTERM, SIGXCPU, SIGHUP except under nohup, the first
-// SIGINT, and a write to a log whose reader has gone.
+// Installs handlers that turn these events into stop requests: SIGUSR1, SIGTERM, SIGXCPU, SIGHUP
+// (except under nohup), the first SIGINT, and a write to a log pipe whose reader has gone.
 void catch_stop_signals();
 
 // Safe in a signal handler, and from any thread.
 void request_stop(StopReason reason);
 StopReason stop_requested();
 
-// A scope with nothing to save yet, in which a request ends the process at once, with status 75.
+// Marks a scope in which there is nothing to save yet, so a stop request ends the process at once,
+// with status 75.
 class NothingToSave {
  public:
   NothingToSave();

@@ -11,15 +11,15 @@ struct RankTiming {
   double audio_seconds = 0;
 };
 
-// Finds ranks that are slower than their peers, for each second of audio, in nearly every step of a
-// long stretch. Each is reported once, unless it recovers in between.
+// Finds ranks that take longer than their peers per second of audio in nearly every step of a long
+// period. A slow rank is reported once, and again only if it has recovered in between.
 class Stragglers {
  public:
   Stragglers(int ranks, double stretch_seconds);
 
   struct Finding {
     int rank;
-    double slowdown;  // Its time over the median rank's.
+    double slowdown;  // Its time per second of audio, divided by the median rank's.
     int steps;
   };
   std::vector<Finding> after_step(std::span<const RankTiming> timings);

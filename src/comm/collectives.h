@@ -7,30 +7,32 @@
 
 namespace headroom::comm {
 
-// Collectives on device memory, in place, that run beside the device's other work. Each starts once
-// the work queued so far is done. All ranks must post the same ones in the same order. Where data
-// is cut into slices, rank r's is the rth, and `count` is a multiple of the number of ranks.
+// In-place collectives on device memory, which overlap with the device's other work. Each starts
+// once the work queued so far is done. All ranks must post the same collectives in the same order.
+// Where the data is cut into slices, rank r owns slice r, and `count` must be a multiple of the
+// number of ranks.
 class Collectives {
  public:
   virtual ~Collectives() = default;
 
-  // Sums of a wide type: everywhere, or each slice on its rank alone.
+  // Both sum over the ranks, in a wide type. all_reduce leaves the whole sum on every rank, and
+  // reduce_scatter leaves each rank the sum of its own slice.
   virtual void all_reduce(Pointer data, int64_t count, DType type) = 0;
   virtual void reduce_scatter(Pointer data, int64_t count, DType type) = 0;
   // Gives every rank every slice.
   virtual void all_gather(Pointer data, int64_t count, DType type) = 0;
 
-  // Lets those under way advance. It is cheap, and should be called often.
+  // Lets pending collectives make progress. It is cheap, and should be called often.
   virtual void poll() = 0;
-  // The device's later work sees the results of all that were posted.
+  // After this call, the device's later work sees the results of all collectives posted so far.
   virtual void wait() = 0;
 };
 
-// Collective itself. NCCL on GPUs, and MPI on CPUs. `share_gpu` says that some ranks have the same
-// card.
+// Collective. Uses NCCL on GPUs, and MPI on CPUs. `share_gpu` says that some ranks use the same
+// GPU.
 std::unique_ptr<Collectives> open_collectives(const World& world, Device& device, bool share_gpu);
 
-// Collective. A short test of each kind of collective.
+// Collective. Runs a short test of each kind of collective, and counts the wrong elements.
 int64_t count_wrong_sums(const World& world, Collectives& collectives, Device& device);
 
 // What to try when ranks cannot reach each other.
@@ -39,7 +41,7 @@ inline constexpr std::string_view kNetworkHints =
     "NCCL_SOCKET_IFNAME; for MPI, name the network in OMPI_MCA_btl_tcp_if_include. With Slurm, ask "
     "for --gpus-per-node, not --gpus-per-task.";
 
-// The most operations that MPI has under way, each with up to two temporary copies of its data.
+// The limit on pending MPI operations. Each may hold up to two temporary copies of its data.
 inline constexpr int kMaxPendingMpi = 2;
 
 }  // namespace headroom::comm

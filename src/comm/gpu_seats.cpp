@@ -9,7 +9,7 @@
 namespace headroom::comm {
 namespace {
 
-// It shows fewer cards than it was given, or than another host does.
+// Whether this rank sees fewer GPUs than CUDA_VISIBLE_DEVICES lists, or than another rank sees.
 bool has_lost_cards(const std::vector<GpuSeat>& seats, const GpuSeat& own) {
   return std::ranges::count(own.mask, ',') >= own.visible ||
          std::ranges::any_of(seats,
@@ -43,7 +43,7 @@ std::string hidden_gpus_warning(const std::vector<GpuSeat>& seats) {
     masks[seat.host].insert(seat.mask);
   }
   for (const GpuSeat& seat : seats) {
-    // Where cgroups hide the cards, every rank calls its own card 0.
+    // The masks alone are not enough: where cgroups hide the GPUs, every rank calls its own GPU 0.
     if (masks[seat.host].size() == 1 && std::ssize(cards[seat.host]) <= seat.visible) continue;
     return fmt::format(
         "the ranks on {} cannot see each other's GPUs, as happens with Slurm's --gpus-per-task or "

@@ -13,7 +13,7 @@ struct GpuSeat {
   int visible = 0;
 };
 
-// The ranks on this rank's card, itself included. Refuses several, unless they `may_share`.
+// Counts the ranks on this rank's GPU, itself included. Refuses more than one unless `may_share`.
 int count_sharers(const std::vector<GpuSeat>& seats, int rank, bool may_share);
 
 // A warning if the ranks of some host cannot see each other's GPUs; else empty.

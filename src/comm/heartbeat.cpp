@@ -62,7 +62,8 @@ Waiting::Waiting() {
   state.waiting = true;
 }
 
-// The beat comes first, so that a long wait never looks like a long stall in one's own work.
+// The beat comes before `waiting` is cleared, so that the watchdog never mistakes a long wait for a
+// stall in this rank's own work.
 Waiting::~Waiting() {
   beat();
   ++state.meetings;

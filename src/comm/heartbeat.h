@@ -11,7 +11,7 @@ namespace headroom::comm::heartbeat {
 
 enum class Phase {
   kJoining,
-  kPreparing,  // Long library calls give no beats, so here any use of a processor is progress.
+  kPreparing,  // Long library calls give no beats, so in this phase any CPU use counts as progress.
   kConnecting,
   kAllocating,
   kLoading,
@@ -25,13 +25,14 @@ enum class Phase {
 };
 std::string_view name_of(Phase phase);
 
-// A sign of progress, from any thread. All that follow give one too.
+// Records a sign of progress, from any thread. The next three functions record one too.
 void beat();
 void enter(Phase phase);
 void enter_step(int64_t step);
 void count_collective();
 
-// While it lives, each sign of progress on the thread that made it calls `hear`. There may be one.
+// While a Listener exists, every beat on the thread that created it calls `hear`. A thread can have
+// only one Listener at a time.
 class Listener {
  public:
   explicit Listener(std::function<void()> hear);
@@ -52,16 +53,16 @@ class Waiting {
   Stopwatch stopwatch_;
 };
 
-// In all such scopes so far.
+// The total time spent in Waiting scopes so far.
 double waited_seconds();
 
 struct Snapshot {
   int64_t step = 0;
   Phase phase{};
-  int64_t collectives = 0;  // Posted.
+  int64_t collectives = 0;  // The number posted so far.
   bool waiting = false;
   int64_t beats = 0;
-  int64_t meetings = 0;  // Waits that have ended.
+  int64_t meetings = 0;  // The number of Waiting scopes that have ended.
 };
 Snapshot read();
 

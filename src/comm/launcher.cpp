@@ -37,7 +37,7 @@ bool offers_mpi() {
 }
 
 void require_all_ranks(int world_size) {
-  // Under mpirun, Slurm's variables describe its daemons.
+  // Under mpirun, Slurm's variables count mpirun's daemons, not the ranks.
   const bool by_srun = !is_set("OMPI_COMM_WORLD_SIZE") && is_set("SLURM_STEP_NUM_TASKS");
   const int64_t started = number_in(is_set("OMPI_COMM_WORLD_SIZE") ? "OMPI_COMM_WORLD_SIZE"
                                     : is_set("PMI_SIZE")           ? "PMI_SIZE"

@@ -57,11 +57,12 @@ void place_on_gpu(const World& world, const PlacementConfig& config, const Visib
   world.together([&] { placement.free_at_start = placement.device->free_bytes(); });
 }
 
-// Such a job would hold its GPUs idle for days, while its CPUs did the work.
+// Refuses to fall back to the CPU on a host that has NVIDIA cards. Such a job would hold its GPUs
+// idle for days, while its CPUs did the work.
 void refuse_unusable_cards(const VisibleGpus& gpus) {
   if (!host::has_nvidia_cards()) return;
   const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");
-  // These two are the usual ways to ask any CUDA program for the CPU.
+  // An empty mask and "-1" are the usual ways to ask a CUDA program to run on the CPU.
   if (mask != nullptr && (*mask == '\0' || std::string_view(mask) == "-1")) return;
   const std::string message = fmt::format(
       "{} has NVIDIA cards, but headroom cannot use a GPU there: {}{}. Mend that, ask Slurm for "

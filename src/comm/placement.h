@@ -19,7 +19,7 @@ struct PlacementConfig {
   bool cudnn = true;
 
   void declare(Schema& schema);
-  // For commands that only foresee a run on this host.
+  // The device that a run on this host would use, for commands that plan a run without starting it.
   DeviceKind expected_device() const;
   DType type_given(DType fastest) const;
 };
@@ -28,14 +28,16 @@ struct PlacementConfig {
 struct Placement {
   std::unique_ptr<Device> device;
   DType type;
-  int threads;                // Its share of the cores.
-  int sharers;                // Ranks that draw on the device's memory, this one included.
-  bool shares_gpus = false;   // Some ranks of the job have the same card.
-  std::string card;           // For messages: which GPU of its host it is.
-  int64_t free_at_start = 0;  // On a GPU, once all ranks have opened theirs.
+  int threads;               // This rank's share of the cores.
+  int sharers;               // Ranks that draw on the device's memory, this one included.
+  bool shares_gpus = false;  // Some ranks of the job have the same card.
+  std::string card;          // Identifies the GPU on its host, for messages.
+  // The GPU's free bytes, measured once all ranks have opened their GPUs.
+  int64_t free_at_start = 0;
 };
 
-// Collective. A rank takes the GPU of its local rank, before any other CUDA call.
+// Collective. Each rank opens the GPU that its local rank selects. Call this before any other CUDA
+// call.
 Placement place(const World& world, const PlacementConfig& config);
 
 // Collective. This rank's allowed cores, divided among the ranks that may also run on them.

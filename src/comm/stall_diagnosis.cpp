@@ -8,10 +8,10 @@
 namespace headroom::comm {
 namespace {
 
-// In reporting intervals.
+// A rank counts as silent after this many reporting intervals without a new report.
 constexpr double kOverdue = 3.5;
-// Lower ranks of unknown fate that a rank reads in one round. It bounds the load on the file
-// system.
+// A round ends after reading this many lower ranks that are not yet known to be live or silent.
+// This bounds the load on the file system.
 constexpr int kMostUnknown = 16;
 
 std::string place_of(const heartbeat::Snapshot& heartbeat) {
@@ -78,7 +78,7 @@ std::optional<Verdict> StallDiagnosis::examine(const Status& own, double now) {
                    [&](int a, int b) { return silence_of(a, now) > silence_of(b, now); });
   Verdict verdict = verdict_on_silent(silent, own, now);
   if (silence_of(silent.front(), now) >= timing_.timeout) return verdict;
-  // A launcher that has lost a rank ends the others long before the timeout.
+  // Warn early, since a launcher that has lost a rank kills the others long before the timeout.
   if (!std::exchange(warned_, true)) log::warn("{}", verdict.message);
   return std::nullopt;
 }

@@ -9,29 +9,32 @@
 
 namespace headroom::comm {
 
-// Who holds the job up.
+// Names the rank that holds the job up.
 struct Verdict {
   int rank;
   std::string host;
   int64_t step;
   heartbeat::Phase phase;
   std::string message;
-  bool blames_host;  // A rank that only waits may be anyone's victim.
+  // False if the fault may lie elsewhere, as when the rank only waits for others.
+  bool blames_host;
 };
 
-// Of a rank that has made no progress, where nothing is known of the others.
+// The verdict on a rank that has made no progress, judged by its own status alone.
 Verdict verdict_on(int rank, const Status& status);
 
-// One rank's search for the culprit of one stall. Inside a collective every rank looks stalled, so
-// the culprit is the one that is silent, stuck in its own work, or behind. A rank that is slow but
-// advances keeps all waiting for as long as it likes.
+// One rank's search for the rank that causes a stall. Inside a collective every rank looks stalled,
+// so the culprit is the rank that has stopped reporting, is stuck in its own work, or has posted
+// fewer collectives than the others. A slow rank that still makes progress is never blamed, however
+// long the others wait for it.
 class StallDiagnosis {
  public:
   struct Timing {
     double timeout;
-    double interval;  // Between a rank's reports.
+    double interval;  // Seconds between a rank's reports.
 
-    // How long the ranks may not have met before they report.
+    // Ranks start to report once this many seconds have passed without a finished wait for the
+    // others.
     double quiet() const { return 2 * interval; }
   };
   using Read = std::function<std::optional<Status>(int rank)>;
@@ -39,7 +42,8 @@ class StallDiagnosis {
   StallDiagnosis(int rank, int ranks, Timing timing, Read read)
       : rank_(rank), ranks_(ranks), timing_(timing), read_(std::move(read)) {}
 
-  // Call it at each interval. Only the lowest live rank gives a verdict, or reads every file.
+  // Call this once per interval. Only the lowest live rank reads every rank's status and gives a
+  // verdict.
   std::optional<Verdict> examine(const Status& own, double now);
 
  private:

@@ -15,7 +15,7 @@ struct Status {
   std::string host;
   heartbeat::Snapshot heartbeat;
   double idle_seconds = 0;
-  // Since it, or a rank whose own report it has read, last made progress.
+  // Seconds since the last progress of this rank, or of any rank whose report it has read.
   double all_idle_seconds = 0;
   std::string activity;  // The file that it waits for, if that is known.
 };
@@ -35,7 +35,7 @@ class StatusBoard {
   void post(const Status& status) const;
   std::optional<Status> read(int rank) const;
 
-  // Tells all ranks to leave, whatever their launcher does.
+  // Tells all ranks to exit, in case their launcher does not end them.
   void close() const;
   bool is_closed() const;
 

@@ -16,10 +16,11 @@
 namespace headroom::comm {
 namespace {
 
-// What the board has to give a verdict in, before a stalled rank gives its own.
+// After the timeout, a stalled rank waits this long for a verdict through the status board before
+// it gives its own.
 constexpr double kGraceSeconds = 9;
-// The same for a rank that waits, and has had no word of progress. A stalled one goes first, since
-// it can say more.
+// The grace period of a rank that waits for others and has heard of no progress. It is longer so
+// that a stalled rank, which knows more about the cause, reports first.
 constexpr double kLastGraceSeconds = 15;
 
 std::atomic<int> living_watchdogs;
@@ -47,7 +48,8 @@ Watchdog::Watchdog(int rank, double timeout_seconds)
   if (timeout_ > 0) clock_.emplace(tick_, [this] { keep_time(); });
 }
 
-// A thread that is stuck on the board must end while the clock still counts.
+// The board's thread is joined first, so that the clock's thread can still end the process if the
+// board's thread is stuck.
 Watchdog::~Watchdog() {
   conference_.reset();
   --living_watchdogs;
@@ -55,7 +57,7 @@ Watchdog::~Watchdog() {
 
 void Watchdog::watch_all(StatusBoard board, Record record) {
   if (!clock_) return;
-  // Many ranks report less often, to spare the file system.
+  // Large jobs report less often, to spare the file system.
   const StallDiagnosis::Timing timing{
       timeout_, std::min(timeout_ / 10, std::clamp(board.ranks() / 100.0, 1.0, 4.0))};
   {
@@ -102,7 +104,8 @@ void Watchdog::keep_time() {
     if (view_.now - *view_.last_round >= timeout_) {
       verdict.message += " The run folder's file system does not answer it.";
     } else if (heartbeat.waiting) {
-      // This deadline needs no file: the board can only put it off, with news of progress.
+      // This deadline holds even if no file can be read: news of progress on the board can only
+      // postpone it.
       const double stalled = std::min(status.idle_seconds, view_.now - view_.last_rumoured);
       if (stalled < timeout_ + kLastGraceSeconds) return;
       verdict.message += " The run folder's file system is too slow to tell who holds the job up.";

@@ -9,12 +9,14 @@
 
 namespace headroom::comm {
 
-// Ends the process with status 76 when the job stalls. MPI and NCCL do not notice a stopped rank.
-// It never calls either, and one of its two threads touches no file, since a file system can hang.
+// Ends the process with status 76 when the job stalls, since MPI and NCCL do not notice a stopped
+// rank. The watchdog never calls either library, and one of its two threads touches no file, since
+// a file system can hang too.
 class Watchdog {
  public:
-  // Until it has a board, it judges this rank alone, and any long wait is a stall. `rank` is
-  // negative where it is not known yet. A timeout of 0 turns it off. Of several, the newest counts.
+  // Until watch_all() is called, the watchdog judges this rank alone, and any long wait is a stall.
+  // `rank` is negative if it is not known yet. A timeout of 0 turns the watchdog off. If several
+  // watchdogs exist, only the newest is active.
   Watchdog(int rank, double timeout_seconds);
   ~Watchdog();
   Watchdog(const Watchdog&) = delete;
@@ -25,13 +27,15 @@ class Watchdog {
   void watch_all(StatusBoard board, Record record);
 
  private:
-  // Its times leave out any during which the process was suspended, as whole jobs sometimes are.
+  // The state that the two threads share. Its times exclude periods in which the process was
+  // suspended, as whole jobs sometimes are.
   struct View {
     Status status;
     double now = 0, last_beat = 0, last_meeting = 0;
-    std::optional<double> last_round;  // On the board.
-    // The last progress of another rank, by its own report and by anyone's. Only the first is
-    // passed on, or two stalled ranks would keep each other's hopes up for ever.
+    std::optional<double> last_round;  // When a round of posting and reading statuses last ended.
+    // When another rank last made progress: `last_seen` by that rank's own report, and
+    // `last_rumoured` by second-hand reports too. Only `last_seen` is passed on, or two stalled
+    // ranks would keep postponing each other's deadlines for ever.
     double last_seen = 0, last_rumoured = 0;
   };
 
@@ -50,7 +54,7 @@ class Watchdog {
 
   std::optional<StallDiagnosis> diagnosis_;
   int64_t inquiry_meetings_ = 0, reports_ = 0;
-  std::map<int, int64_t> serials_;  // Of the reports last read, by rank.
+  std::map<int, int64_t> serials_;  // The serial of the last report read from each rank.
 
   std::optional<Ticker> clock_, conference_;
 };

@@ -18,7 +18,7 @@
 namespace headroom::comm {
 namespace {
 
-// No config has been read, or is still held, at these two times.
+// These timeouts are fixed, because no config is available while the ranks join or leave.
 constexpr double kJoinSeconds = 600;
 constexpr double kLeaveSeconds = 120;
 
@@ -31,7 +31,8 @@ struct Exchange : heartbeat::Waiting {
   Exchange() { heartbeat::count_collective(); }
 };
 
-// MPI's own handler ends the job with the error's number, which may be one of our statuses.
+// MPI's default handler exits with the MPI error code, which could be mistaken for one of
+// headroom's exit statuses.
 // NOLINTNEXTLINE(readability-non-const-parameter, modernize-avoid-variadic-functions): MPI's type.
 void end_on_mpi_error(MPI_Comm* /*communicator*/, int* code, ...) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
@@ -54,7 +55,8 @@ void sleep_until_done(MPI_Request& request, const std::function<void()>& meanwhi
   }
 }
 
-// Tells a rank that sleeps of this one's progress, by empty messages, one at a time.
+// Reports this rank's progress to a sleeping rank, with empty messages. At most one message is in
+// flight at a time.
 class Bulletin {
  public:
   static constexpr double kSecondsBetween = 0.25;
@@ -76,7 +78,7 @@ class Bulletin {
   Bulletin(const Bulletin&) = delete;
   Bulletin& operator=(const Bulletin&) = delete;
 
-  // On the reader. Whether there was one.
+  // Called on the sleeping rank. Receives a message if one has come, and returns whether one had.
   static bool read(MPI_Comm communicator) {
     int has_come = 0;
     MPI_Iprobe(0, 0, communicator, &has_come, MPI_STATUS_IGNORE);
@@ -108,7 +110,7 @@ World World::join() {
   MPI_Comm_rank(MPI_COMM_WORLD, &world.rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &world.size_);
   launcher::require_all_ranks(world.size_);
-  // Launchers' own variables for this disagree with each other.
+  // The local rank comes from MPI, because launchers' environment variables for it disagree.
   MPI_Comm host = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, world.rank_, MPI_INFO_NULL, &host);
   MPI_Comm_rank(host, &world.local_rank_);
@@ -120,7 +122,8 @@ World World::join() {
 
 void World::leave() const {
   if (!uses_mpi_) return;
-  // The first rank to exit with an error ends the others, so all must have had their say.
+  // The first rank to exit with an error ends the others, so all flush their output before the
+  // barrier.
   std::fflush(nullptr);
   heartbeat::enter(heartbeat::Phase::kLeaving);
   const Watchdog watchdog(rank_, kLeaveSeconds);
@@ -150,8 +153,9 @@ void World::on_first(int count, const std::function<void(const World&)>& work) c
   MPI_Request arrived = MPI_REQUEST_NULL;
   MPI_Ibarrier(handle_of(*this), &arrived);
   {
-    // The ranks at work may all have stopped, so the first sleeper's watchdog needs news of them.
-    // It lags a little, since a rank that is only stuck can say more of it.
+    // All the working ranks could be stuck, so the first sleeping rank beats only while it gets
+    // news of their progress. It keeps beating for a moment after the last news, so that a stuck
+    // rank, which knows more about the cause, times out first.
     const heartbeat::Waiting waiting;
     Stopwatch since_news;
     sleep_until_done(arrived, [&] {
@@ -237,14 +241,15 @@ void World::together(const std::function<void()>& work) const {
   throw SharedError(*failed, gather(rank_ == culprit ? message : "")[culprit]);
 }
 
-// Only the main thread may call MPI, so it is the work that moves.
+// Only the main thread may call MPI, so `work` runs on another thread.
 void World::patiently(const std::function<void()>& work) const {
   if (size_ == 1) return together(work);
   std::future<void> result = std::async(std::launch::async, work);
   const auto ends_within = [&](int milliseconds) {
     return result.wait_for(std::chrono::milliseconds(milliseconds)) == std::future_status::ready;
   };
-  // An answer is progress only for a rank that waits. One at work must show its own.
+  // A finished allreduce counts as progress only for a rank whose work is done. A rank that is
+  // still working must give its own beats.
   std::optional<heartbeat::Waiting> waiting;
   for (int all_done = 0; all_done == 0;) {
     all_done = ends_within(100) ? 1 : 0;

@@ -10,7 +10,7 @@
 
 namespace headroom::comm {
 
-// An error that every rank holds, so that one can report it and all can leave in order.
+// An error that every rank throws, so that one rank can report it and all can exit cleanly.
 class SharedError : public Error {
  public:
   using Error::Error;
@@ -25,20 +25,20 @@ class World {
   static World join();
   // Waits for all ranks.
   void leave() const;
-  // Runs `work`. An error that only this rank knows of is logged and ends all ranks at once, for
-  // they may be waiting in a collective. So may a GPU: call this while its memory is still held,
-  // since freeing that would wait too.
+  // Runs `work`. An error that only this rank knows of is logged and aborts all ranks at once,
+  // since the others may be waiting in a collective. The GPU may be waiting in one too, so call
+  // this while the GPU's memory is still held: freeing it would block.
   void abort_on_own_error(const std::function<void()>& work) const;
 
   // Runs `work` on the first `count` ranks, as a world of their own, while the others sleep.
   void on_first(int count, const std::function<void(const World&)>& work) const;
 
-  // MPI's handle, in the form that needs no header.
+  // The communicator's Fortran handle, which is an int, so that this header needs no mpi.h.
   int communicator() const { return communicator_; }
   int rank() const { return rank_; }
   int size() const { return size_; }
   bool leads() const { return rank_ == 0; }
-  // Among the ranks on this host.
+  // The rank and the size among the ranks on this host.
   int local_rank() const { return local_rank_; }
   int local_size() const { return local_size_; }
 
@@ -68,10 +68,10 @@ class World {
   }
   void broadcast(std::string& text) const;
 
-  // Runs `work`, which must not communicate, and waits for all ranks. If it throws on any, all
-  // throw the lowest such rank's error as a SharedError.
+  // Runs `work`, which must not communicate, and waits for all ranks. If it throws on any rank,
+  // every rank throws the error of the lowest failed rank, as a SharedError.
   void together(const std::function<void()>& work) const;
-  // The same, with rank 0 alone working.
+  // Like together(), but only rank 0 runs `work`.
   void on_leader(const std::function<void()>& work) const {
     together([&] {
       if (leads()) work();

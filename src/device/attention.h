@@ -16,14 +16,16 @@ struct AttentionShape {
   int64_t elements() const { return rows() * head_width; }
   // cuDNN's deterministic backward pass keeps the gradient of every score.
   int64_t score_bytes() const { return rows() * frames * size_of(type); }
-  // What a plan sets aside for the library: a bound, since only a live handle knows its needs.
+  // The workspace that a memory plan reserves for cuDNN. It is an upper bound, since the exact need
+  // can be queried only on a GPU.
   int64_t workspace_bytes(bool backward) const {
     return (backward ? score_bytes() : 0) + (4 << 20);
   }
   auto operator<=>(const AttentionShape&) const = default;
 };
 
-// Its tensors are [heads, sequences, frames, head_width]. What it writes for padding is undefined.
+// The tensors are [heads, sequences, frames, head_width]. The outputs are undefined at padded
+// frames.
 struct AttentionCall {
   AttentionShape shape;
   const int32_t* lengths;  // [sequences], on the device

@@ -12,7 +12,7 @@ namespace {
 int64_t x_size(const ConvolutionShape& s) { return s.input_rows() * s.inputs; }
 int64_t y_size(const ConvolutionShape& s) { return int64_t{s.rows} * s.outputs; }
 
-// Each tensor as a matrix for each group, of `count` taps from `first`.
+// Views each tensor as a batch of matrices, one per group, restricted to `count` taps from `first`.
 struct TapViews {
   const ConvolutionShape& s;
   int first, count;

@@ -14,7 +14,7 @@ struct ConvolutionShape {
   DType type;
   int inputs, outputs;  // Channels, of all groups.
   int taps, stride, groups;
-  int rows;  // Of the result.
+  int rows;  // The rows of the result.
 
   int64_t input_rows() const { return int64_t{rows - 1} * stride + taps; }
   int64_t weight_size() const { return int64_t{outputs} * taps * (inputs / groups); }
@@ -34,11 +34,12 @@ struct ConvolutionCall {
   Pointer workspace;
 };
 
-// As matrix products over strided views, a few taps at a time; it runs on any device.
+// Computes the convolution as matrix products over strided views, a few taps at a time. This runs
+// on any device.
 int64_t tapwise_convolution_bytes(const ConvolutionShape& shape);
 void tapwise_convolution(Device& device, const ConvolutionCall& call);
 
-// What a plan sets aside on a GPU. cuDNN gets to choose among the algorithms that need no more.
+// The workspace that a memory plan reserves on a GPU. cuDNN may use only algorithms that fit in it.
 int64_t cuda_convolution_bytes(const ConvolutionShape& shape);
 
 }  // namespace headroom

@@ -5,7 +5,7 @@
 
 #include "device/device.h"
 
-// The way in to the CUDA back end. A build without it has no GPUs.
+// The entry points of the CUDA back end. A build without CUDA reports no GPUs.
 namespace headroom {
 
 struct VisibleGpus {
@@ -16,12 +16,12 @@ struct VisibleGpus {
 // Creates no context on any card.
 VisibleGpus visible_gpus();
 
-// Makes this GPU the process's own, before anything else touches one.
+// Makes this GPU the process's current device. Call it before anything else uses a GPU.
 std::unique_ptr<Device> open_gpu(int index);
 
 int64_t gpu_memory(int index);
 
-// The same for every process that sees this card, whatever its index there.
+// Returns the GPU's UUID, which is the same in every process, whatever the GPU's index there.
 std::string gpu_identity(int index);
 
 }  // namespace headroom

@@ -19,7 +19,8 @@ std::vector<int> allowed_cores();
 // /proc and /sys are looked up under `root`.
 int64_t memory_limit(const fs::path& root = "/");
 
-// Whether it has NVIDIA GPUs, whatever the state of their driver. /sys and /dev are under `root`.
+// Whether the machine has NVIDIA GPUs, even if their driver is missing or broken. /sys and /dev are
+// looked up under `root`.
 bool has_nvidia_cards(const fs::path& root = "/");
 
 int64_t resident_bytes();

@@ -13,8 +13,8 @@ namespace {
 
 struct Reserve {
   Matrix gates, cells;
-  Matrix
-      previous_hidden;  // Row for row with the input, so one product gives its weight's gradient.
+  // Its rows match the input's, so one product gives the hidden weight's gradient.
+  Matrix previous_hidden;
 
   Reserve(Carver& memory, const LstmShape& s)
       : gates(memory.take_matrix(s.rows, 4 * s.width, wide(s.type))),
@@ -108,7 +108,7 @@ void stepwise_lstm_backward(Device& device, const LstmCall& call) {
   const Reserve kept(reserve, s);
   const Workspace work(workspace, s);
 
-  // A sequence's rows stay zero until the walk back reaches its last step.
+  // A sequence's rows of dhidden and dcell stay zero until the loop below reaches its last step.
   for (const Matrix& carry : {work.dhidden, work.dcell}) {
     device.zero(carry.data, carry.rows * carry.columns * size_of(carry.type));
   }

@@ -41,13 +41,13 @@ struct LstmBytes {
   int64_t reserve, workspace;
 };
 
-// The layer as a matrix product and a kernel for each step; it runs on any device.
+// Computes the layer with one matrix product and one kernel per time step. This runs on any device.
 LstmBytes stepwise_lstm_bytes(const LstmShape& shape);
 void stepwise_lstm_forward(Device& device, const LstmCall& call);
 void stepwise_lstm_backward(Device& device, const LstmCall& call);
 
-// What a plan sets aside on a GPU. Only a live handle knows cuDNN's needs, so this is a bound;
-// a layer for which cuDNN asks more runs stepwise.
+// The memory that a plan reserves on a GPU. It is an upper bound, since cuDNN's exact needs can be
+// queried only on a GPU. A layer for which cuDNN needs more runs stepwise.
 LstmBytes cuda_lstm_bytes(const LstmShape& shape);
 
 }  // namespace headroom

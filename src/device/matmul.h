@@ -18,7 +18,7 @@ constexpr const char* name_of(DType type) {
 struct Matrix {
   Pointer data;
   DType type = DType::kF32;
-  int64_t rows = 0, columns = 0;  // As a product sees them, so after any transposition.
+  int64_t rows = 0, columns = 0;  // The logical shape, after any transposition.
   int64_t stride = columns;
   int64_t batch_stride = rows * stride;
   bool transposed = false;
@@ -45,7 +45,8 @@ struct Matmul {
   Matrix a, b, result;
   bool accumulate = false;  // Add to the result.
   int batch = 1;
-  Pointer bias;  // [columns], added to every row. Only with one type, and not to accumulate.
+  // [columns], added to every row. It needs `accumulate` off, and a result of the operands' type.
+  Pointer bias;
 };
 
 }  // namespace headroom

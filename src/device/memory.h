@@ -11,13 +11,13 @@
 
 namespace headroom {
 
-// An allocation failed, ours or a library's. The process is still sound.
+// An allocation by headroom or by a library failed. The process can carry on.
 class OutOfMemory : public Error {
  public:
   OutOfMemory(const std::string& message, int64_t bytes)
       : Error(ExitStatus::kFailed, message), bytes_(bytes) {}
   int64_t bytes() const { return bytes_; }  // 0 where a library does not say.
-  // If not, it must cost no audio.
+  // Whether memory is surely the cause. If not, recovery must not skip any audio for this error.
   virtual bool is_certain() const { return true; }
 
  protected:
@@ -27,8 +27,9 @@ class OutOfMemory : public Error {
   int64_t bytes_;
 };
 
-// A library failed without saying why while the card was all but full, as it does when there is no
-// room to load a kernel. It is worth another try with more room, and otherwise it is a fault.
+// A library failed without saying why while the GPU was nearly full, as happens when there is no
+// room to load a kernel. The work is worth retrying with more free memory; if that fails too, the
+// error is a fault.
 class PerhapsOutOfMemory final : public OutOfMemory {
  public:
   explicit PerhapsOutOfMemory(const std::string& message)

@@ -49,7 +49,8 @@ std::vector<std::vector<int>> assign_groups(const std::vector<data::Group>& grou
     Tier* chosen = &tiers.rbegin()->second;
     for (auto& entry : tiers) {
       Tier& tier = entry.second;
-      // Room was measured with typical utterances; uneven ones and long transcripts take more.
+      // group_frames was measured with typical utterances. Uneven lengths and long transcripts need
+      // more memory, so an eighth is added as slack.
       const bool has_room =
           !demanding[group] &&
           (groups[group].size() == 1 || frames[group] + frames[group] / 8 <= tier.group_frames);

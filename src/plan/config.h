@@ -11,14 +11,16 @@ namespace headroom::plan {
 struct MemoryConfig {
   enum class OnOom { kRetry, kSkip, kStop };
 
-  std::vector<int64_t> device, host;  // None, one for all ranks, or one for each.
+  // Limits in bytes. Each list is empty, or has one size for all ranks, or one for each rank.
+  std::vector<int64_t> device, host;
   Switch sharding = Switch::kAuto, recompute = Switch::kAuto, offload = Switch::kAuto;
   OnOom on_oom = OnOom::kRetry;
   double max_skipped = 0.05;
   double assumed_seconds = 15;
 
   void declare(Schema& schema);
-  // 0 where none is given. They refuse a list that does not match the ranks.
+  // These return the rank's limit in bytes, or 0 if none is set. They refuse a list whose length
+  // does not match the number of ranks.
   int64_t device_limit(int rank, int ranks) const;
   int64_t host_limit(int rank, int ranks) const;
 };

@@ -16,9 +16,10 @@ namespace {
 
 using optim::StatePlacement;
 
-constexpr int kLoaderThreadsForGpu = 8;  // On the CPU, the cores are for computing.
+constexpr int kLoaderThreadsForGpu = 8;  // A run on the CPU keeps its cores for computing.
 
-// The largest n in [0, most] for which `holds(n)`, to within 0.4%; it holds for 0.
+// Returns the largest n in [0, most] for which `holds(n)` is true, to within 0.4%. `holds(0)` is
+// assumed.
 template <class Holds>
 int64_t largest_that(int64_t most, const Holds& holds) {
   int64_t good = 0;
@@ -75,10 +76,11 @@ class PlanMaker {
   }
 
  private:
-  // From the fastest to the smallest.
+  // The allowed placements of the optimizer's state, from the fastest to the one that needs least
+  // device memory.
   std::vector<StatePlacement> placements() const {
     const MemoryConfig& memory = request_.memory;
-    // Unless it is told otherwise, a CPU's two limits are shares of the same memory.
+    // On a CPU, the default device and host limits are shares of the same RAM.
     const bool offload_helps = platform_.device == DeviceKind::kCuda || !memory.device.empty();
     std::vector<StatePlacement> all = {
         {memory.sharding == Switch::kOn, memory.offload == Switch::kOn}};
@@ -107,7 +109,7 @@ class PlanMaker {
     return state_of(limits, plan_.placement).arena.limit;
   }
 
-  // `first`, then typical utterances up to so many frames.
+  // Returns a group of `first` and enough typical utterances to reach `frames` frames.
   std::vector<UtteranceSize> group_with(UtteranceSize first, int64_t frames) const {
     const UtteranceSize typical = survey_.typical();
     std::vector<UtteranceSize> group(
@@ -119,7 +121,8 @@ class PlanMaker {
   std::vector<UtteranceSize> typical_group() const {
     return group_with(survey_.typical(), group_frames_);
   }
-  // A step's last utterance runs past batch.seconds, and groups are only as even as whole
+  // The largest group to plan for. It has the longest utterance and more frames than the average,
+  // because a step's last utterance runs past batch.seconds, and groups are only as even as whole
   // utterances allow.
   std::vector<UtteranceSize> hard_group() const {
     if (request_.groups == 0) return {longest_};
@@ -127,7 +130,8 @@ class PlanMaker {
                                                          survey_.typical().frames / 2));
   }
 
-  // Whether a step would be cut into small pieces for the sake of state that `roomier` moves away.
+  // Whether a rank's share of a step does not fit in one micro-batch, while the placement `roomier`
+  // would more than double the arena.
   bool is_cramped(StatePlacement roomier) const {
     const int64_t limit = arena_limit(smallest_);
     const auto share = one_group(group_with(survey_.typical(), step_frames_ / ranks_));
@@ -163,7 +167,7 @@ class PlanMaker {
         plan_.placement.offloaded ? "in host memory" : "on the device", why);
   }
 
-  // Packs a rank's share of a hard step, as training would.
+  // Plans one rank by packing its share of a step that has hard_group(), as training would.
   RankPlan plan_rank(RankLimits limits) {
     RankPlan rank = state_of(limits, plan_.placement);
     const int64_t limit = std::max<int64_t>(rank.arena.limit, 0);
@@ -182,7 +186,8 @@ class PlanMaker {
                return fits(std::vector(count, size));
              });
     };
-    // At their recorded length, utterances bring more tokens for the same frames.
+    // Utterances that augmentation has not lengthened have more tokens per frame, so that case is
+    // checked too.
     const auto recorded = static_cast<int>(std::ceil(typical.frames / request_.workload.growth));
     rank.group_frames = room_for(typical);
     if (recorded < typical.frames)
@@ -209,13 +214,15 @@ class PlanMaker {
       rank.recomputed_blocks =
           std::max(rank.recomputed_blocks, planned.layout.program().options().recomputed_blocks);
     }
-    // Where a step fits at once, a little more keeps it in one piece when it is longer than this.
+    // If the step fits in one micro-batch, the arena gets 1/16 more than it needs, so that a
+    // slightly longer step still fits in one.
     const int64_t needed = rank.micro_batches == 1 ? packing.largest()->layout.bytes() : limit;
     rank.arena = {std::min(limit, needed + needed / 16), limit};
     return rank;
   }
 
-  // The peak is not monotone in length, so a length answers for shorter ones only with room to
+  // Finds the utterances that the smallest rank may not fit. A shorter utterance can need more
+  // memory than a longer one, so if augmentation varies the lengths, a quarter of the arena is kept
   // spare.
   void find_demanding() {
     const bool vary = request_.workload.lengths_vary;
@@ -322,12 +329,15 @@ class PlanMaker {
            optimizer_bytes(plan_.placement).host + (is_narrow(platform_.type) ? frozen_share() : 0);
   }
 
-  // The bytes of the frozen weights that a rank saves. The host keeps them if the device rounds.
+  // The bytes of the frozen weights that one rank saves. If the device holds them rounded to 16
+  // bits, the host keeps the fp32 values.
   int64_t frozen_share() const {
     return ceil_div<int64_t>(request_.parameters.frozen_size(), ranks_) * int64_t{sizeof(float)};
   }
 
-  // In fp32: a share of the weights and the moments, and all that is not cut into slices.
+  // Reserves host memory for a copy of this rank's part of a checkpoint, if there is room. The copy
+  // is in fp32, and holds the rank's share of the weights and moments, plus all state that is not
+  // sharded.
   void plan_checkpoint_copy(int64_t limit) {
     const graph::ParameterSet& set = request_.parameters;
     const optim::OptimizerConfig& optimizer = request_.optimizer;
@@ -337,7 +347,7 @@ class PlanMaker {
     const int64_t copy =
         numbers * int64_t{sizeof(float)} + (is_narrow(platform_.type) ? 0 : frozen_share());
     int64_t others = host_bytes();
-    // Unless it is told otherwise, a CPU's two limits are shares of the same memory.
+    // On a CPU, the default device and host limits are shares of the same RAM.
     if (platform_.device == DeviceKind::kCpu && request_.memory.host.empty()) {
       for (const RankPlan& rank : plan_.ranks)
         others = std::max(others, host_bytes() + rank.planned());
@@ -377,7 +387,7 @@ class PlanMaker {
   optim::Buckets buckets_;
   int64_t step_frames_, group_frames_;
   RankLimits smallest_{}, largest_{};
-  UtteranceSize longest_{};  // Of those that fit.
+  UtteranceSize longest_{};  // The longest utterance that fits.
   MemoryPlan plan_;
 };
 
@@ -397,7 +407,7 @@ MemoryPlan make_plan(const PlanRequest& request) {
   return PlanMaker(request).make();
 }
 
-// The context as measured on an H100, with cuBLASLt's workspace and the kernels' scratch.
+// The CUDA context as measured on an H100, plus cuBLASLt's workspace and the kernels' scratch.
 int64_t margin_at_start(DeviceKind device) {
   return device == DeviceKind::kCuda ? (530 + 36) * kMiB : 0;
 }
@@ -406,7 +416,7 @@ int64_t device_margin(DeviceKind device, int ranks, int64_t library_bytes) {
   if (device != DeviceKind::kCuda) return 0;
   // NCCL as measured on an H100, and an estimate of the libraries' handles and code.
   const int64_t expected = ((ranks > 1 ? 400 : 0) + 256) * kMiB;
-  // No warm-up meets every kernel that cuBLASLt may pick in a run.
+  // A warm-up cannot load every kernel that cuBLASLt may pick later in the run.
   constexpr int64_t kLateCodeBytes = 128 * kMiB;
   return margin_at_start(device) + std::max(expected, library_bytes + kLateCodeBytes);
 }

@@ -18,7 +18,7 @@ struct RankLimits {
 
 struct PlanRequest {
   const graph::ParameterSet& parameters;
-  int frame_size;  // The floats that the loader gives for a frame.
+  int frame_size;  // The number of floats that the loader gives for each frame.
   const Planner& planner;
   const Workload& workload;
   const MemoryConfig& memory;
@@ -26,19 +26,20 @@ struct PlanRequest {
   double batch_seconds;
   int groups;  // 0 for a model without batch statistics, where each utterance stands alone.
   optim::OptimizerConfig optimizer;
-  int64_t library_bytes = 0;  // As in device_margin.
+  int64_t library_bytes = 0;  // See device_margin().
 };
 
 struct RankPlan {
   RankLimits limits;
-  int64_t weights, gradients, optimizer;  // On the device.
-  int64_t workspace;                      // The part of the arena that is one op's at its largest.
-  int64_t margin;                         // For the CUDA context, its libraries and NCCL.
+  int64_t weights, gradients, optimizer;  // Bytes on the device.
+  int64_t workspace;  // The largest workspace of any op. It is part of the arena.
+  int64_t margin;     // For the CUDA context, its libraries and NCCL.
   Budget arena;
   int64_t host;
-  int micro_batches, recomputed_blocks;  // In a step with the longest utterance.
-  int64_t group_frames;                  // Of the largest typical group that fits.
-  double longest_seconds;                // Of an utterance that fits.
+  // These two describe a step that has the longest utterance.
+  int micro_batches, recomputed_blocks;
+  int64_t group_frames;    // The frames of the largest group of typical utterances that fits.
+  double longest_seconds;  // The length of the longest utterance that would fit.
 
   int64_t state() const { return weights + gradients + optimizer; }
   int64_t planned() const { return state() + arena.reserved; }
@@ -47,15 +48,19 @@ struct RankPlan {
 struct MemoryPlan {
   optim::StatePlacement placement;
   int prefetch = 2;        // Batches that the loader reads ahead.
-  int loader_threads = 1;  // At most.
+  int loader_threads = 1;  // An upper limit.
   std::vector<RankPlan> ranks;
-  // Host memory for a rank's part of a checkpoint; 0 where there is no room, and saves block.
+  // Bytes of host memory for a copy of a rank's part of a checkpoint. It is 0 if the host has no
+  // room for the copy, and training then waits for each save.
   int64_t checkpoint_copy = 0;
-  // Utterances that only the ranks with most memory can take, ascending.
+  // The corpus indices, ascending, of utterances that may fit only on the ranks with most memory.
   std::vector<int64_t> demanding;
-  int easy_frames = 0;  // Any rank can take a visit to one of them that is drawn no longer.
+  // Augmentation varies an utterance's length from draw to draw. A `demanding` utterance fits on
+  // any rank when it is drawn with at most this many frames.
+  int easy_frames = 0;
 
-  // By a rank's device limit: the largest micro-batch of such a step, where one fits.
+  // For each device limit, the largest micro-batch of a step that has the longest utterance. A
+  // limit in which nothing fits has no entry.
   std::map<int64_t, graph::BatchShape> largest_batches;
 
   // Sentences for the user.
@@ -65,17 +70,18 @@ struct MemoryPlan {
   std::vector<int64_t> oversize;  // Utterances that no rank can take.
 };
 
-// The fastest strategy that fits: more micro-batches, then sharding, recomputation and offload.
+// Plans the fastest strategy that fits. It tries more micro-batches first, then sharding, then
+// recomputation, and offload last.
 MemoryPlan make_plan(const PlanRequest& request);
 
-// What a rank needs on its device beyond state and arena. `library_bytes` is what NCCL, cuDNN and
-// loaded code were measured to have taken since the device was opened; an estimate serves where it
-// is larger.
+// The bytes that a rank needs on its device beyond the model's state and the arena. `library_bytes`
+// is the memory that NCCL, cuDNN and loaded code were measured to have taken since the device was
+// opened. A built-in estimate is used instead if it is larger.
 int64_t device_margin(DeviceKind device, int ranks, int64_t library_bytes = 0);
-// The part of it that is gone once the device is open.
+// The part of device_margin() that is already in use once the device is open.
 int64_t margin_at_start(DeviceKind device);
 
-// A table by rank, and the strategy.
+// Returns a table of each rank's memory, followed by the strategy.
 std::string describe(const MemoryPlan& plan);
 
 }  // namespace headroom::plan

@@ -5,8 +5,8 @@
 namespace headroom::plan {
 namespace {
 
-// The longest prefix of `count` items for which `attempt(length)` gives a batch, found by doubling
-// and then bisection. Returns its length, or 0.
+// Finds the longest prefix of `count` items for which `attempt(length)` gives a batch, by doubling
+// and then bisection. Appends that batch to `batches` and returns the length, or 0 if nothing fits.
 template <class Attempt>
 size_t take_prefix(size_t count, std::vector<PlannedBatch>& batches, const Attempt& attempt) {
   std::optional<PlannedBatch> best;

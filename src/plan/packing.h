@@ -13,7 +13,8 @@ using Group = std::vector<const data::Utterance*>;
 std::vector<Group> groups_of(const data::Batch& batch);
 nn::MicroBatch batch_of(std::span<const Group> groups);
 
-// Micro-batches are filled up to `reserved`. One group alone may go up to `limit`.
+// Arena sizes in bytes. Micro-batches are filled up to `reserved`, but a micro-batch with a single
+// group may use up to `limit`.
 struct Budget {
   int64_t reserved, limit;
 };
@@ -28,11 +29,12 @@ struct Packing {
   std::vector<Group> split;  // Groups that did not fit whole, and so lose their shared statistics.
   Group oversize;            // Utterances that do not fit alone. They are in no batch.
 
-  // Null if there is none.
+  // The micro-batch that needs most memory, or null if there are no micro-batches.
   const PlannedBatch* largest() const;
 };
 
-// More micro-batches come first, then recomputation, and splitting a group last.
+// Packs the groups into micro-batches within the budget. It uses more micro-batches first, then
+// recomputation, and splits a group only as a last resort.
 Packing pack(const Planner& planner, std::span<const Group> groups, Budget budget);
 
 }  // namespace headroom::plan

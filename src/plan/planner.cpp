@@ -36,7 +36,8 @@ std::optional<Layout> Planner::fit(const BatchShape& batch, int64_t budget) cons
   }
   Layout best = lay_out(batch, most_recomputed_, true);
   if (best.bytes() > budget) return std::nullopt;
-  // The peak need not fall with every block, so only layouts that were seen to fit are kept.
+  // Recomputing one more block does not always lower the peak, so the bisection keeps only layouts
+  // that it has seen to fit.
   for (int too_few = fewest_recomputed_, enough = most_recomputed_; enough - too_few > 1;) {
     const int middle = (too_few + enough) / 2;
     Layout layout = lay_out(batch, middle, true);

@@ -8,7 +8,7 @@
 
 namespace headroom::plan {
 
-// The ways to lay a graph out, from the fastest to the smallest.
+// Lays out a graph's memory for a micro-batch, trading speed for size where a budget demands it.
 class Planner {
  public:
   struct Options {
@@ -23,8 +23,8 @@ class Planner {
   int views() const { return graph_.views(); }
 
   graph::Layout fastest(const graph::BatchShape& batch) const;
-  // The fastest within the budget: with smaller tiles, then with as few blocks recomputed as it
-  // needs.
+  // Returns the fastest layout within `budget` bytes, if there is one. It tries smaller tiles
+  // first, and then recomputes as few blocks as it can.
   std::optional<graph::Layout> fit(const graph::BatchShape& batch, int64_t budget) const;
   // The smallest budget that `fit` accepts.
   int64_t least_bytes(const graph::BatchShape& batch) const;
@@ -36,7 +36,7 @@ class Planner {
   graph::Platform platform_;
   Options options_;
   int fewest_recomputed_, most_recomputed_;
-  mutable std::map<int, graph::Program> programs_;  // By recomputed blocks.
+  mutable std::map<int, graph::Program> programs_;  // Keyed by the number of recomputed blocks.
 };
 
 }  // namespace headroom::plan

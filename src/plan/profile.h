@@ -25,9 +25,9 @@ struct Profile {
   explicit Profile(const graph::Layout& layout);
 
   std::vector<Moment> moments;
-  int backward_start, peak = 0;  // Among the moments.
+  int backward_start, peak = 0;  // Indices into `moments`.
   std::vector<Holding> at_peak;  // The largest first.
-  int64_t arena_bytes;           // With the gaps between buffers.
+  int64_t arena_bytes;           // Includes the gaps between buffers.
   int utterances, recomputed_blocks;
 };
 

@@ -12,8 +12,9 @@ bool within(UtteranceSize a, UtteranceSize b) {
   return a.frames <= b.frames && a.tokens <= b.tokens;
 }
 
-// Says which sizes fit, with few layouts even for a corpus of millions. The peak is not monotone in
-// length, so a size answers for others only if it is well clear of the budget.
+// Decides which utterance sizes fit, and computes few layouts even for a corpus of millions. Peak
+// memory is not monotonic in length, so the result for one size is reused for others only if it is
+// well below or well above the budget.
 class Frontier {
  public:
   Frontier(const Planner& planner, int64_t budget) : planner_(planner), budget_(budget) {}

@@ -15,34 +15,36 @@ namespace headroom::plan {
 
 using nn::UtteranceSize;
 
-// The utterances that a run will meet, as far as memory cares.
+// What the memory planner needs to know about a run's utterances.
 struct Workload {
   using Visit = std::function<void(int64_t index, int frames, std::string_view text)>;
 
   double frames_per_second;
   std::function<void(const Visit&)> scan;
-  std::function<int(std::string_view text)> count_tokens;  // At most its bytes + 1.
+  std::function<int(std::string_view text)> count_tokens;  // The count is at most text.size() + 1.
   std::function<std::string(int64_t index)> id;
 
-  // Augmentation makes no utterance longer than `scan` says, which is this many times its length.
+  // The largest factor by which augmentation can lengthen an utterance. The frames that `scan`
+  // reports already include it.
   double growth = 1;
-  bool lengths_vary = false;     // A visit may be shorter than that.
-  int64_t waveform_samples = 0;  // Most that one loader thread works on at once.
+  bool lengths_vary = false;     // Augmentation may draw an utterance shorter than `scan` reports.
+  int64_t waveform_samples = 0;  // The most samples that one loader thread holds at once.
   data::Mix mix;
-  bool is_waveforms = false;  // No store holds features.
+  bool is_waveforms = false;  // True if every store holds audio, and none holds features.
 
-  // Each utterance becomes as long as it can be drawn.
+  // Makes `scan` report each utterance at the greatest length that augmentation can give it.
   void augment(const data::AugmentationConfig& config, const data::FrontEndConfig& front_end,
                int64_t noise_samples);
 };
 
 inline constexpr double kAssumedTokensPerSecond = 4.5;
 
-// The first three must outlive it. `weights` is empty, or has one for each store.
+// The corpus, tokenizer and augmenter must outlive the result. `weights` is empty, or has one
+// weight for each store.
 Workload workload_of(const data::Corpus& corpus, const data::Tokenizer& tokenizer,
                      const data::Augmenter* augmenter = nullptr,
                      const std::vector<double>& weights = {});
-// Utterances within 1/15 of this length.
+// A workload for planning without data: three utterances, within 1/15 of `seconds` in length.
 Workload assumed_workload(const data::FrontEndConfig& front_end, double seconds);
 
 // What one pass over a workload shows.
@@ -61,16 +63,18 @@ struct Survey {
 struct FitCheck {
   std::vector<int64_t> too_large;  // Indices, ascending.
   int64_t too_large_frames = 0;
-  int too_large_tokens = 0;  // Most in one of them.
-  UtteranceSize longest{};   // Of those that fit.
+  int too_large_tokens = 0;  // The most tokens in any of the `too_large` utterances.
+  UtteranceSize longest{};   // The longest utterance that fits.
 
   FitCheck(const Workload& workload, const Survey& survey, const Planner& planner, int64_t budget);
 };
 
-// The part of all audio drawn that these utterances make up. The indices ascend.
+// Returns the fraction of the sampled audio that these utterances make up, given the stores'
+// weights. `indices` must ascend.
 double share_of_audio(const Workload& workload, const std::vector<int64_t>& indices);
 
-// Utterances that share statistics.
+// The shape of a micro-batch in which these utterances form one group, and so share batch
+// statistics.
 graph::BatchShape one_group(const std::vector<UtteranceSize>& utterances);
 
 }  // namespace headroom::plan

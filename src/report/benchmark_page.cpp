@@ -52,7 +52,7 @@ Html sweep_table(const std::vector<Sweep>& sweeps) {
               true);
 }
 
-// The first sweep has rows.
+// The first sweep must have at least one row.
 Html draw_sweeps(const std::vector<Sweep>& sweeps, Style style, const std::string& suffix) {
   const Axis ranks{"ranks", Unit::kCount, Axis::Spacing::kDoubling};
   Chart speed{.title = "Throughput" + suffix,

@@ -49,7 +49,8 @@ std::pair<Extent, Extent> extents_of(const std::vector<Series>& all) {
       y.include(point.y);
       if (!has_band(point)) continue;
       y.include(point.high);
-      // One step with a loss of zero should not cost the chart its logarithm.
+      // A lower bound of zero is ignored, so that one zero loss does not rule out a logarithmic
+      // axis.
       if (point.low != 0) y.include(point.low);
     }
   }
@@ -107,7 +108,8 @@ class Plot {
                             (kLeft + width_ - kRight) / 2, height_ - 3, chart_.x.name);
   }
 
-  // For the script: a line for each point, with its x in the picture, its place and its value.
+  // The data for page.js to show on hover: one line per point, with its x in the picture, its label
+  // and its value.
   std::string readings_of(const Series& series) const {
     std::string lines;
     for (const Point& point : series.points) {

@@ -12,11 +12,11 @@ namespace headroom::report {
 struct Point {
   double x, y;
   double low = NAN, high = NAN;  // A band round the line.
-  std::string place;             // What the pointer shows for x, if not the number.
+  std::string place;  // The text shown for x on hover. If it is empty, the number is shown.
 };
 
 struct Series {
-  // Areas lie on one another, and must have the same x.
+  // Areas are stacked, so all of a chart's areas must have the same x values.
   enum class Style { kLine, kDashed, kArea };
   static constexpr int kGrey = 7;
 
@@ -26,7 +26,8 @@ struct Series {
   Style style = Style::kLine;
 };
 
-// One of several lines of a kind. Once the colours are used up, they come again, dashed.
+// Returns series `number` of several similar lines. Once the colours are used up, they repeat with
+// dashed lines.
 inline Series nth_series(size_t number, std::string name, std::vector<Point> points) {
   constexpr size_t kColours = Series::kGrey + 1;
   return {std::move(name), std::move(points), static_cast<int>(number % kColours),
@@ -34,7 +35,7 @@ inline Series nth_series(size_t number, std::string name, std::vector<Point> poi
 }
 
 struct Chart {
-  // A place on the x axis: a labelled line across the chart, or a pin whose text the pointer shows.
+  // A place on the x axis: a labelled line across the chart, or a pin that shows its text on hover.
   struct Mark {
     double x;
     std::string text;
@@ -48,14 +49,16 @@ struct Chart {
   bool wide = false;
   bool always_has_legend = false;  // Otherwise a lone series has none.
 
-  // Draws a level, such as a limit, along the first series, unless that would dwarf the data.
+  // Adds a horizontal line, such as a limit, over the first series' x range. It is left out if it
+  // is so high that it would flatten the data.
   void add_level(const std::string& name, double level);
 };
 
 // The name of a series, beside a sample of its line.
 Html legend_key(const Series& series);
 
-// A card with the chart as SVG. Points that are not finite are left out; without any, it is empty.
+// Returns a card with the chart as SVG. Points that are not finite are left out, and the result is
+// empty if no points remain.
 Html draw(Chart chart);
 
 }  // namespace headroom::report

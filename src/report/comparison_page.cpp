@@ -13,7 +13,8 @@ namespace {
 constexpr size_t kMostRuns = 16;
 constexpr size_t kMostSetCharts = 12, kMostOverlaidPoints = 80;
 
-// Without bands, and with few enough points that noisy curves do not hide each other.
+// Averages the points down to at most kMostOverlaidPoints and drops their bands, so that noisy
+// curves do not hide each other.
 std::vector<Point> smoothed(const std::vector<Point>& points) {
   const size_t span = (points.size() + kMostOverlaidPoints - 1) / kMostOverlaidPoints;
   std::vector<Point> fewer;

@@ -19,7 +19,7 @@ Chart curve(const std::string& title, const Trace& trace, const std::string& not
 Html loss_chart(const History& history) {
   Chart chart = curve("Training loss", history.metrics["loss"], "");
   for (const auto& [kind, incidents] : history.incidents) {
-    if (kind == "unalignable" || kind == "oversize") continue;  // They come in every epoch.
+    if (kind == "unalignable" || kind == "oversize") continue;  // These recur every epoch.
     for (const Json& incident : incidents.newest) {
       const int64_t step = count_in(incident, "step");
       chart.marks.push_back(

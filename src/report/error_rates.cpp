@@ -54,7 +54,7 @@ void ErrorRates::add(const Json& record) {
   if (std::isnan(rate)) return;
   wer.add(step, rate);
   cer.add(step, cer_in(record));
-  // These have a point wherever `wer` has one. Without an interval, the band has no width there.
+  // low_ and high_ get a point wherever `wer` does. Without an interval, both equal the rate.
   low_.add(step, std::fmin(interval_end(record, 0), rate));
   high_.add(step, std::fmax(interval_end(record, 1), rate));
   const Json& counts = field_in(record, "normalized");

@@ -6,25 +6,25 @@
 
 namespace headroom::report {
 
-// Of a line of validation.jsonl, or of one of its sets: the normalised rate, or the raw one if the
-// line is from before scores were normalised.
+// These read a line of validation.jsonl, or one of its sets. They return the normalised rate, or
+// the raw rate if the line was written before scores were normalised.
 double wer_in(const Json& score);
 double cer_in(const Json& score);
-// "1.92% to 6.10%", or nothing.
+// Returns the WER's confidence interval, as in "1.92% to 6.10%", or "" if there is none.
 std::string interval_in(const Json& score);
 
-// What validation.jsonl says of errors, in a size that does not grow with the run.
+// A summary of the error rates in validation.jsonl, whose size does not grow with the run.
 class ErrorRates {
  public:
   void add(const Json& record);
 
-  // Lines of the file, or null. The best is on the newest one's data. `before` is that of step 0,
-  // if it compares with the best.
+  // Each returns a line of the file, or null. best() considers only validations on the same data as
+  // newest(). before() is the validation at step 0, if it is comparable with best().
   const Json& newest() const { return newest_; }
   const Json& best() const;
   const Json& before() const;
 
-  // In a band, its confidence interval.
+  // The WER over the steps, with its confidence interval as the band.
   std::vector<Point> wer_curve() const;
 
   Trace wer, cer;

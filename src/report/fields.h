@@ -8,8 +8,8 @@
 #include "report/html.h"
 #include "report/scale.h"
 
-// A record's fields. A page shows what there is, so one that is absent or of another type is no
-// error: it is NaN, 0 or empty.
+// Readers for a record's fields. A page shows whatever is there, so a field that is absent or has
+// the wrong type is not an error: it reads as NaN, 0 or empty.
 namespace headroom::report {
 
 inline const Json& field_in(const Json& record, const char* key) {

@@ -25,7 +25,8 @@ History::State state_of(const fs::path& run) {
   return Lease::seems_held(run / "live") ? History::State::kRunning : History::State::kStopped;
 }
 
-// Unlike a run that resumes, it reads on past a bad line. One that has no end yet is not bad.
+// Calls `visit` for each record, and notes bad lines in `history.damage`. A last line without a
+// newline may still be being written, so it does not count as bad.
 void read_records(History& history, const char* name, const std::function<void(Json&)>& visit) {
   if (!holds(history.folder, name)) return;
   int64_t number = 0;

@@ -9,7 +9,7 @@
 
 namespace headroom::report {
 
-// The numbers of a file's lines, by key.
+// A trace for each numeric field of a JSON Lines file, by key.
 struct Traces {
   std::map<std::string, Trace, std::less<>> by_key;
 
@@ -24,12 +24,12 @@ struct IncidentsOfKind {
   std::deque<Json> newest;
 };
 
-// What a run folder says, in a size that does not grow with the run. Any of its files may be
-// missing, damaged or being written.
+// A summary of a run folder, whose size does not grow with the run. Any of the folder's files may
+// be missing, damaged or still being written.
 struct History {
   enum class State { kFinished, kRunning, kStopped };
 
-  // Refuses a folder that is no run's.
+  // Refuses a folder that is not a run folder.
   explicit History(const fs::path& run);
 
   fs::path folder;
@@ -41,7 +41,8 @@ struct History {
   Json launch, samples;  // ranks.json, and the last line of samples.jsonl.
   std::map<std::string, IncidentsOfKind> incidents;
   std::string config;
-  std::vector<std::string> damage;  // Sentences.
+  // A sentence for the user about each damaged or unreadable file.
+  std::vector<std::string> damage;
 };
 
 }  // namespace headroom::report

@@ -9,7 +9,8 @@
 
 namespace headroom::report {
 
-// Markup. Only a literal in the code can bring tags into it, so what users wrote stays text.
+// HTML markup. Tags can come only from string literals in the code, so text from users is always
+// escaped.
 class Html {
  public:
   Html() = default;

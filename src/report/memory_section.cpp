@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kMostRows = 16;
 
-// What a rank's state and arena may take.
+// The bytes available for a rank's state and arena.
 double room_of(const Json& rank) {
   return number_in(rank, "limit_bytes") - number_in(rank, "margin_bytes");
 }
@@ -23,7 +23,7 @@ double greatest(const Json& ranks, double (*figure)(const Json&)) {
 
 double device_limit_of(const Json& rank) { return number_in(rank, "limit_bytes"); }
 
-// Only a run on GPUs has it.
+// The chart is empty unless the run used GPUs.
 Html driver_count(const Traces& metrics, const Json& ranks) {
   const std::vector<Point> in_use = metrics["driver_bytes"].maxima();
   if (in_use.empty()) return {};
@@ -48,7 +48,7 @@ Html over_steps(const History& history, const Json& ranks) {
   return draw(device) + driver_count(metrics, ranks) + draw(host);
 }
 
-// For more ranks than a table should list.
+// Charts by rank, for runs with too many ranks to list in a table.
 Html over_ranks(const Json& ranks) {
   const auto across = [&](const char* key) {
     std::vector<Point> points;

@@ -14,10 +14,10 @@ extern const std::string_view kStyle, kScript;
 
 struct Section {
   std::string title;
-  Html body;  // A section without one is left out.
+  Html body;  // A section with an empty body is left out.
 };
 
-// A whole file, which loads nothing else.
+// Returns a self-contained HTML file.
 std::string page(std::string_view title, const Html& header, const std::vector<Section>& sections);
 
 enum class Tone { kPlain, kGood, kBusy, kBad };
@@ -31,10 +31,11 @@ Html tiles(const Html& each);
 Html grid(const Html& cards);
 Html card(std::string_view title, const Html& body, bool wide);
 
-// A heading that ends in a space is that of a column of numbers.
+// A heading that ends in a space marks a column of numbers.
 Html table(const std::vector<std::string>& headings, const std::vector<std::vector<Html>>& rows);
 
-// A bar within a cell, with a mark across it. Both are shares of the cell's width.
+// A bar within a table cell, with a mark across it unless `mark` is negative. `filled` and `mark`
+// are fractions of the bar's full width.
 Html meter(double filled, double mark = -1);
 
 std::string with_commas(int64_t number);

@@ -8,7 +8,7 @@
 #include "plan/memory_plan.h"
 #include "plan/profile.h"
 
-// Each gives a whole HTML file.
+// Each function returns a whole HTML file.
 namespace headroom::report {
 
 std::string run_page(const fs::path& run);
@@ -16,10 +16,10 @@ std::string run_page(const fs::path& run);
 // Several runs, laid over each other.
 std::string comparison_page(const std::vector<fs::path>& runs);
 
-// Of the JSON that `bench scaling` and `bench comm` print.
+// Draws the JSON results that `bench scaling` and `bench comm` print.
 std::string benchmark_page(const std::vector<fs::path>& files);
 
-// `profiles` are those of the plan's largest batches, by the same limits.
+// `profiles` has the profile of each of plan.largest_batches, keyed by the same device limits.
 std::string plan_page(std::string_view title, std::string_view headline,
                       const plan::MemoryPlan& plan,
                       const std::map<int64_t, plan::Profile>& profiles);

@@ -15,7 +15,8 @@ constexpr size_t kMostHoldings = 10, kMostProfiles = 8;
 
 Html bytes_cell(int64_t bytes) { return Html(format_bytes(bytes)); }
 
-// The fullest of each stretch, so that the peak is among them.
+// Thins the moments out to at most kMostPoints. It keeps the fullest moment of each interval, so
+// that the peak is drawn.
 std::vector<int> moments_to_draw(const plan::Profile& profile) {
   const auto count = static_cast<int>(profile.moments.size());
   const int stride = ceil_div(count, kMostPoints);

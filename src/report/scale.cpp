@@ -15,7 +15,7 @@ constexpr double kRounding = 1e-9;
 
 int64_t whole(double value) { return std::llround(std::clamp(value, -0x1p62, 0x1p62)); }
 
-// The power of 1024 in which so many bytes are best given.
+// Returns the power of 1024 that suits this size: 0 for bytes, 1 for KiB, and so on.
 int binary_order(double bytes) {
   return bytes < 1024 ? 0 : std::min(static_cast<int>(std::log2(bytes) / 10), 4);
 }
@@ -87,7 +87,7 @@ void Scale::fit_powers(double base, int most_ticks) {
 }
 
 void Scale::add_tick(double value) {
-  value += 0.0;  // No -0.
+  value += 0.0;  // Turns -0 into 0.
   std::string label = fmt::format("{:g}", value);
   if (unit_ == Unit::kShare) {
     label = fmt::format("{:g}%", 100 * value);

@@ -7,14 +7,14 @@ namespace headroom::report {
 
 enum class Unit { kNumber, kCount, kShare, kBytes, kSeconds };
 
-// As a table gives it: "0.412", "12,000", "4.20%", "1.50 GiB", "85 ms".
+// Formats a value for a table: "0.412", "12,000", "4.20%", "1.50 GiB", "85 ms".
 std::string format_value(double value, Unit unit);
 
 struct Axis {
   enum class Spacing {
     kFromZero,
     kTight,      // From the least value to the greatest.
-    kAutomatic,  // Logarithmic where the values span much; else from zero.
+    kAutomatic,  // Logarithmic if the values span a wide range, and otherwise from zero.
     kDoubling,
   };
 
@@ -31,10 +31,10 @@ class Scale {
     std::string label;
   };
 
-  // The values are finite.
+  // `least` and `greatest` must be finite.
   Scale(const Axis& axis, double least, double greatest, int most_ticks);
 
-  // From 0 at the start of the axis to 1 at its end.
+  // Returns the value's position: 0 at the start of the axis, and 1 at its end.
   double share_of(double value) const;
   const std::vector<Tick>& ticks() const { return ticks_; }
   bool is_logarithmic() const { return logarithmic_; }

@@ -7,8 +7,8 @@
 
 namespace headroom::report {
 
-// A figure over any number of steps, in a few hundred spans of equal length. Each keeps its
-// extremes, so no spike is lost.
+// A metric over any number of steps, summarised in at most a few hundred spans of equal length.
+// Each span keeps its minimum and maximum, so no spike is lost.
 class Trace {
  public:
   void add(int64_t step, double value, double weight = 1);
@@ -17,11 +17,11 @@ class Trace {
   // Steps in a span.
   int64_t stride() const { return stride_; }
 
-  // With a band from the least to the greatest.
+  // Each span's mean, with a band from its minimum to its maximum.
   std::vector<Point> means() const;
   std::vector<Point> maxima() const;
 
-  // NaN if it is empty.
+  // The means and the maximum are NaN for an empty trace.
   double mean() const { return mean_of_last(spans_.size()); }
   double recent_mean() const { return mean_of_last(spans_.size() / 50 + 1); }
   double maximum() const;

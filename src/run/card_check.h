@@ -11,9 +11,10 @@
 
 namespace headroom::run {
 
-// Collective. Tries the ops of these graphs, and the optimizer unless it is null, before a card is
-// trusted with them. It returns a sentence for each fast path that it had to turn off. Commands
-// pass selftest::check_at_start, which knows every model's ops and so lies above this folder.
+// Collective. Tests the ops of these graphs, and the optimizer unless it is null, on the device
+// before the run relies on it. Returns a message for each fast path that it had to turn off.
+// Commands pass in selftest::check_at_start, which this folder cannot call directly because it
+// depends on every model's ops.
 using CardCheck = std::function<std::vector<std::string>(const comm::World&, const comm::Placement&,
                                                          std::span<const graph::Graph* const>,
                                                          const optim::OptimizerConfig*)>;

@@ -9,7 +9,8 @@
 namespace headroom::run {
 namespace {
 
-// Withdraws a store that is outdated. A run that has begun keeps the audio that it began with.
+// Returns whether `options.out` is an up-to-date store. An outdated store is withdrawn if
+// `may_replace`. Otherwise it is refused, since a run that has begun must keep the same audio.
 bool can_reuse(const data::PrepareOptions& options, bool may_replace) {
   if (!data::is_store(options.out)) return false;
   const auto why = data::Preparation(options).why_outdated(may_replace);

@@ -8,12 +8,14 @@ namespace headroom::run {
 // Collective: the ranks share the work.
 data::StoreSummary prepare_store(const comm::World& world, const data::PrepareOptions& options);
 
-// Collective. Stores among `options.sources` stay as they are. Each run of other sources becomes a
-// store under `options.out`, which is made again when its sources change, if `may_replace`.
+// Collective. Returns the stores for `options.sources`. A source that is already a store is used as
+// it is. Consecutive other sources are prepared into one store, named after `options.out`. If its
+// sources have changed since, that store is rebuilt if `may_replace`, and otherwise refused.
 std::vector<fs::path> stores_for(const comm::World& world, const data::PrepareOptions& options,
                                  bool may_replace);
 
-// Collective. The same with a store for each source, so that each can have a score of its own.
+// Collective. Like stores_for(), but with one store per source, so that each can be scored
+// separately. Outdated stores are always rebuilt.
 std::vector<fs::path> store_for_each(const comm::World& world, const data::PrepareOptions& options);
 
 }  // namespace headroom::run

@@ -7,7 +7,7 @@
 namespace headroom::run {
 namespace {
 
-// Sizes in these units give ranks on equal cards equal plans.
+// Measured sizes are rounded to this unit, so that ranks on identical GPUs get identical plans.
 constexpr int64_t kUnit = 64 * kMiB;
 
 }  // namespace

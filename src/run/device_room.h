@@ -5,19 +5,22 @@
 
 namespace headroom::run {
 
-// A CPU's state and arena leave a quarter of its share of the host for everything else.
+// The default device limit of a rank on the CPU: three quarters of its share of the host's memory.
+// The rest is left for everything but the state and the arena.
 int64_t default_cpu_limit(int ranks_on_host);
 
-// A rank's share of its GPU's memory, as the driver counts it now. On a CPU, both are 0.
+// A rank's share of its GPU's memory, as the driver counts it now. On a CPU, both fields are 0.
 struct DeviceRoom {
   DeviceRoom() = default;
   explicit DeviceRoom(const comm::Placement& placement);
 
   int64_t free_bytes = 0;
-  int64_t library_bytes = 0;  // Taken since the GPU was opened. Measure it while holding none.
+  // The bytes allocated since the GPU was opened. Measure this while headroom holds no buffers of
+  // its own, so that it counts only the libraries.
+  int64_t library_bytes = 0;
 };
 
-// What a rank may use: the config's limits, or else what is there.
+// Returns the config's limits for this rank or, where none is set, the memory that is available.
 plan::RankLimits limits_of(const comm::World& world, const plan::MemoryConfig& memory,
                            const comm::Placement& placement, const DeviceRoom& room);
 

@@ -37,7 +37,7 @@ Json record_of(int64_t step, int rank, const Incident& incident) {
           {"message", incident.message}};
 }
 
-// Incidents of steps that a resumed run repeats did happen, so they stay.
+// Keeps all existing lines: an incident did happen, even if a resumed run repeats its step.
 RecordFile open_incidents(const fs::path& run, io::Patience patience = io::Patience::kFull) {
   return {run / "incidents.jsonl", std::numeric_limits<int64_t>::max(), patience};
 }
@@ -47,7 +47,8 @@ void append_numbered(RecordFile& file, Json record) {
   file.append(record);
 }
 
-// Lines for this rank's I/O errors. The layer has logged them. `if_lasting` is their action.
+// Returns this rank's I/O errors as JSON lines; the I/O layer has already logged them. `if_lasting`
+// is the action to record for an error that retries did not cure.
 std::string take_io_errors(int rank, const char* if_lasting) {
   std::string lines;
   for (const io::Trouble& trouble : io::take_troubles()) {

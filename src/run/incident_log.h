@@ -12,16 +12,17 @@ namespace headroom::run {
 // One line for the log: what happened, what was done, and to which utterances.
 std::string describe(const Incident& incident);
 
-// From the watchdog's thread, on any rank, while all main threads are stalled.
+// Records a hang in incidents.jsonl. The watchdog's thread calls this, on any rank, while all main
+// threads are stalled.
 void record_hang(const fs::path& run, const comm::Verdict& verdict);
 
-// Collective: the I/O errors that no IncidentLog has taken, when a run ends. It only warns if they
-// cannot be written, and drops them unless rank 0 finds that the folder `is_ours`.
+// Collective. At the end of a run, records the I/O errors that no IncidentLog has collected. It
+// only warns if they cannot be written, and drops them unless `is_ours()` is true on rank 0.
 void record_last_io_errors(const comm::World& world, const fs::path& run, bool failed,
                            const std::function<bool()>& is_ours);
 
-// Takes incidents on any rank to the log and to incidents.jsonl, and saves the batches that were
-// skipped.
+// Writes the incidents of any rank to the log and to incidents.jsonl, and saves the batches that
+// were skipped.
 class IncidentLog {
  public:
   IncidentLog(const comm::World& world, fs::path run);
@@ -34,7 +35,7 @@ class IncidentLog {
   void sync() const {
     if (file_) file_->sync();
   }
-  // On rank 0, over the whole run.
+  // The number of incidents in the whole run. It is 0 on every rank but rank 0.
   int64_t count() const { return file_ ? file_->records() : 0; }
 
  private:

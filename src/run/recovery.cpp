@@ -41,7 +41,7 @@ Recovery::Recovery(Device& device, plan::Budget budget, OnOom policy)
 void Recovery::begin() {
   failed_ = tried_whole_groups_ = tried_single_utterances_ = false;
   if (!is_reduced() || ++calm_ <= patience_) return;
-  // A shortage that keeps coming back is tested less and less often.
+  // The wait doubles each time, so that a lasting shortage is probed less and less often.
   calm_ = 0;
   patience_ = std::min(2 * patience_, kLongestPatience);
   try {
@@ -56,7 +56,8 @@ void Recovery::begin() {
 void Recovery::prepare(const plan::Planner& planner, const Work& work, plan::Packing& packing,
                        const IncidentSink& report) {
   packing = plan::pack(planner, work.groups, budget_);
-  // An earlier shortage is no reason to harm this work before it has failed itself.
+  // An earlier shortage must not split or skip this work's groups, so until the work itself has
+  // failed, a group may use the full limit.
   if (is_reduced() && !failed_ && !(packing.split.empty() && packing.oversize.empty())) {
     packing = plan::pack(planner, work.groups, {budget_.reserved, full_.limit});
   }

@@ -18,14 +18,15 @@ struct Work {
   void skip(const plan::Group& utterances);
 };
 
-// Says that `what`, which is this group, does not fit in the arena.
+// Returns the incident for a group that does not fit in the arena. `what` names the group in the
+// message.
 Incident too_large(const plan::Planner& planner, const plan::Group& group, std::string action,
                    std::string_view what);
 
-// Packs work into a rank's arena and, when memory runs out all the same, makes the arena smaller
-// until the work passes: first with whole groups, which changes no result; then with split ones;
-// and at last without the micro-batch that still fails. The arena grows back later. A failure that
-// is only perhaps a lack of memory is an error where it would cost audio.
+// Packs work into a rank's arena. If memory runs out all the same, it shrinks the arena and
+// retries: first with whole groups, which changes no result; then with split groups; and finally it
+// skips the micro-batch that still fails. The arena grows back later. A PerhapsOutOfMemory never
+// causes audio to be skipped: if shrinking does not help, it becomes an error.
 class Recovery {
  public:
   enum class Outcome { kDone, kAgain, kStop };
@@ -57,7 +58,9 @@ class Recovery {
   plan::Budget full_, budget_;
   plan::MemoryConfig::OnOom policy_;
   bool failed_ = false, tried_whole_groups_ = false, tried_single_utterances_ = false;
-  int64_t calm_ = 0, patience_;  // Pieces of work since the last failure, and before growing back.
+  // `calm_` counts calls of begin() since the last failure. The arena tries to grow back once that
+  // count exceeds `patience_`.
+  int64_t calm_ = 0, patience_;
 };
 
 }  // namespace headroom::run

@@ -8,7 +8,8 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 
-// Calls `visit(record, end)` for each whole line that holds one, with the offset of its end.
+// Calls `visit(record, end)` for each complete line that holds a JSON object. `end` is the byte
+// offset just past that line.
 template <class Visit>
 void scan_records(const fs::path& path, const Visit& visit) {
   int64_t end = 0;
@@ -19,7 +20,8 @@ void scan_records(const fs::path& path, const Visit& visit) {
   });
 }
 
-// Other programs write files of this name too, so it must be just what a run's is.
+// Other programs also write files named run.json, so the contents must be exactly what headroom
+// writes.
 void check_marker(const fs::path& run, const fs::path& marker) {
   const Json found = Json::parse(read_file(marker, "the run's format", 64 * kMiB), nullptr, false);
   const Json version = found.is_object() ? found.value("format_version", Json()) : Json();

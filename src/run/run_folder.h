@@ -12,24 +12,26 @@ namespace headroom::run {
 // a run would overwrite someone else's files.
 void claim_run_folder(const fs::path& run);
 
-// The whole lines of a JSON Lines file, one at a time; none if it is absent. Lines that are blank
-// or damaged are passed over.
+// Calls `visit` for each complete line of a JSON Lines file. Blank and damaged lines are skipped,
+// and a missing file counts as empty.
 void for_each_record(const fs::path& path, const std::function<void(const Json&)>& visit);
 
 // A JSON Lines file that is written a line at a time.
 class RecordFile {
  public:
-  // Drops a torn last line, and those after the first whose step is beyond `last_step`.
+  // Opens the file for appending. It drops an incomplete last line, and everything from the first
+  // record whose step is beyond `last_step`.
   RecordFile(const fs::path& path, int64_t last_step, io::Patience patience = io::Patience::kFull);
 
   int64_t records() const { return records_; }
-  // Of those that were there: the last that is kept, and the last of all.
+  // These describe the records found on opening: the step of the last one that was kept, and the
+  // highest step of all, including dropped records.
   int64_t newest_step() const { return newest_step_; }
   int64_t furthest_step() const { return furthest_step_; }
 
-  // What a full disk does not take is kept, and goes out with a later line.
+  // If the disk is full, the line is buffered and written with a later one.
   void append(const Json& record);
-  // Fails unless all is written.
+  // Throws unless every buffered line can be written.
   void flush() { file_->flush(); }
   // Any thread may call it.
   void sync() const { file_->sync(); }

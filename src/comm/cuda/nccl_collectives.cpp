@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kOrdering = "to order NCCL's stream";
 
-// NCCL takes two ranks on one card only if each believes that it is on another host.
+// NCCL accepts two ranks on one GPU only if it believes that they are on different hosts.
 void pretend_separate_hosts(const World& world) {
   setenv("NCCL_HOSTID", fmt::format("headroom-rank-{}", world.rank()).c_str(), 1);
   setenv("NCCL_IB_DISABLE", "1", 0);
@@ -40,7 +40,8 @@ class NcclCollectives final : public Collectives {
     check(ncclCommInitRank(&connected, world.size(), id, world.rank()), "to connect the ranks");
     communicator_ = connected;
   }
-  // With an error on its way out, the other ranks may never answer.
+  // While an exception propagates, the communicator is aborted, since the other ranks may never
+  // answer.
   ~NcclCollectives() override {
     if (communicator_ == nullptr) return;
     (std::uncaught_exceptions() > 0 ? ncclCommAbort : ncclCommDestroy)(communicator_);
@@ -73,7 +74,7 @@ class NcclCollectives final : public Collectives {
 
   void poll() override {}
 
-  // Waiting inside CUDA would never notice a link that fails meanwhile.
+  // Polls, because a blocking CUDA call would never notice a link that fails during the wait.
   void wait() override {
     const heartbeat::Waiting waiting;
     while (true) {
@@ -98,7 +99,7 @@ class NcclCollectives final : public Collectives {
     throw Error(ExitStatus::kFault, message);
   }
 
-  // A wait binds to the event's latest record, so one event serves for all.
+  // A stream waits for the event's most recent recording, so one event serves all collectives.
   void follow_compute() {
     heartbeat::count_collective();
     cuda::check(cudaEventRecord(event_.get(), compute_), kOrdering);

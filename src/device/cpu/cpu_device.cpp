@@ -31,7 +31,7 @@ void require_instruction_set() {
 #endif
 }
 
-// Straight from the kernel, so that releasing it really returns the pages.
+// Maps pages directly, so that releasing the memory returns it to the operating system.
 Memory map_pages(int64_t bytes) {
   if (bytes == 0) return {};
   void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

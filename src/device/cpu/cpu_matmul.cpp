@@ -72,7 +72,8 @@ void narrow_product(const Matrix& a, const Matrix& b, const Matrix& c, bool accu
   }
 }
 
-// Part `part` of `parts` of product `item`, cut along the result's longer side.
+// Computes one of `parts` pieces of the batch's product `item`. The pieces are cut along the
+// result's longer side.
 void multiply_part(const Matmul& p, int64_t item, int64_t part, int64_t parts) {
   const bool by_rows = p.result.rows >= p.result.columns;
   const int64_t side = by_rows ? p.result.rows : p.result.columns;

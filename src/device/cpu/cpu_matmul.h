@@ -4,8 +4,8 @@
 
 namespace headroom {
 
-// The threads are ours, each with a single-threaded BLAS call: two pools that both spin while they
-// wait would take the cores from each other.
+// headroom's own threads each make single-threaded BLAS calls. A second thread pool inside BLAS
+// would compete for the cores, since both pools spin while they wait.
 void make_blas_single_threaded();
 void cpu_matmul(const Matmul& product, int threads);
 

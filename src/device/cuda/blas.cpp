@@ -44,7 +44,8 @@ MatrixLayout layout_of(const Matrix& m, int32_t batch) {
   return layout;
 }
 
-// The heuristic never sees the pointers, and assumes 256 unless it is told.
+// cuBLASLt's heuristic never sees the pointers, and assumes 256-byte alignment unless told
+// otherwise.
 uint32_t alignment_of(const Matrix& m, int batch) {
   const uint64_t bits = reinterpret_cast<uintptr_t>(m.data.address) | 256 |
                         (batch > 1 ? m.batch_stride * size_of(m.type) : 0);
@@ -67,8 +68,9 @@ Matrix columns_of(const Matrix& m, int64_t first, int64_t count) {
   return rows_of(m.t(), first, count).t();
 }
 
-// Two products that do the work of one, cut across its longest side; none if all are short. Sums
-// are cut only where the result is wide, and so is not rounded in between.
+// Splits a product in two along its longest dimension. Returns nothing if no dimension exceeds
+// kMostBlocks. The inner dimension is split only if the result is wide, so that the partial sum is
+// not rounded.
 std::vector<Matmul> halves_of(const Matmul& p) {
   const int64_t rows = p.result.rows, columns = p.result.columns;
   const int64_t terms = is_narrow(p.result.type) ? 0 : p.a.columns;
@@ -102,7 +104,8 @@ Blas::Blas(cudaStream_t stream, Memory workspace)
       stream_(stream),
       workspace_(std::move(workspace)) {}
 
-// cuBLASLt has no kernel for some odd or long shapes, but takes them in plain parts.
+// cuBLASLt has no kernel for some odd or long shapes. Such a product is retried in simpler parts:
+// in halves, one batch item at a time, or with the bias added separately.
 void Blas::multiply(const Matmul& product) {
   const cublasStatus_t status = try_multiply(product);
   if (status == CUBLAS_STATUS_SUCCESS) return;
@@ -124,7 +127,7 @@ void Blas::multiply(const Matmul& product) {
   }
 }
 
-// Each copy doubles the rows that are done.
+// Copies the bias into every row of the result. Each copy doubles the number of filled rows.
 void Blas::fill_with_bias(const Matmul& product) {
   const Matrix& result = product.result;
   const int64_t pitch = result.stride * size_of(result.type);
@@ -159,7 +162,7 @@ cublasStatus_t Blas::try_multiply(const Matmul& product) {
 
   const auto preference = create<Preference>(kDescribingProduct, cublasLtMatmulPreferenceCreate);
   set(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{kWorkspaceBytes});
-  // Split sums stay in fp32.
+  // Split-K partial sums stay in fp32.
   set(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
       uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
   set(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(first, product.batch));

@@ -81,8 +81,9 @@ class CudaDevice final : public Device {
   void copy(Pointer to, Pointer from, int64_t bytes) override {
     start_copy(to, from.address, bytes);
   }
-  // CUDA does not promise to be done with pageable memory when a copy returns. So a small upload
-  // goes through pinned memory, which spares a step the wait that a large one needs.
+  // CUDA may still be reading pageable memory when an asynchronous copy returns. A large upload
+  // therefore waits for the stream, and a small one avoids the wait by going through a pinned
+  // buffer.
   void upload(Pointer to, const void* from, int64_t bytes) override {
     if (bytes == 0) return;
     if (bytes > kStagingBytes) {
@@ -136,7 +137,8 @@ class CudaDevice final : public Device {
 
   int capability() const { return 10 * properties_.major + properties_.minor; }
 
-  // All kernels are built for the same cards, so one launch shows whether this is among them.
+  // All kernels are built for the same architectures, so one launch shows whether this GPU can run
+  // them.
   void require_code() {
     const Pointer cells = scratch_.data();
     zero(cells, sizeof(float));
@@ -158,7 +160,8 @@ class CudaDevice final : public Device {
     check(cudaMemcpyAsync(to.address, from, bytes, cudaMemcpyDefault, stream_.get()), "in a copy");
   }
 
-  // False if the work is left to the plain twin.
+  // Tries the fast path with `run`. Returns false if the caller must fall back to the plain
+  // kernels.
   template <class Run>
   bool take(FastPath path, DType type, const Run& run) {
     if (!offers(path, type)) return false;
@@ -175,7 +178,8 @@ class CudaDevice final : public Device {
     return false;
   }
 
-  // A model that has no use for a part of cuDNN never loads it.
+  // Creates the cuDNN wrapper on first use, so that a model never loads a part of cuDNN that it
+  // does not need.
   template <class Library>
   Library& made(std::optional<Library>& library) {
     return library ? *library : library.emplace(*this);
@@ -191,7 +195,7 @@ class CudaDevice final : public Device {
   std::optional<cuda::DnnAttention> attention_;
   std::optional<cuda::DnnConvolution> convolution_;
   Memory staging_ = allocate_pinned(kStagingBytes);
-  int64_t staged_bytes_ = 0;  // Since the last wait for the stream.
+  int64_t staged_bytes_ = 0;  // Bytes of `staging_` used since the stream was last synchronised.
 };
 
 }  // namespace

@@ -69,7 +69,7 @@ class Pattern {
     const Tensor products = graph_.pointwise(CUDNN_POINTWISE_MUL, {dresult, result_},
                                              graph_.passing(Layout::packed(frames_.dimensions)));
     const Tensor summed = graph_.reduce(CUDNN_REDUCE_TENSOR_ADD, products, graph_.passing(column_));
-    // The pattern has a place for dropout's scale.
+    // cuDNN's pattern expects a multiplication by the dropout scale here, which is 1.
     const Tensor sums = graph_.pointwise(CUDNN_POINTWISE_MUL, {summed, graph_.constant(1)},
                                          graph_.argument(kSums, column_));
 
@@ -82,13 +82,14 @@ class Pattern {
     const Tensor dscores =
         map(CUDNN_POINTWISE_MUL, map(CUDNN_POINTWISE_MUL, centred, weights), scale_);
     sum_over_queries(dscores, queries_, kDKeys);
-    // Without a float tensor on the way, which cuDNN would add to with atomics.
+    // dQ is written directly, with no intermediate float tensor, which cuDNN would add to with
+    // atomics.
     const Tensor keys = graph_.reshape(keys_, graph_.passing(frames_.as(CUDNN_DATA_FLOAT)));
     sum_over_keys(dscores, keys, graph_.argument(kDQueries, frames_));
   }
 
  private:
-  // Before 9.10, padding needs a finite score, and masking twice in the backward pass.
+  // Before cuDNN 9.10, padding needs a finite score, and the backward pass must mask twice.
   static bool is_old() { return cudnnGetVersion() < 91000; }
 
   Tensor map(cudnnPointwiseMode_t mode, const Tensor& x, const Tensor& b = {}) {
@@ -158,7 +159,8 @@ const DnnGraph* DnnAttention::plan_for(const AttentionShape& shape, bool backwar
   return graph ? &*graph : nullptr;
 }
 
-// The backward pass repeats the forward one, so either can be left to headroom's own kernels.
+// The backward call recomputes the forward pass, so either call can fall back to headroom's own
+// kernels independently of the other.
 bool DnnAttention::run(const AttentionCall& call) {
   const DnnGraph* forward = plan_for(call.shape, false);
   const DnnGraph* backward = call.dresult ? plan_for(call.shape, true) : nullptr;

@@ -7,7 +7,8 @@
 
 namespace headroom::cuda {
 
-// A pass as the graph of small operations in which cuDNN 9 recognises attention, and runs it fused.
+// Builds the forward or backward pass as the graph of small operations that cuDNN 9 recognises as
+// attention and runs fused.
 DnnGraph attention_graph(const AttentionShape& shape, bool backward);
 
 class DnnAttention {
@@ -19,7 +20,7 @@ class DnnAttention {
   bool run(const AttentionCall& call);
 
  private:
-  // Null if there is none.
+  // Returns null if cuDNN has no plan for this shape and pass.
   const DnnGraph* plan_for(const AttentionShape& shape, bool backward);
 
   Owned<cudnnHandle_t, cudnnDestroy> handle_;

@@ -15,8 +15,9 @@ using Convolution = Owned<cudnnConvolutionDescriptor_t, cudnnDestroyConvolutionD
 
 constexpr std::string_view kDescribingConvolution = "to describe a convolution";
 
-// The first that will do, in the order of cuDNN's heuristics. `rank` asks for those, and `measure`
-// for an algorithm's workspace under our own math type.
+// Returns the first algorithm, in the order of cuDNN's heuristics, that is deterministic and needs
+// at most `room` bytes. `rank` queries the heuristics, and `measure` queries an algorithm's
+// workspace size under our own math type.
 template <class Candidate, class Rank, class Measure>
 std::optional<int> first_usable(size_t room, const Rank& rank, const Measure& measure) {
   std::array<Candidate, 16> candidates{};

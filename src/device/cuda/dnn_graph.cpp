@@ -28,7 +28,7 @@ class Builder {
     if (other == nullptr) handle_ = nullptr;
     return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, static_cast<const void*>(&other));
   }
-  // For a tensor that may be left out.
+  // Like link(), but does nothing if the tensor is omitted.
   Builder& link_any(cudnnBackendAttributeName_t name, const DnnGraph::Tensor& tensor) {
     return tensor.layout.dimensions.front() == 0 ? *this : link(name, tensor.descriptor);
   }
@@ -41,7 +41,7 @@ class Builder {
   Handle handle_ = nullptr;
 };
 
-// The number of values that it got.
+// Reads an attribute, and returns the number of values read, or 0 on failure.
 int64_t get(Handle from, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
             void* values, int64_t most = 1) {
   int64_t count = 0;

@@ -9,8 +9,8 @@
 
 namespace headroom::cuda {
 
-// A graph of operations for cuDNN to fuse, through the C API that every cuDNN 9 has. Only a lack of
-// memory throws on the way: a graph that cuDNN does not take just gets no plan.
+// A graph of operations for cuDNN to fuse, built with the backend C API that every cuDNN 9 has.
+// Building it throws only if memory runs out; for a graph that cuDNN rejects, plan() returns false.
 class DnnGraph {
  public:
   using Extents = std::array<int64_t, 4>;
@@ -19,7 +19,7 @@ class DnnGraph {
     cudnnDataType_t type = CUDNN_DATA_FLOAT;
 
     static Layout packed(Extents dimensions, cudnnDataType_t type = CUDNN_DATA_FLOAT);
-    Layout transposed() const;  // In its last two dimensions.
+    Layout transposed() const;  // Swaps the last two dimensions.
     Layout as(cudnnDataType_t other) const { return {dimensions, strides, other}; }
   };
   struct Tensor {
@@ -27,9 +27,9 @@ class DnnGraph {
     Layout layout{};
   };
 
-  // In the device's memory, at the address that execute() gets in this place of its list.
+  // A tensor in device memory, whose address execute() takes from `arguments[place]`.
   Tensor argument(int place, const Layout& layout);
-  // Only between two operations, and never in memory.
+  // A virtual tensor, which passes between operations and is never stored in memory.
   Tensor passing(const Layout& layout);
   Tensor constant(float value);
 
@@ -42,11 +42,13 @@ class DnnGraph {
   Tensor reduce(cudnnReduceTensorOp_t how, const Tensor& x, const Tensor& result);
   Tensor reshape(const Tensor& x, const Tensor& result);
   struct Lengths {
-    Tensor rows, columns, inner;  // For each matrix of the batch. One that is left out is whole.
+    // The true sizes of each matrix in the batch. An omitted tensor means the full size.
+    Tensor rows, columns, inner;
   };
   Tensor multiply(const Tensor& a, const Tensor& b, const Lengths& lengths, const Tensor& result);
 
-  // Takes the first engine of cuDNN's heuristics that is deterministic and needs at most so much.
+  // Picks the first engine of cuDNN's heuristics that is deterministic and needs at most
+  // `workspace_bytes`. Returns false if there is none.
   bool plan(cudnnHandle_t handle, int64_t workspace_bytes);
   void execute(cudnnHandle_t handle, std::span<const void* const> arguments, void* workspace) const;
 
@@ -55,7 +57,7 @@ class DnnGraph {
   enum class Storage { kDevice, kNone, kHost };
   struct Binding {
     int64_t id;
-    std::optional<int> place;  // Or else it is a constant.
+    std::optional<int> place;  // Empty for a constant.
     float value;
   };
 

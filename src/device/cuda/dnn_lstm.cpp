@@ -40,7 +40,7 @@ class DnnLstm::Layer {
         takes(cudnnGetRNNTempSpaceSizes(handle_, rnn.get(), CUDNN_FWD_MODE_TRAINING, rows.get(),
                                         &workspace_bytes, &reserve_bytes));
 
-    // cuDNN's copy of the weights leads the reserve, and of their gradients the workspace.
+    // The reserve starts with cuDNN's copy of the weights, and the workspace with their gradients.
     const int64_t lead = round_up<int64_t>(weight_bytes, Carver::kAlignment);
     const LstmBytes planned = cuda_lstm_bytes(s);
     usable = described && lead + static_cast<int64_t>(reserve_bytes) <= planned.reserve &&

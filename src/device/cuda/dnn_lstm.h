@@ -6,8 +6,8 @@
 namespace headroom::cuda {
 
 // One LSTM layer through cuDNN. Both passes return false, having done nothing, for a layer that
-// cuDNN does not support or for which it wants more than cuda_lstm_bytes. That depends on the
-// shape alone, so they always agree.
+// cuDNN does not support or for which it needs more than cuda_lstm_bytes. That depends on the shape
+// alone, so the two passes always agree.
 class DnnLstm {
  public:
   explicit DnnLstm(Device& device);

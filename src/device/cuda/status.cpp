@@ -15,10 +15,10 @@ enum class Cause { kMemory, kUnsaid, kOther };
                         std::string_view reason, int64_t bytes) {
   size_t free = 0;
   size_t total = 0;
-  // The question fails where the context is lost.
+  // cudaMemGetInfo fails if the context is lost, and the GPU then does not count as full.
   const bool is_full = cause == Cause::kUnsaid && cudaMemGetInfo(&free, &total) == cudaSuccess &&
                        free < kRoomToLoadKernels;
-  cudaGetLastError();  // Or the runtime would report it again after the next launch.
+  cudaGetLastError();  // Clears the error, or the runtime would report it after the next launch.
   if (cause == Cause::kMemory) {
     throw OutOfMemory(fmt::format("{} ran out of memory {}{}", library, doing,
                                   bytes > 0 ? " (" + format_bytes(bytes) + ")" : ""),

@@ -11,19 +11,21 @@
 
 namespace headroom::cuda {
 
-// A failure to allocate becomes OutOfMemory, and one that may be such becomes PerhapsOutOfMemory.
-// Any other leaves the context in doubt, and becomes an Error with ExitStatus::kFault.
+// These throw on failure: OutOfMemory for a failed allocation, and PerhapsOutOfMemory for a vague
+// failure on a nearly full GPU. Any other failure may have corrupted the CUDA context, and becomes
+// an Error with ExitStatus::kFault.
 void check(cudaError_t status, std::string_view doing, int64_t bytes = 0);
 void check(cublasStatus_t status, std::string_view doing);
 void check(cudnnStatus_t status, std::string_view doing);
 
-// Whether cuDNN objects to the arguments, as it will every time that it gets them.
+// Whether cuDNN rejected the arguments, in which case it will reject the same ones every time.
 bool is_refusal(cudnnStatus_t status);
-// False for a refusal. It throws for any other failure, which says nothing about the next call.
+// Returns true on success and false for a refusal. Any other failure throws, since it says nothing
+// about whether the next call would work.
 bool accepted(cudnnStatus_t status, std::string_view doing);
 
-// For asking cuDNN whether it has a way. False for any failure but a lack of memory, which throws,
-// so that a passing shortage is not remembered as a no.
+// For queries of what cuDNN supports. Returns false for any failure except a lack of memory, which
+// throws, so that a temporary shortage is not cached as "unsupported".
 bool answered(cudnnStatus_t status);
 
 template <auto destroy>

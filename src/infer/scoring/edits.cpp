@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kRowsInBlock = 64;
 
-// Some rows of one block, as bits.
+// A set of rows within one block, as a bit mask.
 struct Rows {
   size_t block;
   uint64_t bits;
@@ -24,8 +24,9 @@ class Column {
   bool rises_at(size_t row) const { return is_set(blocks_[row / kRowsInBlock].rises, row); }
   bool falls_at(size_t row) const { return is_set(blocks_[row / kRowsInBlock].falls, row); }
 
-  // Becomes the next column, whose item equals those of these rows, which ascend. This is Myers'
-  // bit-vector algorithm (Journal of the ACM 46(3), 1999), which does 64 rows at once.
+  // Advances to the next column. `matching_rows` lists, in ascending order, the rows whose
+  // reference item equals that column's hypothesis item. This is Myers' bit-vector algorithm
+  // (Journal of the ACM 46(3), 1999), which does 64 rows at once.
   void advance(std::span<const Rows> matching_rows) {
     auto match = matching_rows.begin();
     // How the row above a block has changed since the last column. The top row always gains one.
@@ -77,8 +78,8 @@ class Occurrences {
   std::unordered_map<Item, std::vector<Rows>> rows_;
 };
 
-// The table's columns, to be read from the last to the first. With n of them, it keeps only every
-// sqrt(n)th, and computes those between again when the reader gets there.
+// The table's columns, to be read from the last to the first. Of n columns it stores only every
+// sqrt(n)th, and recomputes the columns in between when they are read.
 class DistanceTable {
  public:
   DistanceTable(std::span<const std::string> reference, std::span<const std::string> hypothesis)

@@ -10,7 +10,7 @@
 namespace headroom::scoring {
 namespace {
 
-// A list is a text with a space between its words.
+// `list` holds words separated by spaces.
 bool is_listed(std::string_view list, std::string_view word) {
   for (size_t start = 0; start < list.size();) {
     const size_t end = std::min(list.find(' ', start), list.size());
@@ -22,7 +22,7 @@ bool is_listed(std::string_view list, std::string_view word) {
 
 constexpr std::string_view kHesitations = "uh uhh um umm er erm hm hmm mm mmm mhm";
 
-// Forms that no rule gives, with their one or two words.
+// Irregular forms, each with the one or two words that replace it.
 const std::map<std::string_view, std::pair<const char*, const char*>> kIrregular = {
     {"can't", {"can", "not"}},      {"cannot", {"can", "not"}},    {"won't", {"will", "not"}},
     {"shan't", {"shall", "not"}},   {"ain't", {"ain't", ""}},      {"let's", {"let", "us"}},
@@ -36,15 +36,16 @@ const std::map<std::string_view, std::pair<const char*, const char*>> kIrregular
     {"sr", {"senior", ""}},         {"vs", {"versus", ""}},        {"etc", {"et", "cetera"}},
     {"etcetera", {"et", "cetera"}}, {"percent", {"%", ""}},        {"&", {"and", ""}}};
 
-// After any other word, 's may be a possessive.
+// After these words, 's means "is" or "has". After any other, it may be a possessive.
 constexpr std::string_view kTakeIs = "he she it that there here what who where when why how";
-// These tell "has" from "is", and "had" from "would".
+// Before these words, 's means "has" and not "is", and 'd means "had" and not "would".
 constexpr std::string_view kAfterHas = "been got gotten had";
 constexpr std::string_view kAfterHad =
     "been got gotten had better done gone seen taken given known made said told thought found "
     "left heard lost brought bought kept felt met written spoken forgotten begun";
 
-// The word that the end of a contraction stands for, and that end's length; 0 if there is none.
+// Returns the word that a contraction's suffix stands for, and the suffix's length, which is 0 if
+// `word` is no contraction.
 std::pair<const char*, size_t> contracted_end(std::string_view word, std::string_view next) {
   const size_t apostrophe = word.rfind('\'');
   if (apostrophe == std::string_view::npos) return {"", 0};
@@ -63,8 +64,8 @@ std::pair<const char*, size_t> contracted_end(std::string_view word, std::string
   return {"", 0};
 }
 
-// British letters that America writes otherwise, where they come after one of `stems` and before
-// one of `endings`, or at the end if that list begins with a space.
+// A rule that replaces `british` with `american` between one of `stems` and one of `endings`. A
+// leading space in `endings` also allows the empty ending.
 struct Respelling {
   std::string_view british, american, stems, endings;
 };
@@ -121,7 +122,8 @@ void append_in_full(std::string_view word, std::string_view next, std::vector<st
   words.insert(words.end(), ends.rbegin(), ends.rend());
 }
 
-// English writes "café" and "naïve" either way. Other scripts keep their marks.
+// English writes "café" and "naïve" with or without accents, so marks on ASCII letters are dropped.
+// Other scripts keep their marks.
 std::string without_accents(const std::string& word) {
   std::string plain;
   for (const char32_t character : code_points(to_nfd(word))) {

@@ -61,7 +61,8 @@ bool is_digits(std::string_view text) {
   return !text.empty() && text.find_first_not_of(kDigits) == std::string_view::npos;
 }
 
-// Takes "1,000", "10:30", "10pm" and "1980's" apart or together, as they are spoken.
+// Splits or joins a written number as it is spoken: "1,000" becomes "1000", "10:30" becomes "10
+// 30", "10pm" becomes "10 pm", and "1980's" becomes "1980s".
 void append_as_spoken(std::string word, std::vector<std::string>& words) {
   if (!is_digits(word.substr(0, 1))) return words.push_back(std::move(word));
   if (word.ends_with("0's")) word.erase(word.size() - 2, 1);
@@ -91,7 +92,7 @@ struct Integer {
   bool can_go_on() const { return form == Form::kCardinal; }
 };
 
-// The same for a number of any size.
+// Like Integer, but held as digits, so that it can have any size and a fraction.
 struct Numeral {
   std::string whole, fraction;
   Form form;
@@ -140,7 +141,8 @@ class NumberReader {
   }
   size_t after_and(size_t at) const { return word(at) == "and" ? at + 1 : at; }
 
-  // A single word. Digits count too, so that "30 second" and "thirty second" are read alike.
+  // Reads a number of a single word. Digits count too, so that "30 second" and "thirty second" are
+  // read alike.
   std::optional<Integer> named(size_t at, int64_t least, int64_t most) const {
     static const auto kByName = [] {
       std::map<std::string, std::pair<int64_t, Form>, std::less<>> names;
@@ -215,7 +217,7 @@ class NumberReader {
     }
   }
 
-  // In words or in digits, before any "point" or multiplier.
+  // Reads the part of a number before any "point" or multiplier, in words or in digits.
   std::optional<Numeral> leading_part(size_t at) const {
     if (const auto found = integer(at))
       return Numeral{std::to_string(found->value), "", found->form, found->end};
@@ -264,7 +266,7 @@ class NumberReader {
     return number;
   }
 
-  // As two digits.
+  // Reads an amount such as "five cents", as a fraction of two digits: 0.05.
   std::optional<Numeral> cents(size_t at) const {
     const std::optional<Integer> count = below_hundred(at);
     if (!count || !count->can_go_on() ||

@@ -78,7 +78,8 @@ std::vector<std::pair<WordPair, int64_t>> Tally::commonest_confusions(size_t mos
   return commonest;
 }
 
-// A percentile bootstrap. It draws whole utterances, since the errors in one go together.
+// A percentile bootstrap. It resamples whole utterances, since errors within an utterance are
+// correlated.
 std::optional<std::pair<double, double>> Tally::wer_interval() const {
   std::vector<std::pair<int64_t, int64_t>> utterances;
   int64_t with_words = 0;
@@ -87,7 +88,8 @@ std::optional<std::pair<double, double>> Tally::wer_interval() const {
     if (kind.second > 0) with_words += count;
   }
   if (with_words < 2) return std::nullopt;
-  // Without an error every draw gives 0, which would claim certainty. This is the rule of three.
+  // With no errors every resample gives 0, which would claim certainty, so the rule of three gives
+  // the upper bound instead.
   if (normalized.word_errors() == 0)
     return std::pair{0.0, std::min(3 / static_cast<double>(normalized.words), 1.0)};
 

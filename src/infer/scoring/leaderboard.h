@@ -10,29 +10,33 @@
 
 namespace headroom::scoring {
 
-// What ranks a line of validation.jsonl. A score that the line lacks is infinite.
+// The fields by which a line of validation.jsonl is ranked. A score that the line lacks is
+// infinite.
 struct Standing {
-  // A line from before scores were normalised is one of score.normalize=none.
+  // A line that was written before scores were normalised counts as score.normalize=none.
   explicit Standing(const nlohmann::ordered_json& record);
 
   int64_t step;
-  uint64_t data;  // Its fingerprint.
+  uint64_t data;  // The fingerprint of the validation data.
   Normalize normalize = Normalize::kNone;
   double wer, raw_wer, loss;
-  bool competes = true;  // Not if its references had no words: their loss is lowest for silence.
+  // False if the references had no words, since the loss then favours a model that outputs nothing.
+  bool competes = true;
 };
 
-// The best of a run's validations, by the normalised WER and, among equals, by the loss. Scores on
-// other data, or with another score.normalize, do not compare, so each such pair has its own best.
+// Tracks a run's best validation: the lowest normalised WER, with ties broken by the loss. Scores
+// on different data or with a different score.normalize are not comparable, so each combination of
+// the two has its own leader.
 class Leaderboard {
  public:
   bool would_lead(const Standing& standing) const;
-  // Returns whether it leads. The earlier of two equals stays in the lead.
+  // Returns whether `standing` takes the lead. In a tie, the earlier validation keeps it.
   bool add(const Standing& standing);
 
   std::set<int64_t> leading_steps() const;
-  // The best on the data of `newest`. That is the leader with its score.normalize, unless a leader
-  // with another has a lower raw WER, the one rate that they share.
+  // Returns the best leader on the same data as `newest`. Leaders with different score.normalize
+  // are compared by their raw WER, the only rate that they share, and then by the loss. A tie goes
+  // to the leader with the same score.normalize as `newest`.
   std::optional<Standing> best_beside(const Standing& newest) const;
 
  private:

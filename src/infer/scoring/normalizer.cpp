@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kNormalizeNames = {"basic", "english", "none"};
 
-// NIST's transcripts, and so Kaldi's, give this for audio that nobody has transcribed.
+// NIST's transcripts, and so Kaldi's, use this marker for audio that nobody has transcribed.
 constexpr std::string_view kNotToBeScored = "ignore_time_segment_in_scoring";
 
 std::u32string to_utf32(std::string_view text) {
@@ -74,7 +74,7 @@ bool stays_within_word(char32_t before, char32_t mark, char32_t after) {
 // Drops punctuation and symbols, except that each of `signs` becomes a word.
 std::vector<std::string> words_in(const std::u32string& text, std::u32string_view signs) {
   std::vector<std::string> words;
-  char32_t first = 0;  // Of the last word, until that has ended.
+  char32_t first = 0;  // The first character of the current word, or 0 between words.
   for (size_t i = 0; i < text.size(); ++i) {
     const char32_t character = text[i];
     if (is_letter_or_number(character)) {
@@ -122,7 +122,8 @@ Normalize normalize_named(std::string_view name) {
 ComparedWords::ComparedWords(std::string_view reference_text, std::string_view hypothesis_text,
                              Normalize how) {
   if (how != Normalize::kNone && ascii_lower(trim(reference_text)) == kNotToBeScored) return;
-  // A capital I is that of ı in Turkish and its relatives, which alone have this letter.
+  // In Turkish and its relatives, I is the capital of the dotless ı. Only they have that letter, so
+  // it identifies them.
   const auto has_dotless_i = [](std::string_view text) {
     return text.find("ı") != std::string_view::npos;
   };

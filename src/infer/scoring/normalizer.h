@@ -10,9 +10,9 @@ namespace headroom::scoring {
 
 using Normalize = ScoreConfig::Normalize;
 
-// As score.normalize spells it.
+// Returns the value as score.normalize spells it.
 std::string_view name_of(Normalize how);
-// kNone for any other text.
+// The inverse of name_of(). An unknown name gives kNone.
 Normalize normalize_named(std::string_view name);
 
 // The words of a reference and of its hypothesis, rewritten alike. docs/scoring.md has the rules.
@@ -22,7 +22,8 @@ struct ComparedWords {
   std::vector<std::string> reference, hypothesis;
 };
 
-// The text whose characters the CER counts. Unless `how` is kNone, scripts without spaces get none.
+// Joins words into the text whose characters the CER counts. Unless `how` is kNone, no space is put
+// next to a word of a script that is written without spaces.
 std::string text_of(const std::vector<std::string>& words, Normalize how);
 
 }  // namespace headroom::scoring

@@ -20,7 +20,7 @@ bool starts_unspaced(const std::string& word) {
 bool is_unspaced(char32_t character) {
   const auto point = static_cast<UChar32>(character);
   if (u_isalpha(point) == 0 && u_charType(point) != U_LETTER_NUMBER) return false;
-  // A letter may belong to several scripts, as the mark of a long vowel does to both kana.
+  // A letter may belong to several scripts, as the long vowel mark does to hiragana and katakana.
   std::array<UScriptCode, 32> scripts{};
   UErrorCode status = U_ZERO_ERROR;
   const int count = uscript_getScriptExtensions(point, scripts.data(), scripts.size(), &status);

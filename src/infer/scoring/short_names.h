@@ -7,7 +7,8 @@
 
 namespace headroom::scoring {
 
-// A short name for each path, all different: as much of its end as tells it from the others.
+// Returns a distinct name for each path: the fewest trailing components that tell it from the other
+// paths.
 std::vector<std::string> short_names(const std::vector<fs::path>& paths);
 
 }  // namespace headroom::scoring
