@@ -28,6 +28,8 @@ if(HEADROOM_HAS_CUDA)
     file(CONFIGURE OUTPUT cuda/${name}.cu CONTENT "#include \"${body}\"\n")
     target_sources(headroom_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/cuda/${name}.cu)
   endforeach()
+  file(GLOB overrides CONFIGURE_DEPENDS cuda/*.cu)
+  target_sources(headroom_kernels PRIVATE ${overrides})
   target_compile_options(headroom_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;-Wno-deprecated-gpu-targets>")
   # CMake knows nvcc's C++20 flag only from version 3.25.2, and the kernels do not need it.

@@ -14,6 +14,7 @@ struct Queue {
   int threads = 1;         // Of the CPU.
   void* stream = nullptr;  // A cudaStream_t.
   Pointer scratch;         // kScratchBytes, for the partial sums of one kernel at a time.
+  int capability = 0;      // Of a GPU, such as 90 for sm_90.
 };
 
 // Defined by HEADROOM_KERNEL, beside the kernel's body.

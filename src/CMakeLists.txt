@@ -37,7 +37,7 @@ set_source_files_properties(data/features/front_end.cpp data/features/power_spec
 set_source_files_properties(data/augment/time_stretch.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
 
-headroom_library(nn PUBLIC headroom_ops headroom_data PRIVATE headroom_families)
+headroom_library(nn PUBLIC headroom_ops headroom_data)
 headroom_library(optim PUBLIC headroom_graph headroom_comm)
 headroom_library(checkpoint PUBLIC headroom_optim headroom_data)
 headroom_library(plan PUBLIC headroom_nn headroom_optim)

@@ -14,8 +14,8 @@ struct HeadRow {
   HEADROOM_PORTABLE HeadRow(const HeadRows& rows, int task) {
     const int utterance = rows.tile.utterances[task / rows.frame_count];
     const int frame = rows.first_frame + task % rows.frame_count;
-    present = frame < rows.tile.frames.length(utterance);
-    packed_row = rows.tile.frames.offsets[utterance] + frame;
+    present = frame < rows.frames.length(utterance);
+    packed_row = rows.frames.offsets[utterance] + frame;
     tiled_row = task;
     head_stride = int64_t{rows.tile.utterance_count} * rows.frame_count;
   }
@@ -75,11 +75,11 @@ struct ScoreRow {
     const int query = tile.first_query + row % tile.queries;
     const int utterance = tile.utterances[row / tile.queries % tile.utterance_count];
     const int head = row / tile.queries / tile.utterance_count;
-    const int length = tile.frames.length(utterance);
-    if (query < length && query >= tile.context.global_frames) {
-      first = tile.context.first_key(query) - tile.first_key;
-      keys = tile.context.end_key(query, length) - tile.context.first_key(query);
-      global_keys = tile.context.global_frames;
+    const int length = tile.key_frames.length(utterance);
+    if (query < tile.query_frames.length(utterance) && query >= tile.mask.global_frames) {
+      first = tile.mask.first_key(query) - tile.first_key;
+      keys = tile.mask.end_key(query, length) - tile.mask.first_key(query);
+      global_keys = tile.mask.global_frames;
     }
     key_0_offset = row % tile.queries + tile.keys - 1;
     first_key = tile.first_key;

@@ -9,14 +9,14 @@ namespace headroom::kernels {
 // Some utterances, padded to one length, a block of their queries, and the keys that those can see.
 // Its matrices are [heads, utterances, rows, columns].
 struct AttentionTile {
-  Ragged frames;
+  Ragged query_frames, key_frames;
   const int32_t* utterances;
   int utterance_count;
   int heads, head_width;
-  int length;  // Padded.
+  int length;  // The padded number of keys.
   int first_query, queries;
   int first_key, keys;
-  AttentionMask context;  // The rows of its global frames are left zero.
+  AttentionMask mask;  // The rows of its global frames are left zero.
 
   // For a part, such as the values, whose heads are of another width.
   AttentionTile with_head_width(int width) const {
@@ -30,12 +30,13 @@ struct AttentionTile {
   // Tensor cores want rows to start at multiples of 16 bytes.
   HEADROOM_PORTABLE int key_stride() const { return round_up(keys, 8); }
   HEADROOM_PORTABLE int offset_stride() const { return round_up(offsets(), 8); }
-  HEADROOM_PORTABLE int global_stride() const { return round_up(context.global_frames, 8); }
+  HEADROOM_PORTABLE int global_stride() const { return round_up(mask.global_frames, 8); }
 };
 
 // A run of frames of each of a tile's utterances, in a packed tensor and in the tile's layout.
 struct HeadRows {
   AttentionTile tile;
+  Ragged frames;  // The tile's query frames or its key frames.
   int first_frame, frame_count;
   Pointer packed;  // [frames, packed_stride], the heads side by side
   int packed_stride;

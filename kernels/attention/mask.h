@@ -4,12 +4,13 @@
 
 namespace headroom::kernels {
 
-// The keys that a query may see.
+// Says which keys a query may see. The default is no mask; {-1, 0} is the causal one.
 struct AttentionMask {
-  int left = -1, right = -1;  // Frames before and after it; -1 for all.
-  // Frames form chunks of right + 1, and see their own and the whole chunks within `left`.
+  int left = -1, right = -1;  // So many frames before and after the query; -1 for all.
+  // Frames form chunks of right + 1. A query sees its own chunk, and the whole chunks within
+  // `left`.
   bool chunked = false;
-  // So many leading frames are also a further key of every query, and as queries see every frame.
+  // Every query sees so many leading frames as extra keys, and as queries they see every frame.
   // Those scores have neither positions nor biases.
   int global_frames = 0;
 
@@ -25,7 +26,7 @@ struct AttentionMask {
     const int end = (chunked ? query - query % (right + 1) : query) + right + 1;
     return end < length ? end : length;
   }
-  // At most so many are seen by a block of queries.
+  // The most keys that a block of so many queries sees.
   int most_keys(int queries, int length) const {
     const int keys = queries + left + (chunked ? 2 : 1) * right;
     return left >= 0 && right >= 0 && keys < length ? keys : length;

@@ -27,6 +27,8 @@ struct AddToWide {
 
 // [matrices, rows, columns] to [matrices, columns, rows].
 struct Transpose {
+  static constexpr bool kHasOverrides = true;
+
   Pointer from, to;
   int matrices, rows, columns;
   bool accumulate;

@@ -3,6 +3,7 @@
 #include "data/loader/loader.h"
 #include "data/prepare/tokenizer_training.h"
 #include "device/host.h"
+#include "families/open_model.h"
 #include "train/setup/training_data.h"
 
 namespace headroom::bench {
@@ -16,7 +17,7 @@ LoaderSpeed time_reading(const train::Config& config, int steps) {
   LoaderSpeed speed{corpus.size(), opening.seconds()};
 
   const auto tokenizer = config.init.empty() ? data::train_tokenizer(config.tokenizer, corpus)
-                                             : interop::open_model(config.init).tokenizer;
+                                             : families::open_model(config.init).tokenizer;
   const auto augmenter =
       train::make_augmenter({}, config, corpus, opened.noise.get(), *tokenizer, 1);
   const auto schedule = [&](int64_t step) {

@@ -10,7 +10,7 @@ Measurement time_loss(const comm::PlacementConfig& config, const LossShape& shap
   const ops::TransducerOptions options{
       .blank = shape.vocabulary,
       .durations = shape.tdt ? nn::TransducerConfig().durations : std::vector<int>(),
-      .dropout = nn::ModelConfig().dropout.joint};
+      .dropout = nn::ModelConfig{}.dropout.joint};
   graph::ParameterSet parameters;
   const nn::Affine output(nn::Module(parameters),
                           {shape.vocabulary + 1 + std::ssize(options.durations), shape.hidden});

@@ -124,7 +124,7 @@ void book_step(const train::Learner& learner, const data::Batch& batch, int step
   ledger.book("clearing of gradients", shape.gradient_bytes());
   for (const auto& [micro_batch, layout] : packing.batches) {
     graph::Execution execution(*learner.state, layout, learner.recovery->arena());
-    learner.training_graph.speech.feed(execution, micro_batch, step);
+    learner.training_graph.network->feed(execution, micro_batch, step);
     ledger.book("staging of inputs", 0);
     execution.run(RandomKey{}.derive(step), [&, &own = layout](int index) {
       comm::heartbeat::beat();

@@ -120,7 +120,7 @@ Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
       config.groups *= point.weak ? point.ranks : 1;
       world.on_first(point.ranks, [&](const comm::World& part) {
         TimedSteps run(part, config, placement, inputs);
-        scaling.parameters = run.learner().training_graph.model.parameters.count();
+        scaling.parameters = run.learner().training_graph.model->parameters.count();
         rounds[i].push_back(time_round(run, point, options.steps));
       });
     }

@@ -36,7 +36,7 @@ data::Batch synthetic_batch(const train::Config& config, const train::Learner& l
       uint32_t counter = 0;
       for (int32_t& token : utterance.tokens)
         token = utterance.key.below(config.model.vocabulary, counter++);
-      const bool samples = learner.training_graph.speech.input().takes_samples();
+      const bool samples = learner.training_graph.network->input().takes_samples();
       std::vector<float>& values = samples ? utterance.samples : utterance.features;
       values.resize(samples ? config.features.samples_for(draw.frames)
                             : int64_t{draw.frames} * config.features.mel_bins);
@@ -64,7 +64,7 @@ const comm::Placement* checked(const comm::World& world, const train::Config& co
                                const comm::Placement& placement) {
   const train::TrainingGraph training_graph(config, {placement.device->kind(), placement.type},
                                             true);
-  const std::array graphs = {&training_graph.speech.graph()};
+  const std::array graphs = {&training_graph.network->graph()};
   for (const std::string& failure :
        selftest::check_at_start(world, placement, graphs, &config.optimizer))
     log::warn("{}", failure);
@@ -79,7 +79,7 @@ TimedSteps::TimedSteps(const comm::World& world, train::Config config,
       watchdog_(world.rank(), config_.cluster.timeout_seconds),
       learner_(world, config_, *checked(world, config_, placement),
                inputs != nullptr ? inputs->workload() : synthetic_workload(config_)) {
-  checkpoint::initialize_weights(config_.seed, learner_.training_graph.model.parameters,
+  checkpoint::initialize_weights(config_.seed, learner_.training_graph.model->parameters,
                                  *learner_.state, learner_.optimizer.get());
   if (inputs != nullptr) {
     inputs->config = config_;

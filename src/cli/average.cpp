@@ -1,4 +1,4 @@
-#include "interop/average.h"
+#include "families/average_models.h"
 
 #include "base/log.h"
 #include "checkpoint/retention.h"
@@ -45,7 +45,7 @@ ExitStatus average(const comm::World& world, const Words& words) {
                                             : std::vector<fs::path>(given.begin(), given.end());
     if (paths.size() == 1)
       log::warn("the average of one model is that model; --last N takes several of a run folder");
-    interop::average_models(paths, out);
+    families::average_models(paths, out);
     log::info("wrote {}, the average of {} models", out, paths.size());
   });
   return ExitStatus::kDone;

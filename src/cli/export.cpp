@@ -1,4 +1,4 @@
-#include "interop/export.h"
+#include "families/export_model.h"
 
 #include "base/log.h"
 #include "cli/commands.h"
@@ -21,19 +21,19 @@ ExitStatus export_model(const comm::World& world, const Words& words) {
       "Take the latest weights, and not the run's average");
   if (!arguments.parse(world, words, 1, 1)) return ExitStatus::kDone;
   world.on_leader([&] {
-    using interop::KeptHead;
+    using families::KeptHead;
     if (!arguments.overrides().empty())
       refuse("export takes no keys, such as {}. Leave them out.", arguments.overrides().front());
     if (format != "hf" && format != "nemo") refuse("--format is `{}`. Give hf or nemo.", format);
     if (!head.empty() && head != "transducer" && head != "ctc")
       refuse("--head is `{}`. Give transducer or ctc.", head);
-    interop::export_model(arguments.operands().front(),
-                          format == "hf" ? interop::Toolkit::kHuggingFace : interop::Toolkit::kNemo,
-                          head.empty()    ? KeptHead::kAll
-                          : head == "ctc" ? KeptHead::kCtc
-                                          : KeptHead::kTransducer,
-                          out,
-                          latest ? checkpoint::Weights::kLatest : checkpoint::Weights::kAverage);
+    families::export_model(
+        arguments.operands().front(),
+        format == "hf" ? families::Toolkit::kHuggingFace : families::Toolkit::kNemo,
+        head.empty()    ? KeptHead::kAll
+        : head == "ctc" ? KeptHead::kCtc
+                        : KeptHead::kTransducer,
+        out, latest ? checkpoint::Weights::kLatest : checkpoint::Weights::kAverage);
     log::info("wrote {}", out);
   });
   return ExitStatus::kDone;

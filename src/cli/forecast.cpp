@@ -37,7 +37,7 @@ Forecast::Forecast(train::Config config, int ranks, int64_t cpu_limit, bool is_r
   training_graph =
       std::make_unique<train::TrainingGraph>(config, platform, preview.workload().is_waveforms);
   plan = training_graph->plan(config, preview.workload(), limits);
-  parameters = training_graph->model.parameters.count();
+  parameters = training_graph->model->parameters.count();
   train::Preflight found({config, *training_graph, plan, preview.workload(), preview.training(),
                           preview.validation(), preview.tokenizer(), is_resumed});
   steps = found.steps;
@@ -65,7 +65,7 @@ std::string Forecast::headline() const {
 
 std::string Forecast::text() const {
   std::string lines = headline() + "\n" + plan::describe(plan);
-  for (const std::string& part : {chosen.empty() ? "" : describe(chosen), length, note})
+  for (const std::string& part : {chosen.empty() ? "" : train::describe(chosen), length, note})
     lines += part.empty() ? "" : "\n" + part;
   for (const std::string& warning : plan.warnings) lines += "\n" + warning;
   return lines;

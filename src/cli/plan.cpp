@@ -3,6 +3,7 @@
 #include "cli/forecast.h"
 #include "cli/page_file.h"
 #include "formats/json_file.h"
+#include "graph/ir/printer.h"
 #include "report/pages.h"
 
 namespace headroom::cli {
@@ -49,14 +50,21 @@ Words with_page_named(Words words) {
   return words;
 }
 
-void show_plan(const Arguments& arguments, int ranks, bool as_json, const std::string& page_file) {
+void show_plan(const Arguments& arguments, int ranks, bool as_json, bool as_graph,
+               const std::string& page_file) {
   const bool prints_page = page_file == kStandardOutput;
   if (as_json && prints_page)
     refuse("--json and --html would both print. Give --html a file, such as plan.html.");
+  if (as_graph && (as_json || !page_file.empty()))
+    refuse("--graph prints only the graph. Leave --json and --html out.");
   const fs::path file = arguments.config_file();
   const train::Config config = train::Recipe(file, arguments.overrides()).settled();
   if (ranks == 0) ranks = std::max(1, static_cast<int>(config.memory.device.size()));
   const Forecast forecast(config, ranks, run::default_cpu_limit(ranks));
+  if (as_graph) {
+    const train::TrainingGraph& built = *forecast.training_graph;
+    return fmt::print("{}", graph::to_text(built.network->graph(), built.model->parameters));
+  }
   const auto page = [&] {
     return report::plan_page(file.stem().string(), forecast.headline(), forecast.plan,
                              forecast.profiles());
@@ -75,21 +83,23 @@ void show_plan(const Arguments& arguments, int ranks, bool as_json, const std::s
 
 ExitStatus plan(const comm::World& world, const Words& words) {
   Arguments arguments(
-      "plan CONFIG [key=value...] [--ranks N] [--json] [--html [PAGE]]",
+      "plan CONFIG [key=value...] [--ranks N] [--json] [--html [PAGE]] [--graph]",
       "Shows each rank's memory and the strategy, with no GPU and no MPI launch. It takes the\n"
       "keys of `train`. The status is 2 if nothing fits.\n\n"
       "  headroom plan parakeet-tdt-1.1b device=cuda memory.device=22GiB --ranks 4\n"
       "  headroom plan parakeet-tdt-1.1b device=cuda memory.device=11GiB --html plan.html");
   int ranks = 0;
-  bool as_json = false;
+  bool as_json = false, as_graph = false;
   std::string page_file;
   arguments.flags()("ranks", bounded(ranks, "ranks", 1, kMostRanks),
                     "Ranks in all; by default, one for each size in memory.device")(
       "json", options::bool_switch(&as_json), "Print JSON")(
+      "graph", options::bool_switch(&as_graph),
+      "Print the training graph after its fusion passes, and not the plan")(
       "html", options::value(&page_file)->value_name("[PAGE]"),
       "Draw memory across a step: in PAGE, which ends in .html, or else on standard output");
   if (arguments.parse(world, with_page_named(words), 1, 1))
-    world.on_leader([&] { show_plan(arguments, ranks, as_json, page_file); });
+    world.on_leader([&] { show_plan(arguments, ranks, as_json, as_graph, page_file); });
   return ExitStatus::kDone;
 }
 

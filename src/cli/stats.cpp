@@ -6,6 +6,7 @@
 #include "comm/placement.h"
 #include "data/prepare/inspection.h"
 #include "data/prepare/prepare.h"
+#include "families/open_model.h"
 #include "formats/json_file.h"
 #include "interop/saved_model.h"
 
@@ -29,7 +30,7 @@ struct StatsConfig {
   }
 
   std::unique_ptr<data::Tokenizer> open_tokenizer() const {
-    if (!model.empty()) return interop::open_model(model).tokenizer;
+    if (!model.empty()) return families::open_model(model).tokenizer;
     return tokenizer.empty() ? nullptr : data::load_tokenizer(tokenizer);
   }
 };

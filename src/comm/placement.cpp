@@ -50,7 +50,9 @@ void place_on_gpu(const World& world, const PlacementConfig& config, const Visib
   });
   const int index = world.local_rank() % gpus.count;
   world.together([&] { placement.device = open_gpu(index); });
-  for (const FastPath path : kFastPaths) placement.device->use_of(path).allowed = config.cudnn;
+  for (const FastPath path : kFastPaths)
+    placement.device->use_of(path).allowed =
+        path == FastPath::kOverride ? config.kernel_overrides : config.cudnn;
   placement.shares_gpus = std::ranges::max(world.gather(placement.sharers)) > 1;
   placement.card = fmt::format("GPU {} ({}, UUID {})", index, placement.device->name(),
                                seats[world.rank()].identity);
@@ -80,6 +82,9 @@ void PlacementConfig::declare(Schema& schema) {
   schema.add_choice("precision", precision, {"auto", "fp32", "bf16", "fp16"},
                     "auto is bf16 where the GPUs have it; a CPU only imitates 16 bits, slowly");
   schema.add("cudnn", cudnn, "Without it, a GPU runs plain kernels in place of cuDNN's");
+  schema.add("kernel_overrides", kernel_overrides,
+             "Whether a GPU uses the kernels that are written by hand for some shapes, or only the "
+             "plain ones");
   schema.add("train.threads", threads, {0, 1024},
              "CPU threads of a rank; 0 is OMP_NUM_THREADS, or else its share of the cores");
   schema.add("cluster.share_gpu", share_gpu, "Lets ranks share a GPU, for rehearsals");

@@ -17,6 +17,7 @@ struct PlacementConfig {
   int threads = 0;
   bool share_gpu = false;
   bool cudnn = true;
+  bool kernel_overrides = true;
 
   void declare(Schema& schema);
   // The device that a run on this host would use, for commands that plan a run without starting it.

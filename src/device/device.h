@@ -11,7 +11,7 @@
 #include "device/lstm.h"
 #include "device/matmul.h"
 #include "device/memory.h"
-#include "kernels/launch.h"
+#include "kernels/overrides.h"
 
 namespace headroom {
 
@@ -67,7 +67,7 @@ class Device {
 
   template <class Kernel>
   void run(DType type, const Kernel& kernel) {
-    kernels::launch(queue_, type, kernel);
+    if (!launch_override(type, kernel)) kernels::launch(queue_, type, kernel);
     check_launch();
   }
   const kernels::Queue& queue() const { return queue_; }
@@ -81,6 +81,20 @@ class Device {
  protected:
   kernels::Queue queue_;
   std::array<FastPathUse, kFastPaths.size()> fast_paths_;
+
+ private:
+  template <class Kernel>
+  bool launch_override([[maybe_unused]] DType type, [[maybe_unused]] const Kernel& kernel) {
+    if constexpr (HEADROOM_HAS_CUDA && requires { Kernel::kHasOverrides; }) {
+      FastPathUse& use = use_of(FastPath::kOverride);
+      if (const auto* found = use.allowed ? find_override(queue_, type, kernel) : nullptr) {
+        ++use.tries;
+        found->launch(queue_, type, kernel);
+        return true;
+      }
+    }
+    return false;
+  }
 };
 
 }  // namespace headroom

@@ -7,14 +7,20 @@
 namespace headroom {
 
 // Work that a GPU has a faster way to do than headroom's plain kernels and products.
-enum class FastPath { kLstm, kConvolution, kAttention };
+enum class FastPath { kLstm, kConvolution, kAttention, kOverride };
 
 inline constexpr std::array kFastPaths = {FastPath::kLstm, FastPath::kConvolution,
-                                          FastPath::kAttention};
+                                          FastPath::kAttention, FastPath::kOverride};
 
 constexpr const char* name_of(FastPath path) {
-  if (path == FastPath::kLstm) return "cuDNN's LSTM";
-  return path == FastPath::kConvolution ? "cuDNN's convolution" : "cuDNN's attention";
+  constexpr std::array kNames = {"cuDNN's LSTM", "cuDNN's convolution", "cuDNN's attention",
+                                 "a hand-written kernel"};
+  return kNames.at(static_cast<size_t>(path));
+}
+
+// The config key that allows the path.
+constexpr const char* key_of(FastPath path) {
+  return path == FastPath::kOverride ? "kernel_overrides" : "cudnn";
 }
 
 // The sizes by which a library picks its kernels for one of a model's ops.

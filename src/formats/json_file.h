@@ -1,9 +1,8 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.h"
 #include "base/units.h"
+#include "formats/json.h"
 #include "io/files.h"
 
 namespace headroom {

@@ -52,7 +52,10 @@ SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)) {
         refuse_safetensors(path_, "it is cut short");
       Entry entry{item.value().at("dtype"), item.value().at("shape")};
       double elements = 1;
-      for (const int64_t dimension : entry.shape) elements *= static_cast<double>(dimension);
+      for (const int64_t dimension : entry.shape) {
+        if (dimension < 0) refuse_safetensors(path_, item.key() + " has a negative dimension");
+        elements *= static_cast<double>(dimension);
+      }
       with_dtype(entry.dtype, [&](auto value) {
         if (elements * sizeof value != static_cast<double>(range[1] - range[0])) {
           refuse_safetensors(path_, item.key() + " does not have the size of its shape");

@@ -9,13 +9,6 @@
 namespace headroom::infer {
 namespace {
 
-ops::SearchResult search(const nn::Recognizer& model, graph::Tensor input, int unknown,
-                         const Evaluator::Options& options) {
-  return model.transducer && !options.use_ctc
-             ? model.transducer->search(input, options.beam, unknown)
-             : ops::ctc_search(input, model.blank(), options.beam);
-}
-
 // A search makes nonsense of values that are not finite, with no sign of it. So its input is looked
 // at, and if that is bad, a second run looks at every op.
 void run_checked(graph::Execution& execution, graph::Tensor search_input,
@@ -37,43 +30,28 @@ void run_checked(graph::Execution& execution, graph::Tensor search_input,
   }
 }
 
-nn::SpeechGraph::Options graph_options(const nn::Recognizer& model,
-                                       const Evaluator::Options& options) {
-  nn::SpeechGraph::Options graph{.transducer = !options.use_ctc,
-                                 .ctc = options.use_ctc || !model.transducer,
-                                 .losses = options.losses};
-  if (!model.contrastive_head) return graph;
-  graph.mode.masking = options.masking;
-  graph.loss.contrastive = options.contrastive;
-  graph.loss.contrastive.gumbel_noise = false;
-  return graph;
-}
-
-std::optional<nn::Decoder> decoder_for(const nn::Recognizer& model, graph::Tensor input,
-                                       int unknown, const Evaluator::Options& options) {
-  if (model.contrastive_head) return std::nullopt;
-  return nn::Decoder(search(model, input, unknown, options));
-}
-
 }  // namespace
 
-Evaluator::Network::Network(const nn::Recognizer& model, const data::Tokenizer& tokenizer,
-                            const Options& options)
-    : speech(model, graph_options(model, options)),
-      decoder(decoder_for(model, speech.decoder_input(), tokenizer.unknown_id(), options)) {}
+std::unique_ptr<const nn::Network> Evaluator::network_for(const nn::Model& model,
+                                                          const data::Tokenizer& tokenizer,
+                                                          const Options& options) {
+  return model.network(
+      {.losses = options.losses,
+       .search = nn::NetworkOptions::Search{options.use_ctc, options.beam, tokenizer.unknown_id()},
+       .skipped_passes = options.skipped_passes});
+}
 
-Evaluator::Evaluator(const nn::Recognizer& model, const data::Tokenizer& tokenizer,
+Evaluator::Evaluator(const nn::Model& model, const data::Tokenizer& tokenizer,
                      const graph::ModelState& state, run::Recovery& recovery,
-                     run::IncidentSink report, Options options,
-                     std::shared_ptr<const Network> network)
+                     run::IncidentSink report, const Options& options,
+                     std::shared_ptr<const nn::Network> network)
     : tokenizer_(tokenizer),
       state_(state),
       recovery_(recovery),
       report_(std::move(report)),
-      network_(network ? std::move(network) : std::make_shared<Network>(model, tokenizer, options)),
+      network_(network ? std::move(network) : network_for(model, tokenizer, options)),
       stride_(model.config.subsampling_factor()),
-      planner_(network_->speech.graph(), {state.device().kind(), state.type()},
-               {.backward = false}),
+      planner_(network_->graph(), {state.device().kind(), state.type()}, {.backward = false}),
       losses_(options.losses),
       group_size_(options.group_size) {}
 
@@ -91,15 +69,16 @@ std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> u
 
   const auto compute = [&](const plan::PlannedBatch& planned, bool /*is_last*/) {
     graph::Execution execution(state_, planned.layout, recovery_.arena());
-    network_->speech.feed(execution, planned.batch);
-    if (network_->decoder) {
-      run_checked(execution, network_->speech.decoder_input(), planned.batch);
+    network_->feed(execution, planned.batch, 1);
+    if (network_->has_search()) {
+      run_checked(execution, network_->search_input(), planned.batch);
     } else {
       execution.run({}, [](int /*instruction*/) { comm::heartbeat::beat(); });
     }
-    const std::vector<nn::UtteranceLoss> losses = network_->speech.losses(execution, planned.batch);
-    std::vector<nn::Decoded> results = network_->decoder ? network_->decoder->results(execution)
-                                                         : std::vector<nn::Decoded>(losses.size());
+    const std::vector<nn::UtteranceLoss> losses = network_->losses(execution, planned.batch);
+    std::vector<nn::Decoded> results = network_->has_search()
+                                           ? network_->decoded(execution)
+                                           : std::vector<nn::Decoded>(losses.size());
     for (size_t i = 0; i < results.size(); ++i) {
       const data::Utterance* utterance = planned.batch.utterances[i];
       std::vector<nn::TimedLabel>& labels = results[i].labels;
@@ -109,8 +88,11 @@ std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> u
       }
       transcripts[utterance - utterances.data()] = {
           tokenizer_.decode(nn::ids_of(labels)),
-          losses[i].used ? std::optional(losses[i].loss) : std::nullopt, true, std::move(labels),
-          losses[i].contrast};
+          losses[i].used ? std::optional(losses[i].loss) : std::nullopt,
+          true,
+          std::move(labels),
+          losses[i].divisor,
+          losses[i].metrics};
     }
   };
   plan::Packing packing;

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "data/loader/loader.h"
-#include "nn/decoder.h"
+#include "nn/model.h"
 #include "run/recovery.h"
 
 namespace headroom::infer {
@@ -15,8 +15,9 @@ struct Transcript {
   std::optional<double> loss;
   bool decoded = false;                // If not, all its words count as errors.
   std::vector<nn::TimedLabel> labels;  // Their frames are the utterance's.
-  nn::ContrastScore contrast;          // Pre-training gives this and the loss alone.
-  bool finite = true;                  // If so and it was not decoded, it did not fit.
+  double loss_divisor = 0;  // A mean loss is the sum of the losses over the sum of these.
+  nn::Metrics metrics;
+  bool finite = true;  // If so and it was not decoded, it did not fit.
 };
 
 // Transcripts and losses, with no dropout and the running statistics, so that no result
@@ -27,25 +28,21 @@ class Evaluator {
     bool use_ctc = false;  // Of a hybrid's heads.
     bool losses = true;
     int beam = 1;
-    // For a model that is only pre-trained: its masks, its loss, and how many consecutive
-    // utterances the codebooks' use is taken over.
-    nn::MaskingConfig masking;
-    nn::ContrastiveConfig contrastive;
+    // So many consecutive utterances form a group. It matters to a loss that takes statistics over
+    // one.
     int group_size = 1;
+    std::vector<std::string> skipped_passes;
   };
 
-  // What it runs. This holds no values, and needs no device.
-  struct Network {
-    Network(const nn::Recognizer& model, const data::Tokenizer& tokenizer, const Options& options);
-
-    nn::SpeechGraph speech;
-    std::optional<nn::Decoder> decoder;
-  };
+  // The network that it runs. This holds no values, and needs no device.
+  static std::unique_ptr<const nn::Network> network_for(const nn::Model& model,
+                                                        const data::Tokenizer& tokenizer,
+                                                        const Options& options);
 
   // It builds the network of this model and these options, unless it is given that.
-  Evaluator(const nn::Recognizer& model, const data::Tokenizer& tokenizer,
+  Evaluator(const nn::Model& model, const data::Tokenizer& tokenizer,
             const graph::ModelState& state, run::Recovery& recovery, run::IncidentSink report,
-            Options options, std::shared_ptr<const Network> network = nullptr);
+            const Options& options, std::shared_ptr<const nn::Network> network = nullptr);
 
   std::vector<Transcript> transcribe(std::span<const data::Utterance> utterances);
 
@@ -61,7 +58,7 @@ class Evaluator {
   const graph::ModelState& state_;
   run::Recovery& recovery_;
   run::IncidentSink report_;
-  std::shared_ptr<const Network> network_;
+  std::shared_ptr<const nn::Network> network_;
   int stride_;  // An utterance's frames for each of the encoder's.
   plan::Planner planner_;
   bool losses_;

@@ -1,6 +1,7 @@
 #include "infer/inference.h"
 
 #include "base/log.h"
+#include "families/open_model.h"
 #include "run/device_room.h"
 #include "run/incident_log.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 using Head = InferenceConfig::Head;
 
-plan::Budget budget_for(const nn::Recognizer& model, const InferenceConfig& config,
+plan::Budget budget_for(const nn::Model& model, const InferenceConfig& config,
                         const comm::Placement& placement) {
   Device& device = *placement.device;
   const run::DeviceRoom room(placement);
@@ -27,17 +28,21 @@ plan::Budget budget_for(const nn::Recognizer& model, const InferenceConfig& conf
   return {std::min(enough, limit - fixed), limit - fixed};
 }
 
-nn::ModelConfig with_attention(nn::ModelConfig model, const nn::AttentionConfig& attention) {
+nn::ModelConfig for_decoding(nn::ModelConfig model, const nn::AttentionConfig& attention) {
+  if (!model.transcribes()) {
+    refuse(
+        "this model is only pre-trained, and cannot transcribe. Fine-tune it first, with "
+        "model.init set to it.");
+  }
   attention.validate();
-  if (attention.context.empty()) return model;
-  if (model.family != nn::ModelConfig::Family::kConformer)
-    refuse("this model is no Conformer. Leave model.encoder.attention_context out.");
-  model.encoder.attention = attention;
+  if (!attention.context.empty()) model.attention = attention;
+  model.validate();
   return model;
 }
 
-bool uses_ctc(const nn::Recognizer& model, Head head) {
-  if ((head == Head::kCtc && !model.ctc_head) || (head == Head::kTransducer && !model.transducer)) {
+bool uses_ctc(const nn::Model& model, Head head) {
+  if ((head == Head::kCtc && !model.config.has_ctc()) ||
+      (head == Head::kTransducer && !model.config.has_transducer())) {
     refuse("this model lacks the head that decode.head names. Leave decode.head out.");
   }
   return head == Head::kCtc;
@@ -46,10 +51,10 @@ bool uses_ctc(const nn::Recognizer& model, Head head) {
 // The check comes first, since it also loads what the model needs of the card's libraries.
 plan::Budget checked_budget(const Inference& inference, const InferenceConfig& config,
                             const run::CardCheck& check) {
-  const std::array graphs = {&inference.network->speech.graph()};
+  const std::array graphs = {&inference.network->graph()};
   for (const std::string& failure : check({}, inference.placement, graphs, nullptr))
     log::warn("{}", failure);
-  return budget_for(inference.model, config, inference.placement);
+  return budget_for(*inference.model, config, inference.placement);
 }
 
 }  // namespace
@@ -65,23 +70,28 @@ void InferenceConfig::declare(Schema& schema) {
   schema.add_choice("decode.weights", weights, {"average", "latest"},
                     "Which to take of a run that keeps an average");
   attention.declare(schema);
+  nn::declare_skipped_passes(schema, skipped_passes);
 }
 
 Inference::Inference(const fs::path& path, const InferenceConfig& config, bool losses,
                      const run::CardCheck& check)
-    : saved(interop::open_model(path, config.weights)),
+    : saved(families::open_model(path, config.weights)),
       placement(comm::place({}, config.placement)),
-      model(with_attention(saved.config, config.attention), saved.front_end.mel_bins),
-      options{uses_ctc(model, config.head), losses, config.beam},
-      network(std::make_shared<Evaluator::Network>(model, *saved.tokenizer, options)),
+      model(
+          nn::build_model(for_decoding(saved.config, config.attention), saved.front_end.mel_bins)),
+      options{.use_ctc = uses_ctc(*model, config.head),
+              .losses = losses,
+              .beam = config.beam,
+              .skipped_passes = config.skipped_passes},
+      network(Evaluator::network_for(*model, *saved.tokenizer, options)),
       budget(checked_budget(*this, config, check)),
-      state(*placement.device, model.parameters, placement.type, false),
+      state(*placement.device, model->parameters, placement.type, false),
       recovery(*placement.device, budget, config.memory.on_oom),
       evaluator(
-          model, *saved.tokenizer, state, recovery,
+          *model, *saved.tokenizer, state, recovery,
           [](const run::Incident& incident) { log::warn("{}", describe(incident)); }, options,
           network) {
-  checkpoint::load_weights(*saved.weights, model.parameters, state);
+  checkpoint::load_weights(*saved.weights, model->parameters, state);
 }
 
 }  // namespace headroom::infer

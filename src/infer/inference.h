@@ -22,6 +22,8 @@ struct InferenceConfig {
   checkpoint::Weights weights = checkpoint::Weights::kAverage;
   nn::AttentionConfig attention;  // With a context, it replaces the model's own.
 
+  std::vector<std::string> skipped_passes;
+
   void declare(Schema& schema);
 };
 
@@ -32,9 +34,9 @@ struct Inference {
 
   interop::SavedModel saved;
   comm::Placement placement;
-  nn::Recognizer model;
+  std::unique_ptr<const nn::Model> model;
   Evaluator::Options options;
-  std::shared_ptr<const Evaluator::Network> network;
+  std::shared_ptr<const nn::Network> network;
   plan::Budget budget;
   graph::ModelState state;
   run::Recovery recovery;

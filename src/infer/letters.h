@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "data/text/tokenizer.h"
-#include "nn/decoder.h"
+#include "nn/search_output.h"
 
 namespace headroom::infer {
 

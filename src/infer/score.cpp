@@ -40,25 +40,22 @@ Score from_parts(const FixedPart& fixed, const std::string& tables_text) {
 
 Score::Score(const data::Utterance& utterance, const Transcript& transcript,
              std::optional<scoring::Normalize> normalize)
-    : sums{transcript.loss.value_or(0), transcript.loss ? 1 : 0, 1, transcript.decoded ? 0 : 1,
-           transcript.contrast} {
+    : sums{transcript.loss.value_or(0), transcript.loss ? transcript.loss_divisor : 0, 1,
+           transcript.decoded ? 0 : 1, transcript.metrics} {
   if (normalize) errors = scoring::Tally::of(utterance.text, transcript.hypothesis, *normalize);
 }
 
 Score& Score::operator+=(const Score& other) {
   errors += other.errors;
   sums.loss += other.sums.loss;
-  sums.with_loss += other.sums.with_loss;
+  sums.loss_divisor += other.sums.loss_divisor;
   sums.utterances += other.sums.utterances;
   sums.undecoded += other.sums.undecoded;
-  sums.contrast += other.sums.contrast;
+  sums.metrics += other.sums.metrics;
   return *this;
 }
 
-double Score::loss() const {
-  const double frames = sums.contrast.frames;
-  return sums.loss / (frames > 0 ? frames : static_cast<double>(sums.with_loss));
-}
+double Score::loss() const { return sums.loss / sums.loss_divisor; }
 
 Json Score::to_json(size_t confusions) const {
   const scoring::ErrorCounts& counts = errors.normalized;

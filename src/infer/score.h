@@ -10,9 +10,9 @@ namespace headroom::infer {
 // How a model did on some utterances.
 struct Score {
   struct Sums {
-    double loss = 0;
-    int64_t with_loss = 0, utterances = 0, undecoded = 0;
-    nn::ContrastScore contrast;
+    double loss = 0, loss_divisor = 0;
+    int64_t utterances = 0, undecoded = 0;
+    nn::Metrics metrics;
   };
 
   scoring::Tally errors;  // Empty in pre-training.
@@ -24,7 +24,8 @@ struct Score {
         std::optional<scoring::Normalize> normalize);
   Score& operator+=(const Score& other);
 
-  // For an utterance or, in pre-training, for a masked frame. NaN without any.
+  // The mean for an utterance, unless the model divides its loss by something else. NaN if nothing
+  // has a loss.
   double loss() const;
   // The raw `wer` and `cer`, the loss, and `normalized` with so many `confusions` at most.
   Json to_json(size_t confusions) const;

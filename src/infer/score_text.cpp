@@ -52,17 +52,15 @@ std::string list_of_confusions(const scoring::Tally& errors) {
   return list;
 }
 
-std::string validation_line(const Score& score) {
-  const nn::ContrastScore& contrast = score.sums.contrast;
-  if (contrast.frames > 0) {
-    return fmt::format("accuracy {} ({} by chance), loss {:.4f}",
-                       percent(contrast.right / contrast.frames),
-                       percent(contrast.right_by_chance / contrast.frames), score.loss());
-  }
+std::string validation_line(const Score& score, const nn::Model& model) {
+  std::string metrics;
+  for (const auto& [name, mean] : score.sums.metrics.means(model.metric_names()))
+    metrics += fmt::format(", {} {:.4f}", name, mean);
+  if (!model.config.transcribes()) return fmt::format("loss {:.4f}{}", score.loss(), metrics);
   const scoring::ErrorCounts& counts = score.errors.normalized;
   const std::string interval = interval_text(score.errors);
-  return fmt::format("WER {}, CER {}, loss {:.4f}; {} in {}{}", percent(counts.wer()),
-                     percent(counts.cer()), score.loss(), kinds_of_error(counts),
+  return fmt::format("WER {}, CER {}, loss {:.4f}{}; {} in {}{}", percent(counts.wer()),
+                     percent(counts.cer()), score.loss(), metrics, kinds_of_error(counts),
                      counted(counts.words, "word"),
                      interval.empty() ? "" : "; 95% interval " + interval);
 }
@@ -99,10 +97,11 @@ std::string score_report(const SetScores& scores, scoring::Normalize how, int64_
   return text;
 }
 
-std::vector<std::string> validation_lines(const SetScores& scores) {
-  std::vector<std::string> lines = {"validation " + validation_line(scores.total())};
+std::vector<std::string> validation_lines(const SetScores& scores, const nn::Model& model) {
+  std::vector<std::string> lines = {"validation " + validation_line(scores.total(), model)};
   for (size_t i = 0; scores.sets().size() > 1 && i < scores.sets().size(); ++i)
-    lines.push_back(fmt::format("  {}: {}", scores.names()[i], validation_line(scores.sets()[i])));
+    lines.push_back(
+        fmt::format("  {}: {}", scores.names()[i], validation_line(scores.sets()[i], model)));
   return lines;
 }
 

@@ -14,6 +14,6 @@ std::string percent(std::optional<double> rate);
 std::string score_report(const SetScores& scores, scoring::Normalize how, int64_t skipped);
 
 // A validation's line, and then one for each set if there are several.
-std::vector<std::string> validation_lines(const SetScores& scores);
+std::vector<std::string> validation_lines(const SetScores& scores, const nn::Model& model);
 
 }  // namespace headroom::infer

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <initializer_list>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <string>
 
+#include "formats/json.h"
 #include "formats/settings.h"
 #include "interop/training_notes.h"
 

@@ -1,22 +1,34 @@
 #include "interop/new_head.h"
 
-#include "base/log.h"
+#include <set>
+
 #include "interop/tensor_view.h"
-#include "nn/recognizer.h"
+#include "nn/model.h"
 
 namespace headroom::interop {
+namespace {
 
-std::unique_ptr<formats::TensorSource> with_new_head(std::unique_ptr<formats::TensorSource> weights,
-                                                     const nn::ModelConfig& config, uint64_t seed) {
-  const auto is_head = [](std::string_view name) { return !name.starts_with("wav2vec2."); };
+std::set<std::string, std::less<>> parameter_names(const nn::Model& model) {
+  std::set<std::string, std::less<>> names;
+  for (const graph::NamedTensor& tensor : model.parameters.parameters()) names.insert(tensor.name);
+  return names;
+}
+
+}  // namespace
+
+std::unique_ptr<formats::TensorSource> with_other_heads(
+    std::unique_ptr<formats::TensorSource> weights, const nn::ModelConfig& before,
+    const nn::ModelConfig& after, int mel_bins, uint64_t seed) {
+  const auto wanted = nn::build_model(after, mel_bins);
+  const auto old_names = parameter_names(*nn::build_model(before, mel_bins)),
+             new_names = parameter_names(*wanted);
   auto view = std::make_unique<TensorView>(std::move(weights));
-  view->drop(is_head);
-  const nn::Recognizer model(config, 1);
-  for (const graph::NamedTensor& tensor : model.parameters.parameters()) {
-    if (is_head(tensor.name))
+  view->drop(
+      [&](std::string_view name) { return old_names.contains(name) && !new_names.contains(name); });
+  for (const graph::NamedTensor& tensor : wanted->parameters.parameters()) {
+    if (!old_names.contains(tensor.name))
       view->add(tensor.name, tensor.shape, tensor.initial_values(seed, 0, tensor.size));
   }
-  log::info("model.init is only pre-trained; it gets a new head for {} pieces", config.vocabulary);
   return view;
 }
 

@@ -1,12 +1,15 @@
 #pragma once
 
-#include "interop/saved_model.h"
+#include "checkpoint/weights.h"
+#include "nn/config.h"
 
 namespace headroom::interop {
 
-// The weights of a pre-trained wav2vec 2.0 model, with the heads of `config` at their initial
-// values in place of the contrastive one.
-std::unique_ptr<formats::TensorSource> with_new_head(std::unique_ptr<formats::TensorSource> weights,
-                                                     const nn::ModelConfig& config, uint64_t seed);
+// Turns the weights of a model of config `before` into those of `after`, which has the same encoder
+// and other heads. The tensors of a head that is gone are dropped, and a new head gets its initial
+// values.
+std::unique_ptr<formats::TensorSource> with_other_heads(
+    std::unique_ptr<formats::TensorSource> weights, const nn::ModelConfig& before,
+    const nn::ModelConfig& after, int mel_bins, uint64_t seed);
 
 }  // namespace headroom::interop

@@ -1,7 +1,7 @@
 #include "interop/new_vocabulary.h"
 
 #include "base/log.h"
-#include "nn/recognizer.h"
+#include "nn/model.h"
 
 namespace headroom::interop {
 namespace {
@@ -37,7 +37,7 @@ class Refitted final : public TensorSource {
         seed_(seed) {
     const auto tensors_for = [&](int64_t pieces) {
       config.vocabulary = static_cast<int>(pieces);
-      return nn::Recognizer(config, mel_bins).parameters.parameters();
+      return nn::build_model(config, mel_bins)->parameters.parameters();
     };
     const std::vector<graph::NamedTensor> wanted = tensors_for(std::ssize(origins_));
     const std::vector<graph::NamedTensor> larger = tensors_for(std::ssize(origins_) + 1);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
+#include "formats/json.h"
 #include "formats/pickle.h"
 
 // The configs that toolkits pickle into their checkpoints.

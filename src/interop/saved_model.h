@@ -19,9 +19,4 @@ struct SavedModel {
   TrainingNotes notes;
 };
 
-// A run folder (its newest checkpoint), a checkpoint, a Hugging Face folder, a .nemo file or
-// a checkpoint of fairseq's.
-SavedModel open_model(const fs::path& path,
-                      checkpoint::Weights weights = checkpoint::Weights::kAverage);
-
 }  // namespace headroom::interop

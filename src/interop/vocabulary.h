@@ -1,11 +1,11 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
 #include "data/text/sentence_piece_file.h"
 #include "data/text/tokenizer.h"
+#include "formats/json.h"
 
 namespace headroom::interop {
 

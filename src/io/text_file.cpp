@@ -34,8 +34,9 @@ void refuse_unless_text(const fs::path& path, std::string_view head) {
   if (head.starts_with("PK\x03\x04")) {
     refuse("{}: this is a zip file or a workbook. Unpack it, or save it as CSV.", path.string());
   }
-  if (head.starts_with("BZh9") || head.starts_with("\xFD\x37zXZ") ||
-      head.starts_with("\x28\xB5\x2F\xFD")) {
+  const bool is_bzip2 =
+      head.starts_with("BZh") && head.size() > 3 && head[3] >= '1' && head[3] <= '9';
+  if (is_bzip2 || head.starts_with("\xFD\x37zXZ") || head.starts_with("\x28\xB5\x2F\xFD")) {
     refuse("{}: this is compressed, but not by gzip. Unpack it.", path.string());
   }
   if (encoding_of(head) == nullptr && head.substr(0, 2).find('\0') != std::string::npos) {

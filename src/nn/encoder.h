@@ -4,7 +4,7 @@
 
 namespace headroom::nn {
 
-// The part of a model that its family defines.
+// The part of a model that its family defines. Recognizer puts the heads on it.
 class Encoder {
  public:
   virtual ~Encoder() = default;

@@ -55,10 +55,8 @@ FeatureInput::FeatureInput(graph::Graph& graph, int mel_bins,
     return;
   }
   // Room for the most samples that give so many frames, so that memory depends on frames alone.
-  const graph::Axis room =
-      graph.storage_axis([config = *front_end, frames](const graph::Sizes& sizes, int i) {
-        return config.samples_for(sizes.length(frames, i) + 1) - 1;
-      });
+  const graph::Axis room = graph.storage_axis(graph::AffineLength{
+      .base = frames, .scale = front_end->hop, .offset = front_end->samples_for(1) - 1});
   samples_ = graph.input({.axis = room, .element = Element::kFloat});
   clips_ = graph.input({graph::Graph::utterances(), ops::kClipWidth, 1, Element::kInt32});
   features_ = ops::filter_bank(samples_, clips_, frames, bank_of(*front_end));

@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "families/zipformer/schedules.h"
 #include "graph/ir/graph.h"
 #include "nn/config.h"
 #include "ops/nn/linear.h"
@@ -16,12 +15,14 @@ using graph::Initializer;
 using graph::Parameter;
 using graph::Tensor;
 
-// How a model is applied.
+// How a model is applied. The default is for inference.
 struct Mode {
+  bool training = false;
   DropoutRates dropout;
-  bool frozen_statistics = true;
-  MaskingConfig masking;
-  Pace pace;
+  bool frozen_statistics = true;  // BatchNorm uses its running statistics, and leaves them alone.
+  // For a family whose regularisation follows a schedule.
+  double batch_seconds = 0;
+  bool is_fine_tuning = false;
 };
 
 // A place in a model's tree of names, where parameters can be added.
@@ -74,8 +75,6 @@ struct Affine {
 struct Linear : Affine {
   using Affine::Affine;
   Tensor operator()(Tensor x) const { return ops::linear(x, weight, bias); }
-  // For a pointwise op that follows.
-  ops::Biased leaving_bias(Tensor x) const { return {ops::linear(x, weight), bias}; }
 };
 
 struct LayerNorm {

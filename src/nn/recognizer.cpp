@@ -1,45 +1,79 @@
 #include "nn/recognizer.h"
 
-#include "families/conformer/encoder.h"
-#include "families/quartznet/encoder.h"
-#include "families/wav2vec2/encoder.h"
-#include "families/zipformer/encoder.h"
+#include "ops/loss/consistency_loss.h"
+#include "ops/loss/ctc_loss.h"
 
 namespace headroom::nn {
-namespace {
 
-std::unique_ptr<Encoder> make_encoder(const Module& root, const ModelConfig& config, int mel_bins) {
-  if (config.family == ModelConfig::Family::kQuartzNet)
-    return std::make_unique<QuartzNetEncoder>(root / "encoder", config.quartznet, mel_bins);
-  if (config.family == ModelConfig::Family::kWav2Vec2)
-    return std::make_unique<Wav2Vec2Encoder>(root / "wav2vec2", config);
-  if (config.family == ModelConfig::Family::kZipformer)
-    return std::make_unique<ZipformerEncoder>(root, config.zipformer, mel_bins);
-  return std::make_unique<ConformerEncoder>(root / "encoder", config.encoder, mel_bins);
-}
+class Recognizer::HeadsNetwork final : public Network {
+ public:
+  HeadsNetwork(const Recognizer& model, const NetworkOptions& options) : Network(model, options) {
+    const std::optional<NetworkOptions::Search>& search = options.search;
+    const bool has_transducer = model.transducer_ && !(search && search->use_ctc);
+    const bool has_ctc = model.ctc_head_ && !(search && has_transducer);
+    const double ctc_share = !has_transducer ? 1 : has_ctc ? options.loss.ctc_weight : 0;
+    const int blank = model.config.vocabulary;
 
-// With the name and shape that it has in the family's own toolkit.
-Linear make_ctc_head(const Module& root, ModelConfig::Family family, int outputs, int width) {
-  if (family == ModelConfig::Family::kWav2Vec2) return {root / "lm_head", {outputs, width}};
-  if (family == ModelConfig::Family::kZipformer) return {root / "ctc_output.1", {outputs, width}};
-  return {root / "ctc_head", {outputs, width, 1}};
-}
-
-}  // namespace
-
-Recognizer::Recognizer(const ModelConfig& model_config, int feature_bins,
-                       graph::ParameterSet::IsFrozen is_frozen)
-    : config(model_config),
-      mel_bins(feature_bins),
-      parameters(std::move(is_frozen)),
-      encoder(make_encoder(Module(parameters), config, mel_bins)) {
-  if (config.has_transducer()) transducer.emplace(Module(parameters), config, encoder->width());
-  if (config.has_ctc())
-    ctc_head = make_ctc_head(Module(parameters), config.family, blank() + 1, encoder->width());
-  if (!config.transcribes()) {
-    contrastive_head.emplace(Module(parameters), dynamic_cast<const Wav2Vec2Encoder&>(*encoder),
-                             config.wav2vec2);
+    const Tensor encoded = (*model.encoder_)(features(), options.mode);
+    if (has_transducer) {
+      const Transducer& transducer = *model.transducer_;
+      const Tensor projected = transducer.project(encoded);
+      if (options.losses) {
+        add_transducer_losses(
+            transducer.losses(encoded, projected, history(), options.mode, options.loss),
+            1 - ctc_share, options.loss.pruning);
+      }
+      if (search)
+        set_search(projected, transducer.search(projected, search->beam, search->unknown));
+    }
+    if (has_ctc) {
+      const Tensor logits = model.ctc_logits(encoded, options.mode);
+      if (options.losses) add_ctc_losses(logits, blank, ctc_share, options.loss.consistency);
+      if (search) set_search(logits, ops::ctc_search(logits, blank, search->beam));
+    }
   }
+
+ private:
+  // The consistency loss comes first, so that its backward pass adds to CTC's gradient in place.
+  void add_ctc_losses(Tensor logits, int blank, double share,
+                      const ConsistencyConfig& consistency) {
+    if (consistency.weight > 0) {
+      const auto end = static_cast<double>(consistency.warmup_steps);
+      add_loss(ops::consistency_loss(logits), Ramp({{0, 0}, {end, share * consistency.weight}}),
+               true);
+    }
+    add_loss(ops::ctc_loss(logits, history(), blank), share);
+  }
+
+  // The pruned loss means little until the simple one has learnt where the paths are.
+  void add_transducer_losses(const Transducer::Losses& losses, double share,
+                             const PruningConfig& pruning) {
+    if (!losses.simple) return add_loss(losses.joint, share);
+    const auto warming = [&](double from, double to) {
+      return Ramp({{0, share * from}, {static_cast<double>(pruning.warmup_steps), share * to}});
+    };
+    add_loss(losses.simple, warming(1, pruning.simple_weight));
+    add_loss(losses.joint, warming(0.1, 1));
+  }
+};
+
+Recognizer::Recognizer(const ModelSpec& spec, const MakeEncoder& make_encoder, CtcHeadStyle style)
+    : Model(spec), style_(std::move(style)), encoder_(make_encoder(Module(parameters))) {
+  const Module root(parameters);
+  if (config.has_transducer()) transducer_.emplace(root, config, encoder_->width());
+  if (!config.has_ctc()) return;
+  std::vector<int64_t> shape = {config.vocabulary + 1, encoder_->width()};
+  if (style_.is_convolution) shape.push_back(1);
+  ctc_head_.emplace(root / style_.name, shape);
+}
+
+Tensor Recognizer::ctc_logits(Tensor encoded, const Mode& mode) const {
+  const graph::Graph::Scope scope(*encoded.graph, "ctc_head");
+  return ctc_head_.value()(ops::dropout(encoded, style_.has_dropout ? mode.dropout.head : 0));
+}
+
+std::unique_ptr<Network> Recognizer::build_network(const NetworkOptions& options) const {
+  return std::make_unique<HeadsNetwork>(*this, options);
 }
 
 }  // namespace headroom::nn

@@ -1,31 +1,40 @@
 #pragma once
 
-#include <memory>
+#include <functional>
 #include <optional>
 
-#include "families/wav2vec2/contrastive_head.h"
 #include "nn/encoder.h"
+#include "nn/model.h"
 #include "nn/transducer.h"
 
 namespace headroom::nn {
 
-// An encoder with a transducer, a CTC head, or both; or with the head that pre-trains it. The blank
-// is the last token.
-struct Recognizer {
-  Recognizer(const ModelConfig& model_config, int feature_bins,
-             graph::ParameterSet::IsFrozen is_frozen = {});
-  Recognizer(const Recognizer&) = delete;
-  Recognizer& operator=(const Recognizer&) = delete;
+// A family keeps the name and the shape that the CTC head has in its own toolkit.
+struct CtcHeadStyle {
+  std::string name = "ctc_head";
+  bool is_convolution = true;  // Its weight has a third dimension, of size 1.
+  bool has_dropout = false;    // Its input gets model.dropout.head.
+};
 
-  int blank() const { return config.vocabulary; }
+// An encoder with a transducer, a CTC head, or both. The blank is the last token.
+class Recognizer final : public Model {
+ public:
+  using MakeEncoder = std::function<std::unique_ptr<Encoder>(const Module& root)>;
 
-  ModelConfig config;
-  int mel_bins;
-  graph::ParameterSet parameters;
-  std::unique_ptr<Encoder> encoder;
-  std::optional<Transducer> transducer;
-  std::optional<Linear> ctc_head;
-  std::optional<ContrastiveHead> contrastive_head;
+  Recognizer(const ModelSpec& spec, const MakeEncoder& make_encoder, CtcHeadStyle style = {});
+
+  int width() const override { return encoder_->width(); }
+
+ private:
+  class HeadsNetwork;
+
+  std::unique_ptr<Network> build_network(const NetworkOptions& options) const override;
+  Tensor ctc_logits(Tensor encoded, const Mode& mode) const;
+
+  CtcHeadStyle style_;
+  std::unique_ptr<Encoder> encoder_;
+  std::optional<Transducer> transducer_;
+  std::optional<Linear> ctc_head_;
 };
 
 }  // namespace headroom::nn

@@ -78,7 +78,11 @@ Tensor Transducer::predict(Tensor history, const Mode& mode) const {
     x = ops::dropout(ops::lstm(x, layer), mode.dropout.predictor);
   }
   if (!is_stateless()) return x;
-  const ops::Balancing unit_size{0, 1, 0.5, 1, mode.pace(0.05)};
+  const ops::Balancing unit_size{.least_positive = 0,
+                                 .most_positive = 1,
+                                 .least_size = 0.5,
+                                 .most_size = 1,
+                                 .chance = mode.training ? 0.05 : 0};
   x = ops::balance(x, unit_size);
   return context_weight_ ? ops::balance(ops::context_conv(x, context_weight_), unit_size) : x;
 }

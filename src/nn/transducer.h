@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "nn/layers.h"
+#include "nn/loss_config.h"
 #include "ops/search/search.h"
 
 namespace headroom::nn {

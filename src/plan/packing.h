@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "data/loader/loader.h"
-#include "nn/speech_graph.h"
+#include "nn/micro_batch.h"
 #include "plan/planner.h"
 
 namespace headroom::plan {

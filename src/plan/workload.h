@@ -8,7 +8,7 @@
 #include "data/augment/augmenter.h"
 #include "data/store/corpus.h"
 #include "data/text/tokenizer.h"
-#include "nn/speech_graph.h"
+#include "nn/micro_batch.h"
 #include "plan/planner.h"
 
 namespace headroom::plan {

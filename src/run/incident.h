@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "nn/speech_graph.h"
+#include "nn/micro_batch.h"
 
 namespace headroom::run {
 

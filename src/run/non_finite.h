@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/runtime/execution.h"
 #include "run/incident.h"
 
 namespace headroom::run {

@@ -16,7 +16,8 @@ void scan_records(const fs::path& path, const Visit& visit) {
   io::for_each_line(path, [&](std::string_view line) {
     end += std::ssize(line);
     const Json record = Json::parse(line, nullptr, false);
-    if (line.ends_with('\n') && record.is_object()) visit(record, end);
+    const bool is_record = record.is_object() && record.value("step", Json(0)).is_number_integer();
+    if (line.ends_with('\n') && is_record) visit(record, end);
   });
 }
 

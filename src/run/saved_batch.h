@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/loader/loader.h"
-#include "nn/speech_graph.h"
+#include "nn/micro_batch.h"
 
 namespace headroom::run {
 

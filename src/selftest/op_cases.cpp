@@ -1,14 +1,17 @@
 #include <bit>
 #include <cstring>
 
+#include "families/all.h"
+#include "kernels/conv/context_conv.h"
 #include "ops/attention/attention.h"
 #include "ops/attention/positions.h"
+#include "ops/conv/context_conv.h"
 #include "ops/conv/convolution.h"
 #include "ops/conv/dense_conv1d.h"
 #include "ops/conv/dense_conv2d.h"
 #include "ops/loss/consistency_loss.h"
-#include "ops/loss/contrastive_loss.h"
 #include "ops/loss/ctc_loss.h"
+#include "ops/loss/simple_loss.h"
 #include "ops/loss/transducer_loss.h"
 #include "ops/nn/filter_bank.h"
 #include "ops/nn/gelu.h"
@@ -16,8 +19,6 @@
 #include "ops/nn/linear.h"
 #include "ops/nn/lstm.h"
 #include "ops/nn/pointwise.h"
-#include "ops/nn/quantizer.h"
-#include "ops/nn/span_mask.h"
 #include "ops/nn/spec_augment.h"
 #include "ops/search/search.h"
 #include "selftest/trial.h"
@@ -32,26 +33,36 @@ using Build = std::function<Tensor(Stage&)>;
 constexpr int kBins = 5;
 
 Build activation(Activation kind, double dropout) {
-  return [=](Stage& s) { return ops::activate(s.input(s.width), kind, dropout); };
+  return [=](Stage& s) { return ops::dropout(ops::activate(s.input(s.width), kind), dropout); };
 }
 
+Tensor biased_linear(Stage& s) {
+  const Tensor x = s.input(s.width);
+  const Parameter weight = s.parameter({s.width, s.width});
+  return ops::linear(x, weight, s.parameter({s.width}));
+}
+
+// The passes fuse each of the next three into one op, after the linear layer if there is one.
 Build biased_activation(Activation kind) {
-  return [=](Stage& s) {
-    const Tensor x = s.input(s.width);
-    return ops::activate({x, s.parameter({s.width})}, kind, 0.2);
-  };
+  return [=](Stage& s) { return ops::dropout(ops::activate(biased_linear(s), kind), 0.2); };
 }
 
 Tensor biased_residual(Stage& s) {
   const Tensor x = s.input(s.width);
-  const Tensor branch = s.input(s.width);
-  return ops::residual(x, {branch, s.parameter({s.width})}, 0.2, 0.5);
+  return ops::residual(x, ops::dropout(biased_linear(s), 0.2, 0.5));
 }
 
 Build batch_norm(bool frozen, Activation kind = Activation::kIdentity) {
   return [=](Stage& s) {
-    return ops::batch_norm(s.input(s.width), s.batch_norm_state(), frozen, kind);
+    return ops::activate(ops::batch_norm(s.input(s.width), s.batch_norm_state(), frozen), kind);
   };
+}
+
+void fill_clips(const graph::Sizes& sizes, graph::Axis room, std::span<int32_t> table) {
+  for (int i = 0; i < sizes.utterances(); ++i) {
+    const kernels::Clip clip{static_cast<int32_t>(sizes.length(room, i)) - 1 - i, 3U * i, 7};
+    std::memcpy(&table[i * ops::kClipWidth], &clip, sizeof clip);
+  }
 }
 
 // Overlapping filters of three bins each, on frames that reach past both ends of the signal.
@@ -73,18 +84,9 @@ Build filter_bank(bool as_kaldi, ops::FilterBank::Normalization normalization) {
       bank.starts.push_back(3 * (filter + 1));
     }
     const graph::Axis room =
-        s.graph.storage_axis([frames = s.frames](const graph::Sizes& sizes, int i) {
-          return (sizes.length(frames, i) + 1) * kHop;
-        });
-    const graph::Axis words =
-        s.graph.storage_axis([](const graph::Sizes&, int) { return ops::kClipWidth; });
-    const Tensor clips = s.graph.table(words, [room](const graph::Sizes& sizes,
-                                                     std::span<int32_t> table) {
-      for (int i = 0; i < sizes.utterances(); ++i) {
-        const kernels::Clip clip{static_cast<int32_t>(sizes.length(room, i)) - 1 - i, 3U * i, 7};
-        std::memcpy(&table[i * ops::kClipWidth], &clip, sizeof clip);
-      }
-    });
+        s.graph.storage_axis(graph::AffineLength{.base = s.frames, .scale = kHop, .offset = kHop});
+    const graph::Axis words = s.graph.storage_axis(graph::AffineLength{.offset = ops::kClipWidth});
+    const Tensor clips = s.graph.table(words, {"clips", fill_clips, room});
     return ops::filter_bank(s.input({.axis = room, .element = Element::kFloat}, false), clips,
                             s.frames, bank);
   };
@@ -111,14 +113,32 @@ Build dense_conv2d(kernels::Stepping time, kernels::Stepping frequency) {
   };
 }
 
-Build attention(double dropout, kernels::AttentionMask context = {}) {
+Build attention(double dropout, kernels::AttentionMask mask = {}) {
   return [=](Stage& s) {
     const Tensor table = ops::relative_positions(s.graph, s.frames, s.width);
     const Tensor positions = ops::linear(table, s.parameter({s.width, s.width}));
     const Parameter content_bias = s.parameter({3, s.width / 3});
-    return ops::relative_attention(s.input(3 * s.width), positions, content_bias,
-                                   s.parameter({3, s.width / 3}), dropout, context);
+    const Parameter position_bias = s.parameter({3, s.width / 3});
+    const auto [q, k, v] = ops::split_heads(s.input(3 * s.width), 3);
+    return ops::attention(
+        q, k, v, mask,
+        {.table = positions, .content_bias = content_bias, .position_bias = position_bias},
+        {.dropout = dropout});
   };
+}
+
+Build plain_attention(double dropout, kernels::AttentionMask mask = {}) {
+  return [=](Stage& s) {
+    const auto [q, k, v] = ops::split_heads(s.input(3 * s.width), 3);
+    return ops::attention(q, k, v, mask, {}, {.dropout = dropout});
+  };
+}
+
+// Some utterances have more queries than keys, and some have fewer.
+Tensor cross_attention(Stage& s) {
+  const ops::Heads q = ops::as_heads(s.input({s.steps, s.width}), 3);
+  const ops::Heads k{s.input(2 * s.width), q.count, q.width};
+  return ops::attention(q, k, k.next(), {}, {}, {.dropout = 0.1});
 }
 
 ops::LstmWeights lstm_weights(Stage& s) {
@@ -191,45 +211,61 @@ Build layer_drop(double rate) {
   };
 }
 
-Tensor time_spans(Stage& s) { return ops::draw_time_spans(s.graph, s.frames, {0.6F, 3, 2}); }
-
-Tensor span_mask(Stage& s) {
-  const Tensor frames = time_spans(s);
-  const Tensor channels = ops::draw_channel_spans(s.graph, s.width, {0.4F, 2, 0});
-  return ops::mask_spans(s.input(s.width), frames, channels, s.parameter({s.width}));
+Tensor spec_augment_with_mean(Stage& s) {
+  const Tensor features = s.input({s.frames, s.width, 1, graph::Element::kFloat}, false);
+  return ops::spec_augment(features, {2, s.width / 2, 3, 0.3F, true});
 }
 
-// The one-hot form has the soft one's gradient, which is not its own.
-Build quantizer(bool one_hot) {
+Tensor spec_augment_with_warp(Stage& s) {
+  const Tensor features = s.input({s.frames, s.width, 1, graph::Element::kFloat}, false);
+  return ops::spec_augment(features, {.time_masks = 3,
+                                      .time_total_share = 0.4F,
+                                      .time_frames = 9,
+                                      .time_warp = 5,
+                                      .rect_masks = 2,
+                                      .rect_freq = s.width / 2,
+                                      .rect_time = 8,
+                                      .probability = 0.9F});
+}
+
+int context_width(const Stage& s) { return round_up(s.width, kernels::kContextGroup); }
+
+Tensor context_conv(Stage& s) {
+  const Parameter weight = s.parameter({context_width(s), kernels::kContextGroup, 3});
+  return ops::context_conv(s.input({s.steps, context_width(s)}), weight);
+}
+
+ops::SimpleLoss simple_loss(Stage& s, bool has_gradient) {
+  const Tensor encoder = s.input({s.frames, s.width + 1}, has_gradient);
+  return ops::simple_loss(encoder, s.input({s.steps, s.width + 1}, has_gradient), s.history,
+                          {Stage::kBlank, 0.25, 2});
+}
+
+Tensor pruned_loss(Stage& s) {
+  const ops::Windows windows = simple_loss(s, false).windows;
+  const Tensor encoder = s.input(s.width);
+  const Tensor predictor = s.input({s.steps, s.width});
+  const Parameter weight = s.parameter({s.width + 1, s.width});
+  return ops::transducer_loss(
+      encoder, predictor, s.history, weight, s.parameter({s.width + 1}),
+      {.blank = Stage::kBlank, .activation = ops::Activation::kTanh, .windows = windows});
+}
+
+Build stateless_search(int max_symbols, int beam) {
   return [=](Stage& s) {
-    const Tensor temperatures =
-        s.graph.table(graph::Graph::utterances(), [](const graph::Sizes&, std::span<int32_t> bits) {
-          std::fill(bits.begin(), bits.end(), std::bit_cast<int32_t>(0.7F));
-        });
-    const Tensor scores =
-        one_hot ? s.input(2 * s.width) : ops::add_gumbel_noise(s.input(2 * s.width));
-    const Tensor codes = one_hot ? ops::choose_codes(scores, 2) : Tensor{};
-    return ops::mix_code_vectors(ops::code_weights(scores, 2, temperatures, codes), 2,
-                                 s.parameter({2 * s.width, 8}));
+    const ops::TransducerNetworks networks{
+        .embedding = s.parameter({s.width + 1, context_width(s)}),
+        .projection_weight = s.parameter({s.width, context_width(s)}),
+        .projection_bias = s.parameter({s.width}),
+        .activation = ops::Activation::kTanh,
+        .output_weight = s.parameter({s.width + 1, s.width}),
+        .output_bias = s.parameter({s.width + 1}),
+        .blank = Stage::kBlank,
+        .max_symbols = max_symbols,
+        .context_weight = s.parameter({context_width(s), kernels::kContextGroup, 2}),
+        .unknown = 1};
+    return ops::transducer_search(s.input(s.width), networks, beam).scores;
   };
-}
-
-// There are few codes, so that some negatives have the frame's own.
-Tensor contrastive_loss(Stage& s) {
-  const Tensor mask = time_spans(s);
-  return ops::contrastive_loss({.predictions = s.input(s.width),
-                                .targets = s.input(s.width),
-                                .mask = mask,
-                                .negatives = ops::draw_negatives(mask, s.width / 6 + 3),
-                                .codes = ops::choose_codes(s.input({s.frames, 4}, false), 2),
-                                .temperature = 0.25})
-      .losses;
-}
-
-Tensor diversity_loss(Stage& s) {
-  const Tensor mask = time_spans(s);
-  const Tensor scores = ops::dropout(s.input(2 * s.width), 0, 4);
-  return ops::times_masked_frames(ops::unused_code_share(scores, 2, mask), mask);
 }
 
 std::vector<OpCase> make_cases() {
@@ -246,8 +282,8 @@ std::vector<OpCase> make_cases() {
          const Tensor normed = ops::layer_norm(x, scale, s.parameter({s.width}));
          const Tensor mixed =
              ops::residual(normed, ops::linear(x, s.parameter({s.width, s.width})));
-         return ops::residual(x, ops::residual(mixed, ops::activate(x, Activation::kTanh)), 0.2,
-                              0.5);
+         const Tensor branch = ops::residual(mixed, ops::activate(x, Activation::kTanh));
+         return ops::residual(x, ops::dropout(branch, 0.2, 0.5));
        }},
       {"embedding",
        [](Stage& s) {
@@ -332,7 +368,8 @@ std::vector<OpCase> make_cases() {
       {"greedy_tdt_search", transducer_search({0, 1, 2, 4}, 1), false, true},
       {"rnnt_beam_search", transducer_search({}, 2), false, true},
       {"tdt_beam_search", transducer_search({0, 1, 3}, 3), false, true},
-      {"gelu", [](Stage& s) { return ops::gelu(ops::dropout(s.input(s.width), 0, 4), 0.1); }},
+      {"gelu",
+       [](Stage& s) { return ops::dropout(ops::gelu(ops::dropout(s.input(s.width), 0, 4)), 0.1); }},
       {"instance_norm",
        [](Stage& s) {
          const Parameter weight = s.parameter({s.width});
@@ -341,23 +378,23 @@ std::vector<OpCase> make_cases() {
       {"waveform_conv1d", strided_conv1d(true, 10, 5)},
       {"strided_conv1d", strided_conv1d(false, 3, 2)},
       {"position_conv1d", position_conv1d},
-      {"plain_attention", [](Stage& s) { return ops::attention(s.input(3 * s.width), 3, 0); }},
-      {"plain_attention_with_dropout",
-       [](Stage& s) { return ops::attention(s.input(3 * s.width), 3, 0.25); }},
-      {"plain_causal_attention",
-       [](Stage& s) {
-         return ops::attention(s.input(3 * s.width), 3, 0, {-1, 0});
-       }},
-      {"span_mask", span_mask},
+      {"plain_attention", plain_attention(0)},
+      {"plain_attention_with_dropout", plain_attention(0.25)},
+      {"plain_causal_attention", plain_attention(0, {-1, 0})},
+      {"cross_attention", cross_attention},
       {"kept_layer", layer_drop(1e-9)},
       {"dropped_layer", layer_drop(1)},
-      {"soft_quantizer", quantizer(false)},
-      {"one_hot_quantizer", quantizer(true), false},
-      {"contrastive_loss", contrastive_loss},
-      {"diversity_loss", diversity_loss},
-      {"mean_square", [](Stage& s) { return ops::mean_square(s.input(s.width)); }},
+      {"spec_augment_with_mean", spec_augment_with_mean, false},
+      {"spec_augment_with_warp", spec_augment_with_warp, false},
+      {"context_conv", context_conv},
+      {"simple_loss", [](Stage& s) { return simple_loss(s, true).losses; }},
+      {"pruned_loss", pruned_loss},
+      {"stateless_beam_search", stateless_search(2, 2), false, true},
+      {"modified_greedy_search", stateless_search(1, 1), false, true},
+      {"modified_beam_search", stateless_search(1, 4), false, true},
   };
-  for (OpCase& each : zipformer_cases()) cases.push_back(std::move(each));
+  for (const families::Entry& entry : families::all())
+    std::ranges::copy(entry.family->op_cases(), std::back_inserter(cases));
   return cases;
 }
 

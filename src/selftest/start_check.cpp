@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 #include <set>
-#include <typeindex>
 
 #include "base/log.h"
 #include "base/outcome.h"
@@ -13,6 +12,7 @@
 #include "device/host.h"
 #include "ops/attention/attention.h"
 #include "ops/conv/dense_conv1d.h"
+#include "ops/fusions.h"
 #include "ops/nn/lstm.h"
 #include "selftest/checks.h"
 
@@ -24,15 +24,11 @@ constexpr int kCheckedWidth = 24;
 // Enough for ScaledAdam to change a tensor's scale once.
 constexpr int kCheckedUpdates = 5;
 
-// Some ops share a class, and some a name.
-using OpKind = std::pair<std::type_index, std::string>;
+using OpKind = std::string;
 
 std::set<OpKind> kinds_in(const graph::Graph& graph) {
   std::set<OpKind> kinds;
-  for (const graph::Node& node : graph.nodes()) {
-    const graph::Op& op = *node.op;
-    kinds.emplace(typeid(op), node.kind);
-  }
+  for (const graph::Node& node : graph.nodes()) kinds.insert(node.kind);
   return kinds;
 }
 
@@ -47,7 +43,10 @@ Scale small_scale() {
 OpCase case_with(const FastPathSizes& sizes) {
   const auto build = [sizes](Stage& s) {
     const auto [path, inputs, outputs, groups, taps, stride] = sizes;
-    if (path == FastPath::kAttention) return ops::attention(s.input(inputs), groups, 0);
+    if (path == FastPath::kAttention) {
+      const auto [q, k, v] = ops::split_heads(s.input(inputs), groups);
+      return ops::attention(q, k, v);
+    }
     if (path == FastPath::kConvolution) {
       const Parameter weight = s.parameter({outputs, inputs / groups, taps});
       return ops::dense_conv1d(s.input(inputs),
@@ -110,7 +109,8 @@ class StartCheck {
     // A crash on the card leaves no context in which the plain twin could run.
     if (of_twin && of_twin->is_exception && complaint->is_exception) {
       throw Error(ExitStatus::kFault,
-                  failure + " The card has been unusable since. Set cudnn=false to do without it.");
+                  fmt::format("{} The card has been unusable since. Set {}=false to do without it.",
+                              failure, key_of(*path)));
     }
     if (of_twin) condemn(op.name, *of_twin);
     failures.push_back(failure + " All ranks use the slower plain kernels in its place");
@@ -175,7 +175,8 @@ std::vector<const OpCase*> cases_for(std::span<const graph::Graph* const> graphs
   };
   for (const OpCase& op : op_cases()) {
     Stage stage(kCheckedWidth);
-    op.build(stage);
+    stage.graph.output(op.build(stage));
+    graph::run_passes(stage.graph, ops::fusions());
     std::set<OpKind> kinds = kinds_in(stage.graph);
     if (std::ranges::includes(used, kinds)) {
       choose(&op, kinds);
@@ -187,7 +188,7 @@ std::vector<const OpCase*> cases_for(std::span<const graph::Graph* const> graphs
   for (const auto& [op, kinds] : others) {
     if (std::ranges::find_first_of(kinds, missing) != kinds.end()) choose(op, kinds);
   }
-  if (!missing.empty()) throw std::logic_error("no case tries the op " + missing.begin()->second);
+  if (!missing.empty()) throw std::logic_error("no case tries the op " + *missing.begin());
   return chosen;
 }
 

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "graph/runtime/execution.h"
 #include "kernels/fp16.h"
+#include "ops/fusions.h"
 
 namespace headroom::selftest {
 namespace {
@@ -24,25 +25,13 @@ Scale Scale::awkward() { return {6, {7, 1, 37, 4}, {3, 0, 5, 2}, {3, 1}, 2048}; 
 
 Scale Scale::large() { return {264, {70, 64, 9, 150, 68}, {12, 40, 0, 33, 5}, {2, 3}, 2 * kMiB}; }
 
-Tensor Stage::input(graph::Shape shape, bool has_gradient) {
-  return inputs.emplace_back(graph.output(graph.input(shape, has_gradient)));
-}
-
-Parameter Stage::parameter(std::vector<int64_t> shape) {
-  return parameters.add(std::to_string(parameters.parameters().size()), std::move(shape), {});
-}
-
-ops::BatchNormState Stage::batch_norm_state() {
-  return {parameter({width}), parameter({width}), parameters.add_statistic("mean", width, 0.25F),
-          parameters.add_statistic("variance", width, 0.5F)};
-}
-
-Trial::Trial(const OpCase& op, Scale scale)
+Trial::Trial(const OpCase& op, Scale scale, const std::vector<std::string>& skipped_passes)
     : scale_(std::move(scale)),
       key_(root_key(1 + scale_.seed, RandomPurpose::kSynthetic)),
       stage_(scale_.width) {
   result_ = stage_.graph.output(op.build(stage_));
   if (op.has_gradient) weights_ = stage_.graph.differentiate(result_);
+  graph::run_passes(stage_.graph, ops::fusions(), skipped_passes);
   const graph::Sizes sizes(stage_.graph, shape(), {});
   for (const Tensor& input : stage_.inputs) {
     arguments.push_back(
@@ -58,7 +47,7 @@ Trial::Trial(const OpCase& op, Scale scale)
 }
 
 graph::BatchShape Trial::shape() const {
-  graph::BatchShape batch{scale_.group_sizes, {scale_.frames, scale_.labels}};
+  graph::BatchShape batch{scale_.group_sizes, {scale_.frames, scale_.labels}, scale_.masks};
   for (int& steps : batch.lengths[1]) ++steps;
   return batch;
 }

@@ -5,19 +5,22 @@
 #include <vector>
 
 #include "graph/ir/graph.h"
-#include "ops/nn/normalization.h"
+#include "ops/op_case.h"
 
 namespace headroom::selftest {
 
 using graph::Parameter;
 using graph::Tensor;
+using ops::OpCase;
+using ops::Stage;
 
 // How large a trial's tensors are.
 struct Scale {
   int width;  // A multiple of 6.
   std::vector<int> frames, labels, group_sizes;
   int64_t tile_bytes;
-  uint64_t seed = 0;  // Of its random values.
+  uint64_t seed = 0;                          // Of its random values.
+  std::vector<kernels::AttentionMask> masks;  // For a graph that has mask inputs.
 
   // Unaligned, with a single frame, no labels, and many tiles.
   static Scale awkward();
@@ -25,49 +28,18 @@ struct Scale {
   static Scale large();
 };
 
-// What an op is tried on. Its inputs and parameters get random values.
-class Stage {
- public:
-  static constexpr int kBlank = 4;  // And the number of labels.
-
-  explicit Stage(int scale_width) : width(scale_width) {}
-
-  Tensor input(graph::Shape shape, bool has_gradient = true);
-  Tensor input(int columns) { return input({frames, columns}); }
-  Parameter parameter(std::vector<int64_t> shape);
-  ops::BatchNormState batch_norm_state();
-
-  int width;
-  graph::Graph graph;
-  graph::Axis frames = graph.input_axis();
-  graph::Axis steps = graph.input_axis();
-  Tensor history = graph.input({.axis = steps, .element = graph::Element::kInt32});
-  graph::ParameterSet parameters;
-  std::vector<Tensor> inputs;
-};
-
-struct OpCase {
-  const char* name;
-  std::function<Tensor(Stage&)> build;
-  bool has_gradient = true;
-  // It chooses among values that it has rounded, so in a narrow type its reference is the CPU's.
-  bool chooses = false;
-  // Its backward pass is meant to differ from the derivative.
-  bool bends_gradient = false;
-};
-
 // Every op, in every variant. One entry here gets an op checked on each device, and its gradient
 // checked by finite differences.
 const std::vector<OpCase>& op_cases();
-// Those that only Zipformer and the pruned transducer use; they are among op_cases().
-std::vector<OpCase> zipformer_cases();
-
 using Values = std::vector<std::vector<double>>;
 
 // One op at one scale, which can run anywhere.
 class Trial {
  public:
-  Trial(const OpCase& op, Scale scale);
+  // The graph goes through all the fusion passes, except those that `skipped_passes` names.
+  Trial(const OpCase& op, Scale scale, const std::vector<std::string>& skipped_passes = {});
+
+  const graph::Graph& graph() const { return stage_.graph; }
 
   // For each input and then each parameter.
   Values arguments;

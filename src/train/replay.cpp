@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/printable.h"
 #include "checkpoint/retention.h"
+#include "families/open_model.h"
 #include "graph/runtime/inspection.h"
 #include "io/names.h"
 #include "run/run_folder.h"
@@ -47,7 +48,7 @@ void load_nearest_weights(const fs::path& run, int64_t step, const Config& confi
   if (chosen.empty()) return checkpoint::initialize_weights(config.seed, parameters, state);
   const auto weights =
       chosen == config.init ? checkpoint::Weights::kAverage : checkpoint::Weights::kLatest;
-  checkpoint::load_weights(*interop::open_model(chosen, weights).weights, parameters, state);
+  checkpoint::load_weights(*families::open_model(chosen, weights).weights, parameters, state);
 }
 
 }  // namespace
@@ -68,12 +69,12 @@ ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::
   config.features_on_device = Switch::kOn;  // Wherever the batch was saved with samples.
   const bool has_samples = !saved.utterances.empty() && !saved.utterances.front().samples.empty();
   const TrainingGraph training_graph(config, {device.kind(), placement.type}, has_samples);
-  const std::array graphs = {&training_graph.speech.graph()};
+  const std::array graphs = {&training_graph.network->graph()};
   for (const std::string& failure : check({}, placement, graphs, nullptr)) log::warn("{}", failure);
   const run::DeviceRoom room(placement);
   const int64_t limit = run::limits_of({}, config.memory, placement, room).device;
-  graph::ModelState state(device, training_graph.model.parameters, placement.type, true);
-  load_nearest_weights(run, step, config, training_graph.model.parameters, state);
+  graph::ModelState state(device, training_graph.model->parameters, placement.type, true);
+  load_nearest_weights(run, step, config, training_graph.model->parameters, state);
 
   const nn::MicroBatch batch = plan::batch_of(plan::groups_of(saved));
   const int64_t budget =
@@ -90,14 +91,14 @@ ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::
 
   graph::Arena arena(device);
   graph::Execution execution(state, *layout, arena);
-  training_graph.speech.feed(execution, batch, step);
+  training_graph.network->feed(execution, batch, step);
   // Nothing is skipped for an overflow that a lower scale would avoid.
   execution.scale_objectives(optim::LossScale(config.optimizer.loss_scale, placement.type).floor());
   std::optional<graph::NonFinite> fault;
   execution.run(step_key(config.seed, step), [&](int instruction) {
     if (!fault) fault = graph::find_non_finite(execution, instruction);
   });
-  const std::vector<nn::UtteranceLoss> losses = training_graph.speech.losses(execution, batch);
+  const std::vector<nn::UtteranceLoss> losses = training_graph.network->losses(execution, batch);
   bool sound = !fault;
   for (size_t i = 0; i < losses.size(); ++i) {
     const data::Utterance& utterance = saved.utterances[i];

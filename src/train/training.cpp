@@ -43,13 +43,14 @@ std::vector<std::string> check_card(const comm::World& world, const RunInputs& i
   const graph::Platform platform{placement.device->kind(), placement.type};
   const auto training_graph =
       make_together<TrainingGraph>(world, config, platform, inputs.workload().is_waveforms);
-  std::vector<const graph::Graph*> graphs = {&training_graph->speech.graph()};
-  std::optional<infer::Evaluator::Network> validation;
+  std::vector<const graph::Graph*> graphs = {&training_graph->network->graph()};
+  std::unique_ptr<const nn::Network> validation;
   if (inputs.validation) {
     const data::Corpus& corpus = *inputs.validation->corpus;
-    validation.emplace(training_graph->model, *inputs.tokenizer,
-                       validation_options(config, corpus.size(), corpus.total_seconds()));
-    graphs.push_back(&validation->speech.graph());
+    validation = infer::Evaluator::network_for(
+        *training_graph->model, *inputs.tokenizer,
+        validation_options(config, corpus.size(), corpus.total_seconds()));
+    graphs.push_back(&validation->graph());
   }
   return check(world, placement, graphs, &config.optimizer);
 }
@@ -169,7 +170,7 @@ class Training {
 
   void load_state() {
     heartbeat::enter(heartbeat::Phase::kPreparing);
-    const graph::ParameterSet& parameters = learner_.training_graph.model.parameters;
+    const graph::ParameterSet& parameters = learner_.training_graph.model->parameters;
     const formats::TensorSource* source =
         inputs_.resumed ? inputs_.resumed.get() : inputs_.initial_weights.get();
     uint64_t fingerprint = 0;
@@ -194,8 +195,9 @@ class Training {
   void open_records(const Prelude& prelude) {
     // A run that starts afresh keeps nothing of an earlier start, not even its step 0.
     if (!inputs_.resumed) world_.on_leader([&] { checkpoint::prune(run_, 0, {}); });
-    records_ = make_together<RunRecords>(
-        world_, world_, run_, inputs_.resumed ? progress_.step : -1, config_.log_batches);
+    records_ = make_together<RunRecords>(world_, world_, run_,
+                                         inputs_.resumed ? progress_.step : -1, config_.log_batches,
+                                         learner_.training_graph.model->metric_names());
     incidents_ = make_together<run::IncidentLog>(world_, world_, run_);
     checkpointer_ =
         make_together<Checkpointer>(world_, launch_, inputs_, learner_, *records_, *incidents_);
@@ -231,16 +233,15 @@ class Training {
         step, learner_.state->device(),
         optimizer.address(optim::Optimizer::Slot::kMaster, optimizer.owned().front().first));
     const BatchFeed::Delivery delivery = feed_.next(report);
-    const StepRequest request{
-        .step = step,
-        .seed = static_cast<uint64_t>(config_.seed),
-        .learning_rate = config_.schedule.rate(step, feed_.last_step(),
-                                               learner_.training_graph.model.encoder->width(),
-                                               feed_.epoch_at(step - 1)),
-        .wants_stop = delivery.failure != nullptr,
-        .lost_seconds = delivery.lost_seconds,
-        .loading_seconds = stopwatch.seconds(),
-        .notices = [this] { return notices(); }};
+    const StepRequest request{.step = step,
+                              .seed = static_cast<uint64_t>(config_.seed),
+                              .learning_rate = config_.schedule.rate(
+                                  step, feed_.last_step(), learner_.training_graph.model->width(),
+                                  feed_.epoch_at(step - 1)),
+                              .wants_stop = delivery.failure != nullptr,
+                              .lost_seconds = delivery.lost_seconds,
+                              .loading_seconds = stopwatch.seconds(),
+                              .notices = [this] { return notices(); }};
     const StepResult result = run_step(learner_, request, delivery.batch, *drills_, report);
     if (result.updated && config_.optimizer.average.is_due(step, feed_.last_step()))
       learner_.optimizer->add_to_average();

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "device/cpu/cpu_device.h"
 #include "interop/saved_model.h"
-#include "nn/speech_graph.h"
+#include "nn/network.h"
 
 // For programs that show a peer's script what one pass of a model computes.
 namespace headroom::test {

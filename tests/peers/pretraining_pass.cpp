@@ -2,6 +2,7 @@
 // with the model in FOLDER. Writes its random draws, losses and gradients to
 // FOLDER/pass.safetensors, for wav2vec2.py.
 
+#include "families/open_model.h"
 #include "tests/peers/pass.h"
 
 namespace headroom::test {
@@ -29,11 +30,11 @@ std::vector<data::Utterance> read_utterances(const fs::path& path) {
 }
 
 Results run_pass(const fs::path& folder) {
-  const interop::SavedModel saved = interop::open_model(folder);
+  const interop::SavedModel saved = families::open_model(folder);
   const std::vector<data::Utterance> utterances = read_utterances(folder / "audio.safetensors");
   const Pass pass(saved, saved.config, utterances);
   // Transformers has neither of these two.
-  const nn::ContrastiveConfig plain{.feature_penalty = 0, .extractor_gradient = 1};
+  const wav2vec2::ContrastiveConfig plain{.feature_penalty = 0, .extractor_gradient = 1};
   nn::SpeechGraph speech(
       pass.model, {.mode = {.masking = saved.config.masking}, .loss = {.contrastive = plain}});
   return pass.train(speech, keep_draws(speech.graph()));

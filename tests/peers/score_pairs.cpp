@@ -1,9 +1,10 @@
 // usage: score_pairs basic|english|none
 // For error_rates.py: reads a line of JSON with `text` and `hypothesis`, and prints their counts.
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 #include "infer/scoring/error_rate.h"
+
+#include "formats/json.h"
 
 int main(int count, char** arguments) try {
   namespace decode = headroom::scoring;

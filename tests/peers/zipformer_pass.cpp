@@ -2,7 +2,8 @@
 // group, and the searches. STEP 0 has none of training's noise. Writes the random draws, the
 // results and the gradients to FOLDER/pass.safetensors, for zipformer.py.
 
-#include "nn/decoder.h"
+#include "families/open_model.h"
+#include "nn/search_output.h"
 #include "tests/peers/pass.h"
 #include "train/setup/config.h"
 
@@ -61,7 +62,7 @@ void search(Pass& pass, const nn::Transducer& transducer, int unknown, Results& 
 
 void run_pass(const fs::path& path, const fs::path& folder, int64_t step,
               const std::vector<std::string>& overrides) {
-  const interop::SavedModel saved = interop::open_model(path);
+  const interop::SavedModel saved = families::open_model(path);
   const train::Config config = train::Recipe("", overrides).config_for(saved);
   const formats::SafetensorsReader batch(folder / "batch.safetensors");
   std::vector<data::Utterance> utterances(batch.entries().size() / 2);

@@ -1,10 +1,9 @@
 #include "data/prepare/findings.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "formats/json.h"
 
 namespace headroom::data {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/bad_input.h"
 #include "base/text.h"
 #include "base/unicode.h"
 #include "data/sources/json_records.h"
+#include "formats/json.h"
 
 namespace headroom::data {
 namespace {

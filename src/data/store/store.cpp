@@ -1,9 +1,8 @@
 #include "data/store/store.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.h"
 #include "base/units.h"
+#include "formats/json.h"
 #include "io/names.h"
 
 namespace headroom::data {

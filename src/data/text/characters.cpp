@@ -1,10 +1,10 @@
 #include "data/text/characters.h"
 
-#include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "base/error.h"
 #include "base/unicode.h"
+#include "formats/json.h"
 
 namespace headroom::data {
 namespace {

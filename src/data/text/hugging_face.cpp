@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <sstream>
 #include <unordered_map>
 
@@ -10,6 +9,7 @@
 #include "base/unicode.h"
 #include "data/text/sentence_piece.h"
 #include "formats/base64.h"
+#include "formats/json.h"
 
 namespace headroom::data {
 namespace {

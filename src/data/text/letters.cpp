@@ -1,10 +1,10 @@
 #include "data/text/letters.h"
 
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/unicode.h"
+#include "formats/json.h"
 
 namespace headroom::data {
 namespace {

@@ -53,8 +53,10 @@ class CudaDevice final : public Device {
         properties_(properties_of(index)),
         scratch_(allocate_on_gpu(kernels::Queue::kScratchBytes)),
         blas_(stream_.get(), allocate_on_gpu(cuda::Blas::kWorkspaceBytes)) {
-    queue_ = {
-        .target = kernels::Target::kCuda, .stream = stream_.get(), .scratch = scratch_.data()};
+    queue_ = {.target = kernels::Target::kCuda,
+              .stream = stream_.get(),
+              .scratch = scratch_.data(),
+              .capability = capability()};
     require_code();
   }
 

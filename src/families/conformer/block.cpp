@@ -5,24 +5,24 @@
 #include "ops/nn/layer_drop.h"
 #include "ops/nn/pointwise.h"
 
-namespace headroom::nn {
+namespace headroom::conformer {
 
 using Scope = graph::Graph::Scope;
 
-FeedForward::FeedForward(const Module& block, const std::string& name, const EncoderConfig& c)
+FeedForward::FeedForward(const nn::Module& block, const std::string& name, const Architecture& c)
     : module_(block / name),
       norm_(block / ("norm_" + name), c.width),
       expand_(module_ / "linear1", {c.feed_forward, c.width}, c.biases),
       contract_(module_ / "linear2", {c.width, c.feed_forward}, c.biases),
       activation_(c.activation) {}
 
-ops::Biased FeedForward::operator()(Tensor x, const Mode& mode) const {
+Tensor FeedForward::operator()(Tensor x, const nn::Mode& mode) const {
   const Scope scope(*x.graph, module_.name());
-  return contract_.leaving_bias(
-      ops::activate(expand_.leaving_bias(norm_(x)), activation_, mode.dropout.encoder));
+  return contract_(
+      ops::dropout(ops::activate(expand_(norm_(x)), activation_), mode.dropout.encoder));
 }
 
-SelfAttention::SelfAttention(const Module& block, const EncoderConfig& c)
+SelfAttention::SelfAttention(const nn::Module& block, const Architecture& c)
     : module_(block / "self_attn"),
       norm_(block / "norm_self_att", c.width),
       qkv_(module_ / "qkv_proj", {3 * c.width, c.width}, c.biases),
@@ -30,17 +30,19 @@ SelfAttention::SelfAttention(const Module& block, const EncoderConfig& c)
       content_bias_(module_.parameter("bias_u", {c.heads, c.width / c.heads}, {})),
       position_bias_(module_.parameter("bias_v", {c.heads, c.width / c.heads}, {})),
       out_(module_ / "o_proj", {c.width, c.width}, c.biases),
-      context_{c.attention.left(), c.attention.right(),
-               c.attention.kind == AttentionConfig::Kind::kChunked, c.attention.global_tokens} {}
+      heads_(c.heads),
+      mask_(c.attention.mask()) {}
 
-ops::Biased SelfAttention::operator()(Tensor x, Tensor positions, const Mode& mode) const {
+Tensor SelfAttention::operator()(Tensor x, Tensor positions, const nn::Mode& mode) const {
   const Scope scope(*x.graph, module_.name());
-  const Tensor qkv = qkv_(norm_(x));
-  return out_.leaving_bias(ops::relative_attention(
-      qkv, position_(positions), content_bias_, position_bias_, mode.dropout.attention, context_));
+  const auto [q, k, v] = ops::split_heads(qkv_(norm_(x)), heads_);
+  const ops::Positions relative{.table = position_(positions),
+                                .content_bias = content_bias_,
+                                .position_bias = position_bias_};
+  return out_(ops::attention(q, k, v, mask_, relative, {.dropout = mode.dropout.attention}));
 }
 
-ConvolutionModule::ConvolutionModule(const Module& block, const EncoderConfig& c)
+ConvolutionModule::ConvolutionModule(const nn::Module& block, const Architecture& c)
     : module_(block / "conv"),
       norm_(block / "norm_conv", c.width),
       expand_(module_ / "pointwise_conv1", {2 * c.width, c.width, 1}, c.conv_biases),
@@ -48,22 +50,21 @@ ConvolutionModule::ConvolutionModule(const Module& block, const EncoderConfig& c
       inner_norm_(module_ / "norm", c.width),
       contract_(module_ / "pointwise_conv2", {c.width, c.width, 1}, c.conv_biases),
       activation_(c.activation) {
-  if (c.conv_norm == EncoderConfig::ConvNorm::kLayer) return;
-  const Module norm = module_ / "norm";
+  if (c.conv_norm == Config::ConvNorm::kLayer) return;
+  const nn::Module norm = module_ / "norm";
   batch_norm_ = {inner_norm_.weight, inner_norm_.bias, norm.statistic("running_mean", c.width, 0),
                  norm.statistic("running_var", c.width, 1)};
 }
 
-ops::Biased ConvolutionModule::operator()(Tensor x, const Mode& mode) const {
+Tensor ConvolutionModule::operator()(Tensor x, const nn::Mode& mode) const {
   const Scope scope(*x.graph, module_.name());
   x = ops::glu(expand_(norm_(x)));
   x = ops::depthwise_conv1d(x, depthwise_.weight, depthwise_.bias);
-  x = batch_norm_ ? ops::batch_norm(x, *batch_norm_, mode.frozen_statistics, activation_)
-                  : ops::activate(inner_norm_(x), activation_);
-  return contract_.leaving_bias(x);
+  x = batch_norm_ ? ops::batch_norm(x, *batch_norm_, mode.frozen_statistics) : inner_norm_(x);
+  return contract_(ops::activate(x, activation_));
 }
 
-ConformerBlock::ConformerBlock(const Module& module, const EncoderConfig& config)
+Block::Block(const nn::Module& module, const Architecture& config)
     : name_(module.name()),
       first_feed_forward_(module, "feed_forward1", config),
       attention_(module, config),
@@ -71,14 +72,16 @@ ConformerBlock::ConformerBlock(const Module& module, const EncoderConfig& config
       second_feed_forward_(module, "feed_forward2", config),
       norm_(module / "norm_out", config.width) {}
 
-Tensor ConformerBlock::operator()(Tensor input, Tensor positions, const Mode& mode) const {
+Tensor Block::operator()(Tensor input, Tensor positions, const nn::Mode& mode) const {
   const Scope scope(*input.graph, name_, true);
-  const double dropout = mode.dropout.encoder;
-  Tensor x = ops::residual(input, first_feed_forward_(input, mode), dropout, 0.5);
-  x = ops::residual(x, attention_(x, positions, mode), dropout);
-  x = ops::residual(x, convolution_(x, mode), dropout);
-  x = ops::residual(x, second_feed_forward_(x, mode), dropout, 0.5);
+  const auto add = [&](Tensor x, Tensor branch, double share = 1) {
+    return ops::residual(x, ops::dropout(branch, mode.dropout.encoder, share));
+  };
+  Tensor x = add(input, first_feed_forward_(input, mode), 0.5);
+  x = add(x, attention_(x, positions, mode));
+  x = add(x, convolution_(x, mode));
+  x = add(x, second_feed_forward_(x, mode), 0.5);
   return ops::layer_drop(input, norm_(x), mode.dropout.layer);
 }
 
-}  // namespace headroom::nn
+}  // namespace headroom::conformer

@@ -2,60 +2,62 @@
 
 #include <optional>
 
+#include "families/conformer/config.h"
 #include "kernels/attention/mask.h"
 #include "nn/layers.h"
 
-namespace headroom::nn {
+namespace headroom::conformer {
 
 // Each branch of a block begins with a norm of its own.
 
 class FeedForward {
  public:
-  FeedForward(const Module& block, const std::string& name, const EncoderConfig& config);
-  ops::Biased operator()(Tensor x, const Mode& mode) const;
+  FeedForward(const nn::Module& block, const std::string& name, const Architecture& config);
+  Tensor operator()(Tensor x, const nn::Mode& mode) const;
 
  private:
-  Module module_;
-  LayerNorm norm_;
-  Linear expand_, contract_;
+  nn::Module module_;
+  nn::LayerNorm norm_;
+  nn::Linear expand_, contract_;
   kernels::Activation activation_;
 };
 
 class SelfAttention {
  public:
-  SelfAttention(const Module& block, const EncoderConfig& config);
-  ops::Biased operator()(Tensor x, Tensor positions, const Mode& mode) const;
+  SelfAttention(const nn::Module& block, const Architecture& config);
+  Tensor operator()(Tensor x, Tensor positions, const nn::Mode& mode) const;
 
  private:
-  Module module_;
-  LayerNorm norm_;
-  Linear qkv_, position_;
+  nn::Module module_;
+  nn::LayerNorm norm_;
+  nn::Linear qkv_, position_;
   Parameter content_bias_, position_bias_;
-  Linear out_;
-  kernels::AttentionMask context_;
+  nn::Linear out_;
+  int heads_;
+  kernels::AttentionMask mask_;
 };
 
 class ConvolutionModule {
  public:
-  ConvolutionModule(const Module& block, const EncoderConfig& config);
-  ops::Biased operator()(Tensor x, const Mode& mode) const;
+  ConvolutionModule(const nn::Module& block, const Architecture& config);
+  Tensor operator()(Tensor x, const nn::Mode& mode) const;
 
  private:
-  Module module_;
-  LayerNorm norm_;
-  Linear expand_;
-  Affine depthwise_;
-  LayerNorm inner_norm_;
-  Linear contract_;
-  std::optional<ops::BatchNormState> batch_norm_;  // With the inner norm's parameters, instead.
+  nn::Module module_;
+  nn::LayerNorm norm_;
+  nn::Linear expand_;
+  nn::Affine depthwise_;
+  nn::LayerNorm inner_norm_;
+  nn::Linear contract_;
+  std::optional<ops::BatchNormState> batch_norm_;  // It replaces inner_norm_, and has its weights.
   kernels::Activation activation_;
 };
 
 // Gulati et al., 2020, equation 1.
-class ConformerBlock {
+class Block {
  public:
-  ConformerBlock(const Module& module, const EncoderConfig& config);
-  Tensor operator()(Tensor input, Tensor positions, const Mode& mode) const;
+  Block(const nn::Module& module, const Architecture& config);
+  Tensor operator()(Tensor input, Tensor positions, const nn::Mode& mode) const;
 
  private:
   std::string name_;
@@ -63,7 +65,7 @@ class ConformerBlock {
   SelfAttention attention_;
   ConvolutionModule convolution_;
   FeedForward second_feed_forward_;
-  LayerNorm norm_;
+  nn::LayerNorm norm_;
 };
 
-}  // namespace headroom::nn
+}  // namespace headroom::conformer

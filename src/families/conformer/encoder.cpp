@@ -5,9 +5,9 @@
 #include "ops/attention/positions.h"
 #include "ops/nn/pointwise.h"
 
-namespace headroom::nn {
+namespace headroom::conformer {
 
-ConformerEncoder::ConformerEncoder(const Module& module, const EncoderConfig& config, int mel_bins)
+Encoder::Encoder(const nn::Module& module, const Architecture& config, int mel_bins)
     : name_(module.name()),
       width_(config.width),
       input_scale_(config.scale_input ? std::sqrt(config.width) : 1),
@@ -17,12 +17,12 @@ ConformerEncoder::ConformerEncoder(const Module& module, const EncoderConfig& co
   }
 }
 
-Tensor ConformerEncoder::operator()(Tensor features, const Mode& mode) const {
+Tensor Encoder::operator()(Tensor features, const nn::Mode& mode) const {
   const graph::Graph::Scope scope(*features.graph, name_);
   Tensor x = ops::dropout(subsampling_(features), mode.dropout.subsampling, input_scale_);
   const Tensor positions = ops::relative_positions(*x.graph, x.axis(), x.width());
-  for (const ConformerBlock& block : blocks_) x = block(x, positions, mode);
+  for (const Block& block : blocks_) x = block(x, positions, mode);
   return x;
 }
 
-}  // namespace headroom::nn
+}  // namespace headroom::conformer

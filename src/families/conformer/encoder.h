@@ -4,15 +4,15 @@
 #include "families/conformer/subsampling.h"
 #include "nn/encoder.h"
 
-namespace headroom::nn {
+namespace headroom::conformer {
 
 // Conformer (Gulati et al., 2020) and FastConformer (Rekesh et al., 2023).
-class ConformerEncoder final : public Encoder {
+class Encoder final : public nn::Encoder {
  public:
-  ConformerEncoder(const Module& module, const EncoderConfig& config, int mel_bins);
+  Encoder(const nn::Module& module, const Architecture& config, int mel_bins);
 
   // [frames, mel bins] to [ceil(frames / subsampling factor), width].
-  Tensor operator()(Tensor features, const Mode& mode) const override;
+  Tensor operator()(Tensor features, const nn::Mode& mode) const override;
   int width() const override { return width_; }
 
  private:
@@ -20,7 +20,7 @@ class ConformerEncoder final : public Encoder {
   int width_;
   double input_scale_;
   Subsampling subsampling_;
-  std::vector<ConformerBlock> blocks_;
+  std::vector<Block> blocks_;
 };
 
-}  // namespace headroom::nn
+}  // namespace headroom::conformer

@@ -4,9 +4,9 @@
 #include "ops/conv/dense_conv2d.h"
 #include "ops/nn/pointwise.h"
 
-namespace headroom::nn {
+namespace headroom::conformer {
 
-Subsampling::Subsampling(const Module& module, const EncoderConfig& config, int mel_bins)
+Subsampling::Subsampling(const nn::Module& module, const Architecture& config, int mel_bins)
     : name_(module.name()),
       stem_(module / "layers" / 0, {config.subsampling_channels, 1, 3, 3}),
       stages_(make_stages(module / "layers", config)),
@@ -15,18 +15,18 @@ Subsampling::Subsampling(const Module& module, const EncoderConfig& config, int 
                    config.subsampling_channels * ceil_div(mel_bins, config.subsampling_factor)}) {}
 
 // Layers are numbered as in a PyTorch Sequential, where each ReLU takes a number too.
-std::vector<Subsampling::Stage> Subsampling::make_stages(const Module& layers,
-                                                         const EncoderConfig& config) {
+std::vector<Subsampling::Stage> Subsampling::make_stages(const nn::Module& layers,
+                                                         const Architecture& config) {
   const int channels = config.subsampling_channels;
   std::vector<Stage> stages;
   int layer = 2;
   for (int factor = 2; factor < config.subsampling_factor; factor *= 2) {
-    if (config.subsampling == EncoderConfig::Subsampling::kDense) {
-      stages.push_back({Affine(layers / layer, {channels, channels, 3, 3})});
+    if (config.subsampling == Config::Subsampling::kDense) {
+      stages.push_back({nn::Affine(layers / layer, {channels, channels, 3, 3})});
       layer += 2;
     } else {
-      stages.push_back({Affine(layers / layer, {channels, 1, 3, 3}),
-                        Linear(layers / (layer + 1), {channels, channels, 1, 1})});
+      stages.push_back({nn::Affine(layers / layer, {channels, 1, 3, 3}),
+                        nn::Linear(layers / (layer + 1), {channels, channels, 1, 1})});
       layer += 3;
     }
   }
@@ -35,21 +35,14 @@ std::vector<Subsampling::Stage> Subsampling::make_stages(const Module& layers,
 
 Tensor Subsampling::operator()(Tensor features) const {
   const graph::Graph::Scope scope(*features.graph, name_, true);
-  const bool fused = !stages_.empty() && stages_.front().pointwise;
-  Tensor image = fused ? features : ops::stem_conv2d(features, stem_.weight, stem_.bias);
+  Tensor image = ops::stem_conv2d(features, stem_.weight, stem_.bias);
   for (const Stage& stage : stages_) {
     const auto& [weight, bias] = stage.strided;
-    if (!stage.pointwise) {
-      image = ops::dense_conv2d(image, weight, bias);
-    } else if (&stage == &stages_.front()) {
-      image = ops::stem_and_depthwise_conv2d(image, stem_.weight, stem_.bias, weight, bias);
-    } else {
-      image = ops::depthwise_conv2d(image, weight, bias);
-    }
-    if (stage.pointwise) image = (*stage.pointwise)(image);
+    image = stage.pointwise ? (*stage.pointwise)(ops::depthwise_conv2d(image, weight, bias))
+                            : ops::dense_conv2d(image, weight, bias);
     image = ops::activate(image, ops::Activation::kRelu);
   }
   return projection_(ops::flatten_by_channel(image));
 }
 
-}  // namespace headroom::nn
+}  // namespace headroom::conformer

@@ -2,29 +2,30 @@
 
 #include <optional>
 
+#include "families/conformer/config.h"
 #include "nn/layers.h"
 
-namespace headroom::nn {
+namespace headroom::conformer {
 
 // Strided convolutions over time and mel bins, then a projection to the encoder's width.
 class Subsampling {
  public:
-  Subsampling(const Module& module, const EncoderConfig& config, int mel_bins);
+  Subsampling(const nn::Module& module, const Architecture& config, int mel_bins);
 
   // [frames, mel bins] to [ceil(frames / factor), width].
   Tensor operator()(Tensor features) const;
 
  private:
   struct Stage {
-    Affine strided;
-    std::optional<Linear> pointwise;  // Where the strided convolution is depthwise.
+    nn::Affine strided;
+    std::optional<nn::Linear> pointwise;  // Where the strided convolution is depthwise.
   };
-  static std::vector<Stage> make_stages(const Module& layers, const EncoderConfig& config);
+  static std::vector<Stage> make_stages(const nn::Module& layers, const Architecture& config);
 
   std::string name_;
-  Affine stem_;
+  nn::Affine stem_;
   std::vector<Stage> stages_;
-  Linear projection_;
+  nn::Linear projection_;
 };
 
-}  // namespace headroom::nn
+}  // namespace headroom::conformer

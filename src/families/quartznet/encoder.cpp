@@ -4,7 +4,7 @@
 
 #include "ops/nn/pointwise.h"
 
-namespace headroom::nn {
+namespace headroom::quartznet {
 namespace {
 
 constexpr float kNormEpsilon = 1e-3F;
@@ -12,7 +12,7 @@ constexpr float kNormEpsilon = 1e-3F;
 constexpr int kNamesInUnit = 5;
 
 // With Xavier's initial values.
-Parameter convolution(const Module& module, int outputs, int inputs, int taps) {
+Parameter convolution(const nn::Module& module, int outputs, int inputs, int taps) {
   const float bound = std::sqrt(6.0F / static_cast<float>((inputs + outputs) * taps));
   return module.parameter("conv.weight", {outputs, inputs, taps},
                           {Initializer::Kind::kUniform, bound});
@@ -20,12 +20,12 @@ Parameter convolution(const Module& module, int outputs, int inputs, int taps) {
 
 }  // namespace
 
-QuartzNetEncoder::Unit QuartzNetEncoder::make_unit(const Module& list, int first, int inputs,
-                                                   int outputs, int taps, ops::Spacing spacing) {
+Encoder::Unit Encoder::make_unit(const nn::Module& list, int first, int inputs, int outputs,
+                                 int taps, ops::Spacing spacing) {
   Unit unit{.spacing = spacing};
   if (taps > 0) unit.depthwise = convolution(list / first++, inputs, 1, taps);
   unit.pointwise = convolution(list / first, outputs, inputs, 1);
-  const Module norm = list / (first + 1);
+  const nn::Module norm = list / (first + 1);
   unit.norm = {norm.parameter("weight", {outputs}, Initializer::constant(1)),
                norm.parameter("bias", {outputs}, Initializer::constant(0)),
                norm.statistic("running_mean", outputs, 0),
@@ -33,16 +33,14 @@ QuartzNetEncoder::Unit QuartzNetEncoder::make_unit(const Module& list, int first
   return unit;
 }
 
-QuartzNetEncoder::QuartzNetEncoder(const Module& module, const QuartzNetConfig& config,
-                                   int mel_bins)
-    : width_(mel_bins) {
+Encoder::Encoder(const nn::Module& module, const Config& config, int mel_bins) : width_(mel_bins) {
   const int last = static_cast<int>(config.channels.size()) - 1;
   for (int kind = 0; kind <= last; ++kind) {
     const bool residual = kind > 0 && kind < last - 1;
     const int channels = config.channels[kind];
     const ops::Spacing spacing{.stride = kind == 0 ? 2 : 1, .dilation = kind == last - 1 ? 2 : 1};
     for (int copy = 0; copy < (residual ? config.copies : 1); ++copy) {
-      const Module place = module / "encoder" / static_cast<int>(blocks_.size());
+      const nn::Module place = module / "encoder" / static_cast<int>(blocks_.size());
       Block& block = blocks_.emplace_back(Block{place.name()});
       for (int unit = 0; unit < (residual ? config.units : 1); ++unit) {
         block.units.push_back(make_unit(place / "mconv", kNamesInUnit * unit,
@@ -55,12 +53,12 @@ QuartzNetEncoder::QuartzNetEncoder(const Module& module, const QuartzNetConfig& 
   }
 }
 
-Tensor QuartzNetEncoder::Unit::operator()(Tensor x, const Mode& mode) const {
+Tensor Encoder::Unit::operator()(Tensor x, const nn::Mode& mode) const {
   if (depthwise) x = ops::depthwise_conv1d(x, depthwise, {}, spacing);
   return ops::batch_norm(ops::linear(x, pointwise, {}), norm, mode.frozen_statistics);
 }
 
-Tensor QuartzNetEncoder::operator()(Tensor features, const Mode& mode) const {
+Tensor Encoder::operator()(Tensor features, const nn::Mode& mode) const {
   Tensor x = features;
   for (const Block& block : blocks_) {
     const graph::Graph::Scope scope(*x.graph, block.name, true);
@@ -69,10 +67,10 @@ Tensor QuartzNetEncoder::operator()(Tensor features, const Mode& mode) const {
       x = unit(x, mode);
       if (&unit == &block.units.back() && block.shortcut.pointwise)
         x = ops::residual(x, block.shortcut(input, mode));
-      x = ops::activate(x, ops::Activation::kRelu, mode.dropout.encoder);
+      x = ops::dropout(ops::activate(x, ops::Activation::kRelu), mode.dropout.encoder);
     }
   }
   return x;
 }
 
-}  // namespace headroom::nn
+}  // namespace headroom::quartznet

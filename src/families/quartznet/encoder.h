@@ -1,17 +1,22 @@
 #pragma once
 
+#include "families/quartznet/config.h"
 #include "nn/encoder.h"
 #include "ops/conv/convolution.h"
 
-namespace headroom::nn {
+namespace headroom::quartznet {
+
+using graph::Initializer;
+using graph::Parameter;
+using graph::Tensor;
 
 // QuartzNet (Kriman et al., 2020), with NeMo's tensor names.
-class QuartzNetEncoder final : public Encoder {
+class Encoder final : public nn::Encoder {
  public:
-  QuartzNetEncoder(const Module& module, const QuartzNetConfig& config, int mel_bins);
+  Encoder(const nn::Module& module, const Config& config, int mel_bins);
 
   // [frames, mel bins] to [ceil(frames / 2), width].
-  Tensor operator()(Tensor features, const Mode& mode) const override;
+  Tensor operator()(Tensor features, const nn::Mode& mode) const override;
   int width() const override { return width_; }
 
  private:
@@ -21,7 +26,7 @@ class QuartzNetEncoder final : public Encoder {
     ops::Spacing spacing;
     ops::BatchNormState norm;
 
-    Tensor operator()(Tensor x, const Mode& mode) const;
+    Tensor operator()(Tensor x, const nn::Mode& mode) const;
   };
   struct Block {
     std::string name;
@@ -30,11 +35,11 @@ class QuartzNetEncoder final : public Encoder {
   };
 
   // Its parts are the children of `list` from `first` on. No `taps` means no depthwise convolution.
-  static Unit make_unit(const Module& list, int first, int inputs, int outputs, int taps,
+  static Unit make_unit(const nn::Module& list, int first, int inputs, int outputs, int taps,
                         ops::Spacing spacing);
 
   int width_;
   std::vector<Block> blocks_;
 };
 
-}  // namespace headroom::nn
+}  // namespace headroom::quartznet

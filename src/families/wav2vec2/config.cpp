@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "nn/ranges.h"
+#include "nn/keys.h"
 
-namespace headroom::nn {
+namespace headroom::wav2vec2 {
 namespace {
 
 constexpr size_t kMostConvolutions = 32;
@@ -21,30 +21,35 @@ double product_of(const std::vector<int>& factors) {
 void declare_spans(Schema& schema, const std::string& key, MaskingConfig::Spans& spans) {
   schema.add(key + "probability", spans.probability, {0, 1},
              "The share that the spans would cover if none overlapped; 0 is no mask");
-  schema.add(key + "length", spans.length, kWidth, "Of a span");
+  schema.add(key + "length", spans.length, nn::kWidth, "Length of a masked span");
   schema.add(key + "minimum", spans.minimum, {0, 1000}, "Fewest spans in an utterance");
 }
 
 }  // namespace
 
-void Wav2Vec2Config::declare(Schema& schema) {
+void Config::declare(Schema& schema) {
   const std::string key = "model.wav2vec2.";
-  schema.add(key + "conv_channels", conv_channels, kWidth, "Of the feature extractor's layers");
-  schema.add(key + "conv_taps", conv_taps, {1, 1024}, "Of the same");
-  schema.add(key + "conv_strides", conv_strides, {1, 1024}, "Of the same");
+  schema.add(key + "conv_channels", conv_channels, nn::kWidth,
+             "Channels of the feature extractor's convolutions");
+  schema.add(key + "conv_taps", conv_taps, {1, 1024}, "Taps of those convolutions");
+  schema.add(key + "conv_strides", conv_strides, {1, 1024}, "Strides of those convolutions");
   schema.add(key + "conv_biases", conv_biases, "Whether they have biases");
   schema.add_choice(key + "conv_norm", conv_norm, {"group", "layer"},
                     "Over time after the first layer, or over the channels after each");
-  schema.add(key + "position_taps", position_taps, {1, 1024}, "Of the positional convolution");
-  schema.add(key + "position_groups", position_groups, kWidth, "Of the same");
+  schema.add(key + "position_taps", position_taps, {1, 1024}, "Taps of the positional convolution");
+  schema.add(key + "position_groups", position_groups, nn::kWidth,
+             "Groups of the positional convolution");
   schema.add(key + "norm_first", norm_first, "Normalise before each branch, as Large does");
-  schema.add(key + "codebooks", codebooks, {1, 16}, "Of the contrastive head's quantizer");
-  schema.add(key + "codebook_entries", codebook_entries, {2, 8192}, "In each");
-  schema.add(key + "code_width", code_width, kWidth, "Of a vector from each, side by side");
-  schema.add(key + "contrast_width", contrast_width, kWidth, "Where the cosines are taken");
+  schema.add(key + "codebooks", codebooks, {1, 16},
+             "Codebooks of the contrastive head's quantizer");
+  schema.add(key + "codebook_entries", codebook_entries, {2, 8192}, "Entries in each codebook");
+  schema.add(key + "code_width", code_width, nn::kWidth,
+             "Width of one vector from each codebook, side by side");
+  schema.add(key + "contrast_width", contrast_width, nn::kWidth,
+             "Width of the space in which the cosines are taken");
 }
 
-void Wav2Vec2Config::validate(int encoder_width) const {
+void Config::validate(int encoder_width) const {
   const size_t layers = conv_channels.size();
   if (layers == 0 || layers > kMostConvolutions || conv_taps.size() != layers ||
       conv_strides.size() != layers) {
@@ -67,9 +72,9 @@ void Wav2Vec2Config::validate(int encoder_width) const {
   }
 }
 
-int Wav2Vec2Config::samples_per_frame() const { return static_cast<int>(product_of(conv_strides)); }
+int Config::samples_per_frame() const { return static_cast<int>(product_of(conv_strides)); }
 
-int Wav2Vec2Config::receptive_field() const {
+int Config::receptive_field() const {
   int samples = 1;
   for (size_t i = conv_taps.size(); i-- > 0;)
     samples = (samples - 1) * conv_strides[i] + conv_taps[i];
@@ -84,21 +89,24 @@ void MaskingConfig::declare(Schema& schema) {
 void ContrastiveConfig::declare(Schema& schema) {
   const std::string key = "loss.contrastive.";
   constexpr Range kTemperature = {1e-3, 100};
-  schema.add(key + "negatives", negatives, {1, 1024}, "Drawn for each masked frame");
+  schema.add(key + "negatives", negatives, {1, 1024}, "Negative examples for each masked frame");
   schema.add(key + "temperature", temperature, kTemperature, "What the cosines are divided by");
   schema.add(key + "diversity_weight", diversity_weight, {0, 1000},
-             "Of the share of the codebooks that a group leaves unused");
+             "Weight of the loss on the share of the codebooks that a group leaves unused");
   schema.add(key + "feature_penalty", feature_penalty, {0, 1000},
              "Weight of the mean square of the feature extractor's output");
   schema.add(key + "extractor_gradient", extractor_gradient, {0, 1},
              "Factor on the gradient that enters the feature extractor");
   schema.add(key + "gumbel_start", gumbel_start, kTemperature, "The quantizer's first temperature");
-  schema.add(key + "gumbel_end", gumbel_end, kTemperature, "Its lowest");
-  schema.add(key + "gumbel_decay", gumbel_decay, {0, 1}, "Its factor from one step to the next");
+  schema.add(key + "gumbel_end", gumbel_end, kTemperature, "The quantizer's lowest temperature");
+  schema.add(key + "gumbel_decay", gumbel_decay, {0, 1},
+             "The factor on that temperature from one step to the next");
+  schema.add("model.dropout.quantizer", quantizer_dropout, nn::kDropoutRate,
+             "Before wav2vec 2.0's quantizer");
 }
 
 double ContrastiveConfig::gumbel_temperature(int64_t step) const {
   return std::max(gumbel_start * std::pow(gumbel_decay, static_cast<double>(step - 1)), gumbel_end);
 }
 
-}  // namespace headroom::nn
+}  // namespace headroom::wav2vec2

@@ -3,13 +3,19 @@
 #include <vector>
 
 #include "formats/schema.h"
+#include "graph/ir/graph.h"
 
-namespace headroom::nn {
+namespace headroom::wav2vec2 {
+
+using graph::Initializer;
+using graph::Parameter;
+using graph::Tensor;
 
 // Keys `model.wav2vec2.*`. The Transformer's sizes are in `model.encoder.*`. The defaults are
 // Base's.
-struct Wav2Vec2Config {
-  // Over time after the first convolution alone, or over the channels after each.
+struct Config {
+  // kGroup normalises over time, after the first convolution only. kLayer normalises over the
+  // channels, after each.
   enum class ConvNorm { kGroup, kLayer };
 
   std::vector<int> conv_channels = {512, 512, 512, 512, 512, 512, 512};
@@ -52,10 +58,10 @@ struct ContrastiveConfig {
   double feature_penalty = 10;
   double extractor_gradient = 0.1;
   double gumbel_start = 2, gumbel_end = 0.5, gumbel_decay = 0.999995;
-  bool gumbel_noise = true;  // No key: only validation goes without.
+  double quantizer_dropout = 0;  // Its key is model.dropout.quantizer.
 
   void declare(Schema& schema);
   double gumbel_temperature(int64_t step) const;  // Steps count from 1.
 };
 
-}  // namespace headroom::nn
+}  // namespace headroom::wav2vec2

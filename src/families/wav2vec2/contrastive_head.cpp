@@ -1,15 +1,13 @@
 #include "families/wav2vec2/contrastive_head.h"
 
-#include "families/wav2vec2/encoder.h"
 #include "ops/loss/contrastive_loss.h"
 #include "ops/nn/gradient_modifiers.h"
 #include "ops/nn/pointwise.h"
 #include "ops/nn/quantizer.h"
 
-namespace headroom::nn {
+namespace headroom::wav2vec2 {
 
-ContrastiveHead::ContrastiveHead(const Module& root, const Wav2Vec2Encoder& encoder,
-                                 const Wav2Vec2Config& c)
+ContrastiveHead::ContrastiveHead(const nn::Module& root, const Encoder& encoder, const Config& c)
     : encoder_(encoder),
       codebooks_(c.codebooks),
       score_weight_(root.parameter("quantizer.weight_proj.weight",
@@ -23,16 +21,17 @@ ContrastiveHead::ContrastiveHead(const Module& root, const Wav2Vec2Encoder& enco
       context_projection_(root / "project_hid", {c.contrast_width, encoder.width()}) {}
 
 ContrastiveHead::Losses ContrastiveHead::operator()(Tensor waveform, Tensor temperatures,
-                                                    const Mode& mode,
+                                                    const nn::Mode& mode,
                                                     const ContrastiveConfig& config) const {
   const graph::Graph::Scope scope(*waveform.graph, "contrastive_head");
   const Tensor extracted =
       ops::scale_gradient(encoder_.extract(waveform), config.extractor_gradient);
-  const auto [normalized, mask, context] = encoder_.encode(extracted, mode);
+  const auto [normalized, mask, context] = encoder_.encode(extracted, mode, true);
 
   const Tensor scores =
-      ops::linear(ops::dropout(normalized, mode.dropout.quantizer), score_weight_, score_bias_);
-  const Tensor noisy = config.gumbel_noise ? ops::add_gumbel_noise(scores) : scores;
+      ops::linear(ops::dropout(normalized, mode.training ? config.quantizer_dropout : 0),
+                  score_weight_, score_bias_);
+  const Tensor noisy = mode.training ? ops::add_gumbel_noise(scores) : scores;
   const Tensor codes = ops::choose_codes(noisy, codebooks_);
   const Tensor quantized = ops::mix_code_vectors(
       ops::code_weights(noisy, codebooks_, temperatures, codes), codebooks_, code_vectors_);
@@ -48,4 +47,4 @@ ContrastiveHead::Losses ContrastiveHead::operator()(Tensor waveform, Tensor temp
           ops::times_masked_frames(ops::mean_square(extracted), mask), tallies};
 }
 
-}  // namespace headroom::nn
+}  // namespace headroom::wav2vec2

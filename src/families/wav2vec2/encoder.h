@@ -4,32 +4,36 @@
 #include "families/wav2vec2/transformer.h"
 #include "nn/encoder.h"
 
-namespace headroom::nn {
+namespace headroom::wav2vec2 {
 
 // wav2vec 2.0 (Baevski et al., 2020). Its features are the samples themselves.
-class Wav2Vec2Encoder final : public Encoder {
+class Encoder final : public nn::Encoder {
  public:
-  Wav2Vec2Encoder(const Module& module, const ModelConfig& config);
+  Encoder(const nn::Module& root, const nn::EncoderSizes& sizes, const Config& config,
+          const MaskingConfig& masking);
 
-  Tensor operator()(Tensor waveform, const Mode& mode) const override;
+  // It masks frames and channels only in training.
+
+  Tensor operator()(Tensor waveform, const nn::Mode& mode) const override;
   int width() const override { return projection_.weight.rows; }
 
-  // The same in two halves, for pre-training.
+  // The same in two halves, for pre-training, which also needs masks in validation.
   Tensor extract(Tensor waveform) const { return extractor_(waveform); }
   struct Encoded {
     Tensor normalized;  // The extracted features, after their norm.
     Tensor mask;        // Of the frames; absent if none are masked.
     Tensor context;
   };
-  Encoded encode(Tensor extracted, const Mode& mode) const;
+  Encoded encode(Tensor extracted, const nn::Mode& mode, bool masks) const;
 
  private:
-  Module module_;
+  nn::Module module_;
+  MaskingConfig masking_;
   FeatureExtractor extractor_;
-  LayerNorm norm_;
-  Linear projection_;
+  nn::LayerNorm norm_;
+  nn::Linear projection_;
   Parameter mask_vector_;
   Transformer transformer_;
 };
 
-}  // namespace headroom::nn
+}  // namespace headroom::wav2vec2

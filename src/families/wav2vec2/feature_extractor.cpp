@@ -4,12 +4,12 @@
 
 #include "ops/nn/gelu.h"
 
-namespace headroom::nn {
+namespace headroom::wav2vec2 {
 
-FeatureExtractor::FeatureExtractor(const Module& module, const Wav2Vec2Config& config)
-    : name_(module.name()), norm_over_time_(config.conv_norm == Wav2Vec2Config::ConvNorm::kGroup) {
+FeatureExtractor::FeatureExtractor(const nn::Module& module, const Config& config)
+    : name_(module.name()), norm_over_time_(config.conv_norm == Config::ConvNorm::kGroup) {
   for (int i = 0; i < std::ssize(config.conv_channels); ++i) {
-    const Module own = module / "conv_layers" / i;
+    const nn::Module own = module / "conv_layers" / i;
     const int inputs = i == 0 ? 1 : config.conv_channels[i - 1];
     const int outputs = config.conv_channels[i];
     const int taps = config.conv_taps[i];
@@ -34,4 +34,4 @@ Tensor FeatureExtractor::operator()(Tensor waveform) const {
   return x;
 }
 
-}  // namespace headroom::nn
+}  // namespace headroom::wav2vec2

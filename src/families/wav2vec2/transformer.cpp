@@ -7,13 +7,13 @@
 #include "ops/nn/layer_drop.h"
 #include "ops/nn/pointwise.h"
 
-namespace headroom::nn {
+namespace headroom::wav2vec2 {
 namespace {
 
 using Scope = graph::Graph::Scope;
 
 // The gain starts at the norm that each tap's weights are expected to have.
-ops::DenseConv1d position_convolution(const Module& module, int width, const Wav2Vec2Config& c) {
+ops::DenseConv1d position_convolution(const nn::Module& module, int width, const Config& c) {
   const int inputs = width / c.position_groups;
   const float deviation = 2 / std::sqrt(static_cast<float>(c.position_taps * width));
   const float norm = deviation * std::sqrt(static_cast<float>(width * inputs));
@@ -28,7 +28,8 @@ ops::DenseConv1d position_convolution(const Module& module, int width, const Wav
 
 }  // namespace
 
-TransformerLayer::TransformerLayer(const Module& module, const EncoderConfig& c, bool norm_first)
+TransformerLayer::TransformerLayer(const nn::Module& module, const nn::EncoderSizes& c,
+                                   bool norm_first)
     : name_(module.name()),
       heads_(c.heads),
       norm_first_(norm_first),
@@ -39,33 +40,36 @@ TransformerLayer::TransformerLayer(const Module& module, const EncoderConfig& c,
       contract_(module / "feed_forward.output_dense", {c.width, c.feed_forward}),
       feed_forward_norm_(module / "final_layer_norm", c.width) {}
 
-Tensor TransformerLayer::operator()(Tensor input, const Mode& mode) const {
+Tensor TransformerLayer::operator()(Tensor input, const nn::Mode& mode) const {
   const Scope scope(*input.graph, name_, true);
-  const DropoutRates& dropout = mode.dropout;
+  const nn::DropoutRates& dropout = mode.dropout;
   const auto attend = [&](Tensor x) {
-    return out_.leaving_bias(ops::attention(qkv_(x), heads_, dropout.attention));
+    const auto [q, k, v] = ops::split_heads(qkv_(x), heads_);
+    return out_(ops::attention(q, k, v, {}, {}, {.dropout = dropout.attention}));
   };
   const auto feed_forward = [&](Tensor x) {
-    return contract_.leaving_bias(ops::gelu(expand_(x), dropout.activation));
+    return contract_(ops::dropout(ops::gelu(expand_(x)), dropout.activation));
   };
-  const auto add = [&](Tensor x, const auto& branch, const LayerNorm& norm) {
-    return norm_first_ ? ops::residual(x, branch(norm(x)), dropout.encoder)
-                       : norm(ops::residual(x, branch(x), dropout.encoder));
+  const auto add = [&](Tensor x, const auto& branch, const nn::LayerNorm& norm) {
+    const Tensor sum =
+        ops::residual(x, ops::dropout(branch(norm_first_ ? norm(x) : x), dropout.encoder));
+    return norm_first_ ? sum : norm(sum);
   };
   const Tensor output = add(add(input, attend, attention_norm_), feed_forward, feed_forward_norm_);
   return ops::layer_drop(input, output, dropout.layer);
 }
 
-Transformer::Transformer(const Module& module, const ModelConfig& config)
+Transformer::Transformer(const nn::Module& module, const nn::EncoderSizes& sizes,
+                         const Config& config)
     : module_(module),
-      position_convolution_(position_convolution(module / "pos_conv_embed.conv",
-                                                 config.encoder.width, config.wav2vec2)) {
-  const bool norm_first = config.wav2vec2.norm_first;
-  if (!norm_first) first_norm_.emplace(module / "layer_norm", config.encoder.width);
-  for (int layer = 0; layer < config.encoder.blocks; ++layer) {
-    layers_.emplace_back(module / "layers" / layer, config.encoder, norm_first);
+      position_convolution_(
+          position_convolution(module / "pos_conv_embed.conv", sizes.width, config)) {
+  const bool norm_first = config.norm_first;
+  if (!norm_first) first_norm_.emplace(module / "layer_norm", sizes.width);
+  for (int layer = 0; layer < sizes.blocks; ++layer) {
+    layers_.emplace_back(module / "layers" / layer, sizes, norm_first);
   }
-  if (norm_first) last_norm_.emplace(module / "layer_norm", config.encoder.width);
+  if (norm_first) last_norm_.emplace(module / "layer_norm", sizes.width);
 }
 
 Tensor Transformer::positions(Tensor x) const {
@@ -73,7 +77,7 @@ Tensor Transformer::positions(Tensor x) const {
   return ops::gelu(ops::dense_conv1d(x, position_convolution_));
 }
 
-Tensor Transformer::operator()(Tensor x, const Mode& mode) const {
+Tensor Transformer::operator()(Tensor x, const nn::Mode& mode) const {
   const Scope scope(*x.graph, module_.name());
   x = ops::residual(x, positions(x));
   if (first_norm_) x = (*first_norm_)(x);
@@ -82,4 +86,4 @@ Tensor Transformer::operator()(Tensor x, const Mode& mode) const {
   return last_norm_ ? (*last_norm_)(x) : x;
 }
 
-}  // namespace headroom::nn
+}  // namespace headroom::wav2vec2

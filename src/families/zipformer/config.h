@@ -4,10 +4,10 @@
 
 #include "formats/schema.h"
 
-namespace headroom::nn {
+namespace headroom::zipformer {
 
 // Keys `model.zipformer.*`. The defaults are the medium size's.
-struct ZipformerConfig {
+struct Config {
   static constexpr int kSubsampling = 4;
   static constexpr int kFramesForOne = 9;  // Of features, for the encoder's first frame.
   static constexpr int kFewestBins = 7;
@@ -33,6 +33,8 @@ struct ZipformerConfig {
 
   int stacks() const { return static_cast<int>(factors.size()); }
   Stack stack(int index) const;
+  // Gives every list an entry for each stack.
+  void spell_out();
 };
 
-}  // namespace headroom::nn
+}  // namespace headroom::zipformer

@@ -5,24 +5,27 @@
 #include "ops/nn/masks.h"
 #include "ops/nn/swoosh.h"
 
-namespace headroom::nn::zipformer {
+namespace headroom::zipformer {
 namespace {
 
-struct Stage {
+struct EmbeddingStage {
   kernels::Stepping time, frequency;
   double most_size;
 };
-constexpr std::array<Stage, 3> kStages = {
-    {{{1, 0}, {1, 1}, 1}, {{2, 0}, {2, 0}, 4}, {{1, 0}, {2, 0}, 4}}};
+constexpr std::array<EmbeddingStage, 3> kStages = {
+    {{.time = {.stride = 1}, .frequency = {.stride = 1, .padding = 1}, .most_size = 1},
+     {.time = {.stride = 2}, .frequency = {.stride = 2}, .most_size = 4},
+     {.time = {.stride = 1}, .frequency = {.stride = 2}, .most_size = 4}}};
 
 }  // namespace
 
-Embedding::Embedding(const Module& module, const ZipformerConfig& config, int mel_bins)
+Embedding::Embedding(const nn::Module& module, const Config& config, int mel_bins)
     : name_(module.name()),
       convolutions_{
-          Affine(module / "conv.0", {config.front_channels[0], 1, 3, 3}),
-          Affine(module / "conv.4", {config.front_channels[1], config.front_channels[0], 3, 3}),
-          Affine(module / "conv.7", {config.front_channels[2], config.front_channels[1], 3, 3})},
+          nn::Affine(module / "conv.0", {config.front_channels[0], 1, 3, 3}),
+          nn::Affine(module / "conv.4", {config.front_channels[1], config.front_channels[0], 3, 3}),
+          nn::Affine(module / "conv.7",
+                     {config.front_channels[2], config.front_channels[1], 3, 3})},
       depthwise_(module / "convnext.depthwise_conv", {config.front_channels[2], 1, 7, 7}),
       expansion_(module / "convnext.pointwise_conv1",
                  {int64_t{3} * depthwise_.weight.rows, depthwise_.weight.rows, 1, 1}),
@@ -34,11 +37,11 @@ Embedding::Embedding(const Module& module, const ZipformerConfig& config, int me
 
 int Embedding::bins_left(int mel_bins) {
   int64_t bins = mel_bins;
-  for (const Stage& stage : kStages) bins = ops::convolved_length(bins, stage.frequency);
+  for (const EmbeddingStage& stage : kStages) bins = ops::convolved_length(bins, stage.frequency);
   return static_cast<int>(bins);
 }
 
-Tensor Embedding::convolve(Tensor features, const Pace& pace) const {
+Tensor Embedding::convolve(Tensor features, const Ramps& ramps) const {
   const graph::Graph::Scope scope(*features.graph, name_ + ".conv", true);
   Tensor image = ops::as_image(features);
   for (size_t i = 0; i < kStages.size(); ++i) {
@@ -46,27 +49,35 @@ Tensor Embedding::convolve(Tensor features, const Pace& pace) const {
     image =
         ops::dense_conv2d(image, convolutions_[i].weight, convolutions_[i].bias, time, frequency);
     // Its inputs are raw log energies, which make this gradient the first to overflow.
-    if (i == 0 && pace.trains()) image = ops::scale_gradient(image, 0.2);
-    image = ops::balance(image, {0.05, 0.95, 0.2, most_size, usual_balancer_chance(pace)});
+    if (i == 0 && ramps.trains()) image = ops::scale_gradient(image, 0.2);
+    image = ops::balance(image, {.least_positive = 0.05,
+                                 .most_positive = 0.95,
+                                 .least_size = 0.2,
+                                 .most_size = most_size,
+                                 .chance = usual_balancer_chance(ramps)});
     image = ops::swoosh_right(image);
   }
   return image;
 }
 
-Tensor Embedding::convnext(Tensor image, const Pace& pace) const {
-  const Tensor kept = ops::draw_skips(*image.graph, pace({{0, 0.2}, {20000, 0.015}}));
+Tensor Embedding::convnext(Tensor image, const Ramps& ramps) const {
+  const Tensor kept = ops::draw_skips(*image.graph, ramps.through({{0, 0.2}, {20000, 0.015}}));
   Tensor x = expansion_(ops::depthwise_conv7x7(image, depthwise_.weight, depthwise_.bias));
-  x = contraction_(ops::swoosh_left(ops::balance(x, hidden_balancing(pace))));
-  x = ops::balance(ops::add_masked(image, x, kept), {0.4, 0.6, 1, 6, usual_balancer_chance(pace)});
-  return ops::whiten(x, whitening(pace, 5, 5));
+  x = contraction_(ops::swoosh_left(ops::balance(x, hidden_balancing(ramps))));
+  x = ops::balance(ops::add_masked(image, x, kept), {.least_positive = 0.4,
+                                                     .most_positive = 0.6,
+                                                     .least_size = 1,
+                                                     .most_size = 6,
+                                                     .chance = usual_balancer_chance(ramps)});
+  return whiten(x, ramps, {.first_limit = 5, .last_limit = 5});
 }
 
-Tensor Embedding::operator()(Tensor features, const Pace& pace) const {
-  Tensor x = convolve(features, pace);
+Tensor Embedding::operator()(Tensor features, const Ramps& ramps) const {
+  Tensor x = convolve(features, ramps);
   const graph::Graph::Scope scope(*x.graph, name_, true);
-  x = projection_(ops::flatten_by_channel(convnext(x, pace)));
-  x = norm_(ops::whiten(x, whitening(pace, 4, 8, 0.02)), pace);
-  return ops::masked(x, ops::draw_dropout(*x.graph, dropout_rate(pace), x.width()));
+  x = projection_(ops::flatten_by_channel(convnext(x, ramps)));
+  x = norm_(whiten(x, ramps, {.first_limit = 4, .last_limit = 8, .strength = 0.02}), ramps);
+  return ops::masked(x, ops::draw_dropout(*x.graph, dropout_rate(ramps), x.width()));
 }
 
-}  // namespace headroom::nn::zipformer
+}  // namespace headroom::zipformer

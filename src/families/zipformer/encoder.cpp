@@ -6,26 +6,27 @@
 #include "ops/nn/frame_rate.h"
 #include "ops/nn/masks.h"
 
-namespace headroom::nn {
+namespace headroom::zipformer {
 
-ZipformerEncoder::ZipformerEncoder(const Module& root, const ZipformerConfig& config, int mel_bins)
-    : width_(*std::max_element(config.widths.begin(), config.widths.end())),
+Encoder::Encoder(const nn::Module& root, const Config& config, RampConfig ramps, int mel_bins)
+    : ramps_(ramps),
+      width_(*std::max_element(config.widths.begin(), config.widths.end())),
       embedding_(root / "encoder_embed", config, mel_bins) {
   for (int index = 0; index < config.stacks(); ++index)
     stacks_.emplace_back(root / "encoder.encoders" / index, config, index);
   downsampling_ = root.parameter("encoder.downsample_output.bias", {2}, {});
 }
 
-Tensor ZipformerEncoder::operator()(Tensor features, const Mode& mode) const {
+Tensor Encoder::operator()(Tensor features, const nn::Mode& mode) const {
   const graph::Graph::Scope scope(*features.graph, "encoder");
-  Tensor x = embedding_(features, mode.pace);
-  const Tensor channel_skips = ops::draw_skips(*x.graph, mode.pace(0.125), 2);
+  const Ramps ramps(ramps_, mode);
+  Tensor x = embedding_(features, ramps);
+  const Tensor channel_skips = ops::draw_skips(*x.graph, ramps.constant(0.125), 2);
   std::vector<Tensor> outputs;
-  for (const zipformer::LayerStack& stack : stacks_)
-    x = outputs.emplace_back(stack(x, channel_skips, mode.pace));
+  for (const LayerStack& stack : stacks_) x = outputs.emplace_back(stack(x, channel_skips, ramps));
   // Each channel comes from the last stack that has it.
   for (; !outputs.empty(); outputs.pop_back()) x = ops::widened_by(x, outputs.back());
   return ops::downsample(x, downsampling_);
 }
 
-}  // namespace headroom::nn
+}  // namespace headroom::zipformer

@@ -4,21 +4,22 @@
 #include "families/zipformer/stack.h"
 #include "nn/encoder.h"
 
-namespace headroom::nn {
+namespace headroom::zipformer {
 
 // Zipformer (Yao et al., 2024), not causal: stacks at several frame rates, slowest in the middle.
-class ZipformerEncoder final : public Encoder {
+class Encoder final : public nn::Encoder {
  public:
-  ZipformerEncoder(const Module& root, const ZipformerConfig& config, int mel_bins);
+  Encoder(const nn::Module& root, const Config& config, RampConfig ramps, int mel_bins);
 
-  Tensor operator()(Tensor features, const Mode& mode) const override;
+  Tensor operator()(Tensor features, const nn::Mode& mode) const override;
   int width() const override { return width_; }
 
  private:
+  RampConfig ramps_;
   int width_;
-  zipformer::Embedding embedding_;
-  std::vector<zipformer::LayerStack> stacks_;
+  Embedding embedding_;
+  std::vector<LayerStack> stacks_;
   Parameter downsampling_;
 };
 
-}  // namespace headroom::nn
+}  // namespace headroom::zipformer

@@ -8,24 +8,41 @@
 #include "ops/nn/pointwise.h"
 #include "ops/nn/swoosh.h"
 
-namespace headroom::nn::zipformer {
+namespace headroom::zipformer {
 namespace {
 
 constexpr float kOutputScale = 0.05F;
 
+// Bounds on the mean absolute value of a branch. The lower one rises from `first_least` to `least`.
+struct BranchSize {
+  double first_least, least, most;
+};
+
 // Keeps a branch from fading away before it has learnt anything.
-ops::Balancing branch_balancing(const Pace& pace, double first_size, double least_size,
-                                double most_size) {
-  return {0.3, 0.7, pace({{0, first_size}, {4000, least_size}}), most_size, pace(0.05)};
+Tensor balance_branch(Tensor x, const Ramps& ramps, const BranchSize& size) {
+  return ops::balance(x, {.least_positive = 0.3,
+                          .most_positive = 0.7,
+                          .least_size = ramps.through({{0, size.first_least}, {4000, size.least}}),
+                          .most_size = size.most,
+                          .chance = ramps.constant(0.05)});
 }
 
-Tensor add_or_skip(Tensor x, Tensor branch, const ops::Ramp& rate) {
+// Keeps the sum of a layer's branches centred on zero, and of moderate size.
+Tensor balance_sum(Tensor x, const Ramps& ramps, double least_size) {
+  return ops::balance(x, {.least_positive = 0.45,
+                          .most_positive = 0.55,
+                          .least_size = least_size,
+                          .most_size = 4,
+                          .chance = usual_balancer_chance(ramps)});
+}
+
+Tensor add_or_skip(Tensor x, Tensor branch, const Ramp& rate) {
   return ops::add_masked(x, branch, ops::draw_skips(*x.graph, rate));
 }
 
 }  // namespace
 
-AttentionWeights::AttentionWeights(const Module& module, const ZipformerConfig& config,
+AttentionWeights::AttentionWeights(const nn::Module& module, const Config& config,
                                    const Stack& stack)
     : heads(stack.heads),
       key_width(config.key_width),
@@ -36,66 +53,86 @@ AttentionWeights::AttentionWeights(const Module& module, const ZipformerConfig& 
                {int64_t{heads} * config.position_width, config.encoding_width}, false,
                kOutputScale) {}
 
-ops::SharedAttention AttentionWeights::operator()(Tensor x, Tensor positions,
-                                                  const Pace& pace) const {
-  const ops::ColumnRange keys{heads * key_width, heads * key_width};
-  x = ops::balance(in(x), {0.4, 0.6, 0, 100, pace(0.025)}, keys);
-  x = ops::whiten(x, whitening(pace, 3, 6, 0.025, heads), keys);
-  return {x, ops::omit_for_step(position(positions), pace({{0, 0.5}, {4000, 0}})), heads};
+SharedAttention AttentionWeights::operator()(Tensor x, Tensor positions, const Ramps& ramps) const {
+  const ops::ColumnRange keys{.first = heads * key_width, .count = heads * key_width};
+  x = ops::balance(in(x),
+                   {.least_positive = 0.4,
+                    .most_positive = 0.6,
+                    .least_size = 0,
+                    .most_size = 100,
+                    .chance = ramps.constant(0.025)},
+                   keys);
+  x = whiten(x, ramps, {.first_limit = 3, .last_limit = 6, .strength = 0.025, .parts = heads},
+             keys);
+  return {x, ops::omit_for_step(position(positions), ramps.through({{0, 0.5}, {4000, 0}})), heads};
 }
 
-SelfAttention::SelfAttention(const Module& module, const Stack& stack, int value_width)
+SelfAttention::SelfAttention(const nn::Module& module, const Stack& stack, int value_width)
     : in(module / "in_proj", {int64_t{stack.heads} * value_width, stack.width}),
       out(module / "out_proj", {stack.width, in.weight.rows}, true, kOutputScale) {}
 
-Tensor SelfAttention::operator()(Tensor x, const ops::SharedAttention& weights, const Pace& pace,
-                                 const ops::SharedAttention::Noise& noise) const {
-  return ops::whiten(out(weights(in(x), weights.heads, noise)), whitening(pace, 7.5, 22.5));
+Tensor SelfAttention::operator()(Tensor x, const SharedAttention& weights, const Ramps& ramps,
+                                 const ops::AttentionOptions& noise) const {
+  return whiten(out(weights(in(x), weights.heads, noise)), ramps,
+                {.first_limit = 7.5, .last_limit = 22.5});
 }
 
-NonlinearAttention::NonlinearAttention(const Module& module, int width)
+NonlinearAttention::NonlinearAttention(const nn::Module& module, int width)
     : in(module / "in_proj", {int64_t{3} * (3 * width / 4), width}),
       out(module / "out_proj", {width, 3 * width / 4}, true, kOutputScale) {}
 
-Tensor NonlinearAttention::operator()(Tensor x, const ops::SharedAttention& weights,
-                                      const Pace& pace) const {
+Tensor NonlinearAttention::operator()(Tensor x, const SharedAttention& weights,
+                                      const Ramps& ramps) const {
   const int hidden = out.weight.columns();
   Tensor thirds = ops::balance(in(x),
-                               {pace({{0, 0.25}, {20000, 0.05}}), pace({{0, 0.75}, {20000, 0.95}}),
-                                0.5, 5, usual_balancer_chance(pace)},
-                               {0, hidden});
-  thirds = ops::whiten(thirds, whitening(pace, 5, 10), {hidden, hidden});
-  x = weights(ops::tanh_gate(thirds), 1, {.uniform_chance = pace({{0, 0.25}, {4000, 0.025}})});
-  return ops::whiten(out(ops::times_last_third(x, thirds)), whitening(pace, 5, 15));
+                               {.least_positive = ramps.through({{0, 0.25}, {20000, 0.05}}),
+                                .most_positive = ramps.through({{0, 0.75}, {20000, 0.95}}),
+                                .least_size = 0.5,
+                                .most_size = 5,
+                                .chance = usual_balancer_chance(ramps)},
+                               {.first = 0, .count = hidden});
+  thirds = whiten(thirds, ramps, {.first_limit = 5, .last_limit = 10},
+                  {.first = hidden, .count = hidden});
+  x = weights(ops::tanh_gate(thirds), 1,
+              {.uniform_chance = ramps.through({{0, 0.25}, {4000, 0.025}})});
+  return whiten(out(ops::times_last_third(x, thirds)), ramps, {.first_limit = 5, .last_limit = 15});
 }
 
-FeedForward::FeedForward(const Module& module, int width, int hidden)
+FeedForward::FeedForward(const nn::Module& module, int width, int hidden)
     : in(module / "in_proj", {hidden, width}),
       out(module / "out_proj", {width, hidden}, true, 0.1F) {}
 
-Tensor FeedForward::operator()(Tensor x, const Pace& pace) const {
-  x = ops::balance(in(x), hidden_balancing(pace));
-  x = ops::swoosh_left(x, ops::draw_dropout(*x.graph, dropout_rate(pace), x.width()));
-  return ops::whiten(out(x), whitening(pace, 7.5, 15));
+Tensor FeedForward::operator()(Tensor x, const Ramps& ramps) const {
+  x = ops::balance(in(x), hidden_balancing(ramps));
+  x = ops::swoosh_left(x, ops::draw_dropout(*x.graph, dropout_rate(ramps), x.width()));
+  return whiten(out(x), ramps, {.first_limit = 7.5, .last_limit = 15});
 }
 
-Convolution::Convolution(const Module& module, const Stack& stack)
+Convolution::Convolution(const nn::Module& module, const Stack& stack)
     : in(module / "in_proj", {int64_t{2} * stack.width, stack.width}),
       depthwise(module / "depthwise_conv", {stack.width, 1, stack.taps}),
       out(module / "out_proj", {stack.width, stack.width}, true, kOutputScale) {}
 
-Tensor Convolution::operator()(Tensor x, const Pace& pace) const {
-  const ops::ColumnRange gates{x.width(), x.width()};
-  const ops::Ramp chance = usual_balancer_chance(pace);
-  x = ops::balance(
-      in(x), {pace({{0, 0.05}, {8000, 0.025}}), 1, 1.5, pace({{0, 5}, {8000, 10}}), chance}, gates);
+Tensor Convolution::operator()(Tensor x, const Ramps& ramps) const {
+  const ops::ColumnRange gates{.first = x.width(), .count = x.width()};
+  const Ramp chance = usual_balancer_chance(ramps);
+  x = ops::balance(in(x),
+                   {.least_positive = ramps.through({{0, 0.05}, {8000, 0.025}}),
+                    .most_positive = 1,
+                    .least_size = 1.5,
+                    .most_size = ramps.through({{0, 5}, {8000, 10}}),
+                    .chance = chance},
+                   gates);
   x = ops::depthwise_conv1d(ops::glu(x), depthwise.weight, depthwise.bias);
-  x = ops::balance(x,
-                   {pace({{0, 0.1}, {8000, 0.05}}), 1, pace({{0, 0.2}, {20000, 0.5}}), 10, chance});
-  return out(ops::swoosh_right(ops::whiten(x, whitening(pace, 7.5, 15))));
+  x = ops::balance(x, {.least_positive = ramps.through({{0, 0.1}, {8000, 0.05}}),
+                       .most_positive = 1,
+                       .least_size = ramps.through({{0, 0.2}, {20000, 0.5}}),
+                       .most_size = 10,
+                       .chance = chance});
+  return out(ops::swoosh_right(whiten(x, ramps, {.first_limit = 7.5, .last_limit = 15})));
 }
 
-Layer::Layer(const Module& module, const ZipformerConfig& config, const Stack& stack)
+Layer::Layer(const nn::Module& module, const Config& config, const Stack& stack)
     : weights_(module / "self_attn_weights", config, stack),
       feed_forward1_(module / "feed_forward1", stack.width, stack.feed_forward * 3 / 4),
       nonlinear_(module / "nonlin_attention", stack.width),
@@ -109,33 +146,38 @@ Layer::Layer(const Module& module, const ZipformerConfig& config, const Stack& s
       norm_(module / "norm", stack.width),
       bypass_(module / "bypass", stack.width) {}
 
-Tensor Layer::operator()(Tensor input, Tensor positions, const Pace& pace,
-                         const ops::Ramp& skip_rate) const {
-  const ops::Ramp skips = pace({{0, 0.2}, {4000, 0.05}, {16000, 0}});
-  const ops::Ramp rare_skips = pace({{0, 0.1}, {4000, 0.01}, {50000, 0}});
-  const ops::Ramp chance = usual_balancer_chance(pace);
-  const auto branch = [&](Tensor x, double first_size, double least_size, double most_size) {
-    return ops::balance(x, branch_balancing(pace, first_size, least_size, most_size));
-  };
+Tensor Layer::operator()(Tensor input, Tensor positions, const Ramps& ramps,
+                         const Ramp& skip_rate) const {
+  // The chances that an utterance skips a branch.
+  const Ramp skips = ramps.through({{0, 0.2}, {4000, 0.05}, {16000, 0}});
+  const Ramp feed_forward_skips = ramps.through({{0, 0.1}, {4000, 0.01}, {50000, 0}});
+  constexpr BranchSize kNonlinearSize{.first_least = 0.004, .least = 0.02, .most = 100};
+  constexpr BranchSize kSecondSize{.first_least = 0, .least = 0.1, .most = 2};
+  constexpr BranchSize kThirdSize{.first_least = 0, .least = 0.2, .most = 4};
+  // Only the first use of the weights has this, so that it counts once.
+  const ops::AttentionOptions score_penalty{
+      .penalty_chance = ramps.constant(0.1), .score_limit = 25, .penalty = 1e-4};
 
-  const ops::SharedAttention weights = weights_(input, positions, pace);
-  Tensor x = ops::residual(input, feed_forward1_(input, pace));
+  const SharedAttention weights = weights_(input, positions, ramps);
+  Tensor x = ops::residual(input, feed_forward1_(input, ramps));
+  // An utterance skips all three attention branches, or none.
   const Tensor attends = ops::draw_skips(*x.graph, skips);
-  x = ops::add_masked(x, branch(nonlinear_(x, weights, pace), 0.004, 0.02, 100), attends);
-  // The scores' penalty counts once, however often the weights are used.
-  const ops::SharedAttention::Noise penalty{
-      .penalty_chance = pace(0.1), .score_limit = 25, .penalty = 1e-4};
-  x = ops::add_masked(x, attention1_(x, weights, pace, penalty), attends);
-  x = add_or_skip(x, convolution1_(x, pace), skips);
-  x = add_or_skip(x, branch(feed_forward2_(x, pace), 0, 0.1, 2), rare_skips);
-  x = middle_bypass_(input, x, pace);
+  x = ops::add_masked(x, balance_branch(nonlinear_(x, weights, ramps), ramps, kNonlinearSize),
+                      attends);
+  x = ops::add_masked(x, attention1_(x, weights, ramps, score_penalty), attends);
+  x = add_or_skip(x, convolution1_(x, ramps), skips);
+  x = add_or_skip(x, balance_branch(feed_forward2_(x, ramps), ramps, kSecondSize),
+                  feed_forward_skips);
+  x = middle_bypass_(input, x, ramps);
 
-  x = ops::add_masked(x, attention2_(x, weights, pace, {}), attends);
-  x = add_or_skip(x, convolution2_(x, pace), skips);
-  x = add_or_skip(x, branch(feed_forward3_(x, pace), 0, 0.2, 4), rare_skips);
-  x = norm_(ops::balance(x, {0.45, 0.55, 0.2, 4, chance}), pace);
-  x = bypass_(input, x, pace, ops::draw_skips(*x.graph, skip_rate));
-  return ops::whiten(ops::balance(x, {0.45, 0.55, 0.1, 4, chance}), whitening(pace, 4, 12));
+  x = ops::add_masked(x, attention2_(x, weights, ramps, {}), attends);
+  x = add_or_skip(x, convolution2_(x, ramps), skips);
+  x = add_or_skip(x, balance_branch(feed_forward3_(x, ramps), ramps, kThirdSize),
+                  feed_forward_skips);
+  x = norm_(balance_sum(x, ramps, /*least_size=*/0.2), ramps);
+  x = bypass_(input, x, ramps, ops::draw_skips(*x.graph, skip_rate));
+  return whiten(balance_sum(x, ramps, /*least_size=*/0.1), ramps,
+                {.first_limit = 4, .last_limit = 12});
 }
 
-}  // namespace headroom::nn::zipformer
+}  // namespace headroom::zipformer

@@ -1,61 +1,61 @@
 #pragma once
 
 #include "families/zipformer/parts.h"
-#include "ops/attention/attention.h"
+#include "families/zipformer/shared_attention.h"
 
-namespace headroom::nn::zipformer {
+namespace headroom::zipformer {
 
-using Stack = ZipformerConfig::Stack;
+using Stack = Config::Stack;
 
 struct AttentionWeights {
   int heads, key_width;
-  Linear in, position;
+  nn::Linear in, position;
 
-  AttentionWeights(const Module& module, const ZipformerConfig& config, const Stack& stack);
-  ops::SharedAttention operator()(Tensor x, Tensor positions, const Pace& pace) const;
+  AttentionWeights(const nn::Module& module, const Config& config, const Stack& stack);
+  SharedAttention operator()(Tensor x, Tensor positions, const Ramps& ramps) const;
 };
 
 struct SelfAttention {
-  Linear in, out;
+  nn::Linear in, out;
 
-  SelfAttention(const Module& module, const Stack& stack, int value_width);
-  Tensor operator()(Tensor x, const ops::SharedAttention& weights, const Pace& pace,
-                    const ops::SharedAttention::Noise& noise) const;
+  SelfAttention(const nn::Module& module, const Stack& stack, int value_width);
+  Tensor operator()(Tensor x, const SharedAttention& weights, const Ramps& ramps,
+                    const ops::AttentionOptions& noise) const;
 };
 
 // The first head's weights, between two gates.
 struct NonlinearAttention {
-  Linear in, out;
+  nn::Linear in, out;
 
-  NonlinearAttention(const Module& module, int width);
-  Tensor operator()(Tensor x, const ops::SharedAttention& weights, const Pace& pace) const;
+  NonlinearAttention(const nn::Module& module, int width);
+  Tensor operator()(Tensor x, const SharedAttention& weights, const Ramps& ramps) const;
 };
 
 struct FeedForward {
-  Linear in, out;
+  nn::Linear in, out;
 
-  FeedForward(const Module& module, int width, int hidden);
-  Tensor operator()(Tensor x, const Pace& pace) const;
+  FeedForward(const nn::Module& module, int width, int hidden);
+  Tensor operator()(Tensor x, const Ramps& ramps) const;
 };
 
 struct Convolution {
-  Linear in;
-  Affine depthwise;
-  Linear out;
+  nn::Linear in;
+  nn::Affine depthwise;
+  nn::Linear out;
 
-  Convolution(const Module& module, const Stack& stack);
-  Tensor operator()(Tensor x, const Pace& pace) const;
+  Convolution(const nn::Module& module, const Stack& stack);
+  Tensor operator()(Tensor x, const Ramps& ramps) const;
 };
 
-// A Zipformer block (Yao et al., 2024, figure 2): two Conformer blocks' worth of parts on one set
-// of attention weights.
+// A Zipformer block (Yao et al., 2024, figure 2): two rounds of attention, convolution and
+// feed-forward parts, which share one set of attention weights.
 class Layer {
  public:
-  Layer(const Module& module, const ZipformerConfig& config, const Stack& stack);
+  Layer(const nn::Module& module, const Config& config, const Stack& stack);
 
   // With the rate at which an utterance skips the whole layer.
-  Tensor operator()(Tensor input, Tensor positions, const Pace& pace,
-                    const ops::Ramp& skip_rate) const;
+  Tensor operator()(Tensor input, Tensor positions, const Ramps& ramps,
+                    const Ramp& skip_rate) const;
 
  private:
   AttentionWeights weights_;
@@ -72,4 +72,4 @@ class Layer {
   Bypass bypass_;
 };
 
-}  // namespace headroom::nn::zipformer
+}  // namespace headroom::zipformer

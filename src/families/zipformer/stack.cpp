@@ -7,9 +7,9 @@
 #include "ops/nn/frame_rate.h"
 #include "ops/nn/masks.h"
 
-namespace headroom::nn::zipformer {
+namespace headroom::zipformer {
 
-LayerStack::LayerStack(const Module& module, const ZipformerConfig& config, int index)
+LayerStack::LayerStack(const nn::Module& module, const Config& config, int index)
     : module_(module),
       layers_module_(module / (config.factors[index] > 1 ? "encoder.layers" : "layers")),
       shape_(config.stack(index)),
@@ -23,26 +23,27 @@ LayerStack::LayerStack(const Module& module, const ZipformerConfig& config, int 
 }
 
 // The model's layers come into full use one after the other, over the first 4,000 counts.
-ops::Ramp LayerStack::skip_rate(int layer, const Pace& pace) const {
+Ramp LayerStack::skip_rate(int layer, const Ramps& ramps) const {
   const auto start = [&](double of_layer) {
     return 4000 * (index_ + 1 + of_layer / shape_.layers) / (stacks_ + 1);
   };
-  return pace({{start(layer), 0.5}, {start(layer + 1), 0.035 * std::sqrt(shape_.factor)}});
+  return ramps.through({{start(layer), 0.5}, {start(layer + 1), 0.035 * std::sqrt(shape_.factor)}});
 }
 
-Tensor LayerStack::operator()(Tensor x, Tensor channel_skips, const Pace& pace) const {
+Tensor LayerStack::operator()(Tensor x, Tensor channel_skips, const Ramps& ramps) const {
   graph::Graph& graph = *x.graph;
   const graph::Graph::Scope scope(graph, module_.name());
   const Tensor input = ops::with_width(x, shape_.width);
   x = downsampling_ ? ops::downsample(input, downsampling_) : input;
-  const Tensor positions = ops::compact_positions(graph, x.axis(), encoding_width_, pace(0.15));
+  const Tensor positions =
+      ops::compact_positions(graph, x.axis(), encoding_width_, ramps.constant(0.15));
   const Tensor mask = ops::mask_upper_channels(channel_skips, shape_.width, shape_.unmasked_width);
   x = ops::masked(x, mask);
   for (int layer = 0; layer < shape_.layers; ++layer) {
     const graph::Graph::Scope block(graph, (layers_module_ / layer).name(), true);
-    x = ops::masked(layers_[layer](x, positions, pace, skip_rate(layer, pace)), mask);
+    x = ops::masked(layers_[layer](x, positions, ramps, skip_rate(layer, ramps)), mask);
   }
-  return bypass_ ? (*bypass_)(input, ops::upsample(x, shape_.factor, input.axis()), pace) : x;
+  return bypass_ ? (*bypass_)(input, ops::upsample(x, shape_.factor, input.axis()), ramps) : x;
 }
 
-}  // namespace headroom::nn::zipformer
+}  // namespace headroom::zipformer

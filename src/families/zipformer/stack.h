@@ -4,20 +4,20 @@
 
 #include "families/zipformer/layer.h"
 
-namespace headroom::nn::zipformer {
+namespace headroom::zipformer {
 
 // Layers of one width, at a frame rate of their own. Its input and result have the encoder's.
 class LayerStack {
  public:
-  LayerStack(const Module& module, const ZipformerConfig& config, int index);
+  LayerStack(const nn::Module& module, const Config& config, int index);
 
   // `channel_skips` are the two draws that all stacks share.
-  Tensor operator()(Tensor x, Tensor channel_skips, const Pace& pace) const;
+  Tensor operator()(Tensor x, Tensor channel_skips, const Ramps& ramps) const;
 
  private:
-  ops::Ramp skip_rate(int layer, const Pace& pace) const;
+  Ramp skip_rate(int layer, const Ramps& ramps) const;
 
-  Module module_, layers_module_;
+  nn::Module module_, layers_module_;
   Stack shape_;
   int encoding_width_;
   int index_, stacks_;
@@ -26,4 +26,4 @@ class LayerStack {
   std::optional<Bypass> bypass_;
 };
 
-}  // namespace headroom::nn::zipformer
+}  // namespace headroom::zipformer

@@ -1,61 +1,85 @@
 #include "graph/ir/graph.h"
 
 #include <algorithm>
-#include <stdexcept>
+#include <utility>
+
+#include "base/checksum.h"
 
 namespace headroom::graph {
 
 using Parts = AxisInfo::Parts;
 
-Graph::Graph() {
-  const auto one = [](const BatchShape&, const Sizes&, int) { return 1; };
-  const auto members = [](const BatchShape& batch, const Sizes& sizes, int group) {
-    return batch.group_sizes[group] * sizes.views();
-  };
-  axes_ = {{Parts::kUtterances, one, true}, {Parts::kGroups, members, true}, {Parts::kGroups, one}};
-}
+Graph::Graph()
+    : axes_{{Parts::kUtterances, AffineLength{.offset = 1}, true},
+            {Parts::kGroups, GroupSize{}, true},
+            {Parts::kGroups, AffineLength{.offset = 1}}} {}
 
-Axis Graph::add_axis(AxisInfo info) {
-  axes_.push_back(std::move(info));
-  return {static_cast<int>(axes_.size()) - 1};
+Axis Graph::add_axis(const AxisInfo& info) {
+  const auto id = static_cast<int>(std::ranges::find(axes_, info) - axes_.begin());
+  if (id == std::ssize(axes_)) axes_.push_back(info);
+  return {id};
 }
 
 Axis Graph::input_axis() {
-  const auto length = [index = input_axes_++](const BatchShape& batch, const Sizes& sizes,
-                                              int part) {
-    return batch.lengths.at(index).at(part / sizes.views());
-  };
+  return add_axis({Parts::kUtterances, InputLength{input_axes_++}, true});
+}
+
+Axis Graph::derived_axis(AffineLength length) {
   return add_axis({Parts::kUtterances, length, true});
 }
 
-Axis Graph::storage_axis(Length length) {
-  return add_axis(
-      {Parts::kUtterances, [length = std::move(length)](const BatchShape&, const Sizes& sizes,
-                                                        int part) { return length(sizes, part); }});
-}
+Axis Graph::storage_axis(Length length) { return add_axis({Parts::kUtterances, length}); }
 
-Axis Graph::derived_axis(Length length) {
-  const Axis axis = storage_axis(std::move(length));
-  axes_.back().indexed = true;
-  return axis;
-}
-
-Axis Graph::batch_axis(std::function<int64_t(const Sizes&)> length) {
-  return add_axis({Parts::kOne, [length = std::move(length)](const BatchShape&, const Sizes& sizes,
-                                                             int) { return length(sizes); }});
-}
+Axis Graph::batch_axis(Length length) { return add_axis({Parts::kOne, length}); }
 
 Tensor Graph::add_tensor(TensorInfo info) {
   tensors_.push_back(std::move(info));
   return tensor(static_cast<int>(tensors_.size()) - 1);
 }
 
+// A replacement takes over the old result's id, so that the nodes which read it need not change.
+Tensor Graph::add_output(Shape shape, bool is_result) {
+  if (replaced_ == nullptr || !is_result)
+    return add_tensor({.shape = shape, .producer = static_cast<int>(nodes_.size()) - 1});
+  TensorInfo& info = tensors_[replaced_->outputs.front()];
+  replaced_->require(info.shape == shape, "its replacement has another shape");
+  info.has_gradient = info.is_frozen = false;
+  return tensor(replaced_->outputs.front());
+}
+
 Tensor Graph::input(Shape shape, bool has_gradient) {
   return add_tensor({.shape = shape, .has_gradient = has_gradient});
 }
 
-Tensor Graph::table(Axis axis, TensorInfo::Fill fill) {
-  return add_tensor({.shape = {.axis = axis, .element = Element::kInt32}, .fill = std::move(fill)});
+Tensor Graph::table(Axis axis, Table table) {
+  const auto known = std::ranges::find_if(tensors_, [&](const TensorInfo& each) {
+    return each.shape.axis == axis && each.table == table;
+  });
+  if (known != tensors_.end()) return tensor(static_cast<int>(known - tensors_.begin()));
+  return add_tensor(
+      {.shape = {.axis = axis, .element = Element::kInt32}, .table = std::move(table)});
+}
+
+// It does not depend on the node's place in the list, so adding or fusing other nodes changes no
+// random draw.
+uint64_t Graph::next_site(const std::string& kind) {
+  const uint64_t name = checksum(scope_ + "/" + kind);
+  return RandomKey{name}.derive(namesakes_[name]++).state;
+}
+
+Tensor Graph::add(std::string kind, const Arguments& arguments, MakeOp make_op) {
+  const uint64_t site = replaced_ != nullptr ? replaced_->site : next_site(kind);
+  Node& node =
+      nodes_.emplace_back(Node{this, std::move(kind), arguments, make_op, scope_, block_, site});
+  node.op = make_op(node);
+  for (const Arguments::Entry& entry : node.arguments.entries()) {
+    if (!entry.was_read) throw std::logic_error(node.name() + " has no argument " + entry.name);
+  }
+  return tensor(node.outputs.front());
+}
+
+Tensor Graph::sibling(Tensor result, int index) {
+  return tensor(nodes_.at(tensors_[result.id].producer).outputs.at(index));
 }
 
 Tensor Graph::output(Tensor tensor) {
@@ -86,57 +110,6 @@ Graph::Scope::Scope(Graph& graph, std::string name, bool recomputable)
 Graph::Scope::~Scope() {
   graph_.scope_ = std::move(outer_scope_);
   graph_.block_ = outer_block_;
-}
-
-Tensor Node::input(Tensor tensor, Backward backward) {
-  require(outputs.empty(), "inputs come before the result");
-  if (tensor) inputs.push_back({tensor.id, backward});
-  return tensor;
-}
-
-Parameter Node::use(Parameter parameter) {
-  require(outputs.empty(), "parameters come before the result");
-  if (parameter) parameters.push_back(parameter);
-  return parameter;
-}
-
-Tensor Node::result(Shape shape, Backward backward) {
-  const Tensor tensor = saved(shape);
-  backward_reads_result = backward.reads;
-  if (!shape.is_real()) return tensor;
-  TensorInfo& info = graph->tensors_.back();
-  for (const Parameter& parameter : parameters)
-    (parameter.frozen() ? info.is_frozen : info.has_gradient) = true;
-  for (const Input& input : inputs) {
-    info.has_gradient |= graph->tensors_[input.tensor].has_gradient;
-    info.is_frozen |= graph->tensors_[input.tensor].is_frozen;
-  }
-  info.is_frozen &= !info.has_gradient;
-  return tensor;
-}
-
-Tensor Node::input_as_result(Tensor tensor, bool backward_reads) {
-  require(inputs.empty() && parameters.empty(), "it has other arguments");
-  result_is_input = true;
-  return result(input(tensor, {.passes = true}).shape, {.reads = backward_reads});
-}
-
-Tensor Node::saved(Shape shape) {
-  const Tensor tensor =
-      graph->add_tensor({.shape = shape, .producer = static_cast<int>(graph->nodes_.size()) - 1});
-  outputs.push_back(tensor.id);
-  return tensor;
-}
-
-Pointer Node::take_unwanted_gradients(Carver& memory, DType type) const {
-  int64_t size = 0;
-  for (const Parameter& parameter : parameters)
-    size += parameter.frozen() ? round_up(parameter.size, ParameterSet::kAlignment) : 0;
-  return size > 0 ? memory.take(size, wide(type)) : Pointer{};
-}
-
-void Node::require(bool condition, const char* what) const {
-  if (!condition) throw std::logic_error(name() + ": " + what);
 }
 
 }  // namespace headroom::graph

@@ -2,37 +2,38 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <span>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include "graph/ir/op.h"
 
 namespace headroom::graph {
 
-struct AxisInfo {
-  enum class Parts { kUtterances, kGroups, kOne };
-  Parts parts;
-  std::function<int64_t(const BatchShape&, const Sizes&, int part)> length;
-  bool indexed;  // Kernels can ask which part a row is in.
+// Integers that the host writes for each micro-batch. `fill` computes them from the lengths of the
+// `source` axis; without it, they are the `constants`.
+struct Table {
+  const char* name = "constants";
+  void (*fill)(const Sizes& sizes, Axis source, std::span<int32_t> values) = nullptr;
+  Axis source;
+  std::vector<int32_t> constants;
+
+  bool operator==(const Table&) const = default;
 };
 
 struct TensorInfo {
-  using Fill = std::function<void(const Sizes&, std::span<int32_t>)>;
   Shape shape;
-  int producer = -1;  // A node; inputs have none.
+  int producer = -1;  // The index of a node. Inputs and tables have none.
   bool has_gradient = false;
   bool is_frozen = false;  // It has no gradient only because the weights before it are frozen.
   bool is_output = false;
-  Fill fill;  // For a table.
+  bool is_removed =
+      false;  // A pass has fused it away. It keeps its id, so that others keep theirs.
+  std::optional<Table> table;
 };
 
 // A computation over symbolic lengths. It is built once, and serves every micro-batch.
 class Graph {
  public:
-  using Length = std::function<int64_t(const Sizes&, int utterance)>;
-
   Graph();
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
@@ -40,41 +41,45 @@ class Graph {
   static Axis utterances() { return {0}; }     // A row for each utterance.
   static Axis group_members() { return {1}; }  // The same rows, in a part for each group.
   static Axis groups() { return {2}; }         // A row for each group.
-  // Computes every utterance so many times, side by side in its group. To ops, and on every axis,
+
+  // Computes every utterance `count` times, side by side in its group. To ops, and on every axis,
   // each of these views is an utterance.
   void set_views(int count) { views_ = count; }
   int views() const { return views_; }
 
-  // Its lengths are the next of BatchShape::lengths.
+  // Its lengths are the next list in BatchShape::lengths.
   Axis input_axis();
-  Axis derived_axis(Length length);
+  // Asking twice for the same lengths gives the same axis.
+  Axis derived_axis(AffineLength length);
   // For storage that kernels index only by its offsets, such as a lattice.
   Axis storage_axis(Length length);
-  // With one part for the whole micro-batch.
-  Axis batch_axis(std::function<int64_t(const Sizes&)> length);
+  // An axis with one part for the whole micro-batch.
+  Axis batch_axis(Length length);
 
-  // The caller of the executor gives its values.
+  // The caller of the execution gives its values.
   Tensor input(Shape shape, bool has_gradient = false);
-  // Integers that follow from the sizes.
-  Tensor table(Axis axis, TensorInfo::Fill fill);
-  // Keeps the tensor, and an input's gradient, until the end of the program.
+  // Its value is the next mask in BatchShape::masks.
+  MaskInput mask_input() { return {mask_inputs_++}; }
+  // Asking twice for the same table gives the same tensor.
+  Tensor table(Axis axis, Table table);
+  // Keeps the tensor, and an input's gradient, until the end of the program. No pass removes it.
   Tensor output(Tensor tensor);
   // Adds sum(weights * tensor) to what the backward pass differentiates. Returns `weights`, a new
   // input.
   Tensor differentiate(Tensor tensor);
 
-  template <class Kind, class... Arguments>
-  Tensor add(std::string kind, Arguments&&... arguments) {
-    Node& node = nodes_.emplace_back(Node{this, scope_, std::move(kind), block_, sites_++});
-    node.op = std::make_unique<Kind>(node, std::forward<Arguments>(arguments)...);
-    return tensor(node.outputs.front());
+  // Adds a node that the Op class `Kind` runs, and returns its result.
+  template <class Kind>
+  Tensor add(std::string kind, const Arguments& arguments) {
+    return add(std::move(kind), arguments,
+               [](Node& node) -> std::unique_ptr<Op> { return std::make_unique<Kind>(node); });
   }
+  Tensor add(std::string kind, const Arguments& arguments, MakeOp make_op);
+  // Another output of the node that has this result, which is output 0.
+  Tensor sibling(Tensor result, int index);
 
-  // The next node draws what the first one would. For after nodes that draw nothing.
-  void restart_sites() { sites_ = 0; }
-
-  // Names the nodes added while it lives. A recomputable scope is a block, whose inner tensors a
-  // program may drop and compute again; blocks do not nest.
+  // Names the nodes that are added while it lives. A recomputable scope is a block, whose inner
+  // tensors a program may drop and compute again. Blocks do not nest.
   class Scope {
    public:
     Scope(Graph& graph, std::string name, bool recomputable = false);
@@ -87,6 +92,7 @@ class Graph {
     std::string outer_scope_;
     int outer_block_;
   };
+
   // The result of the last node in the scope of this name.
   Tensor result_of(const std::string& scope);
 
@@ -101,16 +107,22 @@ class Graph {
 
  private:
   friend struct Node;
-  Axis add_axis(AxisInfo info);
+  friend class Rewriter;
+
+  Axis add_axis(const AxisInfo& info);
   Tensor add_tensor(TensorInfo info);
+  Tensor add_output(Shape shape, bool is_result);
   Tensor tensor(int id) { return {this, id, tensors_[id].shape}; }
+  uint64_t next_site(const std::string& kind);
 
   std::vector<AxisInfo> axes_;
   std::vector<TensorInfo> tensors_;
   std::deque<Node> nodes_;
   std::vector<Objective> objectives_;
-  int input_axes_ = 0, blocks_ = 0, block_ = -1, sites_ = 0, views_ = 1;
+  int input_axes_ = 0, mask_inputs_ = 0, blocks_ = 0, block_ = -1, views_ = 1;
   std::string scope_;
+  std::map<uint64_t, int> namesakes_;  // How many nodes have each pair of scope and kind.
+  const Node* replaced_ = nullptr;     // While a pass adds the node that takes its place.
 };
 
 }  // namespace headroom::graph

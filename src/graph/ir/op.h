@@ -1,29 +1,28 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "device/fast_paths.h"
-#include "graph/ir/parameters.h"
-#include "graph/ir/tensor.h"
+#include "graph/ir/arguments.h"
 
 namespace headroom::graph {
 
 class Context;
+struct Node;
 
 enum class Pass { kForward, kBackward };
 
-// One step of a graph. Its constructor takes a Node, and tells it all that the op will touch.
+// The code that runs a node. Its constructor takes the Node, reads the arguments from it, and
+// declares to it everything that the op will touch.
 class Op {
  public:
   virtual ~Op() = default;
 
   virtual void forward(Context& context) const = 0;
-  // Writes the gradient of each input that has one, and adds to those of its parameters.
+  // Writes the gradient of each input that has one, and adds to the gradients of its parameters.
   virtual void backward(Context& /*context*/) const {
     throw std::logic_error("this op has no gradient");
   }
@@ -31,11 +30,13 @@ class Op {
   virtual void measure_workspace(Carver& /*memory*/, const Sizes& /*sizes*/, Pass /*pass*/) const {}
 };
 
-// What an op's backward pass does with an input or its result.
+using MakeOp = std::unique_ptr<Op> (*)(Node&);
+
+// What an op's backward pass does with an input or with its result.
 struct Backward {
-  bool reads = false;        // Its value.
+  bool reads = false;        // It reads the tensor's value.
   bool accumulates = false;  // It can add to a gradient that is already there.
-  bool passes = false;       // Its gradient is the result's; the graph sees to that.
+  bool passes = false;       // The input's gradient equals the result's, and the program copies it.
 };
 
 struct Node {
@@ -44,30 +45,44 @@ struct Node {
     Backward backward;
   };
 
+  // What the node is.
   Graph* graph;
-  std::string scope, kind;
-  int block;  // The recomputable block that it is in, or -1.
-  int site;   // Sets its random numbers apart from those of the others.
+  std::string kind;
+  Arguments arguments;
+  MakeOp make_op;
+  std::string scope;
+  int block;      // The recomputable block that it is in, or -1.
+  uint64_t site;  // Gives it random numbers of its own. It follows from the scope and the kind.
+
+  // What its op has declared.
   std::vector<Input> inputs;
-  std::vector<int> outputs;  // The result first.
+  std::vector<int> outputs;  // The result comes first.
+  std::vector<Parameter> parameters;
+  std::vector<Axis> axes;  // Those that its kernels index, although none of its tensors has them.
   bool backward_reads_result = false;
   bool result_is_input = false;
-  std::vector<Parameter> parameters;
-  std::optional<FastPathSizes> fast_path;  // Where a GPU may leave the op to a library.
+  std::optional<FastPathSizes> fast_path;  // Set where a GPU may leave the op to a library.
   std::unique_ptr<Op> op;
 
-  // An absent tensor or parameter is passed over.
-  Tensor input(Tensor tensor, Backward backward = {});
-  Parameter use(Parameter parameter);
+  template <class Type>
+  const Type& get(std::string_view argument) const {
+    return arguments.get<Type>(argument);
+  }
+
+  // These declare an argument and return it. An absent tensor or parameter declares nothing.
+  Tensor input(std::string_view argument, Backward backward = {});
+  Parameter parameter(std::string_view argument);
+
+  Axis use(Axis axis) { return axes.emplace_back(axis); }
   Tensor result(Shape shape, Backward backward = {});
-  // Both at once, for an op that changes only the gradient: the result is the input's own memory,
-  // the forward pass is never called, and the backward pass edits the result's gradient in place.
-  Tensor input_as_result(Tensor tensor, bool backward_reads);
-  // A further output, after the result. The backward pass may read it; it has no gradient.
+  // For an op that changes only the gradient. The result is the input's own memory, the forward
+  // pass is never called, and the backward pass edits the result's gradient in place.
+  Tensor input_as_result(std::string_view argument, bool backward_reads);
+  // A further output, after the result. The backward pass may read it, and it has no gradient.
   Tensor saved(Shape shape);
 
-  // Scratch, at the start of the backward pass's workspace, for the gradients of frozen parameters.
-  // So no op needs a case for them, though one that gains by it can skip the work.
+  // The gradients of frozen parameters go to scratch memory at the start of the backward pass's
+  // workspace. So no op needs a special case for them, though an op may skip that work.
   Pointer take_unwanted_gradients(Carver& memory, DType type) const;
 
   // Throws unless the op's arguments fit together.

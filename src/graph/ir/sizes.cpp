@@ -16,6 +16,7 @@ int64_t Platform::default_tile_bytes(DeviceKind device) {
 
 Sizes::Sizes(const Graph& graph, const BatchShape& batch, Platform platform)
     : platform_(platform),
+      masks_(batch.masks),
       views_(graph.views()),
       utterances_(views_ * std::accumulate(batch.group_sizes.begin(), batch.group_sizes.end(), 0)),
       groups_(static_cast<int>(batch.group_sizes.size())),
@@ -26,10 +27,23 @@ Sizes::Sizes(const Graph& graph, const BatchShape& batch, Platform platform)
                                                                  : 1;
     std::vector<int64_t> offsets(parts + 1);
     for (int part = 0; part < parts; ++part) {
-      offsets[part + 1] = offsets[part] + axis.length(batch, *this, part);
+      offsets[part + 1] = offsets[part] + length_of(axis, batch, part);
     }
     offsets_.push_back(std::move(offsets));
   }
+}
+
+int64_t Sizes::length_of(const AxisInfo& axis, const BatchShape& batch, int part) const {
+  if (const auto* affine = std::get_if<AffineLength>(&axis.length)) {
+    if (!affine->base) return affine->of(0);
+    return affine->of(axis.parts == AxisInfo::Parts::kOne ? longest(affine->base)
+                                                          : length(affine->base, part));
+  }
+  if (const auto* computed = std::get_if<ComputedLength>(&axis.length))
+    return computed->compute(*computed, *this, part);
+  if (const auto* input = std::get_if<InputLength>(&axis.length))
+    return batch.lengths.at(input->index).at(part / views_);
+  return int64_t{batch.group_sizes[part]} * views_;
 }
 
 int64_t Sizes::longest(Axis axis) const { return length(axis, longest_first(axis).front()); }

@@ -81,6 +81,7 @@ Matrix Context::gradient(const Parameter& parameter) const {
 }
 
 const int32_t* Context::offsets(Axis axis) const {
+  node().require(layout_.program().uses(axis), "it reads an axis that it did not declare");
   return arena_.plus_bytes(layout_.offsets(axis).offset).as<int32_t>();
 }
 
@@ -93,7 +94,7 @@ kernels::Ragged Context::ragged(Axis axis) const {
 
 kernels::Dropout Context::dropout(double rate) const {
   return {.utterance_keys = arena_.plus_bytes(layout_.keys().offset).as<RandomKey>(),
-          .site = static_cast<uint64_t>(node().site),
+          .site = node().site,
           .rate = static_cast<float>(rate)};
 }
 

@@ -24,6 +24,7 @@ Execution::Execution(const ModelState& state, const Layout& layout, Arena& arena
 void Execution::stage_tables() {
   const Graph& graph = layout_.program().graph();
   for (int id = 0; id < static_cast<int>(graph.axes().size()); ++id) {
+    if (!layout_.program().uses({id})) continue;
     const std::span<const int64_t> offsets = layout_.sizes().offsets({id});
     std::copy(offsets.begin(), offsets.end(), staged<int32_t>(layout_.offsets({id})).begin());
     if (!graph.axes()[id].indexed) continue;
@@ -33,8 +34,14 @@ void Execution::stage_tables() {
     }
   }
   for (int id = 0; id < static_cast<int>(graph.tensors().size()); ++id) {
-    const TensorInfo::Fill& fill = graph.tensors()[id].fill;
-    if (fill) fill(layout_.sizes(), input<int32_t>({.id = id}));
+    const std::optional<Table>& table = graph.tensors()[id].table;
+    if (!table) continue;
+    const std::span<int32_t> values = input<int32_t>({.id = id});
+    if (table->fill != nullptr) {
+      table->fill(layout_.sizes(), table->source, values);
+    } else {
+      std::ranges::copy(table->constants, values.begin());
+    }
   }
 }
 

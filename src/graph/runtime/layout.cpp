@@ -66,7 +66,7 @@ Layout::Layout(const Program& program, const BatchShape& batch, Platform platfor
 bool Layout::addressable() const {
   const auto& tensors = program_->graph().tensors();
   return std::all_of(tensors.begin(), tensors.end(), [&](const TensorInfo& tensor) {
-    return tensor.shape.element == Element::kByte ||
+    return tensor.is_removed || tensor.shape.element == Element::kByte ||
            tensor.shape.rows(sizes_) <= std::numeric_limits<int32_t>::max();
   });
 }
@@ -80,8 +80,9 @@ void Layout::place_inputs() {
   const Graph& graph = program_->graph();
   keys_ = next(sizes_.utterances() * int64_t{sizeof(RandomKey)});
   for (int id = 0; id < static_cast<int>(graph.axes().size()); ++id) {
-    axis_offsets_.push_back(next(std::ssize(sizes_.offsets({id})) * kIndexBytes));
-    axis_owners_.push_back(next(graph.axes()[id].indexed ? sizes_.total({id}) * kIndexBytes : 0));
+    const bool is_used = program_->uses({id}), is_indexed = is_used && graph.axes()[id].indexed;
+    axis_offsets_.push_back(next(is_used ? std::ssize(sizes_.offsets({id})) * kIndexBytes : 0));
+    axis_owners_.push_back(next(is_indexed ? sizes_.total({id}) * kIndexBytes : 0));
   }
   for (size_t index = 0; index < buffers_.size(); ++index) {
     const Buffer& buffer = program_->buffers()[index];

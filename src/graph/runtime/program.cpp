@@ -3,16 +3,33 @@
 #include <algorithm>
 
 namespace headroom::graph {
+namespace {
 
 using Access = Binding::Access;
+
+std::vector<bool> find_used_axes(const Graph& graph) {
+  std::vector<bool> is_used(graph.axes().size());
+  for (const Axis axis : {Graph::utterances(), Graph::group_members(), Graph::groups()})
+    is_used[axis.id] = true;
+  for (const TensorInfo& tensor : graph.tensors()) {
+    if (!tensor.is_removed) is_used[tensor.shape.axis.id] = true;
+  }
+  for (const Node& node : graph.nodes()) {
+    for (const Axis axis : node.axes) is_used[axis.id] = true;
+  }
+  return is_used;
+}
+
+}  // namespace
 
 Program::Program(const Graph& graph, Options options)
     : graph_(graph),
       options_(options),
       values_(graph.tensors().size(), -1),
-      gradients_(graph.tensors().size(), -1) {
+      gradients_(graph.tensors().size(), -1),
+      axis_is_used_(find_used_axes(graph)) {
   for (size_t tensor = 0; tensor < values_.size(); ++tensor) {
-    if (graph.tensors()[tensor].producer >= 0) continue;
+    if (graph.tensors()[tensor].producer >= 0 || graph.tensors()[tensor].is_removed) continue;
     values_[tensor] = new_buffer(static_cast<int>(tensor));
     buffers_.back().is_input = true;
   }

@@ -52,6 +52,9 @@ class Program {
   int value_buffer(int tensor) const { return values_[tensor]; }
   int gradient_buffer(int tensor) const { return gradients_[tensor]; }
 
+  // Whether a kernel may read the axis's offsets, which must then be on the device.
+  bool uses(Axis axis) const { return axis_is_used_[axis.id]; }
+
   // The first instruction of the backward pass.
   int backward_start() const { return backward_start_; }
   // The last instruction that adds to the flat gradient at or beyond `offset`, or -1.
@@ -73,6 +76,7 @@ class Program {
   std::vector<Instruction> instructions_;
   std::vector<Buffer> buffers_;
   std::vector<int> values_, gradients_;  // By tensor.
+  std::vector<bool> axis_is_used_;
   int backward_start_ = 0;
 };
 

@@ -2,10 +2,10 @@
 
 #include <cstdint>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
 
+#include "formats/json.h"
 #include "infer/scoring/normalizer.h"
 
 namespace headroom::scoring {

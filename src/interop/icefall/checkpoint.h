@@ -1,13 +1,16 @@
 #pragma once
 
+#include "formats/settings.h"
 #include "formats/torch_file.h"
-#include "interop/saved_model.h"
 
-// The .pt files of icefall's Zipformer recipe: those of an epoch or a step, and exported ones.
 namespace headroom::interop::icefall {
 
+// Whether it is a .pt file of one of icefall's recipes: of an epoch or a step, or an exported one.
 bool is_checkpoint(const formats::TorchFile& file);
 
-SavedModel open_checkpoint(const formats::TorchFile& file, const fs::path& path);
+// A checkpoint from training holds the recipe's options beside the weights, with lists written as
+// text. This gives the option `name` as a setting of `key`, which is null if the file lacks it.
+Setting option(const formats::TorchFile& file, const fs::path& path, const char* name,
+               const char* key);
 
 }  // namespace headroom::interop::icefall

@@ -144,7 +144,7 @@ void add_tokenizer(const Vocabulary& vocabulary, io::ArchiveWriter& tar) {
 // `members` has the tokenizer's file, if the model has one.
 SavedModel assemble(const Description& description, const std::string& config_name,
                     const Members& members, const formats::TorchFile& file,
-                    const formats::Pickle::Value& tensors) {
+                    const formats::Pickle::Value& tensors, const Encoders& encoders) {
   SavedModel model{
       .config = description.model, .front_end = description.front_end, .notes = description.notes};
   model.front_end.validate();
@@ -161,7 +161,7 @@ SavedModel assemble(const Description& description, const std::string& config_na
   for (const Constant& constant : front_end_constants(model.front_end))
     take_constant(constant, *weights);
   weights->drop_batch_counts();
-  weights->rename_to_ours(tensor_names(model.config));
+  weights->rename_to_ours(tensor_names(model.config, encoders));
   weights->stack_projections();
   model.weights = std::move(weights);
   return model;
@@ -169,13 +169,13 @@ SavedModel assemble(const Description& description, const std::string& config_na
 
 }  // namespace
 
-SavedModel open_archive(const fs::path& path) {
+SavedModel open_archive(const fs::path& path, const Encoders& encoders) {
   const Members members(path);
   const io::ByteRange config = members.open(kConfigFile);
   const Description description =
-      read_config(parse_yaml(contents_of(config), config.name()), config.name());
+      read_config(parse_yaml(contents_of(config), config.name()), config.name(), encoders);
   const formats::TorchFile file(members.open(kWeightsFile));
-  return assemble(description, config.name(), members, file, file.root());
+  return assemble(description, config.name(), members, file, file.root(), encoders);
 }
 
 bool is_lightning_checkpoint(const formats::TorchFile& file) {
@@ -183,7 +183,8 @@ bool is_lightning_checkpoint(const formats::TorchFile& file) {
          file.root().find("hyper_parameters") != nullptr;
 }
 
-SavedModel open_lightning_checkpoint(const formats::TorchFile& file, const fs::path& path) {
+SavedModel open_lightning_checkpoint(const formats::TorchFile& file, const fs::path& path,
+                                     const Encoders& encoders) {
   constexpr std::string_view kConversion =
       "In NeMo, load it with load_from_checkpoint() and write a .nemo file with save_to()";
   json config = pickled_json(*file.root().find("hyper_parameters"), path.string());
@@ -191,7 +192,7 @@ SavedModel open_lightning_checkpoint(const formats::TorchFile& file, const fs::p
   if (!config.contains("encoder"))
     refuse("{}: this Lightning checkpoint does not hold a config of NeMo's. {}.", path.string(),
            kConversion);
-  const Description description = read_config(config, path);
+  const Description description = read_config(config, path, encoders);
   const fs::path folder = fs::absolute(path).parent_path();
   if (!description.sentence_piece_file.empty() &&
       !io::exists(folder / description.sentence_piece_file)) {
@@ -199,24 +200,25 @@ SavedModel open_lightning_checkpoint(const formats::TorchFile& file, const fs::p
            path.string(), description.sentence_piece_file, kConversion);
   }
   return assemble(description, path.string(), Members(folder), file,
-                  *file.root().find("state_dict"));
+                  *file.root().find("state_dict"), encoders);
 }
 
-void write_archive(SavedModel model, const fs::path& path, const fs::path& scratch) {
+void write_archive(SavedModel model, const fs::path& path, const fs::path& scratch,
+                   const Encoders& encoders) {
   const Vocabulary vocabulary = vocabulary_of(*model.tokenizer);
   const bool has_pieces = vocabulary.kind != Vocabulary::Kind::kCharacters;
   Description description{model.config, model.front_end,
                           has_pieces ? data::kSentencePieceFile : ""};
   for (const Vocabulary::Piece& piece : vocabulary.pieces) description.labels.push_back(piece.text);
-  const json config = write_config(description);
-  Description reread = read_config(config, path);
+  const json config = write_config(description, encoders);
+  Description reread = read_config(config, path, encoders);
   reread.model.vocabulary = model.config.vocabulary;
   require_kept(model, {reread.model, reread.front_end}, "NeMo");
   require_zero_start(model);
 
   TensorView weights(std::move(model.weights));
   weights.split_projections();
-  weights.rename_to_theirs(tensor_names(model.config));
+  weights.rename_to_theirs(tensor_names(model.config, encoders));
   weights.add_batch_counts();
   for (Constant& constant : front_end_constants(model.front_end))
     weights.add(constant.name, constant.shape, std::move(constant.values));

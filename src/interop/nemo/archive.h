@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/torch_file.h"
+#include "interop/nemo/encoders.h"
 #include "interop/saved_model.h"
 
 // A .nemo file: a tar archive of a config, a state dictionary and the tokenizer's files.
@@ -10,13 +11,15 @@ inline constexpr const char* kConfigFile = "model_config.yaml";
 
 // The file, gzipped or not, or a folder that it was unpacked into. Members are read where they lie,
 // and none is ever written under its own name.
-SavedModel open_archive(const fs::path& path);
+SavedModel open_archive(const fs::path& path, const Encoders& encoders);
 
 // A .ckpt file, as NeMo's trainer saves it.
 bool is_lightning_checkpoint(const formats::TorchFile& file);
-SavedModel open_lightning_checkpoint(const formats::TorchFile& file, const fs::path& path);
+SavedModel open_lightning_checkpoint(const formats::TorchFile& file, const fs::path& path,
+                                     const Encoders& encoders);
 
 // `scratch` is a folder with room for the weights.
-void write_archive(SavedModel model, const fs::path& path, const fs::path& scratch);
+void write_archive(SavedModel model, const fs::path& path, const fs::path& scratch,
+                   const Encoders& encoders);
 
 }  // namespace headroom::interop::nemo

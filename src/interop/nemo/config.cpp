@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "interop/nemo/encoders.h"
 
 namespace headroom::interop::nemo {
 namespace {
@@ -207,12 +206,12 @@ json read_heads(const Fields& top) {
   return top.get("labels", json::array());
 }
 
-void write_transducer(const ModelConfig& model, const json& labels, json& config) {
+void write_transducer(const ModelConfig& model, int width, const json& labels, json& config) {
   constexpr std::array kActivations = {"identity", "relu", "silu", "tanh"};
   const nn::TransducerConfig& c = model.transducer;
   if (c.activation != kernels::Activation::kRelu && c.activation != kernels::Activation::kTanh)
     refuse("NeMo's joint network has relu or tanh, and this model's has another. Use --format hf.");
-  const int width = encoder_format(model).width(model);
+
   config["model_defaults"] = {
       {"enc_hidden", width}, {"pred_hidden", c.predictor_width}, {"joint_hidden", c.joint_width}};
   config["decoder"] = as_module("RNNTDecoder", {{"vocab_size", labels.size()},
@@ -255,13 +254,13 @@ std::string read_tokenizer(const Fields& tokenizer) {
 
 }  // namespace
 
-Description read_config(const json& config, const fs::path& file) {
+Description read_config(const json& config, const fs::path& file, const Encoders& encoders) {
   Settings settings;
   TrainingNotes notes;
   const Fields top(config, file, settings, "", &notes);
   if (top.has("target")) class_in(top, "target", kClasses, &ModelClass::name);
   const Fields encoder = top.section("encoder");
-  class_in(encoder, "_target_", encoder_formats(), &EncoderFormat::module).read(encoder);
+  class_in(encoder, "_target_", encoders.formats, &EncoderFormat::module).read(encoder);
 
   Settings features;
   encoder.require("feat_in", read_front_end(module_in({config, file, features, "", &notes},
@@ -274,7 +273,7 @@ Description read_config(const json& config, const fs::path& file) {
                             "normalize_joint_norm", "normalize_joint_txu"})
     top.require_to_train(field, false);
 
-  Description description{configured(settings, ModelConfig{.dropout = {}}),
+  Description description{configured(settings, encoders.defaults),
                           configured<FrontEndConfig>(features)};
   description.notes = std::move(notes);
   if (top.has("tokenizer"))
@@ -288,10 +287,10 @@ Description read_config(const json& config, const fs::path& file) {
   return description;
 }
 
-json write_config(const Description& description) {
+json write_config(const Description& description, const Encoders& encoders) {
   const ModelConfig& model = description.model;
   const bool pieces = !description.sentence_piece_file.empty();
-  const EncoderFormat& encoder = encoder_format(model);
+  const EncoderFormat& encoder = encoders.of(model);
   json config = {{"sample_rate", description.front_end.sample_rate},
                  {"labels", description.labels},
                  {"preprocessor", write_front_end(description.front_end)},
@@ -310,7 +309,8 @@ json write_config(const Description& description) {
                            {"vocab_path", in_archive + kWordPiecesFile},
                            {"spe_tokenizer_vocab", in_archive + kScoresFile}};
   }
-  if (model.has_transducer()) write_transducer(model, description.labels, config);
+  if (model.has_transducer())
+    write_transducer(model, encoder.width(model), description.labels, config);
   if (!model.has_ctc()) return config;
   json& parent = model.has_transducer() ? config["aux_ctc"] : config;
   parent["decoder"] = as_module("ConvASRDecoder", {{"feat_in", encoder.width(model)},
@@ -320,8 +320,8 @@ json write_config(const Description& description) {
   return config;
 }
 
-Aliases tensor_names(const ModelConfig& model) {
-  Aliases names = encoder_format(model).tensor_names;
+Aliases tensor_names(const ModelConfig& model, const Encoders& encoders) {
+  Aliases names = encoders.of(model).tensor_names;
   names.insert(
       names.end(),
       {{model.has_transducer() ? "ctc_decoder.decoder_layers.0" : "decoder.decoder_layers.0",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "interop/fields.h"
+#include "interop/nemo/encoders.h"
 #include "interop/saved_model.h"
 #include "interop/tensor_view.h"
 
@@ -17,13 +18,13 @@ struct Description {
 };
 
 // Refuses by name an option that headroom does not implement. Leaves the size of the vocabulary 0.
-Description read_config(const json& config, const fs::path& file);
-json write_config(const Description& description);
+Description read_config(const json& config, const fs::path& file, const Encoders& encoders);
+json write_config(const Description& description, const Encoders& encoders);
 
 // What NeMo expects beside a SentencePiece model, though it reads neither.
 inline constexpr const char* kWordPiecesFile = "vocab.txt";
 inline constexpr const char* kScoresFile = "tokenizer.vocab";
 
-Aliases tensor_names(const nn::ModelConfig& model);
+Aliases tensor_names(const nn::ModelConfig& model, const Encoders& encoders);
 
 }  // namespace headroom::interop::nemo

@@ -6,9 +6,9 @@
 
 namespace headroom::interop::nemo {
 
-// How one family of encoders appears in NeMo: its section of the config, and its tensors.
+// How one family's encoder appears in NeMo: its section of the config, and its tensors.
 struct EncoderFormat {
-  nn::ModelConfig::Family family;
+  std::string family;  // Its value of model.family.
   const char* module;  // The class that the section's `_target_` names.
   void (*read)(const Fields& encoder);
   json (*write)(const nn::ModelConfig& model);
@@ -16,7 +16,13 @@ struct EncoderFormat {
   Aliases tensor_names;
 };
 
-const std::vector<EncoderFormat>& encoder_formats();
-const EncoderFormat& encoder_format(const nn::ModelConfig& model);
+// What the code for NeMo's files is told of the families.
+struct Encoders {
+  nn::ModelConfig defaults;  // What an imported config is applied to.
+  std::vector<EncoderFormat> formats;
+
+  // The model's family must have one.
+  const EncoderFormat& of(const nn::ModelConfig& model) const;
+};
 
 }  // namespace headroom::interop::nemo

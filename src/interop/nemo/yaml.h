@@ -1,7 +1,8 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <string>
+
+#include "formats/json.h"
 
 namespace headroom::interop::nemo {
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include <set>
 #include "graph/runtime/context.h"
 #include "kernels/attention/attention.h"
 #include "kernels/nn/copy.h"
@@ -43,7 +44,7 @@ Matrix in_view(const Matrix& m, const AttentionTile& tile) {
   return m.slice(tile.first_key, tile.keys);
 }
 Matrix global(const Matrix& m, const AttentionTile& tile) {
-  return m.slice(0, tile.context.global_frames);
+  return m.slice(0, tile.mask.global_frames);
 }
 
 // A tile with its memory, and its place in its run.
@@ -53,31 +54,57 @@ struct Step {
   bool is_first, is_last;
 };
 
-struct Arguments {
-  Tensor projections;  // The queries, and at the columns below their other parts.
-  Tensor values;       // Absent if they are among those.
-  Tensor positions;
-  Heads heads;
-  int first_key, first_value;
-  int first_position_query;  // 0 if the same queries serve, each with its bias.
-  Parameter content_bias, position_bias;
-  double scale, dropout;
-  kernels::AttentionMask context;
-  SharedAttention::Noise noise;
-
-  bool is_plain() const { return !positions; }
+constexpr auto kAttentionFields = [](AttentionOptions& options, auto visit) {
+  visit("dropout", options.dropout);
+  visit("scales_scores", options.scales_scores);
+  visit("uniform_chance", options.uniform_chance);
+  visit("penalty_chance", options.penalty_chance);
+  visit("score_limit", options.score_limit);
+  visit("penalty", options.penalty);
 };
+
+// The queries, keys, values and position queries are each a group of arguments under one name.
+auto heads_fields(std::string name) {
+  return [name = std::move(name)](Heads& heads, auto visit) {
+    visit(name, heads.tensor);
+    visit(name + "_first_column", heads.first_column);
+    visit(name + "_heads", heads.count);
+    visit(name + "_width", heads.width);
+  };
+}
+
+// Several groups may share a tensor, which must be declared only once.
+Heads declare_heads(Node& node, const std::string& name) {
+  const auto heads = node.arguments.read_fields<Heads>(heads_fields(name));
+  if (std::ranges::count(node.inputs, heads.tensor.id, &Node::Input::tensor) == 0)
+    node.input(name, {.reads = true});
+  return heads;
+}
+
+Mask mask_argument(const Node& node) {
+  if (const auto* input = std::get_if<graph::MaskInput>(&node.arguments.at("mask"))) return *input;
+  return node.get<kernels::AttentionMask>("mask");
+}
 
 class Attention final : public graph::Op {
  public:
-  Attention(Node& node, const Arguments& arguments, Tensor order)
-      : a_(arguments),
-        order_(declare(node, order)),
-        y_(node.result({a_.projections.axis(), a_.heads.count * a_.heads.value_width})) {
-    node.require(!a_.context.chunked || a_.context.right >= 0, "chunks need a size");
-    if (a_.is_plain() && a_.dropout == 0 && a_.context.sees_all()) {
-      fused_.emplace(a_.projections, order_, y_, a_.heads.count);
-      node.fast_path = {FastPath::kAttention, a_.projections.width(), y_.width(), a_.heads.count};
+  explicit Attention(Node& node)
+      : q_(declare_heads(node, "q")),
+        k_(declare_heads(node, "k")),
+        v_(declare_heads(node, "v")),
+        mask_(mask_argument(node)),
+        positions_{node.input("positions", {.reads = true}), declare_heads(node, "r"),
+                   node.parameter("content_bias"), node.parameter("position_bias")},
+        options_(node.arguments.read_fields<AttentionOptions>(kAttentionFields)),
+        heads_{q_.count, q_.width, v_.width, positions_.table ? position_queries().width : 0},
+        order_(node.input("order", {.reads = true})),
+        y_(node.result({q_.axis(), v_.columns()})) {
+    check_shapes(node);
+    const auto* fixed_mask = std::get_if<kernels::AttentionMask>(&mask_);
+    if (fixed_mask != nullptr) check_mask(*fixed_mask);
+    if (suits_the_library() && (fixed_mask == nullptr || fixed_mask->sees_all())) {
+      fused_.emplace(std::array{q_, k_, v_}, order_, y_);
+      node.fast_path = {FastPath::kAttention, 3 * y_.width(), y_.width(), heads_.count};
     }
   }
 
@@ -86,38 +113,39 @@ class Attention final : public graph::Op {
     Carver tiled;
     if (backward) take_position_gradient(tiled, sizes);
     take_tile_memory(tiled, sizes, runs(sizes), backward);
-    memory.take_bytes(std::max(tiled.used(), fused_ ? fused_->workspace_bytes(sizes, pass) : 0));
+    memory.take_bytes(
+        std::max(tiled.used(), may_fuse(sizes) ? fused_->workspace_bytes(sizes, pass) : 0));
   }
 
   void forward(Context& c) const override {
-    if (fused_ && fused_->run(c, Pass::kForward)) return;
+    if (may_fuse(c.sizes()) && fused_->run(c, Pass::kForward)) return;
     for_each_step(c, false, [&](const Step& step) {
       const AttentionTile& tile = step.tile;
       const AttentionWorkspace& w = step.w;
       weigh(c, step);
       c.multiply({w.weights, in_view(w.values, tile), w.result, false, matrices(tile)});
-      if (tile.context.global_frames > 0) {
+      if (tile.mask.global_frames > 0) {
         c.multiply({w.global_weights, global(w.values, tile), w.result, true, matrices(tile)});
       }
-      c.run(kernels::ScatterHeads{result_rows(tile, c.value(y_)), w.result.data});
+      c.run(kernels::ScatterHeads{result_rows(c, tile, c.value(y_)), w.result.data});
     });
   }
 
   void backward(Context& c) const override {
-    if (fused_ && fused_->run(c, Pass::kBackward)) return;
+    clear_unused_gradients(c);
+    if (may_fuse(c.sizes()) && fused_->run(c, Pass::kBackward)) return;
     const Matrix dpositions = take_position_gradient(c.workspace(), c.sizes());
     const int64_t position_count = dpositions.rows * dpositions.columns;
-    if (a_.positions) c.device().zero(dpositions.data, position_count * size_of(dpositions.type));
-    const Matrix dprojections = c.gradient(a_.projections);
-    // Not all heads need take part.
-    if (a_.values) c.device().zero(dprojections.data, a_.projections.shape.bytes(c.sizes()));
-    const bool penalized = happens(c, a_.noise.penalty_chance, 1);
+    if (positions_.table)
+      c.device().zero(dpositions.data, position_count * size_of(dpositions.type));
+
+    const bool penalized = happens(c, options_.penalty_chance, 1);
 
     for_each_step(c, true, [&](const Step& step) {
       const AttentionTile& tile = step.tile;
       const AttentionWorkspace& w = step.w;
       const int batch = matrices(tile);
-      const bool has_globals = tile.context.global_frames > 0;
+      const bool has_globals = tile.mask.global_frames > 0;
       const bool adds = !step.is_first || tile.keys < tile.length;
       if (step.is_first && adds) {
         for (const Matrix& m : {w.dkeys, w.dvalues}) {
@@ -125,7 +153,7 @@ class Attention final : public graph::Op {
         }
       }
       weigh(c, step, penalized);
-      c.run(kernels::GatherHeads{result_rows(tile, c.gradient(y_)), w.dresult.data});
+      c.run(kernels::GatherHeads{result_rows(c, tile, c.gradient(y_)), w.dresult.data});
       c.multiply({w.weights.t(), w.dresult, in_view(w.dvalues, tile), adds, batch});
       c.multiply({w.dresult, in_view(w.values, tile).t(), w.dweights, false, batch});
       if (has_globals) {
@@ -133,8 +161,8 @@ class Attention final : public graph::Op {
         c.multiply({w.dresult, global(w.values, tile).t(), w.dglobal_weights, false, batch});
       }
       c.run(kernels::AttentionScoreGradient{
-          tile, scale(c), penalized, c.dropout(a_.dropout), w.content_scores.data, w.dweights.data,
-          w.dcontent_scores.data, w.dposition_scores.data, w.global_scores.data,
+          tile, scale(c), penalized, c.dropout(options_.dropout), w.content_scores.data,
+          w.dweights.data, w.dcontent_scores.data, w.dposition_scores.data, w.global_scores.data,
           w.dglobal_weights.data, w.dglobal_scores.data});
       c.multiply({w.dcontent_scores.t(), w.content_queries, in_view(w.dkeys, tile), adds, batch});
       c.multiply({w.dcontent_scores, in_view(w.keys, tile), w.dcontent_queries, false, batch});
@@ -143,39 +171,91 @@ class Attention final : public graph::Op {
         c.multiply({w.dglobal_scores.t(), w.plain_queries, global(w.dkeys, tile), true, batch});
         c.multiply({w.dglobal_scores, global(w.keys, tile), w.dcontent_queries, true, batch});
       }
-      const bool apart = w.position_queries.data && a_.first_position_query > 0;
-      c.run(kernels::ScatterHeads{query_rows(tile, dprojections), w.dcontent_queries.data,
-                                  apart ? Pointer{} : w.dposition_queries.data});
-      if (apart)
-        c.run(kernels::ScatterHeads{position_rows(tile, dprojections), w.dposition_queries.data});
+      const bool apart = w.position_queries.data && positions_.queries;
+      scatter(c, query_rows(c, tile, q_, c.gradient(q_.tensor)), w.dcontent_queries,
+              apart ? Matrix{} : w.dposition_queries);
+      if (apart) {
+        const Heads& r = positions_.queries;
+        scatter(c, query_rows(c, tile, r, c.gradient(r.tensor)), w.dposition_queries);
+      }
       if (!step.is_last) return;
-      c.run(kernels::ScatterHeads{key_rows(tile, dprojections), w.dkeys.data});
-      c.run(kernels::ScatterHeads{value_rows(tile, c.gradient(values())), w.dvalues.data});
+      scatter(c, key_rows(c, tile, k_, c.gradient(k_.tensor)), w.dkeys);
+      scatter(c, key_rows(c, tile, v_, c.gradient(v_.tensor)), w.dvalues);
     });
-    if (a_.positions)
-      c.run(kernels::Narrow{dpositions.data, c.gradient(a_.positions).data, position_count});
+    if (positions_.table)
+      c.run(kernels::Narrow{dpositions.data, c.gradient(positions_.table).data, position_count});
   }
 
  private:
-  Tensor declare(Node& node, Tensor order) const {
-    for (const Tensor& input : {a_.projections, a_.values, a_.positions, order})
-      node.input(input, {.reads = true});
-    node.use(a_.content_bias);
-    node.use(a_.position_bias);
-    return order;
+  std::array<const Heads*, 4> inputs() const { return {&q_, &k_, &v_, &positions_.queries}; }
+  const Heads& position_queries() const { return positions_.queries ? positions_.queries : q_; }
+
+  void check_shapes(const Node& node) const {
+    node.require(k_.axis() == v_.axis() && k_.count == q_.count && v_.count == q_.count &&
+                     k_.width == q_.width,
+                 "the queries, keys and values do not fit together");
+    node.require(!positions_.table || (q_.axis() == k_.axis() &&
+                                       positions_.table.width() >= position_queries().columns()),
+                 "the positions do not fit the queries");
+    for (const Parameter& bias : {positions_.content_bias, positions_.position_bias})
+      node.require(!bias || bias.size == q_.columns(), "a bias is not as wide as the queries");
+    for (const Heads* one : inputs()) {
+      for (const Heads* other : inputs()) {
+        const bool overlap = *one && one != other && one->tensor.id == other->tensor.id &&
+                             one->first_column <= other->first_column &&
+                             other->first_column < one->next().first_column;
+        node.require(!overlap, "two of its inputs share columns");
+      }
+    }
   }
 
-  const Tensor& values() const { return a_.values ? a_.values : a_.projections; }
-  double scale(const Context& c) const {
-    return happens(c, a_.noise.uniform_chance) ? 0 : a_.scale;
+  void check_mask(const kernels::AttentionMask& mask) const {
+    if (mask.chunked && mask.right < 0) throw std::logic_error("attention: chunks need a size");
+    if (q_.axis() != k_.axis() && !mask.sees_all())
+      throw std::logic_error("attention: a mask needs queries and keys on one axis");
   }
+
+  const kernels::AttentionMask& mask_of(const Sizes& sizes) const {
+    const auto* input = std::get_if<graph::MaskInput>(&mask_);
+    if (input == nullptr) return std::get<kernels::AttentionMask>(mask_);
+    check_mask(sizes.mask(*input));
+    return sizes.mask(*input);
+  }
+
+  bool suits_the_library() const {
+    return !positions_.table && q_.axis() == k_.axis() && v_.width == q_.width &&
+           options_.scales_scores && options_.dropout == 0 && options_.uniform_chance.is_zero() &&
+           options_.penalty_chance.is_zero();
+  }
+
+  // The library's kernel takes no mask, so it may serve only the micro-batches that have none.
+  bool may_fuse(const Sizes& sizes) const { return fused_ && mask_of(sizes).sees_all(); }
+
+  // No head writes the gradient of a column that none of them reads.
+  void clear_unused_gradients(Context& c) const {
+    std::set<int> cleared;
+    for (const Heads* heads : inputs()) {
+      int used = 0;
+      for (const Heads* each : inputs())
+        used += each->tensor.id == heads->tensor.id ? each->columns() : 0;
+      const Pointer gradient = c.gradient(heads->tensor).data;
+      if (gradient && used < heads->tensor.width() && cleared.insert(heads->tensor.id).second)
+        c.device().zero(gradient, heads->tensor.shape.bytes(c.sizes()));
+    }
+  }
+
+  double scale(const Context& c) const {
+    if (happens(c, options_.uniform_chance)) return 0;
+    return options_.scales_scores ? 1 / std::sqrt(q_.width) : 1;
+  }
+
   std::vector<AttentionRun> runs(const Sizes& sizes) const {
-    return attention_runs(sizes, y_.axis(), a_.heads, a_.context);
+    return attention_runs(sizes, q_.axis(), k_.axis(), heads_, mask_of(sizes));
   }
 
   Matrix take_position_gradient(Carver& memory, const Sizes& sizes) const {
-    return memory.take_matrix(a_.positions ? a_.positions.shape.rows(sizes) : 0,
-                              a_.positions.width(), wide(sizes.type()));
+    return memory.take_matrix(positions_.table ? positions_.table.shape.rows(sizes) : 0,
+                              positions_.table.width(), wide(sizes.type()));
   }
 
   // Enough for any of the runs.
@@ -184,7 +264,7 @@ class Attention final : public graph::Op {
     int64_t largest = 0;
     const auto make_room = [&](const AttentionRun& run) {
       Carver measure;
-      AttentionWorkspace{measure, run, a_.heads, sizes.type(), backward};
+      AttentionWorkspace{measure, run, heads_, sizes.type(), backward};
       largest = std::max(largest, measure.used());
     };
     for (const AttentionRun& run : all) {
@@ -200,90 +280,97 @@ class Attention final : public graph::Op {
   void for_each_step(Context& c, bool backward, const Visit& visit) const {
     const std::vector<AttentionRun> all = runs(c.sizes());
     const Carver tile_memory = take_tile_memory(c.workspace(), c.sizes(), all, backward);
-    const auto take_step = [&](AttentionRun block, kernels::AttentionMask context, int first_query,
+    const auto take_step = [&](AttentionRun block, kernels::AttentionMask mask, int first_query,
                                bool is_first, bool is_last) {
-      context.global_frames = block.global_frames;
-      block.queries = std::min(block.queries, block.length - first_query);
-      const int first_key = context.first_key(first_query);
-      block.keys = context.end_key(first_query + block.queries - 1, block.length) - first_key;
+      mask.global_frames = block.global_frames;
+      block.queries = std::min(block.queries, block.query_length - first_query);
+      const int first_key = mask.first_key(first_query);
+      block.keys = mask.end_key(first_query + block.queries - 1, block.length) - first_key;
       Carver memory = tile_memory;
-      visit(Step{{c.ragged(y_.axis()), c.integers(order_) + block.first, block.utterances,
-                  a_.heads.count, a_.heads.key_width, block.length, first_query, block.queries,
-                  first_key, block.keys, context},
-                 {memory, block, a_.heads, c.type(), backward},
+      visit(Step{{c.ragged(q_.axis()), c.ragged(k_.axis()), c.integers(order_) + block.first,
+                  block.utterances, heads_.count, heads_.key_width, block.length, first_query,
+                  block.queries, first_key, block.keys, mask},
+                 {memory, block, heads_, c.type(), backward},
                  is_first,
                  is_last});
     };
     for (const AttentionRun& run : all) {
       const bool has_globals = run.global_frames > 0;
-      for (int first = 0; first < run.length; first += run.queries) {
-        take_step(run, a_.context, first, first == 0,
-                  !has_globals && first + run.queries >= run.length);
+      for (int first = 0; first < run.query_length; first += run.queries) {
+        take_step(run, mask_of(c.sizes()), first, first == 0,
+                  !has_globals && first + run.queries >= run.query_length);
       }
       if (has_globals) take_step(run.global_step(), {}, 0, false, true);
     }
   }
 
-  static kernels::HeadRows rows(const AttentionTile& tile, bool of_queries, const Matrix& packed,
-                                int first_column, int head_width) {
-    return {tile.with_head_width(head_width), of_queries ? tile.first_query : 0,
-            of_queries ? tile.queries : tile.length, packed.data.plus(first_column, packed.type),
+  // `packed` is the value or the gradient of the heads' tensor. It is null for an absent gradient.
+  static kernels::HeadRows head_rows(const Context& c, const AttentionTile& tile,
+                                     const Heads& heads, const Matrix& packed, int first,
+                                     int count) {
+    return {tile.with_head_width(heads.width),
+            c.ragged(heads.axis()),
+            first,
+            count,
+            packed.data ? packed.data.plus(heads.first_column, packed.type) : Pointer{},
             static_cast<int>(packed.stride)};
   }
-  kernels::HeadRows query_rows(const AttentionTile& tile, const Matrix& m) const {
-    return rows(tile, true, m, 0, a_.heads.key_width);
+  static kernels::HeadRows query_rows(const Context& c, const AttentionTile& tile,
+                                      const Heads& heads, const Matrix& packed) {
+    return head_rows(c, tile, heads, packed, tile.first_query, tile.queries);
   }
-  kernels::HeadRows position_rows(const AttentionTile& tile, const Matrix& m) const {
-    return rows(tile, true, m, a_.first_position_query, a_.heads.position_width);
+  static kernels::HeadRows key_rows(const Context& c, const AttentionTile& tile, const Heads& heads,
+                                    const Matrix& packed) {
+    return head_rows(c, tile, heads, packed, 0, tile.length);
   }
-  kernels::HeadRows result_rows(const AttentionTile& tile, const Matrix& m) const {
-    return rows(tile, true, m, 0, a_.heads.value_width);
+  kernels::HeadRows result_rows(const Context& c, const AttentionTile& tile,
+                                const Matrix& packed) const {
+    return query_rows(c, tile, {y_, v_.count, v_.width}, packed);
   }
-  kernels::HeadRows key_rows(const AttentionTile& tile, const Matrix& m) const {
-    return rows(tile, false, m, a_.first_key, a_.heads.key_width);
-  }
-  kernels::HeadRows value_rows(const AttentionTile& tile, const Matrix& m) const {
-    return rows(tile, false, m, a_.first_value, a_.heads.value_width);
+  static void scatter(const Context& c, const kernels::HeadRows& to, const Matrix& tiled,
+                      const Matrix& addend = {}) {
+    if (to.packed) c.run(kernels::ScatterHeads{to, tiled.data, addend.data});
   }
   Matrix positions_in_view(const Matrix& table, const AttentionTile& tile) const {
-    return window(table, tile, a_.heads.position_width);
+    return window(table, tile, heads_.position_width);
   }
 
   // Leaves the softmax in content_scores, and the same after dropout in weights.
   void weigh(Context& c, const Step& step, bool penalized = false) const {
     const auto& [tile, w, is_first, is_last] = step;
     const bool has_positions = static_cast<bool>(w.position_queries.data);
-    const Matrix projections = c.value(a_.projections);
+
     if (is_first) {
-      c.run(kernels::GatherHeads{key_rows(tile, projections), w.keys.data});
-      c.run(kernels::GatherHeads{value_rows(tile, c.value(values())), w.values.data});
+      c.run(kernels::GatherHeads{key_rows(c, tile, k_, c.value(k_.tensor)), w.keys.data});
+      c.run(kernels::GatherHeads{key_rows(c, tile, v_, c.value(v_.tensor)), w.values.data});
     }
-    const kernels::HeadRows queries = query_rows(tile, projections);
+    const kernels::HeadRows queries = query_rows(c, tile, q_, c.value(q_.tensor));
     c.run(kernels::GatherHeads{queries, w.content_queries.data,
-                               has_positions ? c.value(a_.content_bias).data : Pointer{}});
+                               has_positions ? c.value(positions_.content_bias).data : Pointer{}});
     c.multiply(
         {w.content_queries, in_view(w.keys, tile).t(), w.content_scores, false, matrices(tile)});
-    if (tile.context.global_frames > 0) {
+    if (tile.mask.global_frames > 0) {
       c.run(kernels::GatherHeads{queries, w.plain_queries.data});
       c.multiply(
           {w.plain_queries, global(w.keys, tile).t(), w.global_scores, false, matrices(tile)});
     }
     if (has_positions) {
-      c.run(kernels::GatherHeads{position_rows(tile, projections), w.position_queries.data,
-                                 c.value(a_.position_bias).data});
+      const Heads& r = position_queries();
+      c.run(kernels::GatherHeads{query_rows(c, tile, r, c.value(r.tensor)), w.position_queries.data,
+                                 c.value(positions_.position_bias).data});
       c.multiply({by_head(w.position_queries, tile),
-                  positions_in_view(c.value(a_.positions), tile).t(),
+                  positions_in_view(c.value(positions_.table), tile).t(),
                   by_head(w.position_scores, tile), false, tile.heads});
     }
     if (penalized) {
       c.run(kernels::PenalizeLargeScores{
-          tile, c.dropout(0), static_cast<float>(a_.noise.score_limit),
-          static_cast<float>(a_.noise.penalty * c.step().loss_scale), w.content_scores.data,
+          tile, c.dropout(0), static_cast<float>(options_.score_limit),
+          static_cast<float>(options_.penalty * c.step().loss_scale), w.content_scores.data,
           w.position_scores.data, w.dcontent_scores.data});
     }
-    c.run(kernels::AttentionWeights{tile, scale(c), c.dropout(a_.dropout), w.content_scores.data,
-                                    w.position_scores.data, w.weights.data, w.global_scores.data,
-                                    w.global_weights.data});
+    c.run(kernels::AttentionWeights{tile, scale(c), c.dropout(options_.dropout),
+                                    w.content_scores.data, w.position_scores.data, w.weights.data,
+                                    w.global_scores.data, w.global_weights.data});
   }
 
   void differentiate_positions(Context& c, const AttentionTile& tile, const AttentionWorkspace& w,
@@ -291,11 +378,11 @@ class Attention final : public graph::Op {
     const Matrix dposition_scores = by_head(w.dposition_scores, tile);
     c.multiply({dposition_scores.t(), by_head(w.position_queries, tile),
                 positions_in_view(dpositions, tile), true, tile.heads});
-    c.multiply({dposition_scores, positions_in_view(c.value(a_.positions), tile),
+    c.multiply({dposition_scores, positions_in_view(c.value(positions_.table), tile),
                 by_head(w.dposition_queries, tile), false, tile.heads});
 
-    add_bias_gradient(c, tile, w.dcontent_queries, a_.content_bias);
-    add_bias_gradient(c, tile, w.dposition_queries, a_.position_bias);
+    add_bias_gradient(c, tile, w.dcontent_queries, positions_.content_bias);
+    add_bias_gradient(c, tile, w.dposition_queries, positions_.position_bias);
   }
 
   static void add_bias_gradient(Context& c, const AttentionTile& tile, const Matrix& dqueries,
@@ -307,70 +394,37 @@ class Attention final : public graph::Op {
                                           tile.head_width});
   }
 
-  Arguments a_;
+  Heads q_, k_, v_;
+  Mask mask_;
+  Positions positions_;
+  AttentionOptions options_;
+  HeadSizes heads_;
   Tensor order_, y_;
   std::optional<FusedAttention> fused_;
 };
 
-Tensor longest_first(const Tensor& x) {
-  return x.graph->table(graph::Graph::utterances(), [frames = x.axis()](const Sizes& sizes,
-                                                                        std::span<int32_t> table) {
-    std::copy_n(sizes.longest_first(frames).begin(), table.size(), table.begin());
-  });
-}
-
-Tensor add_attention(const Arguments& arguments) {
-  const Tensor& x = arguments.projections;
-  return x.graph->add<Attention>(arguments.is_plain() ? "plain attention" : "attention", arguments,
-                                 longest_first(x));
-}
-
-// Where one tensor has the queries, keys and values, all of one width.
-Arguments side_by_side(Tensor qkv, int heads, double dropout) {
-  const int width = qkv.width() / 3;
-  if (qkv.width() % (3 * heads) != 0) throw std::logic_error("the heads do not divide the width");
-  const int head_width = width / heads;
-  return {.projections = qkv,
-          .heads = {heads, head_width, head_width, 0},
-          .first_key = width,
-          .first_value = 2 * width,
-          .scale = 1 / std::sqrt(head_width),
-          .dropout = dropout};
+void fill_longest_first(const Sizes& sizes, graph::Axis frames, std::span<int32_t> table) {
+  std::ranges::copy(sizes.longest_first(frames), table.begin());
 }
 
 }  // namespace
 
-Tensor relative_attention(Tensor qkv, Tensor positions, Parameter content_bias,
-                          Parameter position_bias, double dropout,
-                          const kernels::AttentionMask& context) {
-  Arguments arguments = side_by_side(qkv, content_bias.rows, dropout);
-  if (positions.width() != arguments.first_key || content_bias.size != positions.width())
-    throw std::logic_error("the positions or their biases are not as wide as the keys");
-  arguments.positions = positions;
-  arguments.heads.position_width = arguments.heads.key_width;
-  arguments.content_bias = content_bias;
-  arguments.position_bias = position_bias;
-  arguments.context = context;
-  return add_attention(arguments);
-}
-
-Tensor attention(Tensor qkv, int heads, double dropout, const kernels::AttentionMask& context) {
-  Arguments arguments = side_by_side(qkv, heads, dropout);
-  arguments.context = context;
-  return add_attention(arguments);
-}
-
-Tensor SharedAttention::operator()(Tensor values, int used_heads, const Noise& noise) const {
-  const int key_columns = (projections.width() - positions.width()) / 2;
-  return add_attention({.projections = projections,
-                        .values = values,
-                        .positions = positions,
-                        .heads = {used_heads, key_columns / heads, values.width() / used_heads,
-                                  positions.width() / heads},
-                        .first_key = key_columns,
-                        .first_position_query = 2 * key_columns,
-                        .scale = 1,
-                        .noise = noise});
+Tensor attention(const Heads& q, const Heads& k, const Heads& v, const Mask& mask,
+                 const Positions& positions, const AttentionOptions& options) {
+  graph::Graph& graph = *q.tensor.graph;
+  const graph::Arguments others = {
+      {"mask", std::visit([](const auto& given) { return graph::Value(given); }, mask)},
+      {"positions", positions.table},
+      {"content_bias", positions.content_bias},
+      {"position_bias", positions.position_bias},
+      {"order",
+       graph.table(graph::Graph::utterances(), {"longest first", fill_longest_first, k.axis()})}};
+  return graph.add<Attention>(positions.table ? "attention" : "plain attention",
+                              others.with_fields(q, heads_fields("q"))
+                                  .with_fields(k, heads_fields("k"))
+                                  .with_fields(v, heads_fields("v"))
+                                  .with_fields(positions.queries, heads_fields("r"))
+                                  .with_fields(options, kAttentionFields));
 }
 
 }  // namespace headroom::ops

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kFewestQueries = 32;  // Thinner products are far slower.
 
-// Under a limited context, a block's scores outside the band are wasted, but a GPU needs large
+// Under a band mask, a block's scores outside the band are wasted, but a GPU needs large
 // ones.
 int queries_in_band(DeviceKind device) { return device == DeviceKind::kCuda ? 512 : 64; }
 
@@ -18,10 +18,10 @@ int64_t padding_allowance(DeviceKind device) { return device == DeviceKind::kCud
 
 }  // namespace
 
-AttentionWorkspace::AttentionWorkspace(Carver& memory, const AttentionRun& run, Heads heads,
+AttentionWorkspace::AttentionWorkspace(Carver& memory, const AttentionRun& run, HeadSizes heads,
                                        DType type, bool backward) {
   const kernels::AttentionTile tile{
-      .queries = run.queries, .keys = run.keys, .context = {.global_frames = run.global_frames}};
+      .queries = run.queries, .keys = run.keys, .mask = {.global_frames = run.global_frames}};
   const auto take = [&](bool needed, int64_t rows, int columns, int stride, DType element) {
     if (!needed) return Matrix{};
     const int64_t matrices = int64_t{heads.count} * run.utterances;
@@ -70,31 +70,32 @@ AttentionWorkspace::AttentionWorkspace(Carver& memory, const AttentionRun& run, 
   dglobal_scores = per_global(backward, type);
 }
 
-std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis frames, Heads heads,
-                                         const kernels::AttentionMask& context) {
+std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis queries,
+                                         graph::Axis keys, HeadSizes heads,
+                                         const kernels::AttentionMask& mask) {
   const graph::Platform& platform = sizes.platform();
   const auto bytes_of = [&](const AttentionRun& run) {
     Carver memory;
     AttentionWorkspace{memory, run, heads, platform.type, true};
     return memory.used();
   };
-  const std::vector<int32_t>& order = sizes.longest_first(frames);
+  const std::vector<int32_t>& order = sizes.longest_first(keys);
   std::vector<AttentionRun> runs;
   for (int first = 0; first < sizes.utterances(); first += runs.back().utterances) {
-    const int padded = static_cast<int>(sizes.length(frames, order[first]));
+    const int padded = static_cast<int>(sizes.length(keys, order[first]));
     AttentionRun run{first,
                      1,
                      padded,
+                     queries == keys ? padded : static_cast<int>(sizes.longest(queries)),
                      padded,
-                     padded,
-                     std::min(context.global_frames, padded),
+                     std::min(mask.global_frames, padded),
                      heads.position_width > 0};
-    const auto take_queries = [&](int queries) {
-      run.queries = queries;
-      run.keys = context.most_keys(queries, padded);
+    const auto take_queries = [&](int count) {
+      run.queries = count;
+      run.keys = mask.most_keys(count, padded);
     };
     const int in_band = queries_in_band(platform.device);
-    if (context.most_keys(in_band, padded) < padded) take_queries(in_band);
+    if (mask.most_keys(in_band, padded) < padded) take_queries(in_band);
     const auto block_bytes = [&] {
       AttentionRun block = run;
       block.length = run.keys;  // Smaller blocks would not shrink the other keys.
@@ -106,12 +107,16 @@ std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis 
     const int64_t room = platform.tile_bytes / bytes_of(run);
     int64_t padding = 0;
     while (run.utterances < room && first + run.utterances < sizes.utterances()) {
-      const int64_t length = sizes.length(frames, order[first + run.utterances]);
+      const int64_t length = sizes.length(keys, order[first + run.utterances]);
       padding +=
           heads.count * (int64_t{padded} * run.keys - length * std::min<int64_t>(length, run.keys));
       if (padding > padding_allowance(platform.device)) break;
       ++run.utterances;
     }
+    run.query_length = 0;
+    for (const int utterance : std::span(order).subspan(first, run.utterances))
+      run.query_length =
+          std::max(run.query_length, static_cast<int>(sizes.length(queries, utterance)));
     runs.push_back(run);
   }
   return runs;

@@ -7,18 +7,20 @@
 
 namespace headroom::ops {
 
-struct Heads {
+struct HeadSizes {
   int count;
   int key_width, value_width, position_width;
 };
 
-// A run of Sizes::longest_first that is padded to its first utterance and computed together.
+// Utterances that follow each other in the keys' Sizes::longest_first. The run is padded to its
+// first utterance, and computed together.
 struct AttentionRun {
   int first, utterances;
-  int length;
-  int queries, keys;  // At a time.
+  int length;         // Of the keys.
+  int queries, keys;  // So many are taken at a time.
   int global_frames;
   bool has_positions;
+  int query_length = length;  // Of the run's longest sequence of queries.
 
   // The step in which its global frames, as queries, see all frames.
   AttentionRun global_step() const { return {first, utterances, length, global_frames, length}; }
@@ -33,11 +35,12 @@ struct AttentionWorkspace {
   Matrix dkeys, dvalues, dcontent_queries, dposition_queries;
   Matrix plain_queries, global_scores, global_weights, dglobal_weights, dglobal_scores;
 
-  AttentionWorkspace(Carver& memory, const AttentionRun& run, Heads heads, DType type,
+  AttentionWorkspace(Carver& memory, const AttentionRun& run, HeadSizes heads, DType type,
                      bool backward);
 };
 
-std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis frames, Heads heads,
-                                         const kernels::AttentionMask& context);
+std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis queries,
+                                         graph::Axis keys, HeadSizes heads,
+                                         const kernels::AttentionMask& mask);
 
 }  // namespace headroom::ops

@@ -50,7 +50,8 @@ std::vector<AttentionShape> FusedAttention::runs(const graph::Sizes& sizes, Pass
     return {};
   std::vector<AttentionShape> all;
   for (int first = 0; first < sizes.utterances(); first += all.back().sequences) {
-    const int64_t longest = sizes.length(qkv_.axis(), sizes.longest_first(qkv_.axis())[first]);
+    const int64_t longest =
+        sizes.length(result_.axis(), sizes.longest_first(result_.axis())[first]);
     AttentionShape shape{platform.type, heads_, 1, round_length(longest), head_width};
     if (pass == Pass::kBackward && shape.score_bytes() > kMostScoreBytes) return {};
     // The same runs in both passes, since the backward one needs the forward one's plan too.
@@ -76,16 +77,20 @@ int64_t FusedAttention::workspace_bytes(const graph::Sizes& sizes, Pass pass) co
 
 bool FusedAttention::run(graph::Context& c, Pass pass) const {
   if (!c.device().offers(FastPath::kAttention, c.type())) return false;
+  const kernels::Ragged frames = c.ragged(result_.axis());
   int first = 0;
   for (const AttentionShape& shape : runs(c.sizes(), pass)) {
     Carver memory = c.workspace();
     const Workspace w(memory, shape, pass);
     const AttentionCall& call = w.call;
-    const kernels::AttentionTile tile{c.ragged(qkv_.axis()), c.integers(order_) + first,
+    const kernels::AttentionTile tile{frames,          frames, c.integers(order_) + first,
                                       shape.sequences, heads_, shape.head_width};
-    // Part 0 of a tensor is its first `width` columns.
-    const auto rows = [&](const Matrix& packed, int64_t part) -> kernels::HeadRows {
-      return {tile, 0, shape.frames, packed.data.plus(part * result_.width(), packed.type),
+    const auto rows = [&](const Matrix& packed, int first_column = 0) -> kernels::HeadRows {
+      return {tile,
+              frames,
+              0,
+              shape.frames,
+              packed.data.plus(first_column, packed.type),
               static_cast<int>(packed.stride)};
     };
     const auto scatter = [&](Pointer tiled, const kernels::HeadRows& to) {
@@ -97,13 +102,14 @@ bool FusedAttention::run(graph::Context& c, Pass pass) const {
     std::vector<int32_t> lengths(shape.sequences);
     for (int32_t& length : lengths)
       length = static_cast<int32_t>(
-          c.sizes().length(qkv_.axis(), c.sizes().longest_first(qkv_.axis())[first++]));
+          c.sizes().length(result_.axis(), c.sizes().longest_first(result_.axis())[first++]));
     c.device().upload(w.lengths, lengths.data(), shape.sequences * int64_t{sizeof(int32_t)});
     const std::array inputs = {call.queries, call.keys, call.values};
     for (int part = 0; part < 3; ++part)
-      c.run(kernels::GatherHeads{rows(c.value(qkv_), part), inputs[part]});
+      c.run(kernels::GatherHeads{rows(c.value(qkv_[part].tensor), qkv_[part].first_column),
+                                 inputs[part]});
     if (call.dresult) {
-      c.run(kernels::GatherHeads{rows(c.gradient(result_), 0), call.dresult});
+      c.run(kernels::GatherHeads{rows(c.gradient(result_)), call.dresult});
       // The backward pass reads their padding, which the forward one need not write.
       c.device().zero(call.result, shape.elements() * size_of(shape.type));
       c.device().zero(call.normalizers, shape.rows() * size_of(wide(shape.type)));
@@ -111,11 +117,14 @@ bool FusedAttention::run(graph::Context& c, Pass pass) const {
 
     if (!c.device().attend(call)) return false;
     if (pass == Pass::kForward) {
-      scatter(call.result, rows(c.value(result_), 0));
+      scatter(call.result, rows(c.value(result_)));
       continue;
     }
     const std::array gradients = {call.dqueries, call.dkeys, call.dvalues};
-    for (int part = 0; part < 3; ++part) scatter(gradients[part], rows(c.gradient(qkv_), part));
+    for (int part = 0; part < 3; ++part) {
+      const Matrix packed = c.gradient(qkv_[part].tensor);
+      if (packed.data) scatter(gradients[part], rows(packed, qkv_[part].first_column));
+    }
   }
   if (first > 0) c.workspace().take_bytes(workspace_bytes(c.sizes(), pass));
   return first > 0;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include "graph/runtime/context.h"
+#include "ops/attention/heads.h"
 
 namespace headroom::ops {
 
@@ -9,8 +11,8 @@ namespace headroom::ops {
 class FusedAttention {
  public:
   // `order` is a table of Sizes::longest_first.
-  FusedAttention(graph::Tensor qkv, graph::Tensor order, graph::Tensor result, int heads)
-      : qkv_(qkv), order_(order), result_(result), heads_(heads) {}
+  FusedAttention(const std::array<Heads, 3>& qkv, graph::Tensor order, graph::Tensor result)
+      : qkv_(qkv), order_(order), result_(result), heads_(qkv[0].count) {}
 
   // 0 where no device would take it.
   int64_t workspace_bytes(const graph::Sizes& sizes, graph::Pass pass) const;
@@ -20,7 +22,8 @@ class FusedAttention {
  private:
   std::vector<AttentionShape> runs(const graph::Sizes& sizes, graph::Pass pass) const;
 
-  graph::Tensor qkv_, order_, result_;
+  std::array<Heads, 3> qkv_;
+  graph::Tensor order_, result_;
   int heads_;
 };
 

@@ -11,17 +11,17 @@ using graph::Context;
 using graph::Node;
 using graph::Tensor;
 
-Tensor add_table(Node& node, graph::Axis frames, int width) {
+Tensor add_table(Node& node) {
+  const int width = node.get<int>("width");
   node.require(width % 2 == 0, "the width must be even");
   const graph::Axis offsets = node.graph->batch_axis(
-      [frames](const graph::Sizes& sizes) { return 2 * sizes.longest(frames) - 1; });
+      graph::AffineLength{.base = node.get<graph::Axis>("frames"), .scale = 2, .offset = -1});
   return node.result({offsets, width});
 }
 
 class RelativePositions final : public graph::Op {
  public:
-  RelativePositions(Node& node, graph::Axis frames, int width)
-      : y_(add_table(node, frames, width)) {}
+  explicit RelativePositions(Node& node) : y_(add_table(node)) {}
 
   void forward(Context& c) const override {
     c.run(kernels::RelativePositions{c.value(y_).data, c.rows(y_), y_.width()});
@@ -33,8 +33,8 @@ class RelativePositions final : public graph::Op {
 
 class CompactPositions final : public graph::Op {
  public:
-  CompactPositions(Node& node, graph::Axis frames, int width, Ramp dropout)
-      : y_(add_table(node, frames, width)), dropout_(std::move(dropout)) {}
+  explicit CompactPositions(Node& node)
+      : y_(add_table(node)), dropout_(node.get<Ramp>("dropout")) {}
 
   void forward(Context& c) const override {
     c.run(kernels::CompactPositions{c.value(y_).data, c.rows(y_), y_.width(), c.step_key(),
@@ -49,11 +49,12 @@ class CompactPositions final : public graph::Op {
 }  // namespace
 
 Tensor relative_positions(graph::Graph& graph, graph::Axis frames, int width) {
-  return graph.add<RelativePositions>("positions", frames, width);
+  return graph.add<RelativePositions>("positions", {{"frames", frames}, {"width", width}});
 }
 
 Tensor compact_positions(graph::Graph& graph, graph::Axis frames, int width, Ramp dropout) {
-  return graph.add<CompactPositions>("compact positions", frames, width, std::move(dropout));
+  return graph.add<CompactPositions>(
+      "compact positions", {{"frames", frames}, {"width", width}, {"dropout", std::move(dropout)}});
 }
 
 }  // namespace headroom::ops

@@ -13,11 +13,11 @@ using kernels::kContextGroup;
 
 class ContextConv final : public graph::Op {
  public:
-  ContextConv(graph::Node& node, Tensor x, Parameter weight)
-      : x_(node.input(x, {.reads = true})),
-        weight_(node.use(weight)),
-        y_(node.result(x.shape, {.reads = true})) {
-    node.require(weight.rows == x.width() && x.width() % kContextGroup == 0,
+  explicit ContextConv(graph::Node& node)
+      : x_(node.input("x", {.reads = true})),
+        weight_(node.parameter("weight")),
+        y_(node.result(x_.shape, {.reads = true})) {
+    node.require(weight_.rows == x_.width() && x_.width() % kContextGroup == 0,
                  "the weight has the wrong shape");
   }
 
@@ -43,7 +43,7 @@ class ContextConv final : public graph::Op {
 }  // namespace
 
 Tensor context_conv(Tensor x, Parameter weight) {
-  return x.graph->add<ContextConv>("context convolution", x, weight);
+  return x.graph->add<ContextConv>("context convolution", {{"x", x}, {"weight", weight}});
 }
 
 }  // namespace headroom::ops

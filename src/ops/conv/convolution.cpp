@@ -28,11 +28,10 @@ Pointer taps_first(Context& c, const Parameter& weight, int taps) {
 
 class Convolution : public graph::Op {
  public:
-  Convolution(Node& node, Tensor x, Parameter weight, Parameter bias, graph::Shape result,
-              graph::Backward backward = {})
-      : x_(node.input(x, {.reads = true})),
-        weight_(node.use(weight)),
-        bias_(node.use(bias)),
+  Convolution(Node& node, graph::Shape result, graph::Backward backward = {})
+      : x_(node.input("x", {.reads = true})),
+        weight_(node.parameter("weight")),
+        bias_(node.parameter("bias")),
         y_(node.result(result, backward)) {}
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass /*pass*/) const override {
@@ -49,13 +48,15 @@ class Convolution : public graph::Op {
   Tensor y_;
 };
 
+graph::Shape subsampled(const Tensor& x, int stride) { return {every_nth(x, stride), x.width()}; }
+
 class DepthwiseConv1d final : public Convolution {
  public:
-  DepthwiseConv1d(Node& node, Tensor x, Parameter weight, Parameter bias, Spacing spacing)
-      : Convolution(node, x, weight, bias, {every_nth(x, spacing.stride), x.width()}),
-        spacing_(spacing) {
-    node.require(weight.rows == x.width() && taps() % 2 == 1, "the weight has the wrong shape");
-    node.require(spacing.stride == 1 || !x.graph->tensors()[x.id].has_gradient,
+  explicit DepthwiseConv1d(Node& node)
+      : Convolution(node, subsampled(node.get<Tensor>("x"), node.get<int>("stride"))),
+        spacing_{node.get<int>("stride"), node.get<int>("dilation")} {
+    node.require(weight_.rows == x_.width() && taps() % 2 == 1, "the weight has the wrong shape");
+    node.require(spacing_.stride == 1 || !node.graph->tensors()[x_.id].has_gradient,
                  "with a stride, the input gets no gradient");
   }
 
@@ -88,18 +89,24 @@ class DepthwiseConv1d final : public Convolution {
   Spacing spacing_;
 };
 
-graph::Shape strided(const Tensor& image, int channels, int stride) {
-  return {every_nth(image, stride), channels, ceil_div(image.shape.fold, stride)};
+// Time and bins are halved `times` times, and the node's weight gives the channels.
+graph::Shape halved(const Node& node, int times) {
+  Tensor image = node.get<Tensor>("x");
+  for (int i = 0; i < times; ++i) {
+    image.shape = {every_nth(image, 2), node.get<Parameter>("weight").rows,
+                   ceil_div(image.shape.fold, 2)};
+  }
+  return image.shape;
 }
 
 class ChannelwiseConv2d final : public Convolution {
  public:
-  ChannelwiseConv2d(Node& node, Tensor x, Parameter weight, Parameter bias, bool stem)
-      : Convolution(node, x, weight, bias, strided(x, weight.rows, 2), {.reads = stem}),
-        stem_(stem) {
-    node.require(weight.columns() == kConv2dTaps && (stem || weight.rows == x.width()),
+  explicit ChannelwiseConv2d(Node& node)
+      : Convolution(node, halved(node, 1), {.reads = node.get<bool>("is_stem")}),
+        stem_(node.get<bool>("is_stem")) {
+    node.require(weight_.columns() == kConv2dTaps && (stem_ || weight_.rows == x_.width()),
                  "the weight has the wrong shape");
-    node.require(!stem || !x.graph->tensors()[x.id].has_gradient, "features get no gradient");
+    node.require(!stem_ || !node.graph->tensors()[x_.id].has_gradient, "features get no gradient");
   }
 
   void forward(Context& c) const override {
@@ -129,12 +136,12 @@ struct StemParameters {
 
 class FusedStem final : StemParameters, public Convolution {
  public:
-  FusedStem(Node& node, Tensor x, StemParameters stem, Parameter weight, Parameter bias)
-      : StemParameters{node.use(stem.stem_weight), node.use(stem.stem_bias)},
-        Convolution(node, x, weight, bias, strided(x, weight.rows, 4)) {
-    node.require(weight.columns() == kConv2dTaps && stem_weight.size == weight.size,
+  explicit FusedStem(Node& node)
+      : StemParameters{node.parameter("stem_weight"), node.parameter("stem_bias")},
+        Convolution(node, halved(node, 2)) {
+    node.require(weight_.columns() == kConv2dTaps && stem_weight.size == weight_.size,
                  "a weight has the wrong shape");
-    node.require(!x.graph->tensors()[x.id].has_gradient, "features get no gradient");
+    node.require(!node.graph->tensors()[x_.id].has_gradient, "features get no gradient");
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
@@ -161,9 +168,8 @@ class FusedStem final : StemParameters, public Convolution {
 
 class DepthwiseConv7x7 final : public Convolution {
  public:
-  DepthwiseConv7x7(Node& node, Tensor x, Parameter weight, Parameter bias)
-      : Convolution(node, x, weight, bias, x.shape) {
-    node.require(weight.rows == x.width() && weight.columns() == kTaps,
+  explicit DepthwiseConv7x7(Node& node) : Convolution(node, node.get<Tensor>("x").shape) {
+    node.require(weight_.rows == x_.width() && weight_.columns() == kTaps,
                  "the weight has the wrong shape");
   }
 
@@ -190,8 +196,8 @@ class DepthwiseConv7x7 final : public Convolution {
 
 class FlattenByChannel final : public graph::Op {
  public:
-  FlattenByChannel(Node& node, Tensor image)
-      : x_(node.input(image)), y_(node.result(image.flattened().shape)) {}
+  explicit FlattenByChannel(Node& node)
+      : x_(node.input("x")), y_(node.result(x_.flattened().shape)) {}
 
   void forward(Context& c) const override {
     c.run(kernels::Transpose{c.value(x_).data, c.value(y_).data, c.rows(y_), x_.shape.fold,
@@ -209,30 +215,41 @@ class FlattenByChannel final : public graph::Op {
 }  // namespace
 
 Tensor depthwise_conv1d(Tensor x, Parameter weight, Parameter bias, Spacing spacing) {
-  return x.graph->add<DepthwiseConv1d>("depthwise convolution", x, weight, bias, spacing);
+  return x.graph->add<DepthwiseConv1d>("depthwise convolution", {{"x", x},
+                                                                 {"weight", weight},
+                                                                 {"bias", bias},
+                                                                 {"stride", spacing.stride},
+                                                                 {"dilation", spacing.dilation}});
 }
 
 Tensor stem_conv2d(Tensor features, Parameter weight, Parameter bias) {
-  return features.graph->add<ChannelwiseConv2d>("first convolution", as_image(features), weight,
-                                                bias, true);
+  return features.graph->add<ChannelwiseConv2d>(
+      "first convolution",
+      {{"x", as_image(features)}, {"weight", weight}, {"bias", bias}, {"is_stem", true}});
 }
 
 Tensor depthwise_conv2d(Tensor image, Parameter weight, Parameter bias) {
-  return image.graph->add<ChannelwiseConv2d>("depthwise convolution", image, weight, bias, false);
+  return image.graph->add<ChannelwiseConv2d>(
+      "depthwise 3x3 convolution",
+      {{"x", image}, {"weight", weight}, {"bias", bias}, {"is_stem", false}});
 }
 
 Tensor stem_and_depthwise_conv2d(Tensor features, Parameter stem_weight, Parameter stem_bias,
                                  Parameter weight, Parameter bias) {
-  return features.graph->add<FusedStem>("first two convolutions", as_image(features),
-                                        StemParameters{stem_weight, stem_bias}, weight, bias);
+  return features.graph->add<FusedStem>("first two convolutions", {{"x", as_image(features)},
+                                                                   {"stem_weight", stem_weight},
+                                                                   {"stem_bias", stem_bias},
+                                                                   {"weight", weight},
+                                                                   {"bias", bias}});
 }
 
 Tensor depthwise_conv7x7(Tensor image, Parameter weight, Parameter bias) {
-  return image.graph->add<DepthwiseConv7x7>("depthwise convolution", image, weight, bias);
+  return image.graph->add<DepthwiseConv7x7>("depthwise 7x7 convolution",
+                                            {{"x", image}, {"weight", weight}, {"bias", bias}});
 }
 
 Tensor flatten_by_channel(Tensor image) {
-  return image.graph->add<FlattenByChannel>("flatten", image);
+  return image.graph->add<FlattenByChannel>("flatten", {{"x", image}});
 }
 
 }  // namespace headroom::ops

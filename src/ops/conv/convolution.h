@@ -31,7 +31,7 @@ Tensor depthwise_conv7x7(Tensor image, Parameter weight, Parameter bias);
 Tensor stem_conv2d(Tensor features, Parameter weight, Parameter bias);
 // The weight is [C, 1, 3, 3].
 Tensor depthwise_conv2d(Tensor image, Parameter weight, Parameter bias);
-// One after the other, without the image between them.
+// Those two in one op, which never stores the image between them. The pass fuse_stem makes it.
 Tensor stem_and_depthwise_conv2d(Tensor features, Parameter stem_weight, Parameter stem_bias,
                                  Parameter weight, Parameter bias);
 

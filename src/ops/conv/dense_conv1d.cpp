@@ -16,16 +16,24 @@ using graph::Pass;
 using graph::Sizes;
 using graph::Tensor;
 
+constexpr auto kDenseConv1dFields = [](DenseConv1d& options, auto visit) {
+  visit("weight", options.weight);
+  visit("bias", options.bias);
+  visit("gain", options.gain);
+  visit("stride", options.stride);
+  visit("groups", options.groups);
+  visit("keeps_length", options.keeps_length);
+};
+
 int taps_of(const Tensor& x, const DenseConv1d& options) {
   return options.weight.columns() / (x.width() / options.groups);
 }
 
 Axis output_axis(const Tensor& x, const DenseConv1d& options) {
   if (options.keeps_length) return x.axis();
-  return x.graph->derived_axis([frames = x.axis(), taps = taps_of(x, options),
-                                stride = options.stride](const Sizes& sizes, int i) {
-    return std::max<int64_t>(sizes.length(frames, i) - taps, 0) / stride + 1;
-  });
+  return x.graph->derived_axis({.base = x.axis(),
+                                .offset = options.stride - taps_of(x, options),
+                                .divisor = options.stride});
 }
 
 // The utterances are laid along one line, in slots of `stride` frames, with enough empty slots
@@ -33,23 +41,21 @@ Axis output_axis(const Tensor& x, const DenseConv1d& options) {
 // sees only a few shapes, whatever the lengths are.
 class DenseConvolution final : public graph::Op {
  public:
-  DenseConvolution(graph::Node& node, Tensor x, const DenseConv1d& options)
-      : options_(options),
-        taps_(taps_of(x, options)),
-        x_(node.input(x, {.reads = learns(), .accumulates = true})),
-        weight_(node.use(options.weight)),
-        gain_(node.use(options.gain)),
-        bias_(node.use(options.bias)),
-        y_(node.result({output_axis(x, options), weight_.rows})),
-        slots_(x.graph->derived_axis([outputs = y_.axis(), gap = gap()](const Sizes& sizes, int i) {
-          return sizes.length(outputs, i) + gap;
-        })) {
-    node.require(weight_.columns() * options.groups == taps_ * x.width() &&
-                     y_.width() % options.groups == 0 && x.shape.fold == 1,
+  explicit DenseConvolution(graph::Node& node)
+      : options_(node.arguments.read_fields<DenseConv1d>(kDenseConv1dFields)),
+        taps_(taps_of(node.get<Tensor>("x"), options_)),
+        x_(node.input("x", {.reads = learns(), .accumulates = true})),
+        weight_(node.parameter("weight")),
+        gain_(node.parameter("gain")),
+        bias_(node.parameter("bias")),
+        y_(node.result({output_axis(x_, options_), weight_.rows})),
+        slots_(node.use(node.graph->derived_axis({.base = y_.axis(), .offset = gap()}))) {
+    node.require(weight_.columns() * options_.groups == taps_ * x_.width() &&
+                     y_.width() % options_.groups == 0 && x_.shape.fold == 1,
                  "the weight does not match the input's width");
-    node.require(!options.keeps_length || options.stride == 1, "a stride changes the length");
-    node.fast_path = {FastPath::kConvolution, x.width(), y_.width(),
-                      options.groups,         taps_,     options.stride};
+    node.require(!options_.keeps_length || options_.stride == 1, "a stride changes the length");
+    node.fast_path = {FastPath::kConvolution, x_.width(), y_.width(),
+                      options_.groups,        taps_,      options_.stride};
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
@@ -183,7 +189,8 @@ class DenseConvolution final : public graph::Op {
 }  // namespace
 
 Tensor dense_conv1d(Tensor x, const DenseConv1d& options) {
-  return x.graph->add<DenseConvolution>("convolution", x, options);
+  return x.graph->add<DenseConvolution>(
+      "convolution", graph::Arguments{{"x", x}}.with_fields(options, kDenseConv1dFields));
 }
 
 }  // namespace headroom::ops

@@ -17,25 +17,21 @@ using kernels::Stepping;
 constexpr int kTaps = 9;
 
 graph::Shape convolved(const Tensor& x, int channels, Stepping time, Stepping frequency) {
-  const graph::Axis frames =
-      x.graph->derived_axis([axis = x.axis(), time](const Sizes& sizes, int i) {
-        return convolved_length(sizes.length(axis, i), time);
-      });
+  const graph::Axis frames = x.graph->derived_axis(convolved_lengths(x.axis(), time));
   return {frames, channels, static_cast<int>(convolved_length(x.shape.fold, frequency))};
 }
 
 // The patches exist for a tile of frames at a time.
 class DenseConv2d final : public graph::Op {
  public:
-  DenseConv2d(graph::Node& node, Tensor x, Parameter weight, Parameter bias, Stepping time,
-              Stepping frequency)
-      : x_(node.input(x, {.reads = true})),
-        weight_(node.use(weight)),
-        bias_(node.use(bias)),
-        y_(node.result(convolved(x, weight.rows, time, frequency))),
-        time_(time),
-        frequency_(frequency) {
-    node.require(weight.columns() == x.width() * kTaps, "the weight has the wrong shape");
+  explicit DenseConv2d(graph::Node& node)
+      : time_{node.get<int>("time_stride"), node.get<int>("time_padding")},
+        frequency_{node.get<int>("frequency_stride"), node.get<int>("frequency_padding")},
+        x_(node.input("x", {.reads = true})),
+        weight_(node.parameter("weight")),
+        bias_(node.parameter("bias")),
+        y_(node.result(convolved(x_, weight_.rows, time_, frequency_))) {
+    node.require(weight_.columns() == x_.width() * kTaps, "the weight has the wrong shape");
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
@@ -127,17 +123,24 @@ class DenseConv2d final : public graph::Op {
                             std::clamp<int64_t>(frame, 0, sizes.length(x_.axis(), utterance) - 1));
   }
 
+  Stepping time_, frequency_;
   Tensor x_;
   Parameter weight_, bias_;
   Tensor y_;
-  Stepping time_, frequency_;
 };
 
 }  // namespace
 
 Tensor dense_conv2d(Tensor image, Parameter weight, Parameter bias, Stepping time,
                     Stepping frequency) {
-  return image.graph->add<DenseConv2d>("convolution", image, weight, bias, time, frequency);
+  return image.graph->add<DenseConv2d>("3x3 convolution",
+                                       {{"x", image},
+                                        {"weight", weight},
+                                        {"bias", bias},
+                                        {"time_stride", time.stride},
+                                        {"time_padding", time.padding},
+                                        {"frequency_stride", frequency.stride},
+                                        {"frequency_padding", frequency.padding}});
 }
 
 }  // namespace headroom::ops

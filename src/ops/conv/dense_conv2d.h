@@ -6,9 +6,13 @@
 namespace headroom::ops {
 
 // An input that is too short for one output gets zeros at its end.
-constexpr int64_t convolved_length(int64_t length, kernels::Stepping stepping) {
-  const int64_t beyond_first = length + int64_t{2} * stepping.padding - 3;
-  return beyond_first < 0 ? 1 : beyond_first / stepping.stride + 1;
+inline graph::AffineLength convolved_lengths(graph::Axis axis, kernels::Stepping stepping) {
+  return {.base = axis,
+          .offset = 2 * stepping.padding - 3 + stepping.stride,
+          .divisor = stepping.stride};
+}
+inline int64_t convolved_length(int64_t length, kernels::Stepping stepping) {
+  return convolved_lengths({}, stepping).of(length);
 }
 
 // 3 x 3, on an image: a tensor whose fold is the bins and whose width is the channels. The weight

@@ -12,10 +12,10 @@ using graph::Tensor;
 
 class ConsistencyLoss final : public graph::Op {
  public:
-  ConsistencyLoss(graph::Node& node, Tensor logits)
-      : logits_(node.input(logits, {.reads = true, .accumulates = true})),
+  explicit ConsistencyLoss(graph::Node& node)
+      : logits_(node.input("logits", {.reads = true, .accumulates = true})),
         losses_(node.result({.axis = graph::Graph::utterances(), .element = Element::kWide})),
-        normalizers_(node.saved({.axis = logits.axis(), .element = Element::kWide})) {
+        normalizers_(node.saved({.axis = logits_.axis(), .element = Element::kWide})) {
     node.require(node.graph->views() == 2, "it compares two views");
   }
 
@@ -50,7 +50,7 @@ class ConsistencyLoss final : public graph::Op {
 }  // namespace
 
 Tensor consistency_loss(Tensor logits) {
-  return logits.graph->add<ConsistencyLoss>("consistency loss", logits);
+  return logits.graph->add<ConsistencyLoss>("consistency loss", {{"logits", logits}});
 }
 
 }  // namespace headroom::ops

@@ -20,8 +20,9 @@ graph::Shape per_utterance(int width = 1) {
 
 class DrawNegatives final : public graph::Op {
  public:
-  DrawNegatives(Node& node, Tensor mask, int count)
-      : mask_(node.input(mask)), y_(node.result({mask.axis(), count, 1, Element::kInt32})) {}
+  explicit DrawNegatives(Node& node)
+      : mask_(node.input("mask")),
+        y_(node.result({mask_.axis(), node.get<int>("count"), 1, Element::kInt32})) {}
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass /*pass*/) const override {
     take_integers(memory, sizes);
@@ -47,9 +48,9 @@ class DrawNegatives final : public graph::Op {
 
 class UnitRows final : public graph::Op {
  public:
-  UnitRows(Node& node, Tensor x)
-      : x_(node.input(x, {.reads = true})),
-        y_(node.result({x.axis(), x.width(), 1, Element::kWide})) {}
+  explicit UnitRows(Node& node)
+      : x_(node.input("x", {.reads = true})),
+        y_(node.result({x_.axis(), x_.width(), 1, Element::kWide})) {}
 
   void forward(Context& c) const override {
     c.run(kernels::UnitRows{c.rows(x_), x_.width(), c.value(x_).data, {}, c.value(y_).data});
@@ -66,17 +67,14 @@ class UnitRows final : public graph::Op {
 // Of predictions and targets whose rows have length 1.
 class ContrastOfUnits final : public graph::Op {
  public:
-  ContrastOfUnits(Node& node, const Contrast& given, Tensor* tallies)
-      : in_{node.input(given.predictions, {.reads = true}),
-            node.input(given.targets, {.reads = true}),
-            node.input(given.mask, {.reads = true}),
-            node.input(given.negatives, {.reads = true}),
-            node.input(given.codes, {.reads = true}),
-            given.temperature},
+  explicit ContrastOfUnits(Node& node)
+      : in_{node.input("predictions", {.reads = true}), node.input("targets", {.reads = true}),
+            node.input("mask", {.reads = true}),        node.input("negatives", {.reads = true}),
+            node.input("codes", {.reads = true}),       node.get<double>("temperature")},
         losses_(node.result(per_utterance())),
-        softmax_(node.saved({given.mask.axis(), 1 + given.negatives.width(), 1, Element::kWide})),
-        tallies_(*tallies = node.saved(per_utterance(3))) {
-    node.require(given.predictions.shape == given.targets.shape, "the two sides differ in shape");
+        softmax_(node.saved({in_.mask.axis(), 1 + in_.negatives.width(), 1, Element::kWide})),
+        tallies_(node.saved(per_utterance(3))) {
+    node.require(in_.predictions.shape == in_.targets.shape, "the two sides differ in shape");
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
@@ -119,8 +117,8 @@ class ContrastOfUnits final : public graph::Op {
 
 class MeanSquare final : public graph::Op {
  public:
-  MeanSquare(Node& node, Tensor x)
-      : x_(node.input(x, {.reads = true})), y_(node.result(per_utterance())) {}
+  explicit MeanSquare(Node& node)
+      : x_(node.input("x", {.reads = true})), y_(node.result(per_utterance())) {}
 
   void forward(Context& c) const override {
     c.run(kernels::MeanSquareForward{c.ragged(x_.axis()), x_.width(), c.value(x_).data,
@@ -137,9 +135,9 @@ class MeanSquare final : public graph::Op {
 
 class TimesMaskedFrames final : public graph::Op {
  public:
-  TimesMaskedFrames(Node& node, Tensor x, Tensor mask)
-      : x_(node.input(x)), mask_(node.input(mask, {.reads = true})), y_(node.result(x.shape)) {
-    node.require(x.shape == per_utterance(), "it takes one wide value for each utterance");
+  explicit TimesMaskedFrames(Node& node)
+      : x_(node.input("x")), mask_(node.input("mask", {.reads = true})), y_(node.result(x_.shape)) {
+    node.require(x_.shape == per_utterance(), "it takes one wide value for each utterance");
   }
 
   void forward(Context& c) const override { run(c, c.value(x_).data, c.value(y_).data); }
@@ -156,23 +154,27 @@ class TimesMaskedFrames final : public graph::Op {
 }  // namespace
 
 Tensor draw_negatives(Tensor mask, int count) {
-  return mask.graph->add<DrawNegatives>("negatives", mask, count);
+  return mask.graph->add<DrawNegatives>("negatives", {{"mask", mask}, {"count", count}});
 }
 
 ContrastiveLoss contrastive_loss(const Contrast& contrast) {
   Graph& graph = *contrast.mask.graph;
-  Contrast units = contrast;
-  units.predictions = graph.add<UnitRows>("normalisation", contrast.predictions);
-  units.targets = graph.add<UnitRows>("normalisation", contrast.targets);
-  Tensor tallies;
-  const Tensor losses = graph.add<ContrastOfUnits>("contrastive loss", units, &tallies);
-  return {losses, tallies};
+  const Tensor predictions = graph.add<UnitRows>("normalisation", {{"x", contrast.predictions}});
+  const Tensor targets = graph.add<UnitRows>("normalisation", {{"x", contrast.targets}});
+  const Tensor losses =
+      graph.add<ContrastOfUnits>("contrastive loss", {{"predictions", predictions},
+                                                      {"targets", targets},
+                                                      {"mask", contrast.mask},
+                                                      {"negatives", contrast.negatives},
+                                                      {"codes", contrast.codes},
+                                                      {"temperature", contrast.temperature}});
+  return {losses, graph.sibling(losses, 2)};
 }
 
-Tensor mean_square(Tensor x) { return x.graph->add<MeanSquare>("mean square", x); }
+Tensor mean_square(Tensor x) { return x.graph->add<MeanSquare>("mean square", {{"x", x}}); }
 
 Tensor times_masked_frames(Tensor values, Tensor mask) {
-  return values.graph->add<TimesMaskedFrames>("weighting", values, mask);
+  return values.graph->add<TimesMaskedFrames>("weighting", {{"x", values}, {"mask", mask}});
 }
 
 }  // namespace headroom::ops

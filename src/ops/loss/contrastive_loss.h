@@ -2,7 +2,8 @@
 
 #include "graph/ir/graph.h"
 
-// The terms of wav2vec 2.0's pre-training loss. A mask is the result of draw_time_spans.
+// The terms of the contrastive pre-training loss (Baevski et al., 2020). A mask is the result of
+// draw_time_spans.
 namespace headroom::ops {
 
 // Integers [frames, count]: for a masked frame, positions of other masked ones in its utterance.

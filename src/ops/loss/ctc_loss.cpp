@@ -13,27 +13,30 @@ using graph::Graph;
 using graph::Sizes;
 using graph::Tensor;
 
-Axis lattice_axis(const Tensor& logits, const Tensor& history, int64_t (*size)(int, int)) {
+template <int64_t (*size)(int frames, int steps)>
+Axis lattice_axis(const char* name, const Tensor& logits, const Tensor& history) {
+  const auto compute = [](const graph::ComputedLength& self, const Sizes& sizes, int i) {
+    return size(static_cast<int>(sizes.length(self.first, i)),
+                static_cast<int>(sizes.length(self.second, i)));
+  };
   return logits.graph->storage_axis(
-      [frames = logits.axis(), steps = history.axis(), size](const Sizes& sizes, int i) {
-        return size(static_cast<int>(sizes.length(frames, i)),
-                    static_cast<int>(sizes.length(steps, i)));
-      });
+      graph::ComputedLength{name, compute, logits.axis(), history.axis()});
 }
 
 class CtcLoss final : public graph::Op {
  public:
-  CtcLoss(graph::Node& node, Tensor logits, Tensor history, int blank)
-      : logits_(node.input(logits, {.reads = true})),
-        history_(node.input(history, {.reads = true})),
+  explicit CtcLoss(graph::Node& node)
+      : logits_(node.input("logits", {.reads = true})),
+        history_(node.input("history", {.reads = true})),
         losses_(node.result({.axis = Graph::utterances(), .element = Element::kWide})),
-        normalizers_(node.saved({.axis = logits.axis(), .element = Element::kWide})),
+        normalizers_(node.saved({.axis = logits_.axis(), .element = Element::kWide})),
         log_likelihoods_(node.saved({.axis = Graph::utterances(), .element = Element::kDouble})),
-        checkpoints_(
-            node.saved({.axis = lattice_axis(logits, history, kernels::ctc_checkpoint_size),
-                        .element = Element::kDouble})),
-        workspace_(lattice_axis(logits, history, kernels::ctc_workspace_size)),
-        blank_(blank) {}
+        checkpoints_(node.saved({.axis = lattice_axis<kernels::ctc_checkpoint_size>(
+                                     "ctc_checkpoints", logits_, history_),
+                                 .element = Element::kDouble})),
+        workspace_(node.use(
+            lattice_axis<kernels::ctc_workspace_size>("ctc_workspace", logits_, history_))),
+        blank_(node.get<int>("blank")) {}
 
   void measure_workspace(Carver& memory, const Sizes& sizes, graph::Pass /*pass*/) const override {
     take_workspace(memory, sizes);
@@ -75,7 +78,8 @@ class CtcLoss final : public graph::Op {
 }  // namespace
 
 Tensor ctc_loss(Tensor logits, Tensor history, int blank) {
-  return logits.graph->add<CtcLoss>("CTC loss", logits, history, blank);
+  return logits.graph->add<CtcLoss>("CTC loss",
+                                    {{"logits", logits}, {"history", history}, {"blank", blank}});
 }
 
 }  // namespace headroom::ops

@@ -15,20 +15,19 @@ using graph::Tensor;
 
 class SimpleLossOp final : public graph::Op {
  public:
-  SimpleLossOp(graph::Node& node, Tensor encoder, Tensor predictor, Tensor history,
-               const SimpleLossOptions& options, Windows& windows)
-      : options_(options),
-        encoder_(node.input(encoder, {.reads = true})),
-        predictor_(node.input(predictor, {.reads = true})),
-        history_(node.input(history, {.reads = true})),
-        cells_(Windows{}.cells(encoder, predictor)),
-        pruned_cells_(windows.cells(encoder, predictor)),
+  explicit SimpleLossOp(graph::Node& node)
+      : options_{node.get<int>("blank"), node.get<double>("predictor_share"),
+                 node.get<int>("range")},
+        encoder_(node.input("encoder", {.reads = true})),
+        predictor_(node.input("predictor", {.reads = true})),
+        history_(node.input("history", {.reads = true})),
+        cells_(Windows{}.cells(encoder_, predictor_)),
+        pruned_cells_(node.use(Windows{.range = options_.range}.cells(encoder_, predictor_))),
         losses_(node.result({.axis = graph::Graph::utterances(), .element = Element::kWide})),
         products_(node.saved({.axis = cells_, .element = Element::kWide})),
         occupancy_(node.saved({cells_, 2, 1, Element::kWide})),
-        starts_(node.saved({.axis = encoder.axis(), .element = Element::kInt32})) {
-    node.require(encoder.width() == predictor.width(), "the widths do not match");
-    windows.starts = starts_;
+        starts_(node.saved({.axis = encoder_.axis(), .element = Element::kInt32})) {
+    node.require(encoder_.width() == predictor_.width(), "the widths do not match");
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
@@ -149,10 +148,14 @@ class SimpleLossOp final : public graph::Op {
 
 SimpleLoss simple_loss(Tensor encoder, Tensor predictor, Tensor history,
                        const SimpleLossOptions& options) {
-  Windows windows{.range = options.range};
-  const Tensor losses = encoder.graph->add<SimpleLossOp>("simple transducer loss", encoder,
-                                                         predictor, history, options, windows);
-  return {losses, windows};
+  const Tensor losses = encoder.graph->add<SimpleLossOp>(
+      "simple transducer loss", {{"encoder", encoder},
+                                 {"predictor", predictor},
+                                 {"history", history},
+                                 {"blank", options.blank},
+                                 {"predictor_share", options.predictor_share},
+                                 {"range", options.range}});
+  return {losses, {encoder.graph->sibling(losses, 3), options.range}};
 }
 
 }  // namespace headroom::ops

@@ -46,24 +46,36 @@ std::vector<TransducerTile> tiles_of(const Sizes& sizes, Axis frames, Axis steps
   return tiles;
 }
 
+constexpr auto kTransducerFields = [](TransducerOptions& options, auto visit) {
+  visit("blank", options.blank);
+  visit("durations", options.durations);
+  visit("activation", options.activation);
+  visit("dropout", options.dropout);
+  visit("sigma", options.sigma);
+  visit("omega", options.omega);
+  visit("fastemit", options.fastemit);
+  visit("clamp", options.clamp);
+  visit("window_starts", options.windows.starts);
+  visit("window_range", options.windows.range);
+};
+
 class TransducerLoss final : public graph::Op {
  public:
-  TransducerLoss(graph::Node& node, Tensor encoder, Tensor predictor, Tensor history,
-                 Parameter weight, Parameter bias, const TransducerOptions& options)
-      : options_(options),
-        encoder_(node.input(encoder, {.reads = true})),
-        predictor_(node.input(predictor, {.reads = true})),
-        history_(node.input(history, {.reads = true})),
-        starts_(node.input(options.windows.starts, {.reads = true})),
-        weight_(node.use(weight)),
-        bias_(node.use(bias)),
-        cells_(options.windows.cells(encoder, predictor)),
+  explicit TransducerLoss(graph::Node& node)
+      : options_(node.arguments.read_fields<TransducerOptions>(kTransducerFields)),
+        encoder_(node.input("encoder", {.reads = true})),
+        predictor_(node.input("predictor", {.reads = true})),
+        history_(node.input("history", {.reads = true})),
+        starts_(node.input("window_starts", {.reads = true})),
+        weight_(node.parameter("weight")),
+        bias_(node.parameter("bias")),
+        cells_(options_.windows.cells(encoder_, predictor_)),
         losses_(node.result({.axis = Graph::utterances(), .element = Element::kWide})),
         arcs_(node.saved(
             {cells_, kernels::Transducer::kFirstDuration + durations(), 1, Element::kWide})),
         alpha_(node.saved({.axis = cells_, .element = Element::kDouble})),
         log_likelihoods_(node.saved({.axis = Graph::utterances(), .element = Element::kDouble})) {
-    node.require(encoder.width() == weight.columns() && predictor.width() == weight.columns(),
+    node.require(encoder_.width() == weight_.columns() && predictor_.width() == weight_.columns(),
                  "the widths do not match");
     node.require(durations() <= kernels::kMaxDurations, "there are too many durations");
   }
@@ -206,16 +218,23 @@ class TransducerLoss final : public graph::Op {
 }  // namespace
 
 Axis Windows::cells(const Tensor& encoder, const Tensor& predictor) const {
-  return encoder.graph->storage_axis([windows = *this, frames = encoder.axis(),
-                                      all = predictor.axis()](const Sizes& sizes, int i) {
-    return sizes.length(frames, i) * windows.steps(sizes.length(frames, i), sizes.length(all, i));
-  });
+  const auto compute = [](const graph::ComputedLength& self, const Sizes& sizes, int i) {
+    const int64_t frames = sizes.length(self.first, i);
+    return frames * Windows{.range = self.number}.steps(frames, sizes.length(self.second, i));
+  };
+  return encoder.graph->storage_axis(
+      graph::ComputedLength{"lattice_cells", compute, encoder.axis(), predictor.axis(), range});
 }
 
 Tensor transducer_loss(Tensor encoder, Tensor predictor, Tensor history, Parameter weight,
                        Parameter bias, const TransducerOptions& options) {
-  return encoder.graph->add<TransducerLoss>("transducer loss", encoder, predictor, history, weight,
-                                            bias, options);
+  const graph::Arguments arguments = {{"encoder", encoder},
+                                      {"predictor", predictor},
+                                      {"history", history},
+                                      {"weight", weight},
+                                      {"bias", bias}};
+  return encoder.graph->add<TransducerLoss>("transducer loss",
+                                            arguments.with_fields(options, kTransducerFields));
 }
 
 }  // namespace headroom::ops

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/ir/ramp.h"
+#include "base/ramp.h"
 #include "graph/runtime/context.h"
 
 namespace headroom::ops {

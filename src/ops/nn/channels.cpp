@@ -14,12 +14,12 @@ using graph::Node;
 // The first channels are those of `low`, and the rest those of `high` or zeros.
 class Splice final : public graph::Op {
  public:
-  Splice(Node& node, Tensor low, Tensor high, int width)
-      : low_(node.input(low)),
-        high_(node.input(high)),
-        y_(node.result({low.axis(), width})),
-        split_(std::min(low.width(), width)) {
-    node.require(low.shape.fold == 1 && (!high || high.shape == y_.shape), "the shapes differ");
+  explicit Splice(Node& node)
+      : low_(node.input("low")),
+        high_(node.input("high")),
+        y_(node.result({low_.axis(), node.get<int>("width")})),
+        split_(std::min(low_.width(), y_.width())) {
+    node.require(low_.shape.fold == 1 && (!high_ || high_.shape == y_.shape), "the shapes differ");
   }
 
   void forward(Context& c) const override {
@@ -51,11 +51,11 @@ class Splice final : public graph::Op {
 // Without `x`, the values are the middle third, and the gates the first.
 class Gate final : public graph::Op {
  public:
-  Gate(Node& node, Tensor x, Tensor thirds)
-      : x_(node.input(x, {.reads = true, .accumulates = true})),
-        thirds_(node.input(thirds, {.reads = true, .accumulates = true})),
-        y_(node.result({thirds.axis(), thirds.width() / 3})) {
-    node.require(thirds.width() % 3 == 0 && (!x || x.shape == y_.shape), "the shapes differ");
+  explicit Gate(Node& node)
+      : x_(node.input("x", {.reads = true, .accumulates = true})),
+        thirds_(node.input("thirds", {.reads = true, .accumulates = true})),
+        y_(node.result({thirds_.axis(), thirds_.width() / 3})) {
+    node.require(thirds_.width() % 3 == 0 && (!x_ || x_.shape == y_.shape), "the shapes differ");
   }
 
   void forward(Context& c) const override {
@@ -90,15 +90,22 @@ class Gate final : public graph::Op {
 }  // namespace
 
 Tensor with_width(Tensor x, int width) {
-  return width == x.width() ? x : x.graph->add<Splice>("change of width", x, Tensor{}, width);
+  if (width == x.width()) return x;
+  return x.graph->add<Splice>("change of width",
+                              {{"low", x}, {"high", Tensor{}}, {"width", width}});
 }
 
 Tensor widened_by(Tensor x, Tensor wider) {
-  return wider.width() <= x.width() ? x : x.graph->add<Splice>("splice", x, wider, wider.width());
+  if (wider.width() <= x.width()) return x;
+  return x.graph->add<Splice>("splice", {{"low", x}, {"high", wider}, {"width", wider.width()}});
 }
 
-Tensor tanh_gate(Tensor thirds) { return thirds.graph->add<Gate>("tanh gate", Tensor{}, thirds); }
+Tensor tanh_gate(Tensor thirds) {
+  return thirds.graph->add<Gate>("tanh gate", {{"x", Tensor{}}, {"thirds", thirds}});
+}
 
-Tensor times_last_third(Tensor x, Tensor thirds) { return x.graph->add<Gate>("gate", x, thirds); }
+Tensor times_last_third(Tensor x, Tensor thirds) {
+  return x.graph->add<Gate>("gate", {{"x", x}, {"thirds", thirds}});
+}
 
 }  // namespace headroom::ops

@@ -10,35 +10,44 @@ namespace {
 
 using graph::Context;
 using graph::Sizes;
-using Normalization = FilterBank::Normalization;
+
+// The bank's lists are tables, and so are not among these.
+constexpr auto kFilterBankFields = [](FilterBank& bank, auto visit) {
+  visit("window_length", bank.framing.window);
+  visit("hop", bank.framing.hop);
+  visit("origin", bank.framing.origin);
+  visit("as_kaldi", bank.framing.as_kaldi);
+  visit("remove_dc", bank.framing.remove_dc);
+  visit("preemphasis", bank.framing.preemphasis);
+  visit("fft_size", bank.fft_size);
+  visit("dither", bank.dither);
+  visit("energy_guard", bank.energy_guard);
+  visit("least_energy", bank.least_energy);
+  visit("deviation_guard", bank.deviation_guard);
+};
 
 template <class Number>
 Tensor constants(graph::Graph& graph, const std::vector<Number>& values) {
-  const auto count = std::ssize(values);
-  return graph.table(graph.batch_axis([count](const Sizes&) { return count; }),
-                     [values](const Sizes&, std::span<int32_t> table) {
-                       std::ranges::transform(values, table.begin(), [](Number value) {
-                         return std::bit_cast<int32_t>(value);
-                       });
-                     });
+  graph::Table table;
+  for (const Number value : values) table.constants.push_back(std::bit_cast<int32_t>(value));
+  return graph.table(graph.batch_axis(graph::AffineLength{.offset = std::ssize(values)}),
+                     std::move(table));
 }
 
 class FilterBankOp final : public graph::Op {
  public:
-  FilterBankOp(graph::Node& node, Tensor samples, Tensor clips, graph::Axis frames,
-               const FilterBank& bank)
-      : bank_(bank),
-        samples_(node.input(samples)),
-        clips_(node.input(clips)),
-        window_(node.input(constants(*node.graph, bank.window))),
-        first_bins_(node.input(constants(*node.graph, bank.first_bins))),
-        starts_(node.input(constants(*node.graph, bank.starts))),
-        weights_(node.input(constants(*node.graph, bank.weights))),
-        y_(node.result(
-            {frames, static_cast<int>(bank.first_bins.size()), 1, graph::Element::kFloat})) {
-    node.require(node.site == 0, "it is not the first op");
-    node.graph->restart_sites();
-  }
+  explicit FilterBankOp(graph::Node& node)
+      : bank_(node.arguments.read_fields<FilterBank>(kFilterBankFields)),
+        normalizes_(node.get<bool>("normalizes")),
+        across_features_(node.get<bool>("across_features")),
+        samples_(node.input("samples")),
+        clips_(node.input("clips")),
+        window_(node.input("window")),
+        first_bins_(node.input("first_bins")),
+        starts_(node.input("starts")),
+        weights_(node.input("weights")),
+        y_(node.result({node.get<graph::Axis>("frames"), node.get<int>("filters"), 1,
+                        graph::Element::kFloat})) {}
 
   void measure_workspace(Carver& memory, const Sizes& sizes, graph::Pass /*pass*/) const override {
     take_workspace(memory, sizes);
@@ -66,10 +75,9 @@ class FilterBankOp final : public graph::Op {
       run(kernels::LogEnergies{filters, w.spectra.data, rows, spectrum_width(), bank_.energy_guard,
                                bank_.least_energy, floats(y_) + int64_t{first} * y_.width()});
     }
-    if (bank_.normalization == Normalization::kNone) return;
-    run(kernels::StandardizeFeatures{frames, y_.width(),
-                                     bank_.normalization == Normalization::kAllFeatures,
-                                     bank_.deviation_guard, floats(y_), w.moments});
+    if (!normalizes_) return;
+    run(kernels::StandardizeFeatures{frames, y_.width(), across_features_, bank_.deviation_guard,
+                                     floats(y_), w.moments});
   }
 
  private:
@@ -95,13 +103,26 @@ class FilterBankOp final : public graph::Op {
   }
 
   FilterBank bank_;
+  bool normalizes_, across_features_;
   Tensor samples_, clips_, window_, first_bins_, starts_, weights_, y_;
 };
 
 }  // namespace
 
 Tensor filter_bank(Tensor samples, Tensor clips, graph::Axis frames, const FilterBank& bank) {
-  return samples.graph->add<FilterBankOp>("filter bank", samples, clips, frames, bank);
+  graph::Graph& graph = *samples.graph;
+  const graph::Arguments arguments = {
+      {"samples", samples},
+      {"clips", clips},
+      {"frames", frames},
+      {"window", constants(graph, bank.window)},
+      {"first_bins", constants(graph, bank.first_bins)},
+      {"starts", constants(graph, bank.starts)},
+      {"weights", constants(graph, bank.weights)},
+      {"filters", static_cast<int>(bank.first_bins.size())},
+      {"normalizes", bank.normalization != FilterBank::Normalization::kNone},
+      {"across_features", bank.normalization == FilterBank::Normalization::kAllFeatures}};
+  return graph.add<FilterBankOp>("filter bank", arguments.with_fields(bank, kFilterBankFields));
 }
 
 }  // namespace headroom::ops

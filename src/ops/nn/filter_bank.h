@@ -28,8 +28,6 @@ inline constexpr int kClipWidth = sizeof(kernels::Clip) / sizeof(int32_t);
 // Features [frames, filters], as floats.
 //   samples  floats; an utterance's part may be longer than its samples
 //   clips    integers [utterances, kClipWidth]: a kernels::Clip for each
-// It must be the graph's first op, and the later ones draw the random numbers that they would draw
-// without it.
 Tensor filter_bank(Tensor samples, Tensor clips, graph::Axis frames, const FilterBank& bank);
 
 }  // namespace headroom::ops

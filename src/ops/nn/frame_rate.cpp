@@ -19,10 +19,10 @@ kernels::TwoRates rates_of(const Context& c, const Tensor& fast, const Tensor& s
 
 class Downsample final : public graph::Op {
  public:
-  Downsample(Node& node, Tensor x, Parameter scores)
-      : x_(node.input(x, {.reads = true})),
-        scores_(node.use(scores)),
-        y_(node.result({every_nth(x, factor()), x.width()})) {}
+  explicit Downsample(Node& node)
+      : x_(node.input("x", {.reads = true})),
+        scores_(node.parameter("scores")),
+        y_(node.result({every_nth(x_, factor()), x_.width()})) {}
 
   void measure_workspace(Carver& memory, const Sizes& sizes, graph::Pass pass) const override {
     if (pass == graph::Pass::kBackward) take_parts(memory, sizes);
@@ -56,8 +56,10 @@ class Downsample final : public graph::Op {
 
 class Upsample final : public graph::Op {
  public:
-  Upsample(Node& node, Tensor x, int factor, graph::Axis frames)
-      : x_(node.input(x)), y_(node.result({frames, x.width()})), factor_(factor) {}
+  explicit Upsample(Node& node)
+      : x_(node.input("x")),
+        y_(node.result({node.get<graph::Axis>("frames"), x_.width()})),
+        factor_(node.get<int>("factor")) {}
 
   void forward(Context& c) const override {
     c.run(
@@ -77,17 +79,15 @@ class Upsample final : public graph::Op {
 
 graph::Axis every_nth(const Tensor& x, int stride) {
   if (stride == 1) return x.axis();
-  return x.graph->derived_axis([axis = x.axis(), stride](const Sizes& sizes, int i) {
-    return ceil_div<int64_t>(sizes.length(axis, i), stride);
-  });
+  return x.graph->derived_axis({.base = x.axis(), .offset = stride - 1, .divisor = stride});
 }
 
 Tensor downsample(Tensor x, Parameter scores) {
-  return x.graph->add<Downsample>("downsampling", x, scores);
+  return x.graph->add<Downsample>("downsampling", {{"x", x}, {"scores", scores}});
 }
 
 Tensor upsample(Tensor x, int factor, graph::Axis frames) {
-  return x.graph->add<Upsample>("upsampling", x, factor, frames);
+  return x.graph->add<Upsample>("upsampling", {{"x", x}, {"factor", factor}, {"frames", frames}});
 }
 
 }  // namespace headroom::ops

@@ -9,10 +9,13 @@ namespace {
 using graph::Context;
 using graph::Tensor;
 
+// The pass fuse_dropout gives it a dropout rate.
 class Gelu final : public graph::Op {
  public:
-  Gelu(graph::Node& node, Tensor x, double dropout)
-      : x_(node.input(x, {.reads = true})), y_(node.result(x.shape)), dropout_(dropout) {}
+  explicit Gelu(graph::Node& node)
+      : x_(node.input("x", {.reads = true})),
+        y_(node.result(x_.shape)),
+        dropout_(node.get<double>("dropout")) {}
 
   void forward(Context& c) const override { run(c, {}, c.value(y_).data); }
   void backward(Context& c) const override { run(c, c.gradient(y_).data, c.gradient(x_).data); }
@@ -29,6 +32,6 @@ class Gelu final : public graph::Op {
 
 }  // namespace
 
-Tensor gelu(Tensor x, double dropout) { return x.graph->add<Gelu>("GELU", x, dropout); }
+Tensor gelu(Tensor x) { return x.graph->add<Gelu>("GELU", {{"x", x}, {"dropout", 0.0}}); }
 
 }  // namespace headroom::ops

@@ -4,7 +4,7 @@
 
 namespace headroom::ops {
 
-// dropout(GELU(x)), in the exact form with erf (Hendrycks and Gimpel, 2016).
-graph::Tensor gelu(graph::Tensor x, double dropout = 0);
+// GELU, in the exact form with erf (Hendrycks and Gimpel, 2016).
+graph::Tensor gelu(graph::Tensor x);
 
 }  // namespace headroom::ops

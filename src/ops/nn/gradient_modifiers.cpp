@@ -16,13 +16,35 @@ using graph::Node;
 using graph::Pass;
 using graph::Sizes;
 
+constexpr auto kBalancingFields = [](Balancing& options, auto visit) {
+  visit("least_positive", options.least_positive);
+  visit("most_positive", options.most_positive);
+  visit("least_size", options.least_size);
+  visit("most_size", options.most_size);
+  visit("chance", options.chance);
+  visit("strength", options.strength);
+};
+
+constexpr auto kWhiteningFields = [](Whitening& options, auto visit) {
+  visit("limit", options.limit);
+  visit("chance", options.chance);
+  visit("strength", options.strength);
+  visit("parts", options.parts);
+};
+
+graph::Arguments on_columns(const Tensor& x, ColumnRange range) {
+  return {{"x", x},
+          {"first_column", range.first},
+          {"columns", range.count > 0 ? range.count : x.width()}};
+}
+
 class Modifier : public graph::Op {
  public:
-  Modifier(Node& node, Tensor x, bool reads, ColumnRange range)
-      : x_(node.input_as_result(x, reads)),
-        first_(range.first),
-        width_(range.count > 0 ? range.count : x.width()) {
-    node.require(first_ + width_ <= x.width(), "it has no such columns");
+  Modifier(Node& node, bool reads)
+      : x_(node.input_as_result("x", reads)),
+        first_(node.get<int>("first_column")),
+        width_(node.get<int>("columns")) {
+    node.require(first_ + width_ <= x_.width(), "it has no such columns");
   }
 
   void forward(Context& /*context*/) const final {}
@@ -37,8 +59,8 @@ class Modifier : public graph::Op {
 
 class ScaleGradient final : public Modifier {
  public:
-  ScaleGradient(Node& node, Tensor x, double scale)
-      : Modifier(node, x, false, {}), scale_(static_cast<float>(scale)) {}
+  explicit ScaleGradient(Node& node)
+      : Modifier(node, false), scale_(static_cast<float>(node.get<double>("scale"))) {}
 
   void backward(Context& c) const override {
     const kernels::Pointwise scaling{c.ragged(x_.axis()), x_.flattened().width(),
@@ -52,8 +74,8 @@ class ScaleGradient final : public Modifier {
 
 class Balancer final : public Modifier {
  public:
-  Balancer(Node& node, Tensor x, Balancing balancing, ColumnRange range)
-      : Modifier(node, x, true, range), b_(std::move(balancing)) {}
+  explicit Balancer(Node& node)
+      : Modifier(node, true), b_(node.arguments.read_fields<Balancing>(kBalancingFields)) {}
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass /*pass*/) const override {
     take_lines(memory, sizes);
@@ -87,8 +109,8 @@ class Balancer final : public Modifier {
 
 class Whitener final : public Modifier {
  public:
-  Whitener(Node& node, Tensor x, Whitening whitening, ColumnRange range)
-      : Modifier(node, x, true, range), w_(std::move(whitening)) {
+  explicit Whitener(Node& node)
+      : Modifier(node, true), w_(node.arguments.read_fields<Whitening>(kWhiteningFields)) {
     node.require(width_ % w_.parts == 0, "the parts do not divide the channels");
   }
 
@@ -154,16 +176,20 @@ class Whitener final : public Modifier {
 }  // namespace
 
 Tensor scale_gradient(Tensor x, double scale) {
-  return scale == 1 ? x : x.graph->add<ScaleGradient>("gradient scale", x, scale);
+  if (scale == 1) return x;
+  return x.graph->add<ScaleGradient>("gradient scale", on_columns(x, {}).with("scale", scale));
 }
 
 Tensor balance(Tensor x, const Balancing& balancing, ColumnRange columns) {
-  return balancing.chance.is_zero() ? x : x.graph->add<Balancer>("balancer", x, balancing, columns);
+  if (balancing.chance.is_zero()) return x;
+  return x.graph->add<Balancer>("balancer",
+                                on_columns(x, columns).with_fields(balancing, kBalancingFields));
 }
 
 Tensor whiten(Tensor x, const Whitening& whitening, ColumnRange columns) {
-  return whitening.chance.is_zero() ? x
-                                    : x.graph->add<Whitener>("whitening", x, whitening, columns);
+  if (whitening.chance.is_zero()) return x;
+  return x.graph->add<Whitener>("whitening",
+                                on_columns(x, columns).with_fields(whitening, kWhiteningFields));
 }
 
 }  // namespace headroom::ops

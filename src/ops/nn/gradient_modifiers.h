@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/ramp.h"
 #include "graph/ir/graph.h"
-#include "graph/ir/ramp.h"
 
 // Ops whose result is x itself, at no cost, and which change the gradient that passes back. Their
 // statistics are over a group, and they act on a step with some `chance`.

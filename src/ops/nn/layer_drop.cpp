@@ -10,12 +10,12 @@ using graph::Tensor;
 
 class LayerDrop final : public graph::Op {
  public:
-  LayerDrop(graph::Node& node, Tensor input, Tensor output, double rate)
-      : input_(node.input(input)),
-        output_(node.input(output)),
-        y_(node.result(input.shape)),
-        rate_(rate) {
-    node.require(input.shape == output.shape, "the layer changes the shape");
+  explicit LayerDrop(graph::Node& node)
+      : input_(node.input("input")),
+        output_(node.input("output")),
+        y_(node.result(input_.shape)),
+        rate_(node.get<double>("rate")) {
+    node.require(input_.shape == output_.shape, "the layer changes the shape");
   }
 
   void forward(Context& c) const override {
@@ -41,7 +41,8 @@ class LayerDrop final : public graph::Op {
 
 Tensor layer_drop(Tensor input, Tensor output, double rate) {
   if (rate == 0) return output;
-  return input.graph->add<LayerDrop>("LayerDrop", input, output, rate);
+  return input.graph->add<LayerDrop>("LayerDrop",
+                                     {{"input", input}, {"output", output}, {"rate", rate}});
 }
 
 }  // namespace headroom::ops

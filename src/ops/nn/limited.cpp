@@ -15,6 +15,12 @@ using graph::Node;
 using graph::Pass;
 using graph::Sizes;
 
+constexpr auto kLimitsFields = [](Limits& limits, auto visit) {
+  visit("low", limits.low);
+  visit("high", limits.high);
+  visit("limit_chance", limits.chance);
+};
+
 kernels::LimitedGradient limited_gradient(Context& c, const Parameter& parameter,
                                           const Limits& limits) {
   const bool applies = happens(c, limits.chance);
@@ -24,14 +30,15 @@ kernels::LimitedGradient limited_gradient(Context& c, const Parameter& parameter
 
 class BiasNorm final : public graph::Op {
  public:
-  BiasNorm(Node& node, Tensor x, Parameter bias, Parameter log_scale, Limits limits)
-      : x_(node.input(x, {.reads = true})),
-        bias_(node.use(bias)),
-        log_scale_(node.use(log_scale)),
-        y_(node.result(x.shape)),
-        inverse_rms_(node.saved({x.axis(), 1, x.shape.fold, graph::Element::kWide})),
-        limits_(std::move(limits)) {
-    node.require(bias.size == x.width() && log_scale.size == 1, "a parameter has the wrong size");
+  explicit BiasNorm(Node& node)
+      : x_(node.input("x", {.reads = true})),
+        bias_(node.parameter("bias")),
+        log_scale_(node.parameter("log_scale")),
+        y_(node.result(x_.shape)),
+        inverse_rms_(node.saved({x_.axis(), 1, x_.shape.fold, graph::Element::kWide})),
+        limits_(node.arguments.read_fields<Limits>(kLimitsFields)) {
+    node.require(bias_.size == x_.width() && log_scale_.size == 1,
+                 "a parameter has the wrong size");
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
@@ -66,14 +73,15 @@ class BiasNorm final : public graph::Op {
 
 class Bypass final : public graph::Op {
  public:
-  Bypass(Node& node, Tensor before, Tensor after, Parameter share, Limits limits, Tensor kept)
-      : before_(node.input(before, {.reads = true, .accumulates = true})),
-        after_(node.input(after, {.reads = true})),
-        kept_(node.input(kept, {.reads = true})),
-        share_(node.use(share)),
-        y_(node.result(before.shape)),
-        limits_(std::move(limits)) {
-    node.require(before.shape == after.shape && share.size == before.width(), "the shapes differ");
+  explicit Bypass(Node& node)
+      : before_(node.input("before", {.reads = true, .accumulates = true})),
+        after_(node.input("after", {.reads = true})),
+        kept_(node.input("kept", {.reads = true})),
+        share_(node.parameter("share")),
+        y_(node.result(before_.shape)),
+        limits_(node.arguments.read_fields<Limits>(kLimitsFields)) {
+    node.require(before_.shape == after_.shape && share_.size == before_.width(),
+                 "the shapes differ");
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
@@ -105,11 +113,14 @@ class Bypass final : public graph::Op {
 }  // namespace
 
 Tensor bias_norm(Tensor x, Parameter bias, Parameter log_scale, const Limits& limits) {
-  return x.graph->add<BiasNorm>("bias norm", x, bias, log_scale, limits);
+  const graph::Arguments arguments = {{"x", x}, {"bias", bias}, {"log_scale", log_scale}};
+  return x.graph->add<BiasNorm>("bias norm", arguments.with_fields(limits, kLimitsFields));
 }
 
 Tensor bypass(Tensor before, Tensor after, Parameter share, const Limits& limits, Tensor kept) {
-  return before.graph->add<Bypass>("bypass", before, after, share, limits, kept);
+  const graph::Arguments arguments = {
+      {"before", before}, {"after", after}, {"share", share}, {"kept", kept}};
+  return before.graph->add<Bypass>("bypass", arguments.with_fields(limits, kLimitsFields));
 }
 
 }  // namespace headroom::ops

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/ramp.h"
 #include "graph/ir/graph.h"
-#include "graph/ir/ramp.h"
 
-// Zipformer's two ops with a parameter that training keeps within limits.
+// Two ops (Yao et al., 2024) that have a parameter that training keeps within limits.
 namespace headroom::ops {
 
 using graph::Parameter;

@@ -12,12 +12,13 @@ using graph::Node;
 
 class Linear final : public graph::Op {
  public:
-  Linear(Node& node, Tensor x, Parameter weight, Parameter bias)
-      : x_(node.input(x, {.reads = !weight.frozen(), .accumulates = true})),
-        weight_(node.use(weight)),
-        bias_(node.use(bias)),
-        y_(node.result({x.axis(), weight.rows, x.shape.fold})) {
-    node.require(weight.columns() == x.width(), "the weight does not match the input's width");
+  explicit Linear(Node& node)
+      : x_(node.input("x",
+                      {.reads = !node.get<Parameter>("weight").frozen(), .accumulates = true})),
+        weight_(node.parameter("weight")),
+        bias_(node.parameter("bias")),
+        y_(node.result({x_.axis(), weight_.rows, x_.shape.fold})) {
+    node.require(weight_.columns() == x_.width(), "the weight does not match the input's width");
   }
 
   void forward(Context& c) const override {
@@ -42,11 +43,11 @@ class Linear final : public graph::Op {
 
 class Embedding final : public graph::Op {
  public:
-  Embedding(Node& node, Tensor ids, Parameter table, int frozen)
-      : ids_(node.input(ids, {.reads = true})),
-        table_(node.use(table)),
-        y_(node.result({ids.axis(), table.columns()})),
-        frozen_(frozen) {}
+  explicit Embedding(Node& node)
+      : ids_(node.input("ids", {.reads = true})),
+        table_(node.parameter("table")),
+        y_(node.result({ids_.axis(), table_.columns()})),
+        frozen_(node.get<int>("frozen_row")) {}
 
   void forward(Context& c) const override {
     c.run(kernels::MoveRows{c.value(table_).data, c.value(y_).data, c.integers(ids_), c.rows(y_),
@@ -68,11 +69,12 @@ class Embedding final : public graph::Op {
 }  // namespace
 
 Tensor linear(Tensor x, Parameter weight, Parameter bias) {
-  return x.graph->add<Linear>("linear", x, weight, bias);
+  return x.graph->add<Linear>("linear", {{"x", x}, {"weight", weight}, {"bias", bias}});
 }
 
 Tensor embedding(Tensor ids, Parameter table, int frozen) {
-  return ids.graph->add<Embedding>("embedding", ids, table, frozen);
+  return ids.graph->add<Embedding>("embedding",
+                                   {{"ids", ids}, {"table", table}, {"frozen_row", frozen}});
 }
 
 }  // namespace headroom::ops

@@ -12,13 +12,6 @@ using graph::Element;
 using graph::Node;
 using graph::Sizes;
 
-LstmWeights use_all(Node& node, const LstmWeights& weights, int width) {
-  node.require(weights.input_weight.rows == 4 * width && weights.input_weight.columns() == width,
-               "the weights do not match the input's width");
-  return {node.use(weights.input_weight), node.use(weights.hidden_weight),
-          node.use(weights.input_bias), node.use(weights.hidden_bias)};
-}
-
 std::vector<int32_t> falling_lengths(const Sizes& sizes, Axis steps) {
   std::vector<int32_t> lengths;
   for (const int utterance : sizes.longest_first(steps)) {
@@ -38,6 +31,10 @@ void fill_packed_rows(const Sizes& sizes, Axis steps, std::span<int32_t> table) 
   }
 }
 
+void fill_falling_lengths(const Sizes& sizes, Axis steps, std::span<int32_t> table) {
+  std::ranges::copy(falling_lengths(sizes, steps), table.begin());
+}
+
 LstmShape shape_of(const Sizes& sizes, const graph::Shape& x) {
   return {sizes.type(), x.width, sizes.total(x.axis), sizes.utterances(),
           static_cast<int>(sizes.longest(x.axis))};
@@ -48,21 +45,30 @@ LstmBytes bytes_of(const Sizes& sizes, const graph::Shape& x) {
   return (cuda ? cuda_lstm_bytes : stepwise_lstm_bytes)(shape_of(sizes, x));
 }
 
+Axis reserve_axis(const Tensor& x) {
+  const auto compute = [](const graph::ComputedLength& self, const Sizes& sizes, int /*part*/) {
+    return bytes_of(sizes, {self.first, self.number}).reserve;
+  };
+  return x.graph->batch_axis(
+      graph::ComputedLength{"lstm_reserve", compute, x.axis(), {}, x.width()});
+}
+
 class Lstm final : public graph::Op {
  public:
-  Lstm(Node& node, Tensor x, Tensor packed_rows, Tensor lengths, const LstmWeights& weights)
-      : x_(node.input(x)),
-        packed_rows_(node.input(packed_rows, {.reads = true})),
-        lengths_(node.input(lengths, {.reads = true})),
-        weights_(use_all(node, weights, x.width())),
-        y_(node.result(x.shape)),
-        time_major_x_(node.saved(x.shape)),
-        time_major_y_(node.saved(x.shape)),
-        reserve_(node.saved({.axis = x.graph->batch_axis([shape = x.shape](const Sizes& sizes) {
-                               return bytes_of(sizes, shape).reserve;
-                             }),
-                             .element = Element::kByte})) {
-    node.fast_path = {FastPath::kLstm, x.width(), x.width()};
+  explicit Lstm(Node& node)
+      : x_(node.input("x")),
+        packed_rows_(node.input("packed_rows", {.reads = true})),
+        lengths_(node.input("lengths", {.reads = true})),
+        weights_{node.parameter("input_weight"), node.parameter("hidden_weight"),
+                 node.parameter("input_bias"), node.parameter("hidden_bias")},
+        y_(node.result(x_.shape)),
+        time_major_x_(node.saved(x_.shape)),
+        time_major_y_(node.saved(x_.shape)),
+        reserve_(node.saved({.axis = reserve_axis(x_), .element = Element::kByte})) {
+    node.require(weights_.input_weight.rows == 4 * x_.width() &&
+                     weights_.input_weight.columns() == x_.width(),
+                 "the weights do not match the input's width");
+    node.fast_path = {FastPath::kLstm, x_.width(), x_.width()};
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, graph::Pass pass) const override {
@@ -118,14 +124,13 @@ class Lstm final : public graph::Op {
 }  // namespace
 
 Tensor lstm(Tensor x, const LstmWeights& weights) {
-  const Axis steps = x.axis();
-  const Tensor packed_rows = x.graph->table(
-      steps, [steps](const Sizes& sizes, auto table) { fill_packed_rows(sizes, steps, table); });
-  const Tensor lengths =
-      x.graph->table(graph::Graph::utterances(), [steps](const Sizes& sizes, auto table) {
-        std::copy_n(falling_lengths(sizes, steps).begin(), table.size(), table.begin());
-      });
-  return x.graph->add<Lstm>("LSTM", x, packed_rows, lengths, weights);
+  graph::Graph& graph = *x.graph;
+  const graph::Arguments arguments = {
+      {"x", x},
+      {"packed_rows", graph.table(x.axis(), {"packed rows", fill_packed_rows, x.axis()})},
+      {"lengths", graph.table(graph::Graph::utterances(),
+                              {"falling lengths", fill_falling_lengths, x.axis()})}};
+  return graph.add<Lstm>("LSTM", arguments.with_fields(weights, kLstmFields));
 }
 
 }  // namespace headroom::ops

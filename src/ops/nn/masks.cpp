@@ -20,8 +20,10 @@ kernels::UtteranceMask factors(Context& c, const Tensor& mask) {
 
 class DrawMask final : public graph::Op {
  public:
-  DrawMask(Node& node, Ramp rate, int width, bool rescale)
-      : y_(node.result(mask_shape(width))), rate_(std::move(rate)), rescale_(rescale) {}
+  explicit DrawMask(Node& node)
+      : y_(node.result(mask_shape(node.get<int>("width")))),
+        rate_(node.get<Ramp>("rate")),
+        rescale_(node.get<bool>("rescale")) {}
 
   void forward(Context& c) const override {
     c.run(kernels::DrawMask{factors(c, y_), c.rows(y_), c.dropout(now(c, rate_)), rescale_});
@@ -35,9 +37,11 @@ class DrawMask final : public graph::Op {
 
 class MaskUpperChannels final : public graph::Op {
  public:
-  MaskUpperChannels(Node& node, Tensor skips, int width, int unmasked)
-      : skips_(node.input(skips)), y_(node.result(mask_shape(width))), unmasked_(unmasked) {
-    node.require(skips.shape == mask_shape(2), "it needs two draws");
+  explicit MaskUpperChannels(Node& node)
+      : skips_(node.input("skips")),
+        y_(node.result(mask_shape(node.get<int>("width")))),
+        unmasked_(node.get<int>("unmasked")) {
+    node.require(skips_.shape == mask_shape(2), "it needs two draws");
   }
 
   void forward(Context& c) const override {
@@ -51,13 +55,13 @@ class MaskUpperChannels final : public graph::Op {
 
 class ApplyMask final : public graph::Op {
  public:
-  ApplyMask(Node& node, Tensor x, Tensor mask, Tensor residual)
-      : x_(node.input(x)),
-        mask_(node.input(mask, {.reads = true})),
-        residual_(node.input(residual, {.passes = true})),
-        y_(node.result(x.shape)) {
-    node.require((mask.width() == 1 || mask.width() == x.flattened().width()) &&
-                     (!residual || residual.shape == x.shape),
+  explicit ApplyMask(Node& node)
+      : x_(node.input("x")),
+        mask_(node.input("mask", {.reads = true})),
+        residual_(node.input("residual", {.passes = true})),
+        y_(node.result(x_.shape)) {
+    node.require((mask_.width() == 1 || mask_.width() == x_.flattened().width()) &&
+                     (!residual_ || residual_.shape == x_.shape),
                  "the shapes differ");
   }
 
@@ -79,8 +83,8 @@ class ApplyMask final : public graph::Op {
 
 class OmitForStep final : public graph::Op {
  public:
-  OmitForStep(Node& node, Tensor x, Ramp chance)
-      : x_(node.input(x)), y_(node.result(x.shape)), chance_(std::move(chance)) {}
+  explicit OmitForStep(Node& node)
+      : x_(node.input("x")), y_(node.result(x_.shape)), chance_(node.get<Ramp>("chance")) {}
 
   void forward(Context& c) const override { pass(c, c.value(x_).data, c.value(y_).data); }
   void backward(Context& c) const override { pass(c, c.gradient(y_).data, c.gradient(x_).data); }
@@ -95,31 +99,41 @@ class OmitForStep final : public graph::Op {
   Ramp chance_;
 };
 
+Tensor draw_mask(graph::Graph& graph, const Ramp& rate, int width, bool rescale) {
+  if (rate.is_zero()) return {};
+  return graph.add<DrawMask>("draw", {{"rate", rate}, {"width", width}, {"rescale", rescale}});
+}
+
 }  // namespace
 
 Tensor draw_skips(graph::Graph& graph, const Ramp& rate, int width) {
-  return rate.is_zero() ? Tensor{} : graph.add<DrawMask>("draw", rate, width, false);
+  return draw_mask(graph, rate, width, false);
 }
 
 Tensor draw_dropout(graph::Graph& graph, const Ramp& rate, int width) {
-  return rate.is_zero() ? Tensor{} : graph.add<DrawMask>("draw", rate, width, true);
+  return draw_mask(graph, rate, width, true);
 }
 
 Tensor mask_upper_channels(Tensor skips, int width, int unmasked) {
   if (!skips || unmasked == width) return {};
-  return skips.graph->add<MaskUpperChannels>("channel mask", skips, width, unmasked);
+  return skips.graph->add<MaskUpperChannels>(
+      "channel mask", {{"skips", skips}, {"width", width}, {"unmasked", unmasked}});
 }
 
 Tensor masked(Tensor x, Tensor mask) {
-  return mask ? x.graph->add<ApplyMask>("mask", x, mask, Tensor{}) : x;
+  if (!mask) return x;
+  return x.graph->add<ApplyMask>("mask", {{"x", x}, {"mask", mask}, {"residual", Tensor{}}});
 }
 
 Tensor add_masked(Tensor x, Tensor branch, Tensor mask) {
-  return mask ? x.graph->add<ApplyMask>("residual", branch, mask, x) : residual(x, branch);
+  if (!mask) return residual(x, branch);
+  return x.graph->add<ApplyMask>("masked residual",
+                                 {{"x", branch}, {"mask", mask}, {"residual", x}});
 }
 
 Tensor omit_for_step(Tensor x, const Ramp& chance) {
-  return chance.is_zero() ? x : x.graph->add<OmitForStep>("omission", x, chance);
+  return chance.is_zero() ? x
+                          : x.graph->add<OmitForStep>("omission", {{"x", x}, {"chance", chance}});
 }
 
 }  // namespace headroom::ops

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/ramp.h"
 #include "graph/ir/graph.h"
-#include "graph/ir/ramp.h"
 
 // A mask is wide [utterances, width]: random factors that hold for all frames of an utterance. An
 // absent one, which is what a rate of zero draws, changes nothing.

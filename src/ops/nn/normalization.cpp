@@ -3,7 +3,6 @@
 #include "graph/runtime/context.h"
 #include "kernels/nn/batch_norm.h"
 #include "kernels/nn/layer_norm.h"
-#include "ops/nn/pointwise.h"
 
 namespace headroom::ops {
 namespace {
@@ -17,13 +16,13 @@ constexpr float kEpsilon = 1e-5F;
 
 class LayerNorm final : public graph::Op {
  public:
-  LayerNorm(Node& node, Tensor x, Parameter weight, Parameter bias)
-      : x_(node.input(x, {.reads = true, .accumulates = true})),
-        weight_(node.use(weight)),
-        bias_(node.use(bias)),
-        y_(node.result(x.shape)),
-        moments_(node.saved({x.axis(), 2, x.shape.fold, Element::kWide})) {
-    node.require(weight.size == x.width(), "the weight does not match the input's width");
+  explicit LayerNorm(Node& node)
+      : x_(node.input("x", {.reads = true, .accumulates = true})),
+        weight_(node.parameter("weight")),
+        bias_(node.parameter("bias")),
+        y_(node.result(x_.shape)),
+        moments_(node.saved({x_.axis(), 2, x_.shape.fold, Element::kWide})) {
+    node.require(weight_.size == x_.width(), "the weight does not match the input's width");
   }
 
   void forward(Context& c) const override {
@@ -59,16 +58,17 @@ class LayerNorm final : public graph::Op {
 // Without running statistics, each utterance is a group of its own.
 class BatchNorm final : public graph::Op {
  public:
-  BatchNorm(Node& node, Tensor x, const BatchNormState& state, bool frozen, bool silu)
-      : x_(node.input(x, {.reads = true})),
-        state_{node.use(state.weight), node.use(state.bias), state.mean, state.variance,
-               state.epsilon},
-        y_(node.result(x.shape)),
+  explicit BatchNorm(Node& node)
+      : x_(node.input("x", {.reads = true})),
+        state_{node.parameter("weight"), node.parameter("bias"), node.get<graph::Statistic>("mean"),
+               node.get<graph::Statistic>("variance"),
+               static_cast<float>(node.get<double>("epsilon"))},
+        y_(node.result(x_.shape)),
         moments_(node.saved(
-            {is_running() ? Graph::groups() : Graph::utterances(), x.width(), 3, Element::kWide})),
-        frozen_(is_running() && (frozen || state.weight.frozen())),
-        silu_(silu) {
-    node.require(state.weight.size == x.width() && x.shape.fold == 1,
+            {is_running() ? Graph::groups() : Graph::utterances(), x_.width(), 3, Element::kWide})),
+        frozen_((node.get<bool>("frozen") || state_.weight.frozen()) && is_running()),
+        silu_(node.get<bool>("silu")) {
+    node.require(state_.weight.size == x_.width() && x_.shape.fold == 1,
                  "the weight does not match the input's width");
   }
 
@@ -119,20 +119,29 @@ class BatchNorm final : public graph::Op {
   bool frozen_, silu_;
 };
 
+Tensor add_batch_norm(const char* kind, Tensor x, const BatchNormState& state, bool frozen) {
+  return x.graph->add<BatchNorm>(kind, {{"x", x},
+                                        {"weight", state.weight},
+                                        {"bias", state.bias},
+                                        {"mean", state.mean},
+                                        {"variance", state.variance},
+                                        {"epsilon", state.epsilon},
+                                        {"frozen", frozen},
+                                        {"silu", false}});
+}
+
 }  // namespace
 
 Tensor layer_norm(Tensor x, Parameter weight, Parameter bias) {
-  return x.graph->add<LayerNorm>("layer norm", x, weight, bias);
+  return x.graph->add<LayerNorm>("layer norm", {{"x", x}, {"weight", weight}, {"bias", bias}});
 }
 
-Tensor batch_norm(Tensor x, const BatchNormState& state, bool frozen, Activation activation) {
-  const bool silu = activation == Activation::kSilu;
-  const Tensor y = x.graph->add<BatchNorm>("batch norm", x, state, frozen, silu);
-  return silu || activation == Activation::kIdentity ? y : activate(y, activation);
+Tensor batch_norm(Tensor x, const BatchNormState& state, bool frozen) {
+  return add_batch_norm("batch norm", x, state, frozen);
 }
 
 Tensor instance_norm(Tensor x, Parameter weight, Parameter bias) {
-  return x.graph->add<BatchNorm>("instance norm", x, BatchNormState{weight, bias}, false, false);
+  return add_batch_norm("instance norm", x, {weight, bias}, false);
 }
 
 }  // namespace headroom::ops

@@ -16,9 +16,8 @@ struct BatchNormState {
 };
 
 // Normalises each channel over the frames of a group or, if it or its weight is frozen, by the
-// running statistics. Then comes the activation; a SiLU is part of the same op.
-Tensor batch_norm(Tensor x, const BatchNormState& state, bool frozen,
-                  kernels::Activation activation = kernels::Activation::kIdentity);
+// running statistics.
+Tensor batch_norm(Tensor x, const BatchNormState& state, bool frozen);
 
 // Normalises each channel over the frames of its utterance.
 Tensor instance_norm(Tensor x, Parameter weight, Parameter bias);

@@ -9,7 +9,8 @@ namespace {
 using graph::Context;
 using graph::Node;
 
-// residual + scale * dropout(activation(x)), where a residual goes only with the identity.
+// residual + scale * dropout(activation(x + bias)), where a residual goes only with the identity.
+// Models ask for one part at a time, and the passes in ops/fusions.cpp put the parts together.
 class Pointwise final : public graph::Op {
  public:
   struct Options {
@@ -18,13 +19,14 @@ class Pointwise final : public graph::Op {
   };
 
   // ReLU's gradient needs only its result, which the next op keeps in any case.
-  Pointwise(Node& node, const Biased& x, Tensor residual, Options options)
-      : options_(options),
-        x_(node.input(x.x, {.reads = reads_input()})),
-        residual_(node.input(residual, {.passes = true})),
-        bias_(node.use(x.bias)),
+  explicit Pointwise(Node& node)
+      : options_{node.get<Activation>("activation"), node.get<double>("dropout"),
+                 node.get<double>("scale")},
+        x_(node.input("x", {.reads = reads_input()})),
+        residual_(node.input("residual", {.passes = true})),
+        bias_(node.parameter("bias")),
         y_(node.result(x_.shape, {.reads = reads_result()})) {
-    node.require(!residual || residual.shape == x_.shape, "the two terms differ in shape");
+    node.require(!residual_ || residual_.shape == x_.shape, "the two terms differ in shape");
     node.require(!bias_ || bias_.size == x_.flattened().width(), "the bias has the wrong width");
   }
 
@@ -62,11 +64,20 @@ class Pointwise final : public graph::Op {
   Tensor y_;
 };
 
+Tensor add_pointwise(const char* kind, Tensor x, Tensor residual, Pointwise::Options options) {
+  return x.graph->add<Pointwise>(kind, {{"x", x},
+                                        {"residual", residual},
+                                        {"bias", graph::Parameter{}},
+                                        {"activation", options.activation},
+                                        {"dropout", options.dropout},
+                                        {"scale", options.scale}});
+}
+
 class Glu final : public graph::Op {
  public:
-  Glu(Node& node, Tensor x)
-      : x_(node.input(x, {.reads = true})), y_(node.result({x.axis(), x.width() / 2})) {
-    node.require(x.width() % 2 == 0 && x.shape.fold == 1, "the input needs an even width");
+  explicit Glu(Node& node)
+      : x_(node.input("x", {.reads = true})), y_(node.result({x_.axis(), x_.width() / 2})) {
+    node.require(x_.width() % 2 == 0 && x_.shape.fold == 1, "the input needs an even width");
   }
 
   void forward(Context& c) const override {
@@ -84,22 +95,21 @@ class Glu final : public graph::Op {
 
 }  // namespace
 
-Tensor activate(const Biased& x, Activation activation, double dropout) {
-  return x.x.graph->add<Pointwise>("activation", x, Tensor{},
-                                   Pointwise::Options{activation, dropout, 1});
+Tensor activate(Tensor x, Activation activation) {
+  return activation == Activation::kIdentity
+             ? x
+             : add_pointwise("activation", x, {}, {activation, 0, 1});
 }
 
 Tensor dropout(Tensor x, double rate, double scale) {
   if (rate == 0 && scale == 1) return x;
-  return x.graph->add<Pointwise>("dropout", x, Tensor{},
-                                 Pointwise::Options{Activation::kIdentity, rate, scale});
+  return add_pointwise("dropout", x, {}, {Activation::kIdentity, rate, scale});
 }
 
-Tensor residual(Tensor x, const Biased& branch, double dropout, double scale) {
-  return x.graph->add<Pointwise>("residual", branch, x,
-                                 Pointwise::Options{Activation::kIdentity, dropout, scale});
+Tensor residual(Tensor x, Tensor branch) {
+  return add_pointwise("residual", branch, x, {Activation::kIdentity, 0, 1});
 }
 
-Tensor glu(Tensor x) { return x.graph->add<Glu>("glu", x); }
+Tensor glu(Tensor x) { return x.graph->add<Glu>("glu", {{"x", x}}); }
 
 }  // namespace headroom::ops

@@ -18,8 +18,8 @@ kernels::CodeScores scores_of(Context& c, const Tensor& scores, int codebooks) {
 
 class AddGumbelNoise final : public graph::Op {
  public:
-  AddGumbelNoise(Node& node, Tensor x)
-      : x_(node.input(x, {.passes = true})), y_(node.result(x.shape)) {}
+  explicit AddGumbelNoise(Node& node)
+      : x_(node.input("x", {.passes = true})), y_(node.result(x_.shape)) {}
 
   void forward(Context& c) const override {
     const kernels::Dropout random = c.dropout(0);
@@ -34,10 +34,10 @@ class AddGumbelNoise final : public graph::Op {
 
 class ChooseCodes final : public graph::Op {
  public:
-  ChooseCodes(Node& node, Tensor scores, int codebooks)
-      : scores_(node.input(scores)),
-        codes_(node.result({scores.axis(), codebooks, 1, Element::kInt32})) {
-    node.require(scores.width() % codebooks == 0, "the codebooks differ in size");
+  explicit ChooseCodes(Node& node)
+      : scores_(node.input("scores")),
+        codes_(node.result({scores_.axis(), node.get<int>("codebooks"), 1, Element::kInt32})) {
+    node.require(scores_.width() % codes_.width() == 0, "the codebooks differ in size");
   }
 
   void forward(Context& c) const override {
@@ -51,12 +51,12 @@ class ChooseCodes final : public graph::Op {
 
 class CodeWeights final : public graph::Op {
  public:
-  CodeWeights(Node& node, Tensor scores, int codebooks, Tensor temperatures, Tensor codes)
-      : scores_(node.input(scores, {.reads = true})),
-        temperatures_(node.input(temperatures, {.reads = true})),
-        codes_(node.input(codes)),
-        y_(node.result(scores.shape)),
-        codebooks_(codebooks) {}
+  explicit CodeWeights(Node& node)
+      : scores_(node.input("scores", {.reads = true})),
+        temperatures_(node.input("temperatures", {.reads = true})),
+        codes_(node.input("codes")),
+        y_(node.result(scores_.shape)),
+        codebooks_(node.get<int>("codebooks")) {}
 
   void forward(Context& c) const override { run(c, c.integers(codes_), {}, c.value(y_).data); }
   void backward(Context& c) const override {
@@ -75,12 +75,12 @@ class CodeWeights final : public graph::Op {
 
 class MixCodeVectors final : public graph::Op {
  public:
-  MixCodeVectors(Node& node, Tensor weights, int codebooks, graph::Parameter vectors)
-      : weights_(node.input(weights, {.reads = true})),
-        vectors_(node.use(vectors)),
-        y_(node.result(
-            {weights.axis(), codebooks * static_cast<int>(vectors.size / weights.width())})),
-        codebooks_(codebooks) {}
+  explicit MixCodeVectors(Node& node)
+      : weights_(node.input("weights", {.reads = true})),
+        vectors_(node.parameter("vectors")),
+        y_(node.result({weights_.axis(), node.get<int>("codebooks") *
+                                             static_cast<int>(vectors_.size / weights_.width())})),
+        codebooks_(node.get<int>("codebooks")) {}
 
   void forward(Context& c) const override {
     c.multiply({by_codebook(c.value(weights_)), tables(c.value(vectors_)), by_codebook(c.value(y_)),
@@ -111,12 +111,12 @@ class MixCodeVectors final : public graph::Op {
 
 class UnusedCodeShare final : public graph::Op {
  public:
-  UnusedCodeShare(Node& node, Tensor scores, int codebooks, Tensor mask)
-      : scores_(node.input(scores, {.reads = true})),
-        mask_(node.input(mask, {.reads = true})),
+  explicit UnusedCodeShare(Node& node)
+      : scores_(node.input("scores", {.reads = true})),
+        mask_(node.input("mask", {.reads = true})),
         y_(node.result({.axis = Graph::utterances(), .element = Element::kWide})),
-        normalizers_(node.saved({scores.axis(), codebooks, 1, Element::kWide})),
-        slopes_(node.saved({Graph::groups(), scores.width(), 1, Element::kWide})) {}
+        normalizers_(node.saved({scores_.axis(), node.get<int>("codebooks"), 1, Element::kWide})),
+        slopes_(node.saved({Graph::groups(), scores_.width(), 1, Element::kWide})) {}
 
   void measure_workspace(Carver& memory, const graph::Sizes& sizes,
                          graph::Pass pass) const override {
@@ -148,23 +148,29 @@ class UnusedCodeShare final : public graph::Op {
 }  // namespace
 
 Tensor add_gumbel_noise(Tensor scores) {
-  return scores.graph->add<AddGumbelNoise>("Gumbel noise", scores);
+  return scores.graph->add<AddGumbelNoise>("Gumbel noise", {{"x", scores}});
 }
 
 Tensor choose_codes(Tensor scores, int codebooks) {
-  return scores.graph->add<ChooseCodes>("choice of codes", scores, codebooks);
+  return scores.graph->add<ChooseCodes>("choice of codes",
+                                        {{"scores", scores}, {"codebooks", codebooks}});
 }
 
 Tensor code_weights(Tensor scores, int codebooks, Tensor temperatures, Tensor codes) {
-  return scores.graph->add<CodeWeights>("code weights", scores, codebooks, temperatures, codes);
+  return scores.graph->add<CodeWeights>("code weights", {{"scores", scores},
+                                                         {"codebooks", codebooks},
+                                                         {"temperatures", temperatures},
+                                                         {"codes", codes}});
 }
 
 Tensor mix_code_vectors(Tensor weights, int codebooks, graph::Parameter vectors) {
-  return weights.graph->add<MixCodeVectors>("code vectors", weights, codebooks, vectors);
+  return weights.graph->add<MixCodeVectors>(
+      "code vectors", {{"weights", weights}, {"codebooks", codebooks}, {"vectors", vectors}});
 }
 
 Tensor unused_code_share(Tensor scores, int codebooks, Tensor mask) {
-  return scores.graph->add<UnusedCodeShare>("diversity loss", scores, codebooks, mask);
+  return scores.graph->add<UnusedCodeShare>(
+      "diversity loss", {{"scores", scores}, {"codebooks", codebooks}, {"mask", mask}});
 }
 
 }  // namespace headroom::ops

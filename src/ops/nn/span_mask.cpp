@@ -11,10 +11,18 @@ using graph::Graph;
 using graph::Node;
 using graph::Tensor;
 
+constexpr auto kSpansFields = [](kernels::Spans& spans, auto visit) {
+  visit("probability", spans.probability);
+  visit("length", spans.length);
+  visit("minimum", spans.minimum);
+};
+
 class DrawSpans final : public graph::Op {
  public:
-  DrawSpans(Node& node, graph::Axis axis, int width, kernels::Spans spans)
-      : mask_(node.result({axis, width, 1, Element::kInt32})), spans_(spans) {}
+  explicit DrawSpans(Node& node)
+      : mask_(node.result(
+            {node.get<graph::Axis>("axis"), node.get<int>("width"), 1, Element::kInt32})),
+        spans_(node.arguments.read_fields<kernels::Spans>(kSpansFields)) {}
 
   void forward(Context& c) const override {
     const kernels::Dropout random = c.dropout(0);
@@ -29,13 +37,13 @@ class DrawSpans final : public graph::Op {
 
 class MaskSpans final : public graph::Op {
  public:
-  MaskSpans(Node& node, Tensor x, Tensor frame_mask, Tensor channel_mask, graph::Parameter fill)
-      : x_(node.input(x)),
-        frame_mask_(node.input(frame_mask, {.reads = true})),
-        channel_mask_(node.input(channel_mask, {.reads = true})),
-        fill_(node.use(fill)),
-        y_(node.result(x.shape)) {
-    node.require(fill.size == x.width(), "the fill does not match the input's width");
+  explicit MaskSpans(Node& node)
+      : x_(node.input("x")),
+        frame_mask_(node.input("frame_mask", {.reads = true})),
+        channel_mask_(node.input("channel_mask", {.reads = true})),
+        fill_(node.parameter("fill")),
+        y_(node.result(x_.shape)) {
+    node.require(fill_.size == x_.width(), "the fill does not match the input's width");
   }
 
   void forward(Context& c) const override {
@@ -61,16 +69,20 @@ class MaskSpans final : public graph::Op {
 }  // namespace
 
 Tensor draw_time_spans(Graph& graph, graph::Axis frames, kernels::Spans spans) {
-  return graph.add<DrawSpans>("time spans", frames, 1, spans);
+  const graph::Arguments arguments = {{"axis", frames}, {"width", 1}};
+  return graph.add<DrawSpans>("time spans", arguments.with_fields(spans, kSpansFields));
 }
 
 Tensor draw_channel_spans(Graph& graph, int width, kernels::Spans spans) {
-  return graph.add<DrawSpans>("channel spans", Graph::utterances(), width, spans);
+  const graph::Arguments arguments = {{"axis", Graph::utterances()}, {"width", width}};
+  return graph.add<DrawSpans>("channel spans", arguments.with_fields(spans, kSpansFields));
 }
 
 Tensor mask_spans(Tensor x, Tensor frame_mask, Tensor channel_mask, graph::Parameter fill) {
   if (!frame_mask && !channel_mask) return x;
-  return x.graph->add<MaskSpans>("span mask", x, frame_mask, channel_mask, fill);
+  return x.graph->add<MaskSpans>(
+      "span mask",
+      {{"x", x}, {"frame_mask", frame_mask}, {"channel_mask", channel_mask}, {"fill", fill}});
 }
 
 }  // namespace headroom::ops

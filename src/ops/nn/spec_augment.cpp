@@ -7,13 +7,28 @@ namespace {
 
 using graph::Tensor;
 
+constexpr auto kSpecAugmentFields = [](kernels::SpecAugmentMasks& masks, auto visit) {
+  visit("frequency_masks", masks.frequency_masks);
+  visit("frequency_width", masks.frequency_width);
+  visit("time_masks", masks.time_masks);
+  visit("time_share", masks.time_share);
+  visit("fills_with_mean", masks.fills_with_mean);
+  visit("time_total_share", masks.time_total_share);
+  visit("time_frames", masks.time_frames);
+  visit("time_warp", masks.time_warp);
+  visit("rect_masks", masks.rect_masks);
+  visit("rect_freq", masks.rect_freq);
+  visit("rect_time", masks.rect_time);
+  visit("probability", masks.probability);
+};
+
 class SpecAugment final : public graph::Op {
  public:
-  SpecAugment(graph::Node& node, Tensor features, kernels::SpecAugmentMasks masks)
-      : x_(node.input(features)),
-        y_(node.result({features.axis(), features.width()})),
-        masks_(masks) {
-    node.require(features.shape.element == graph::Element::kFloat, "features are floats");
+  explicit SpecAugment(graph::Node& node)
+      : x_(node.input("features")),
+        y_(node.result({x_.axis(), x_.width()})),
+        masks_(node.arguments.read_fields<kernels::SpecAugmentMasks>(kSpecAugmentFields)) {
+    node.require(x_.shape.element == graph::Element::kFloat, "features are floats");
   }
 
   void measure_workspace(Carver& memory, const graph::Sizes& sizes,
@@ -41,7 +56,9 @@ class SpecAugment final : public graph::Op {
 }  // namespace
 
 Tensor spec_augment(Tensor features, kernels::SpecAugmentMasks masks) {
-  return features.graph->add<SpecAugment>("SpecAugment", features, masks);
+  return features.graph->add<SpecAugment>(
+      "SpecAugment",
+      graph::Arguments{{"features", features}}.with_fields(masks, kSpecAugmentFields));
 }
 
 }  // namespace headroom::ops

@@ -11,13 +11,13 @@ using graph::Tensor;
 
 class Swoosh final : public graph::Op {
  public:
-  Swoosh(graph::Node& node, Tensor x, Tensor mask, double knee, double offset)
-      : x_(node.input(x, {.reads = true})),
-        mask_(node.input(mask, {.reads = true})),
-        y_(node.result(x.shape)),
-        knee_(knee),
-        offset_(offset) {
-    node.require(!mask || mask.width() == x.flattened().width(), "the mask has the wrong width");
+  explicit Swoosh(graph::Node& node)
+      : x_(node.input("x", {.reads = true})),
+        mask_(node.input("mask", {.reads = true})),
+        y_(node.result(x_.shape)),
+        knee_(node.get<double>("knee")),
+        offset_(node.get<double>("offset")) {
+    node.require(!mask_ || mask_.width() == x_.flattened().width(), "the mask has the wrong width");
   }
 
   void forward(Context& c) const override {
@@ -40,11 +40,13 @@ class Swoosh final : public graph::Op {
 }  // namespace
 
 Tensor swoosh_right(Tensor x) {
-  return x.graph->add<Swoosh>("SwooshR", x, Tensor{}, 1, 0.313261687);
+  return x.graph->add<Swoosh>(
+      "SwooshR", {{"x", x}, {"mask", Tensor{}}, {"knee", 1.0}, {"offset", 0.313261687}});
 }
 
 Tensor swoosh_left(Tensor x, Tensor mask) {
-  return x.graph->add<Swoosh>("SwooshL", x, mask, 4, 0.035);
+  return x.graph->add<Swoosh>("SwooshL",
+                              {{"x", x}, {"mask", mask}, {"knee", 4.0}, {"offset", 0.035}});
 }
 
 }  // namespace headroom::ops

@@ -2,7 +2,7 @@
 
 #include "graph/ir/graph.h"
 
-// Zipformer's activations: a softplus with a leak.
+// The Swoosh activations (Yao et al., 2024): a softplus with a leak.
 namespace headroom::ops {
 
 // Near zero at 0.

@@ -35,13 +35,12 @@ class Beams {
     int labels_per_frame, steps_per_frame;
   };
 
-  Beams(Node& node, const Shape& shape, SearchResult& result) : shape_(shape) {
+  Beams(Node& node, const Shape& shape) : shape_(shape) {
     node.require(shape.beam >= 1 && shape.tokens >= 2, "there is nothing to search");
     constexpr int kIntegers = sizeof(kernels::Emission) / sizeof(int32_t);
-    result = result_ = {
-        node.result({.axis = Graph::utterances(), .element = Element::kWide}),
-        node.saved({.axis = Graph::utterances(), .element = Element::kInt32}),
-        node.saved({shape.frames, kIntegers * shape.labels_per_frame, 1, Element::kInt32})};
+    result_ = {node.result({.axis = Graph::utterances(), .element = Element::kWide}),
+               node.saved({.axis = Graph::utterances(), .element = Element::kInt32}),
+               node.saved({shape.frames, kIntegers * shape.labels_per_frame, 1, Element::kInt32})};
   }
 
   int64_t slots(const Sizes& sizes) const { return int64_t{sizes.utterances()} * shape_.beam; }
@@ -88,14 +87,15 @@ class Beams {
   SearchResult result_;
 };
 
+SearchResult outputs_of(Tensor scores) {
+  return {scores, scores.graph->sibling(scores, 1), scores.graph->sibling(scores, 2)};
+}
+
 class CtcSearch final : public graph::Op {
  public:
-  // A prefix's own last label may score less than its rank says, so one more than the beam is
-  // tried.
-  CtcSearch(Node& node, Tensor logits, int blank, int beam, SearchResult& result)
-      : logits_(node.input(logits)),
-        beams_(node, {logits.axis(), beam, logits.width(), 0, blank, beam > 1 ? beam + 1 : 1, 1, 1},
-               result) {}
+  explicit CtcSearch(Node& node)
+      : logits_(node.input("logits")),
+        beams_(node, shape_for(node.get<int>("blank"), node.get<int>("beam"))) {}
 
   void measure_workspace(Carver& memory, const Sizes& sizes, graph::Pass /*pass*/) const override {
     beams_.take_search(memory, sizes, logits_.shape.rows(sizes));
@@ -109,8 +109,43 @@ class CtcSearch final : public graph::Op {
   }
 
  private:
+  // A prefix's own last label may score less than its rank says, so one more label than the beam is
+  // tried.
+  Beams::Shape shape_for(int blank, int beam) const {
+    return {.frames = logits_.axis(),
+            .beam = beam,
+            .tokens = logits_.width(),
+            .durations = 0,
+            .blank = blank,
+            .best_labels = beam > 1 ? beam + 1 : 1,
+            .labels_per_frame = 1,
+            .steps_per_frame = 1};
+  }
+
   Tensor logits_;
   Beams beams_;
+};
+
+constexpr auto kNetworksFields = [](TransducerNetworks& networks, auto visit) {
+  visit("embedding", networks.embedding);
+  int layers = static_cast<int>(networks.layers.size());
+  visit("layers", layers);
+  networks.layers.resize(layers);
+  for (int layer = 0; layer < layers; ++layer) {
+    kLstmFields(networks.layers[layer], [&](const char* name, Parameter& weight) {
+      visit(name + std::to_string(layer), weight);
+    });
+  }
+  visit("context_weight", networks.context_weight);
+  visit("projection_weight", networks.projection_weight);
+  visit("projection_bias", networks.projection_bias);
+  visit("activation", networks.activation);
+  visit("output_weight", networks.output_weight);
+  visit("output_bias", networks.output_bias);
+  visit("blank", networks.blank);
+  visit("unknown", networks.unknown);
+  visit("durations", networks.durations);
+  visit("max_symbols", networks.max_symbols);
 };
 
 int context_of(const TransducerNetworks& networks) {
@@ -211,20 +246,22 @@ class Predictor {
 
 class TransducerSearch final : public graph::Op {
  public:
-  TransducerSearch(Node& node, Tensor encoder, const TransducerNetworks& networks, int beam,
-                   SearchResult& result)
-      : encoder_(node.input(encoder)),
-        networks_(networks),
-        beams_(node,
-               {encoder.axis(), beam, networks.embedding.rows,
-                static_cast<int>(networks.durations.size()), networks.blank, beam,
-                networks.max_symbols, networks.max_symbols + 1},
-               result) {
-    node.require(
-        encoder.width() == networks.output_weight.columns() &&
-            networks.output_weight.rows == networks.embedding.rows + std::ssize(networks.durations),
-        "the widths do not match");
-    node.require(networks.durations.size() <= kernels::kMaxDurations,
+  explicit TransducerSearch(Node& node)
+      : encoder_(node.input("encoder")),
+        networks_(node.arguments.read_fields<TransducerNetworks>(kNetworksFields)),
+        beams_(node, {.frames = encoder_.axis(),
+                      .beam = node.get<int>("beam"),
+                      .tokens = networks_.embedding.rows,
+                      .durations = static_cast<int>(networks_.durations.size()),
+                      .blank = networks_.blank,
+                      .best_labels = node.get<int>("beam"),
+                      .labels_per_frame = networks_.max_symbols,
+                      .steps_per_frame = networks_.max_symbols + 1}) {
+    node.require(encoder_.width() == networks_.output_weight.columns() &&
+                     networks_.output_weight.rows ==
+                         networks_.embedding.rows + std::ssize(networks_.durations),
+                 "the widths do not match");
+    node.require(networks_.durations.size() <= kernels::kMaxDurations,
                  "there are too many durations");
   }
 
@@ -286,15 +323,14 @@ class TransducerSearch final : public graph::Op {
 }  // namespace
 
 SearchResult ctc_search(Tensor logits, int blank, int beam) {
-  SearchResult result;
-  logits.graph->add<CtcSearch>("CTC search", logits, blank, beam, result);
-  return result;
+  return outputs_of(logits.graph->add<CtcSearch>(
+      "CTC search", {{"logits", logits}, {"blank", blank}, {"beam", beam}}));
 }
 
 SearchResult transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam) {
-  SearchResult result;
-  encoder.graph->add<TransducerSearch>("transducer search", encoder, networks, beam, result);
-  return result;
+  const graph::Arguments arguments = {{"encoder", encoder}, {"beam", beam}};
+  return outputs_of(encoder.graph->add<TransducerSearch>(
+      "transducer search", arguments.with_fields(networks, kNetworksFields)));
 }
 
 }  // namespace headroom::ops

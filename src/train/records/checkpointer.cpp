@@ -86,7 +86,7 @@ void Checkpointer::begin(const checkpoint::Progress& progress, bool in_backgroun
   });
   checkpoint::Writer writer(
       world_.rank(), world_.size(),
-      {*inputs_.tokenizer, learner_.training_graph.model.parameters, *learner_.state,
+      {*inputs_.tokenizer, learner_.training_graph.model->parameters, *learner_.state,
        *learner_.optimizer, learner_.buckets, learner_.frozen},
       settings_of(inputs_.config), progress);
   if (in_background) writer.copy_to(copy_);

@@ -35,7 +35,7 @@ void RankRecord::add_step(int64_t step, const StepResult& result) {
 std::string RankRecord::text() const {
   Json json = {{"device", learner_.state->device().name()},
                {"precision", name_of(learner_.state->type())},
-               {"parameters", learner_.training_graph.model.parameters.count()},
+               {"parameters", learner_.training_graph.model->parameters.count()},
                {"strategy", learner_.plan.strategy},
                {"first_step", first_step_},
                {"step", step_},

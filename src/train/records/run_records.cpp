@@ -5,18 +5,11 @@ namespace {
 
 constexpr size_t kRecordedConfusions = 10;
 
-void add_contrast(const nn::ContrastScore& score, Json& record) {
-  if (score.frames == 0) return;
-  record["contrastive_accuracy"] = score.right / score.frames;
-  record["chance_accuracy"] = score.right_by_chance / score.frames;
-  record["codebook_use"] = 1 - score.unused_codes / score.frames;
-}
-
 }  // namespace
 
 RunRecords::RunRecords(const comm::World& world, const fs::path& run, int64_t last_step,
-                       bool with_batches)
-    : world_(world) {
+                       bool with_batches, std::vector<std::string> metric_names)
+    : world_(world), metric_names_(std::move(metric_names)) {
   if (!world.leads()) return;
   metrics_.emplace(run / "metrics.jsonl", last_step);
   validations_.emplace(run / "validation.jsonl", last_step);
@@ -25,6 +18,10 @@ RunRecords::RunRecords(const comm::World& world, const fs::path& run, int64_t la
   tensorboard_.emplace(run, last_step);
   saves_.emplace(run / "saves.jsonl", last_step);
   if (with_batches) batches_.emplace(run / "batches.jsonl", last_step);
+}
+
+void RunRecords::add_metrics(const nn::Metrics& metrics, Json& record) const {
+  for (const auto& [name, mean] : metrics.means(metric_names_)) record[name] = mean;
 }
 
 void RunRecords::add_step(int64_t step, const StepResult& result, double learning_rate,
@@ -48,7 +45,7 @@ void RunRecords::add_step(int64_t step, const StepResult& result, double learnin
                  {"rss_bytes", result.resident_bytes}};
   if (result.driver_bytes > 0) record["driver_bytes"] = result.driver_bytes;
   if (result.loss_scale > 0) record["loss_scale"] = result.loss_scale;
-  add_contrast(result.contrast, record);
+  add_metrics(result.metrics, record);
   metrics_->append(record);
   tensorboard_->add(TensorBoard::Kind::kStep, record);
 }
@@ -79,7 +76,7 @@ void RunRecords::add_validation(int64_t step, const infer::SetScores& scores,
     record["normalized_wer"] = fields["normalized"]["wer"];
     for (const char* key : {"loss", "wer", "cer", "undecoded"}) record[key] = fields[key];
     if (normalize) record["normalized"] = fields["normalized"];
-    add_contrast(score.sums.contrast, record);
+    add_metrics(score.sums.metrics, record);
   };
   Json record = {{"step", step}};
   add_score(scores.total(), kRecordedConfusions, record);

@@ -15,7 +15,8 @@ namespace headroom::train {
 class RunRecords {
  public:
   // Drops the lines beyond `last_step`, which the run is about to repeat: all of them for -1.
-  RunRecords(const comm::World& world, const fs::path& run, int64_t last_step, bool with_batches);
+  RunRecords(const comm::World& world, const fs::path& run, int64_t last_step, bool with_batches,
+             std::vector<std::string> metric_names);
 
   // Of the lines that were there, dropped or not; 0 on other ranks.
   int64_t furthest_step() const { return metrics_ ? metrics_->furthest_step() : 0; }
@@ -41,7 +42,10 @@ class RunRecords {
   void finish(int64_t last_step);
 
  private:
+  void add_metrics(const nn::Metrics& metrics, Json& record) const;
+
   comm::World world_;
+  std::vector<std::string> metric_names_;  // The model's.
   std::optional<run::RecordFile> metrics_, validations_, samples_, saves_, batches_;
   std::unique_ptr<BestModel> best_;
   std::optional<TensorBoard> tensorboard_;

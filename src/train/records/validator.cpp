@@ -1,42 +1,14 @@
 #include "train/records/validator.h"
 
-#include "base/checksum.h"
 #include "base/log.h"
 #include "checkpoint/retention.h"
-#include "cluster/agreement.h"
 #include "cluster/stop_requests.h"
 #include "infer/score_text.h"
 #include "io/names.h"
-#include "run/datasets.h"
 #include "train/records/io_failures.h"
 #include "train/records/transcript_samples.h"
 
 namespace headroom::train {
-
-ValidationData::ValidationData(const comm::World& world, const Config& config,
-                               data::PrepareOptions options) {
-  // Two manifests with the same lines mean other audio if they lie in other folders.
-  std::string places;
-  for (const fs::path& source : config.valid_data) places += source.string() + "\n";
-  options.sources = config.valid_data;
-  options.out /= fmt::format("valid-{:016x}", checksum(places));
-  const std::vector<fs::path> stores = run::store_for_each(world, options);
-  world.together([&] {
-    corpus = std::make_unique<data::Corpus>(stores, config.features, config.crop_seconds);
-  });
-  cluster::require_same_contents(world, corpus->fingerprint(), "data in data.valid");
-}
-
-infer::Evaluator::Options validation_options(const Config& config, int64_t utterances,
-                                             double seconds) {
-  if (config.model.transcribes()) return {};
-  // Pre-training's groups hold about as much audio as in training.
-  const auto size = static_cast<double>(utterances);
-  const double in_group = config.batch_seconds / config.groups / seconds * size;
-  return {.masking = config.model.masking,
-          .contrastive = config.loss.contrastive,
-          .group_size = static_cast<int>(std::clamp(std::round(in_group), 1.0, size))};
-}
 
 Validator::Validator(const Config& config, const ValidationData& data,
                      const data::Tokenizer& tokenizer, Learner& learner, RunRecords& records,
@@ -59,7 +31,7 @@ bool Validator::score_share(int64_t step, infer::SetScores& scores, TranscriptSa
     incidents_.record(step, incident);
   };
   const data::Corpus& corpus = *data_.corpus;
-  infer::Evaluator evaluator(learner_.training_graph.model, tokenizer_, *learner_.state,
+  infer::Evaluator evaluator(*learner_.training_graph.model, tokenizer_, *learner_.state,
                              *learner_.recovery, report,
                              validation_options(config_, corpus.size(), corpus.total_seconds()));
   const auto visit = [&](int64_t index, const data::Utterance& utterance,
@@ -98,7 +70,7 @@ Validator::Outcome Validator::validate(int64_t step) {
   bool best = false;
   world.on_leader([&] {
     best = records_.best().newest_is_best();
-    for (const std::string& line : infer::validation_lines(scores))
+    for (const std::string& line : infer::validation_lines(scores, *learner_.training_graph.model))
       log::info("step {}: {}", step, line);
     if (normalize() && scores.total().errors.normalized.words == 0) {
       log::warn(

@@ -3,22 +3,11 @@
 #include "run/incident_log.h"
 #include "train/records/run_records.h"
 #include "train/setup/learner.h"
+#include "train/setup/validation_data.h"
 
 namespace headroom::train {
 
 class TranscriptSamples;
-
-// The utterances of data.valid, with a store for each of its sets.
-struct ValidationData {
-  // Collective. Sources that are not stores yet become ones in the folder `options.out`.
-  ValidationData(const comm::World& world, const Config& config, data::PrepareOptions options);
-
-  std::unique_ptr<data::Corpus> corpus;
-};
-
-// How a run decodes its validation data, which has so many utterances and seconds of audio.
-infer::Evaluator::Options validation_options(const Config& config, int64_t utterances,
-                                             double seconds);
 
 // Scores a run's model on all ranks, and records the results.
 class Validator {

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "data/prepare/foreign_features.h"
 #include "data/sampling/groups.h"
+#include "families/open_model.h"
 #include "train/setup/foreign_keys.h"
 
 namespace headroom::train {
@@ -20,12 +21,8 @@ void drop_earlier_length(Settings& settings) {
   settings.push_back({.key = last->key == "train.steps" ? "train.epochs" : "train.steps"});
 }
 
-void check_wav2vec2(const Config& config) {
-  if ((config.model.family == nn::ModelConfig::Family::kWav2Vec2) !=
-      (config.features.kind == data::FrontEndConfig::Kind::kWaveform)) {
-    refuse(
-        "model.family=wav2vec2 and features.kind=waveform go only together. Set both, or neither.");
-  }
+void check_model_suits_the_rest(const Config& config) {
+  config.model.validate_for_training(config.features);
   if (config.crop_seconds > 0 && config.model.transcribes()) {
     refuse(
         "cropped audio no longer matches its transcript, so only pre-training can crop. Set "
@@ -33,29 +30,12 @@ void check_wav2vec2(const Config& config) {
   }
   if (config.crop_seconds > 0 && config.augmentation.trim_silence)
     refuse("data.crop_seconds and augment.trim_silence do not go together. Leave one out.");
-  if (!config.model.transcribes() && config.model.masking.time.probability == 0)
-    refuse(
-        "pre-training learns from masked frames. Set model.masking.time.probability, as to 0.65.");
-}
-
-void check_zipformer(const Config& config) {
-  constexpr int kFewestBins = nn::ZipformerConfig::kFewestBins;
-  if (config.model.family == nn::ModelConfig::Family::kZipformer &&
-      config.features.mel_bins < kFewestBins) {
-    refuse("features.mel_bins is {}. Zipformer needs at least {}.", config.features.mel_bins,
-           kFewestBins);
-  }
   if (config.loss.pruning.range > 0 && config.model.has_transducer() &&
       !config.model.is_stateless()) {
     refuse(
         "the pruned loss needs model.transducer.predictor=stateless. For this model, set "
         "loss.pruning.range=0.");
   }
-}
-
-void check_family(const Config& config) {
-  check_wav2vec2(config);
-  check_zipformer(config);
 }
 
 }  // namespace
@@ -90,18 +70,13 @@ void Config::declare(Schema& schema) {
   schema.add("train.stop_after", stop_after, {}, "Save and stop with status 75 after this step");
   schema.add("train.freeze_statistics", freeze_statistics,
              "Keep BatchNorm's running statistics; auto does so with model.init");
-  schema.add("train.freeze_feature_extractor", freeze_feature_extractor,
-             "Adds wav2vec 2.0's convolutions to train.freeze");
-  schema.add("train.ramp_seconds", ramp_seconds, {1e-3, 1e9},
-             "Audio that Zipformer's schedules count as one batch: icefall's ref_duration");
-  schema.add("train.finished_ramps", finished_ramps,
-             "Start those schedules at their ends; auto does so with model.init");
   loss.declare(schema);
   augment.declare(schema);
   augmentation.declare(schema);
   optimizer.declare(schema);
   schedule.declare(schema);
   placement.declare(schema);
+  nn::declare_skipped_passes(schema, skipped_passes);
   cluster.declare(schema);
   schema.add(
       "cluster.verify_every_steps", verify_every_steps, {},
@@ -172,8 +147,7 @@ bool Config::frozen_statistics() const {
 }
 
 bool Config::is_frozen(const std::string& tensor) const {
-  return optimizer.tuning.is_frozen(tensor) ||
-         (freeze_feature_extractor && tensor.starts_with("wav2vec2.feature_extractor."));
+  return optimizer.tuning.is_frozen(tensor) || model.family().freezes(tensor);
 }
 
 bool Config::learns_output_layer() const {
@@ -182,10 +156,7 @@ bool Config::learns_output_layer() const {
 }
 
 int Config::group_count(int ranks) const {
-  // Pre-training measures the codebooks' use over a group.
-  const bool shares = !model.transcribes() || model.has_balancers() ||
-                      (model.has_batch_norm() && !frozen_statistics());
-  if (!shares) return 0;
+  if (!model.shares_statistics(frozen_statistics())) return 0;
   return groups > 0 ? groups : data::default_group_count(batch_seconds, ranks);
 }
 
@@ -197,13 +168,15 @@ int Config::assumed_vocabulary() const {
                                                                    : tokenizer.vocabulary;
 }
 
-nn::SpeechGraph::Options Config::training_options() const {
-  const bool finished =
-      finished_ramps == Switch::kAuto ? !init.empty() : finished_ramps == Switch::kOn;
-  const nn::Pace pace(batch_seconds / ramp_seconds, finished);
-  return {.mode = {model.dropout, frozen_statistics(), model.masking, pace},
+nn::NetworkOptions Config::training_options() const {
+  return {.mode = {.training = true,
+                   .dropout = model.dropout,
+                   .frozen_statistics = frozen_statistics(),
+                   .batch_seconds = batch_seconds,
+                   .is_fine_tuning = !init.empty()},
           .masks = augment.masks(features.normalize != data::FrontEndConfig::Normalization::kNone),
-          .loss = loss};
+          .loss = loss,
+          .skipped_passes = skipped_passes};
 }
 
 Recipe::Recipe(const fs::path& file, const std::vector<std::string>& overrides) {
@@ -235,7 +208,7 @@ Recipe::Recipe(const fs::path& file, const std::vector<std::string>& overrides) 
   }
   config_.model.validate();
   config_.features.validate();
-  if (config_.init.empty()) check_family(config_);
+  if (config_.init.empty()) check_model_suits_the_rest(config_);
   config_.augmentation.validate(settings_);
   const size_t corpora = config_.train_data.size();
   if (corpora > 0 && !config_.weights.empty() && config_.weights.size() != corpora) {
@@ -249,7 +222,7 @@ bool Recipe::overrides(std::string_view key) const {
 }
 
 Config Recipe::settled_for(const std::vector<fs::path>& sources) const {
-  if (!config_.init.empty()) return config_for(interop::open_model(config_.init));
+  if (!config_.init.empty()) return config_for(families::open_model(config_.init));
   Config config = config_;
   config.default_fbank_for(sources);
   return config;
@@ -266,14 +239,12 @@ Config Recipe::config_for(const interop::SavedModel& saved) const {
   const Settings wanted = settings_of(config);
   const nn::ModelConfig asked = config.model;
   const double dither = config.features.dither;
-  config.model = from_saved.model;
-  config.model.dropout = asked.dropout;
-  config.model.masking = asked.masking;
+  config.model = configured(from_saved.model.architecture(), asked);
   if (!saved.config.transcribes()) {
     config.model.head = asked.head;
     config.model.transducer = asked.transducer;
   }
-  config.model.encoder.attention = asked.encoder.attention;
+
   config.model.validate();
   config.features = from_saved.features;
   config.features.dither = dither;
@@ -287,7 +258,7 @@ Config Recipe::config_for(const interop::SavedModel& saved) const {
   }
   config.tokenizer.change = change;
   if (config.model.transcribes() != saved.config.transcribes()) config.model.vocabulary = 0;
-  check_family(config);
+  check_model_suits_the_rest(config);
   saved.notes.review(!config.model.transcribes(), config.init_without);
   return config;
 }

@@ -8,13 +8,15 @@
 #include "data/augment/config.h"
 #include "data/prepare/prepare.h"
 #include "data/text/tokenizer.h"
+#include "families/all.h"
 #include "infer/scoring/score_config.h"
 #include "interop/saved_model.h"
-#include "nn/speech_graph.h"
+#include "nn/augment_config.h"
+#include "nn/model.h"
 #include "optim/optimizer.h"
 #include "optim/schedule.h"
 #include "plan/config.h"
-#include "train/step/drills.h"
+#include "train/setup/drill_config.h"
 
 namespace headroom::train {
 
@@ -22,7 +24,7 @@ namespace headroom::train {
 struct Config {
   fs::path init;
   std::vector<std::string> init_without;
-  nn::ModelConfig model;
+  nn::ModelConfig model = families::default_config();
   data::FrontEndConfig features;
   data::TokenizerConfig tokenizer;
   std::vector<fs::path> train_data, valid_data;
@@ -40,9 +42,7 @@ struct Config {
   double divergence_factor = 5;
   int64_t verify_every_steps = 100;
   Switch freeze_statistics = Switch::kAuto;
-  bool freeze_feature_extractor = false;
-  double ramp_seconds = 600;
-  Switch finished_ramps = Switch::kAuto;
+  std::vector<std::string> skipped_passes;
   nn::LossConfig loss;
   nn::AugmentConfig augment;
   data::AugmentationConfig augmentation;
@@ -81,7 +81,7 @@ struct Config {
   int group_count(int ranks) const;
   // Where there is no data to learn a tokenizer from.
   int assumed_vocabulary() const;
-  nn::SpeechGraph::Options training_options() const;
+  nn::NetworkOptions training_options() const;
 };
 
 // A config file and its overrides, as the user gave them.
@@ -93,8 +93,8 @@ class Recipe {
   const Config& config() const { return config_; }
   // Whether the command sets this key, and not only the file.
   bool overrides(std::string_view key) const;
-  // With the architecture and the front end of a saved model. Its dropout rates and what its
-  // attention sees are only defaults.
+  // The config with the architecture and the front end of a saved model. The model's dropout rates,
+  // masking and attention mask are only defaults.
   Config config_for(const interop::SavedModel& saved) const;
 
   // The same for model.init, if there is one.

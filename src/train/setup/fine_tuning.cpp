@@ -1,30 +1,31 @@
 #include "train/setup/fine_tuning.h"
 
 #include "base/units.h"
-#include "nn/recognizer.h"
+#include "nn/model.h"
 
 namespace headroom::train {
 namespace {
 
-using Family = nn::ModelConfig::Family;
 using ScheduleKind = optim::Schedule::Kind;
 using OptimizerKind = optim::OptimizerConfig::Kind;
 
-// Every key that a rule below may set.
-constexpr std::array<std::string_view, 14> kChosenKeys = {"batch.seconds",
-                                                          "train.steps",
-                                                          "train.epochs",
-                                                          "train.freeze_feature_extractor",
-                                                          "schedule.learning_rate",
-                                                          "schedule.min_learning_rate",
-                                                          "schedule.warmup_steps",
-                                                          "validation.every_steps",
-                                                          "optimizer.kind",
-                                                          "optimizer.clip_norm",
-                                                          "augment.frequency_width",
-                                                          "model.masking.time.minimum",
-                                                          "loss.pruning.range",
-                                                          "loss.pruning.warmup_steps"};
+// Whether a rule below, or one of the family's, may set this key.
+bool may_be_chosen(const Config& config, std::string_view key) {
+  constexpr std::array<std::string_view, 12> kKeys = {"batch.seconds",
+                                                      "train.steps",
+                                                      "train.epochs",
+                                                      "schedule.learning_rate",
+                                                      "schedule.min_learning_rate",
+                                                      "schedule.warmup_steps",
+                                                      "validation.every_steps",
+                                                      "optimizer.kind",
+                                                      "optimizer.clip_norm",
+                                                      "augment.frequency_width",
+                                                      "loss.pruning.range",
+                                                      "loss.pruning.warmup_steps"};
+  return std::ranges::count(kKeys, key) > 0 ||
+         std::ranges::count(config.model.family().fine_tuning_keys(), key) > 0;
+}
 
 // Round numbers also keep `plan`, which goes by stated durations, in step with `train`.
 double two_digits(double value) { return parse_number(fmt::format("{:.1e}", value)).value_or(0); }
@@ -32,8 +33,8 @@ double two_digits(double value) { return parse_number(fmt::format("{:.1e}", valu
 double millions_of_parameters(const Config& config) {
   nn::ModelConfig model = config.model;
   model.vocabulary = config.assumed_vocabulary();
-  const nn::Recognizer recognizer(model, config.features.mel_bins);
-  return static_cast<double>(recognizer.parameters.count()) / 1e6;
+  return static_cast<double>(nn::build_model(model, config.features.mel_bins)->parameters.count()) /
+         1e6;
 }
 
 class Chooser {
@@ -42,29 +43,16 @@ class Chooser {
 
   const std::vector<Choice>& choices() const { return choices_; }
 
-  void choose_for_family() {
+  void choose_for_model() {
     const nn::ModelConfig& model = config_.model;
-    if (model.family == Family::kWav2Vec2) {
-      if (model.transcribes()) {
-        choose("train.freeze_feature_extractor", "true",
-               "wav2vec 2.0 is fine-tuned without its convolutions");
-        if (model.masking.time.probability > 0)
-          choose("model.masking.time.minimum", 0, "two masks would hide most of a short utterance");
-      }
-    } else if (config_.features.mel_bins < kUsualMelBins) {
+    const auto given_rate = is_given("schedule.learning_rate")
+                                ? std::optional(config_.schedule.learning_rate)
+                                : std::nullopt;
+    for (const auto& [key, value, reason] : model.family().fine_tuning_defaults(model, given_rate))
+      choose(key, value, reason);
+    if (!model.family().traits().takes_waveforms && config_.features.mel_bins < kUsualMelBins) {
       choose("augment.frequency_width", config_.features.mel_bins / 3,
              fmt::format("a third of the {} mel bins", config_.features.mel_bins));
-    }
-    if (model.family == Family::kZipformer) {
-      // The two optimizers' rates are far apart, so one that is given shows which is meant.
-      constexpr double kLowestScaledAdamRate = 1e-3;
-      if (is_given("schedule.learning_rate") &&
-          config_.schedule.learning_rate < kLowestScaledAdamRate) {
-        choose("optimizer.kind", "adamw",
-               "the given rate is too low for Zipformer's usual scaled_adam");
-      } else {
-        choose("optimizer.kind", "scaled_adam", "Zipformer is made for it");
-      }
     }
     if (model.is_stateless()) {
       choose("loss.pruning.range", 5, "icefall's pruned loss");
@@ -165,7 +153,7 @@ class Chooser {
 
   template <class Value>
   void choose(std::string_view key, const Value& value, std::string_view reason) {
-    if (std::ranges::count(kChosenKeys, key) == 0)
+    if (!may_be_chosen(config_, key))
       throw std::logic_error(fmt::format("{} would not be kept on resuming", key));
     if (is_given(key)) return;
     const std::string text = fmt::format("{}", value);
@@ -184,7 +172,7 @@ std::vector<Choice> choose_fine_tuning(Config& config, const Listing* training,
                                        const Listing* validation) {
   if (config.init.empty()) return {};
   Chooser chooser(config);
-  chooser.choose_for_family();
+  chooser.choose_for_model();
   chooser.choose_rate();
   if (training != nullptr) chooser.choose_for_corpus(*training, validation);
   return chooser.choices();
@@ -210,8 +198,7 @@ void keep_fine_tuning(Config& config, const Config& before) {
     earlier.schedule.min_learning_rate *= config.schedule.learning_rate / peak;
   Settings kept = settings_of(earlier);
   std::erase_if(kept, [&](const Setting& setting) {
-    return std::ranges::count(kChosenKeys, setting.key) == 0 ||
-           !config.given.insert(setting.key).second;
+    return !may_be_chosen(before, setting.key) || !config.given.insert(setting.key).second;
   });
   config = configured(kept, config);
 }

@@ -6,9 +6,7 @@
 // docs/fine-tuning.md gives the rules. None depends on the hardware.
 namespace headroom::train {
 
-struct Choice {
-  std::string key, value, reason;
-};
+using nn::Choice;
 
 // Sets those keys. Without `training`, it sets only those that follow from the model.
 std::vector<Choice> choose_fine_tuning(Config& config, const Listing* training,

@@ -24,8 +24,8 @@ std::unique_ptr<comm::Collectives> connect(const comm::World& world, Device& dev
   return collectives;
 }
 
-nn::SpeechGraph::Options graph_options(const Config& config, bool from_samples) {
-  nn::SpeechGraph::Options options = config.training_options();
+nn::NetworkOptions graph_options(const Config& config, bool from_samples) {
+  nn::NetworkOptions options = config.training_options();
   if (from_samples) options.front_end = config.features;
   return options;
 }
@@ -56,19 +56,19 @@ run::DeviceRoom room_after_warm_up(const comm::World& world, const TrainingGraph
 
 TrainingGraph::TrainingGraph(const Config& config, graph::Platform platform, bool has_waveforms,
                              int64_t guard_bytes)
-    : model(config.model, config.features.mel_bins,
-            [config](const std::string& name) { return config.is_frozen(name); }),
-      speech(model,
-             graph_options(config, has_waveforms && config.device_makes_features(platform.device))),
-      planner(speech.graph(), platform, {true, config.memory.recompute, guard_bytes}) {
-  config.optimizer.tuning.check(model.parameters);
+    : model(nn::build_model(config.model, config.features.mel_bins,
+                            [config](const std::string& name) { return config.is_frozen(name); })),
+      network(model->network(
+          graph_options(config, has_waveforms && config.device_makes_features(platform.device)))),
+      planner(network->graph(), platform, {true, config.memory.recompute, guard_bytes}) {
+  config.optimizer.tuning.check(model->parameters);
 }
 
 plan::MemoryPlan TrainingGraph::plan(const Config& config, const plan::Workload& workload,
                                      std::vector<plan::RankLimits> ranks,
                                      int64_t library_bytes) const {
   const int groups = config.group_count(static_cast<int>(ranks.size()));
-  return plan::make_plan({model.parameters, speech.input().frame_size(), planner, workload,
+  return plan::make_plan({model->parameters, network->input().frame_size(), planner, workload,
                           config.memory, std::move(ranks), config.batch_seconds, groups,
                           config.optimizer, library_bytes});
 }
@@ -78,10 +78,10 @@ Learner::Learner(const comm::World& ranks, const Config& config, const comm::Pla
     : world(ranks),
       training_graph(config, {placement.device->kind(), placement.type}, workload.is_waveforms,
                      guard_bytes),
-      buckets(training_graph.model.parameters.flat_size(), world.size()),
+      buckets(training_graph.model->parameters.flat_size(), world.size()),
       collectives(connect(world, *placement.device, placement.shares_gpus)) {
   Device& device = *placement.device;
-  const graph::ParameterSet& parameters = training_graph.model.parameters;
+  const graph::ParameterSet& parameters = training_graph.model->parameters;
   warm_up_collectives(world, *collectives, device, buckets);
 
   heartbeat::enter(heartbeat::Phase::kPreparing);

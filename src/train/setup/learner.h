@@ -17,8 +17,8 @@ struct TrainingGraph {
   plan::MemoryPlan plan(const Config& config, const plan::Workload& workload,
                         std::vector<plan::RankLimits> ranks, int64_t library_bytes = 0) const;
 
-  nn::Recognizer model;
-  nn::SpeechGraph speech;
+  std::unique_ptr<const nn::Model> model;
+  std::unique_ptr<const nn::Network> network;
   plan::Planner planner;
 };
 

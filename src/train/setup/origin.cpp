@@ -4,6 +4,7 @@
 
 #include "base/checksum.h"
 #include "comm/heartbeat.h"
+#include "families/open_model.h"
 #include "formats/tensor_files.h"
 
 namespace headroom::train {
@@ -17,7 +18,7 @@ std::optional<uint64_t> fingerprint_at(const comm::World& world, const fs::path&
   if (path.empty()) return std::nullopt;
   try {
     interop::SavedModel model;
-    world.together([&] { model = interop::open_model(path); });
+    world.together([&] { model = families::open_model(path); });
     return fingerprint_of(world, *model.weights);
   } catch (const Error& error) {
     if (error.status() != ExitStatus::kRefused || !may_be_absent) throw;

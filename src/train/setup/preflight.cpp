@@ -5,8 +5,8 @@
 #include "base/unicode.h"
 #include "base/units.h"
 #include "data/text/characters.h"
-#include "train/records/validator.h"
 #include "train/setup/shared_clips.h"
+#include "train/setup/validation_data.h"
 
 namespace headroom::train {
 namespace {
@@ -161,10 +161,10 @@ void check_alignments(const Run& run, Preflight& found) {
 void check_validation_fits(const Run& run, Preflight& found) {
   const Listing& corpus = *run.validation;
   const std::unique_ptr<data::Tokenizer> stand_in = data::character_tokenizer({});
-  const infer::Evaluator::Network network(
-      run.training_graph.model, run.tokenizer != nullptr ? *run.tokenizer : *stand_in,
+  const auto network = infer::Evaluator::network_for(
+      *run.training_graph.model, run.tokenizer != nullptr ? *run.tokenizer : *stand_in,
       validation_options(run.config, corpus.size(), corpus.total_seconds()));
-  const plan::Planner planner(network.speech.graph(), run.training_graph.planner.platform(),
+  const plan::Planner planner(network->graph(), run.training_graph.planner.platform(),
                               {.backward = false});
   const plan::Workload workload{
       .frames_per_second = run.workload.frames_per_second,

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/unicode.h"
+#include "families/open_model.h"
 #include "train/setup/training_data.h"
 
 namespace headroom::train {
@@ -27,7 +28,7 @@ Preview::Preview(const Config& config)
                         config.tokenizer.change != data::TokenizerConfig::Change::kReplace;
   const fs::path& saved = inherits ? config.init : config.tokenizer.path;
   if (!saved.empty()) {
-    tokenizer_ = inherits ? interop::open_model(saved).tokenizer : data::load_tokenizer(saved);
+    tokenizer_ = inherits ? families::open_model(saved).tokenizer : data::load_tokenizer(saved);
     vocabulary_ = tokenizer_->size();
   }
   if (!config.train_data.empty()) {

@@ -21,7 +21,7 @@ bool run_silence(const TrainingGraph& training_graph, const Config& config,
       static_cast<size_t>(length / frames_per_second * plan::kAssumedTokensPerSecond);
   const data::Utterance silence{
       .tokens = std::vector<int32_t>(tokens + 1),
-      .features = std::vector<float>(int64_t{length} * training_graph.model.mel_bins),
+      .features = std::vector<float>(int64_t{length} * training_graph.model->mel_bins),
       .frames = length,
       .samples = std::vector<float>(front_end.samples_for(length))};
   const nn::MicroBatch batch{std::vector(count, &silence), std::vector(count, 1)};
@@ -29,7 +29,7 @@ bool run_silence(const TrainingGraph& training_graph, const Config& config,
   if (!layout) return false;
   graph::Arena arena(state.device());
   graph::Execution execution(state, *layout, arena);
-  training_graph.speech.feed(execution, batch);
+  training_graph.network->feed(execution, batch, 1);
   execution.run({}, [](int /*instruction*/) { comm::heartbeat::beat(); });
   state.device().synchronize();
   return true;
@@ -58,12 +58,12 @@ void warm_up_collectives(const comm::World& world, comm::Collectives& collective
 
 void warm_up_model(const TrainingGraph& training_graph, const Config& config, Device& device,
                    double seconds, int64_t bytes) {
-  const graph::ModelState::Shape shape(training_graph.model.parameters,
+  const graph::ModelState::Shape shape(training_graph.model->parameters,
                                        training_graph.planner.platform().type, true);
   // The other half is for the libraries, whose needs are not known yet.
   const int64_t arena_bytes = (bytes - shape.weight_bytes() - shape.gradient_bytes()) / 2;
   if (arena_bytes <= 0) return;
-  const int64_t fewest = 2 * training_graph.model.config.subsampling_factor();
+  const int64_t fewest = 2 * training_graph.model->config.subsampling_factor();
   try {
     const graph::ModelState state(device, shape);
     int64_t frames = config.features.frames(std::llround(seconds * config.features.sample_rate));

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <csignal>
 #include <optional>
-#include <sstream>
 
 #include "base/log.h"
 #include "io/names.h"
@@ -15,23 +14,6 @@ namespace headroom::train {
 namespace {
 
 using graph::Binding;
-
-struct Moment {
-  int rank = -1;
-  int64_t step = 0;
-  int instruction = -1;
-};
-
-std::optional<Moment> parse_moment(const std::string& text) {
-  std::istringstream stream(text);
-  Moment moment;
-  if (!(stream >> moment.rank) || stream.get() != '@' || !(stream >> moment.step))
-    return std::nullopt;
-  if (!stream.eof() && (stream.get() != ':' || !(stream >> moment.instruction)))
-    return std::nullopt;
-  return stream.eof() && moment.rank >= 0 && moment.step >= 1 ? std::optional(moment)
-                                                              : std::nullopt;
-}
 
 // The result or gradient that an instruction writes, if it has rows for each utterance.
 const Binding* poisonable(const graph::Execution& execution, int instruction) {
@@ -55,22 +37,11 @@ void fail_to_allocate(Device& device) {
 
 }  // namespace
 
-void DrillConfig::declare(Schema& schema) {
-  const auto accepts = [](const std::string& text) { return parse_moment(text).has_value(); };
-  const std::string expected = "RANK@STEP, such as 1@20, or a list of them";
-  schema.add("drill.oom", oom, accepts, expected, "RANK@STEP: rehearses a failed allocation");
-  schema.add("drill.nan", nan, accepts, expected, "RANK@STEP: rehearses a NaN in a gradient");
-  schema.add("drill.hang", hang, accepts, expected, "RANK@STEP: rehearses a rank that hangs");
-  schema.add("drill.kill", kill, accepts, expected, "RANK@STEP: rehearses a rank that is killed");
-  schema.add("drill.corrupt", corrupt, accepts, expected,
-             "RANK@STEP: rehearses a flipped bit in a weight");
-}
-
 Drills::Drills(const DrillConfig& config, int rank, int ranks, fs::path folder)
     : folder_(std::move(folder)) {
   const auto add = [&](Fault fault, const char* kind, const std::vector<std::string>& list) {
     for (auto text = list.begin(); text != list.end(); ++text) {
-      const Moment moment = parse_moment(*text).value_or(Moment{});
+      const DrillMoment moment = parse_moment(*text).value_or(DrillMoment{});
       const std::string marker =
           fmt::format("{}-{}-{}", kind, *text, std::count(list.begin(), text, *text));
       if (io::exists(folder_ / marker)) continue;

@@ -5,16 +5,10 @@
 
 #include "formats/schema.h"
 #include "graph/runtime/execution.h"
-#include "nn/speech_graph.h"
+#include "nn/network.h"
+#include "train/setup/drill_config.h"
 
 namespace headroom::train {
-
-// Keys `drill.*`: lists of RANK@STEP, or RANK@STEP:OP to choose the instruction.
-struct DrillConfig {
-  std::vector<std::string> oom, nan, hang, kill, corrupt;
-
-  void declare(Schema& schema);
-};
 
 // Rehearses faults through the real error paths. Each drill fires once in a run; one that is listed
 // again fires in the step's next attempt.

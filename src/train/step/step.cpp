@@ -89,7 +89,8 @@ class Transaction {
  private:
   bool is_at_floor() const { return scale_ <= loss_scale_.floor(); }
 
-  // If not, it settles how the next attempt differs.
+  // Whether the attempt's result can be committed. Otherwise this prepares the next attempt: it
+  // changes the loss scale, or turns on the search for the op that gave a non-finite value.
   bool is_sound(const Ballot& total) {
     if (std::isfinite(total.loss) && std::isfinite(total.gradient_squares)) {
       // What drove the scale to its floor is gone, and the rest should not lose its precision.
@@ -145,10 +146,10 @@ class Transaction {
   }
 
   void compute(const plan::PlannedBatch& planned, bool is_last, Ballot& ballot) {
-    const nn::SpeechGraph& speech = learner_.training_graph.speech;
+    const nn::Network& network = *learner_.training_graph.network;
     const nn::MicroBatch& batch = planned.batch;
     graph::Execution execution(*learner_.state, planned.layout, learner_.recovery->arena());
-    speech.feed(execution, batch, request_.step);
+    network.feed(execution, batch, request_.step);
     execution.scale_objectives(scale_);
     const RandomKey key = step_key(request_.seed, request_.step);
     heartbeat::enter(heartbeat::Phase::kForward);
@@ -166,7 +167,7 @@ class Transaction {
     StepTotals& own = ballot.own;
     own.planned_bytes = std::max(own.planned_bytes, planned.layout.bytes());
     own.peak_bytes = std::max(own.peak_bytes, execution.high_water());
-    const std::vector<nn::UtteranceLoss> losses = speech.losses(execution, batch);
+    const std::vector<nn::UtteranceLoss> losses = network.losses(execution, batch);
     for (size_t i = 0; i < losses.size(); ++i) {
       const data::Utterance& utterance = *batch.utterances[i];
       if (!losses[i].aligned) unalignable_.emplace_back(&utterance, losses[i].used);
@@ -175,7 +176,7 @@ class Transaction {
       ++own.utterances;
       ballot.loss += losses[i].loss;
       ballot.divisor += losses[i].divisor;
-      own.contrast += losses[i].contrast;
+      own.metrics += losses[i].metrics;
     }
   }
 
@@ -214,7 +215,7 @@ class Transaction {
       all.utterances += own.utterances;
       all.audio_seconds += own.audio_seconds;
       all.skipped_seconds += own.skipped_seconds;
-      all.contrast += own.contrast;
+      all.metrics += own.metrics;
       for (const auto notice :
            {&Notices::incidents, &Notices::save, &Notices::saving, &Notices::pause})
         all.notices.*notice |= own.notices.*notice;

@@ -25,7 +25,7 @@ struct StepTimes {
 struct StepTotals {
   int64_t utterances = 0;
   double audio_seconds = 0, skipped_seconds = 0;
-  nn::ContrastScore contrast;
+  nn::Metrics metrics;
   Notices notices;
   // The largest over the ranks.
   int micro_batches = 0;

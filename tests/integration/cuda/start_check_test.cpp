@@ -95,7 +95,7 @@ TEST(StartCheckCases, CoverEveryShippedRecipe) {
     train::Config config = train::Recipe(file, {}).settled();
     config.model.vocabulary = config.assumed_vocabulary();
     const train::TrainingGraph training_graph(config, {DeviceKind::kCuda, DType::kBf16}, true);
-    const std::array graphs = {&training_graph.speech.graph()};
+    const std::array graphs = {&training_graph.network->graph()};
     Words names;
     for (const selftest::OpCase* op : selftest::cases_for(graphs)) names.emplace_back(op->name);
     EXPECT_THAT(names, Contains("linear")) << file;

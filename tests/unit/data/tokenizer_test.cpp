@@ -1,7 +1,5 @@
 #include "data/text/tokenizer.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/unicode.h"
 #include "data/prepare/tokenizer_training.h"
 #include "data/text/byte_level.h"
@@ -9,6 +7,7 @@
 #include "data/text/letters.h"
 #include "data/text/sentence_piece.h"
 #include "data/text/sentence_piece_file.h"
+#include "formats/json.h"
 #include "tests/unit/data/dataset.h"
 
 namespace headroom::data {

@@ -1,4 +1,5 @@
 #include "device/cpu/cpu_device.h"
+#include "families/open_model.h"
 #include "formats/safetensors.h"
 #include "tests/support/files.h"
 #include "train/setup/config.h"
@@ -104,7 +105,7 @@ class HuggingFace : public testing::Test {
       "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": true},
       "model": {"type": "BPE", "unk_token": "<unk>", "vocab": {"<unk>": 0, "▁": 1}, "merges": []}})");
     return test::refusal_of([&] {
-      const interop::SavedModel saved = interop::open_model(folder.path());
+      const interop::SavedModel saved = families::open_model(folder.path());
       const nn::Recognizer model(saved.config, saved.front_end.mel_bins);
       const auto device = open_cpu(1);
       graph::ModelState state(*device, model.parameters, DType::kF32, false);

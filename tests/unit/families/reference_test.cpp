@@ -1,5 +1,6 @@
 #include "data/audio/audio.h"
 #include "device/cpu/cpu_device.h"
+#include "families/open_model.h"
 #include "formats/json_file.h"
 #include "infer/evaluator.h"
 #include "interop/saved_model.h"
@@ -16,7 +17,7 @@ class ReferenceModel : public testing::TestWithParam<std::string> {
   void SetUp() override {
     SKIP_WITHOUT_FIXTURES();
     folder = test::fixtures_folder() / "reference/models" / GetParam();
-    saved = interop::open_model(folder / "checkpoint");
+    saved = families::open_model(folder / "checkpoint");
     model = std::make_unique<nn::Recognizer>(saved.config, saved.front_end.mel_bins);
     expected = Json::parse(test::contents_of(folder / "expected.json"));
     const data::FrontEnd front_end(saved.front_end);

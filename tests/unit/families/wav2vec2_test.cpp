@@ -1,4 +1,5 @@
 #include "data/text/letters.h"
+#include "families/open_model.h"
 #include "formats/json_file.h"
 #include "tests/support/files.h"
 #include "train/setup/config.h"
@@ -64,7 +65,7 @@ class Wav2Vec2Folder : public testing::Test {
     Json config = {{"model_type", "wav2vec2"}, {"vocab_size", 6}, {"pad_token_id", 2}};
     config.update(changes);
     folder.write("config.json", config.dump());
-    return interop::open_model(folder.path());
+    return families::open_model(folder.path());
   }
 
   test::TempFolder folder;

@@ -71,7 +71,7 @@ TEST(Zipformer, CountsItsSchedulesInSecondsOfAudio) {
   EXPECT_DOUBLE_EQ(rate(recipe, 5000), 0.1);
   EXPECT_DOUBLE_EQ(rate({"model.init=trained"}, 1), 0.1);
   EXPECT_DOUBLE_EQ(rate({"model.init=trained", "train.finished_ramps=off"}, 1), 0.3);
-  EXPECT_TRUE(Pace()({{0, 0.3}, {20000, 0.1}}).is_zero());
+  EXPECT_TRUE(zipformer::Pace()({{0, 0.3}, {20000, 0.1}}).is_zero());
 }
 
 TEST(Zipformer, MasksRawFeaturesWithTheirMean) {

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "device/cpu/cpu_device.h"
-#include "nn/decoder.h"
+#include "nn/search_output.h"
 #include "tests/support/simulated_gpu.h"
 
 namespace headroom::nn {
@@ -65,7 +65,7 @@ struct Problem {
   std::vector<Decoded> solve(const Build& build, Device& device, DType type) const {
     graph::Graph graph;
     const graph::Tensor x = graph.input({graph.input_axis(), width});
-    const Decoder decoder(build(x));
+    const SearchOutput decoder(build(x));
     const graph::Program program(graph, {});
     const graph::Layout layout(program, {{static_cast<int>(lengths.size())}, {lengths}},
                                {device.kind(), type}, 256);

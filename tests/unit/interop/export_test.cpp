@@ -1,7 +1,8 @@
-#include "interop/export.h"
+#include "families/export_model.h"
 
+#include "families/average_models.h"
+#include "families/open_model.h"
 #include "formats/tensor_files.h"
-#include "interop/average.h"
 #include "interop/transformers/weights.h"
 #include "io/new_path.h"
 #include "tests/unit/interop/small_model.h"
@@ -9,8 +10,8 @@
 namespace headroom::test {
 namespace {
 
-using interop::KeptHead;
-using interop::Toolkit;
+using families::KeptHead;
+using families::Toolkit;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -19,7 +20,7 @@ class Export : public testing::Test {
   fs::path fresh() { return folder / std::to_string(count_++); }
   fs::path exported(const fs::path& model, Toolkit toolkit, KeptHead head = KeptHead::kAll) {
     fs::path out = fresh();
-    interop::export_model(model, toolkit, head, out);
+    families::export_model(model, toolkit, head, out);
     return out;
   }
   std::string refusal(Toolkit toolkit, const Keys& keys) {
@@ -119,10 +120,10 @@ TEST_F(Export, NeverReplacesWhatIsThere) {
   fs::create_symlink("nowhere", folder / "link");
   for (const char* name : {"file", "full", "full/", "link", "model"}) {
     for (const Toolkit toolkit : {Toolkit::kHuggingFace, Toolkit::kNemo}) {
-      EXPECT_THAT(refusal_of([&] { interop::export_model(model, toolkit, {}, folder / name); }),
+      EXPECT_THAT(refusal_of([&] { families::export_model(model, toolkit, {}, folder / name); }),
                   HasSubstr("exists already"));
     }
-    EXPECT_THAT(refusal_of([&] { interop::average_models({model}, folder / name); }),
+    EXPECT_THAT(refusal_of([&] { families::average_models({model}, folder / name); }),
                 HasSubstr("exists already"));
   }
   for (const bool is_folder : {false, true}) {
@@ -137,7 +138,7 @@ TEST_F(Export, NeverReplacesWhatIsThere) {
   EXPECT_THAT(listing(), ElementsAre("file", "full", "link", "model"));
 
   make_folder(folder / "empty");
-  interop::average_models({model}, folder / "empty/");
+  families::average_models({model}, folder / "empty/");
   expect_same_model(folder / "empty", model);
 }
 
@@ -145,12 +146,12 @@ TEST_F(Export, AnAverageIsTheMeanOfModelsInAnyFormat) {
   std::vector<fs::path> models;
   for (const int seed : {1, 2, 3})
     models.push_back(save_small_model(fresh(), {"model.head=tdt"}, seed));
-  interop::average_models(
+  families::average_models(
       {models[0], exported(models[1], Toolkit::kNemo), exported(models[2], Toolkit::kHuggingFace)},
       folder / "mean");
-  auto rest = values_of(*interop::open_model(folder / "mean").weights);
+  auto rest = values_of(*families::open_model(folder / "mean").weights);
   for (const fs::path& model : models) {
-    for (const auto& [name, values] : values_of(*interop::open_model(model).weights)) {
+    for (const auto& [name, values] : values_of(*families::open_model(model).weights)) {
       for (size_t i = 0; i < values.size(); ++i) rest.at(name).at(i) -= values[i] / 3;
     }
   }
@@ -161,8 +162,8 @@ TEST_F(Export, AnAverageIsTheMeanOfModelsInAnyFormat) {
 TEST_F(Export, DifferentModelsAreNotAveraged) {
   const auto refusal = [&](const Keys& one, const Keys& other) {
     return refusal_of([&] {
-      interop::average_models({save_small_model(fresh(), one), save_small_model(fresh(), other)},
-                              folder / "mean");
+      families::average_models({save_small_model(fresh(), one), save_small_model(fresh(), other)},
+                               folder / "mean");
     });
   };
   EXPECT_THAT(refusal({}, {"model.encoder.scale_input=false"}),

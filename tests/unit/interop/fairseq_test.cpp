@@ -1,6 +1,7 @@
-#include "interop/export.h"
+#include "families/export_model.h"
+#include "families/open_model.h"
+#include "families/wav2vec2/transformers_import.h"
 #include "interop/transformers/weights.h"
-#include "interop/wav2vec2_folder.h"
 #include "tests/unit/interop/pickles.h"
 #include "tests/unit/interop/small_model.h"
 
@@ -48,13 +49,13 @@ class Fairseq : public testing::Test {
     for (const std::string& key : head == "ctc" ? large : base)
       keys.push_back("model.wav2vec2." + key);
     original = save_small_model(folder / "original", keys);
-    interop::export_model(original, interop::Toolkit::kHuggingFace, {}, folder / "hf");
+    families::export_model(original, families::Toolkit::kHuggingFace, {}, folder / "hf");
   }
 
   // The exported weights under fairseq's names, beside `rest`.
   fs::path as_fairseq(bool tuned, Entries rest) const {
     const auto weights = interop::open_hugging_face_weights(folder / "hf");
-    weights->rename_to_ours(interop::weight_norm_aliases());
+    weights->rename_to_ours(wav2vec2::weight_norm_aliases());
     weights->split_projections();
     interop::TensorView renamed("renamed");
     for (const auto& [theirs, shape] : weights->shapes()) {
@@ -119,7 +120,7 @@ TEST_F(Fairseq, ReadsAPretrainedModel) {
               HasSubstr("conv_feature_layers"));
   EXPECT_THAT(refusal_of_model(with({{"encoder_layers", number(1)}})), HasSubstr("is left over"));
   const interop::TrainingNotes notes =
-      interop::open_model(
+      families::open_model(
           with({{"cross_sample_negatives", number(5)}, {"num_negatives", number(20)}}))
           .notes;
   EXPECT_NO_THROW(notes.review(false, {}));

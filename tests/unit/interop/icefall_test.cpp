@@ -1,3 +1,4 @@
+#include "families/open_model.h"
 #include "formats/tensor_files.h"
 #include "interop/comparison.h"
 #include "interop/tensor_view.h"
@@ -30,7 +31,7 @@ class Icefall : public testing::Test {
     keys.insert(keys.end(), more.begin(), more.end());
     original = save_small_model(folder / "original", keys);
 
-    Vocabulary vocabulary = interop::vocabulary_of(*interop::open_model(original).tokenizer);
+    Vocabulary vocabulary = interop::vocabulary_of(*families::open_model(original).tokenizer);
     vocabulary.pieces.insert(vocabulary.pieces.begin(),
                              {"<blk>", 0, Vocabulary::Type::kUserDefined});
     vocabulary.sentence_piece_file.clear();
@@ -46,7 +47,7 @@ class Icefall : public testing::Test {
   // With the blank first, scalars without a shape, and the tensors that icefall leaves unused.
   fs::path as_icefall(const pickles::Entries& options = {},
                       const std::function<void(TensorView&)>& change = {}) const {
-    const interop::SavedModel model = interop::open_model(original);
+    const interop::SavedModel model = families::open_model(original);
     TensorView theirs("theirs");
     for (const auto& [name, shape] : model.weights->shapes()) {
       std::vector<float> values = model.weights->read(name, 0, formats::element_count(shape));
@@ -101,13 +102,13 @@ TEST_F(Icefall, TakesTheSampleRateAndTheTokensFromAFileBesideIt) {
 
 TEST_F(Icefall, DecodesWithOnlyAListOfTokensHoweverItWasSaved) {
   save();
-  const auto expected = interop::open_model(original).tokenizer;
+  const auto expected = families::open_model(original).tokenizer;
   std::string from_windows = "\uFEFF";
   for (const char byte : tokens)
     from_windows += byte == '\n' ? "\r\n\r\n" : byte == ' ' ? "\t" : std::string{byte};
   for (const std::string& list : {tokens, from_windows}) {
     folder.write("zipformer/exp/tokens.txt", list);
-    const auto found = interop::open_model(as_icefall()).tokenizer;
+    const auto found = families::open_model(as_icefall()).tokenizer;
     EXPECT_EQ(found->unknown_id(), expected->unknown_id());
     EXPECT_EQ(found->decode(expected->encode("the other fox")), "the other fox");
     EXPECT_EQ(expected->decode(found->encode("the other fox")), "the other fox");
@@ -121,8 +122,8 @@ TEST_F(Icefall, TakesTheListOfTokensWhereTheBpeModelHasOnlySomeOfThem) {
   fs::copy_file(other / "tokenizer.model", folder / lang / "bpe.model",
                 fs::copy_options::overwrite_existing);
   folder.write(lang / "tokens.txt", tokens);
-  EXPECT_TRUE(data::same_pieces(*interop::open_model(as_icefall()).tokenizer,
-                                *interop::open_model(original).tokenizer));
+  EXPECT_TRUE(data::same_pieces(*families::open_model(as_icefall()).tokenizer,
+                                *families::open_model(original).tokenizer));
 }
 
 TEST_F(Icefall, RefusesTokensThatAreNotTheModels) {

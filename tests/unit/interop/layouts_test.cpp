@@ -1,9 +1,10 @@
 // Models in the folders and files that training tools really leave.
 
+#include "families/export_model.h"
+#include "families/open_model.h"
 #include "formats/safetensors.h"
 #include "formats/torch_file.h"
 #include "interop/comparison.h"
-#include "interop/export.h"
 #include "interop/nemo/yaml.h"
 #include "interop/tensor_view.h"
 #include "io/names.h"
@@ -13,14 +14,14 @@
 namespace headroom::test {
 namespace {
 
-using interop::Toolkit;
+using families::Toolkit;
 
 class ModelLayouts : public testing::Test {
  protected:
   fs::path exported(const std::string& name, Toolkit toolkit, const Keys& keys) {
     original = save_small_model(folder / "original", keys);
     make_folder((folder / name).parent_path());
-    interop::export_model(original, toolkit, interop::KeptHead::kAll, folder / name);
+    families::export_model(original, toolkit, families::KeptHead::kAll, folder / name);
     return folder / name;
   }
 
@@ -60,11 +61,11 @@ class ModelLayouts : public testing::Test {
 
 TEST_F(ModelLayouts, WrappersInTheTensorsNamesAreTakenOut) {
   const fs::path model = exported("hf", Toolkit::kHuggingFace, {"model.head=ctc"});
-  const auto expected = values_of(*interop::open_model(model).weights);
+  const auto expected = values_of(*families::open_model(model).weights);
   rename_tensors(model, [](std::string name) {
     return "module._orig_mod." + name.insert(name.find('.'), "._checkpoint_wrapped_module");
   });
-  EXPECT_EQ(values_of(*interop::open_model(model).weights), expected);
+  EXPECT_EQ(values_of(*families::open_model(model).weights), expected);
 }
 
 TEST_F(ModelLayouts, TheTrainersOutputFolderHasTheTokenizerAndItsCheckpointsTheWeights) {
@@ -88,13 +89,13 @@ TEST_F(ModelLayouts, ABareWav2Vec2EncoderIsAPretrainedModel) {
                 "features.normalize=all_features", "model.wav2vec2.conv_channels=[4,4]",
                 "model.wav2vec2.conv_taps=[4,3]", "model.wav2vec2.conv_strides=[2,2]",
                 "model.wav2vec2.position_taps=4", "model.wav2vec2.position_groups=2"});
-  auto expected = values_of(*interop::open_model(model).weights);
+  auto expected = values_of(*families::open_model(model).weights);
   const std::string prefix = "wav2vec2.";
   rename_tensors(model, [&](const std::string& name) {
     return name.starts_with(prefix) ? name.substr(prefix.size()) : "";
   });
   edit(model / "config.json", "Wav2Vec2ForCTC", "Wav2Vec2Model");
-  const interop::SavedModel bare = interop::open_model(model);
+  const interop::SavedModel bare = families::open_model(model);
   EXPECT_FALSE(bare.config.transcribes());
   EXPECT_NO_THROW(interop::require_matching_tensors(bare));
   std::erase_if(expected, [&](const auto& tensor) { return !tensor.first.starts_with(prefix); });

@@ -1,5 +1,6 @@
 #include "base/process.h"
-#include "interop/export.h"
+#include "families/export_model.h"
+#include "families/open_model.h"
 #include "io/archive_writer.h"
 #include "tests/unit/interop/small_model.h"
 
@@ -19,8 +20,8 @@ class Nemo : public testing::Test {
   // Exports a small model, and unpacks the archive.
   void save(const Keys& keys = {}) {
     for (const fs::path& path : {original, archive, unpacked}) fs::remove_all(path);
-    interop::export_model(save_small_model(original, keys), interop::Toolkit::kNemo,
-                          interop::KeptHead::kAll, archive);
+    families::export_model(save_small_model(original, keys), families::Toolkit::kNemo,
+                           families::KeptHead::kAll, archive);
     make_folder(unpacked);
     ASSERT_EQ(run_program({"tar", "xf", archive, "-C", unpacked}).status, 0);
   }
@@ -84,7 +85,7 @@ TEST_F(Nemo, ReadsTheConfigsOfOldHydra) {
 TEST_F(Nemo, LabelsHaveNoUnknownPiece) {
   save({"model.head=ctc", "tokenizer.kind=character"});
   edit(config, "\\U00002047", "a");
-  const interop::SavedModel model = interop::open_model(unpacked);
+  const interop::SavedModel model = families::open_model(unpacked);
   model.tokenizer->save(folder / "tokenizer");
   const auto tokenizer = data::load_tokenizer(folder / "tokenizer");
   EXPECT_EQ(tokenizer->size(), model.config.vocabulary);
@@ -116,7 +117,7 @@ TEST_F(Nemo, RefusesToTrainWithoutARegulariserUnlessTold) {
   edit(config, "\nencoder:\n",
        "\ninterctc: {loss_weights: [0.3]}\nencoder:\n  stochastic_depth_drop_prob: 0.2\n");
   expect_same_model(unpacked, original);
-  const interop::TrainingNotes notes = interop::open_model(unpacked).notes;
+  const interop::TrainingNotes notes = families::open_model(unpacked).notes;
   EXPECT_THAT(refusal_of([&] { notes.review(false, {"loss_weights"}); }),
               AllOf(HasSubstr("encoder.stochastic_depth_drop_prob is 0.2"),
                     HasSubstr("model.init_without=[stochastic_depth_drop_prob, loss_weights]")));
@@ -155,7 +156,7 @@ TEST_F(Nemo, RefusesOptionsThatAreNotImplementedByName) {
 
 TEST_F(Nemo, TellsQuartzNetFromItsRelatives) {
   save(kQuartzNet);
-  EXPECT_EQ(interop::open_model(archive).config.quartznet.copies, 2);
+  EXPECT_EQ(families::open_model(archive).config.quartznet.copies, 2);
   EXPECT_THAT(refusal_with("separable: true", "separable: false"),
               HasSubstr("encoder.jasper[0].separable is false"));
   EXPECT_THAT(refusal_with("residual: true", "residual: true\n      se: true"),

@@ -4,10 +4,11 @@
 #include "checkpoint/bare_checkpoint.h"
 #include "data/text/characters.h"
 #include "data/text/sentence_piece.h"
+#include "families/open_model.h"
 #include "formats/tensor_files.h"
 #include "interop/comparison.h"
 #include "interop/tensor_view.h"
-#include "nn/recognizer.h"
+#include "nn/model.h"
 
 namespace headroom::test {
 namespace {
@@ -72,7 +73,8 @@ std::map<std::string, std::vector<float>> values_of(const formats::TensorSource&
 }
 
 void expect_same_model(const fs::path& found, const fs::path& expected) {
-  const interop::SavedModel one = interop::open_model(found), other = interop::open_model(expected);
+  const interop::SavedModel one = families::open_model(found),
+                            other = families::open_model(expected);
   EXPECT_THAT(interop::architecture_differences(one, other), testing::IsEmpty());
   EXPECT_EQ(one.weights->shapes(), other.weights->shapes());
   EXPECT_TRUE(values_of(*one.weights) == values_of(*other.weights));
@@ -87,7 +89,7 @@ void expect_same_model(const fs::path& found, const fs::path& expected) {
 }
 
 std::string refusal_of_model(const fs::path& path) {
-  return refusal_of([&] { interop::require_matching_tensors(interop::open_model(path)); });
+  return refusal_of([&] { interop::require_matching_tensors(families::open_model(path)); });
 }
 
 void edit(const fs::path& file, const std::string& before, const std::string& after) {

@@ -67,7 +67,7 @@ struct Rank {
     placement = {std::make_unique<test::FaultyDevice>(), type, 1, 1};
     learner = std::make_unique<Learner>(comm::World(), config, placement,
                                         plan::assumed_workload(config.features, 2), guard_bytes);
-    checkpoint::initialize_weights(1, learner->training_graph.model.parameters, *learner->state,
+    checkpoint::initialize_weights(1, learner->training_graph.model->parameters, *learner->state,
                                    learner->optimizer.get());
   }
 
@@ -207,7 +207,7 @@ std::map<std::string, std::vector<float>> gradients_of(Rank& rank, const data::B
   rank.step(batch);
   std::map<std::string, std::vector<float>> gradients;
   for (const graph::NamedTensor& tensor :
-       rank.learner->training_graph.model.parameters.parameters()) {
+       rank.learner->training_graph.model->parameters.parameters()) {
     if (!tensor.frozen())
       gradients[tensor.name] = rank.device().read<float>(
           rank.learner->state->gradients(tensor.offset), DType::kF32, tensor.size);
@@ -448,7 +448,7 @@ TEST(Evaluator, RecoversAndGivesTheSameResultsInSmallerPieces) {
   const Digits tokenizer;
   Rank rank;
   Learner& learner = *rank.learner;
-  infer::Evaluator evaluator(learner.training_graph.model, tokenizer, *learner.state,
+  infer::Evaluator evaluator(*learner.training_graph.model, tokenizer, *learner.state,
                              *learner.recovery, rank.sink(), {});
   const std::vector<infer::Transcript> expected = evaluator.transcribe(batch.utterances);
   for (const int product : {3, 150}) {  // In the encoder, and in the search.
@@ -467,7 +467,7 @@ TEST(Evaluator, NamesAnOverflowAndDecodesTheRest) {
   const Digits tokenizer;
   Rank rank({kStoredStem}, DType::kF16);
   Learner& learner = *rank.learner;
-  infer::Evaluator evaluator(learner.training_graph.model, tokenizer, *learner.state,
+  infer::Evaluator evaluator(*learner.training_graph.model, tokenizer, *learner.state,
                              *learner.recovery, rank.sink(), {});
   const std::vector<infer::Transcript> found = evaluator.transcribe(batch.utterances);
   for (size_t i = 0; i < found.size(); ++i) EXPECT_EQ(found[i].decoded, i + 1 < found.size());

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "interop/nemo/encoders.h"
+
+namespace headroom::quartznet {
+
+// How the encoder is written in NeMo's config, and what NeMo calls its tensors.
+interop::nemo::EncoderFormat nemo_encoder();
+
+}  // namespace headroom::quartznet

@@ -1,0 +1,41 @@
+#include "families/zipformer/family.h"
+
+#include "base/error.h"
+#include "families/zipformer/encoder.h"
+#include "families/zipformer/icefall_import.h"
+#include "families/zipformer/op_cases.h"
+#include "nn/recognizer.h"
+
+namespace headroom::zipformer {
+
+void Family::validate_for_training(const nn::ModelConfig& /*model*/,
+                                   const data::FrontEndConfig& features) const {
+  if (features.mel_bins >= Config::kFewestBins) return;
+  refuse("features.mel_bins is {}. Zipformer needs at least {}.", features.mel_bins,
+         Config::kFewestBins);
+}
+
+std::unique_ptr<nn::Model> Family::build(const nn::ModelSpec& spec) const {
+  const auto make_encoder = [&](const nn::Module& root) {
+    return std::make_unique<Encoder>(root, config, ramps, spec.mel_bins);
+  };
+  return std::make_unique<nn::Recognizer>(
+      spec, make_encoder,
+      nn::CtcHeadStyle{.name = "ctc_output.1", .is_convolution = false, .has_dropout = true});
+}
+
+std::vector<nn::Choice> Family::fine_tuning_defaults(const nn::ModelConfig& /*model*/,
+                                                     std::optional<double> learning_rate) const {
+  // The two optimizers' rates are far apart, so a rate that is given shows which is meant.
+  constexpr double kLowestScaledAdamRate = 1e-3;
+  if (learning_rate && *learning_rate < kLowestScaledAdamRate)
+    return {
+        {"optimizer.kind", "adamw", "the given rate is too low for Zipformer's usual scaled_adam"}};
+  return {{"optimizer.kind", "scaled_adam", "Zipformer is made for it"}};
+}
+
+std::vector<ops::OpCase> Family::op_cases() const { return zipformer::op_cases(); }
+
+families::Entry entry() { return {std::make_unique<Family>(), {.open_torch_file = open_icefall}}; }
+
+}  // namespace headroom::zipformer

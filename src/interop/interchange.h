@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "formats/torch_file.h"
+#include "interop/nemo/encoders.h"
+#include "interop/saved_model.h"
+
+namespace headroom::interop {
+
+// How one family's models are read from other toolkits' files, and written for them. What a family
+// lacks is left empty. `defaults` is the config that an imported one is applied to.
+struct Interchange {
+  // The values of `model_type` in a Hugging Face folder that open_transformers reads.
+  std::vector<std::string> transformers_types;
+  SavedModel (*open_transformers)(const fs::path& folder,
+                                  const nn::ModelConfig& defaults) = nullptr;
+  // Fills a folder that exists. The model is not a hybrid.
+  void (*write_transformers)(SavedModel model, const fs::path& folder,
+                             const nn::ModelConfig& defaults) = nullptr;
+
+  // Gives nothing for a file that is not this family's.
+  std::optional<SavedModel> (*open_torch_file)(const formats::TorchFile& file, const fs::path& path,
+                                               const nn::ModelConfig& defaults) = nullptr;
+
+  std::optional<nemo::EncoderFormat> nemo_encoder;
+};
+
+}  // namespace headroom::interop

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/nn/spec_augment.h"
+#include "nn/feature_input.h"
+#include "nn/layers.h"
+#include "nn/loss_config.h"
+#include "nn/metrics.h"
+#include "nn/micro_batch.h"
+#include "nn/search_output.h"
+
+namespace headroom::nn {
+
+class Model;
+
+struct NetworkOptions {
+  struct Search {
+    bool use_ctc = false;  // Of a hybrid's two heads.
+    int beam = 1;
+    int unknown = -1;  // The id of the tokenizer's unknown piece.
+  };
+
+  Mode mode;
+  kernels::SpecAugmentMasks masks;
+  LossConfig loss;
+  bool losses = true;
+  // With a search, the network has only the head that is searched.
+  std::optional<Search> search;
+  // With a front end, utterances bring their samples, and the device computes their features.
+  std::optional<data::FrontEndConfig> front_end;
+  std::vector<std::string> skipped_passes;  // Of ops::fusions().
+};
+
+struct UtteranceLoss {
+  double loss = 0;      // The weighted sum of the losses that can align the utterance.
+  bool used = false;    // At least one loss can.
+  bool aligned = true;  // All can.
+  // A step's summed loss is divided by the sum of these, over the utterances that were used. It is
+  // 0 for all of them if the loss is not divided.
+  double divisor = 0;
+  Metrics metrics;
+};
+
+// The random key of one view of an utterance. The first view has the utterance's own key.
+RandomKey key_of_view(const data::Utterance& utterance, int view);
+
+// A model's graph for one purpose, such as training or decoding, with the code that feeds it a
+// micro-batch and reads its results. A derived class builds the graph in its constructor.
+//
+// With the consistency loss, the graph has two views of each utterance, and an utterance's loss is
+// the mean of theirs.
+class Network {
+ public:
+  virtual ~Network() = default;
+
+  graph::Graph& graph() { return graph_; }
+  const graph::Graph& graph() const { return graph_; }
+  const FeatureInput& input() const { return input_; }
+
+  // The backward pass then gives the gradient of the sum of `losses`.
+  virtual void feed(graph::Execution& execution, const MicroBatch& batch, int64_t step) const;
+  virtual std::vector<UtteranceLoss> losses(const graph::Execution& execution,
+                                            const MicroBatch& batch) const;
+
+  // A model that does not transcribe has no search, even if the options ask for one.
+  bool has_search() const { return search_.has_value(); }
+  Tensor search_input() const { return search_input_; }
+  std::vector<Decoded> decoded(const graph::Execution& execution) const {
+    return search_.value().results(execution);
+  }
+
+ protected:
+  Network(const Model& model, const NetworkOptions& options);
+
+  // In the model's precision, and after SpecAugment.
+  Tensor features() const { return features_; }
+  // Integers: for each utterance the blank, and then its labels.
+  Tensor history() const { return history_; }
+
+  // `losses` has a wide value for each utterance, which is infinite where it cannot be aligned. A
+  // loss that `only_regularizes` is finite for any transcript, so it leaves out the utterances that
+  // the other losses cannot align.
+  void add_loss(Tensor losses, Ramp share, bool only_regularizes = false);
+  void set_search(Tensor input, const ops::SearchResult& result);
+
+ private:
+  struct Loss {
+    Tensor values, weights;
+    Ramp share;
+    bool only_regularizes;
+  };
+
+  // Of the loss of one view.
+  double weight(const Loss& loss, const data::Utterance& utterance, int64_t step) const;
+
+  ModelConfig config_;
+  LossConfig::Reduction reduction_;
+  graph::Graph graph_;
+  FeatureInput input_;
+  Tensor history_, features_, search_input_;
+  std::vector<Loss> losses_;
+  std::optional<SearchOutput> search_;
+};
+
+}  // namespace headroom::nn

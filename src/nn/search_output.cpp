@@ -1,0 +1,53 @@
+#include "nn/search_output.h"
+
+#include <algorithm>
+
+#include "kernels/search/search.h"
+
+namespace headroom::nn {
+namespace {
+
+template <class Item>
+std::vector<Item> download(const graph::Execution& execution, const graph::Tensor& tensor) {
+  const graph::Layout& layout = execution.layout();
+  const int64_t bytes = tensor.shape.bytes(layout.sizes());
+  std::vector<Item> items(bytes / sizeof(Item));
+  execution.device().download(items.data(),
+                              execution.address(layout.program().value_buffer(tensor.id)), bytes);
+  return items;
+}
+
+}  // namespace
+
+SearchOutput::SearchOutput(const ops::SearchResult& result) : result_(result) {
+  for (const graph::Tensor& tensor : {result.scores, result.counts, result.emissions}) {
+    tensor.graph->output(tensor);
+  }
+}
+
+std::vector<Decoded> SearchOutput::results(const graph::Execution& execution) const {
+  const std::vector<double> scores = execution.value(result_.scores);
+  const auto counts = download<int32_t>(execution, result_.counts);
+  const auto emissions = download<kernels::Emission>(execution, result_.emissions);
+  const std::span<const int64_t> offsets =
+      execution.layout().sizes().offsets(result_.emissions.axis());
+  const int64_t per_frame = std::ssize(emissions) / std::max<int64_t>(offsets.back(), 1);
+  std::vector<Decoded> results(scores.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i].score = scores[i];
+    for (const auto& [label, first, end] :
+         std::span(emissions).subspan(offsets[i] * per_frame, counts[i])) {
+      results[i].labels.push_back({label, first, end});
+    }
+  }
+  return results;
+}
+
+std::vector<int32_t> ids_of(std::span<const TimedLabel> labels) {
+  std::vector<int32_t> ids(labels.size());
+  std::transform(labels.begin(), labels.end(), ids.begin(),
+                 [](const TimedLabel& each) { return each.label; });
+  return ids;
+}
+
+}  // namespace headroom::nn

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "graph/runtime/execution.h"
+#include "ops/search/search.h"
+
+namespace headroom::nn {
+
+// A label, and the frames from `first` to before `end` on which it was heard.
+struct TimedLabel {
+  int32_t label;
+  int first, end;
+  bool operator==(const TimedLabel&) const = default;
+};
+
+struct Decoded {
+  std::vector<TimedLabel> labels;
+  double score = 0;  // As ops::SearchResult's.
+};
+
+// Keeps a search's results to the end of its graph, and brings them to the host.
+class SearchOutput {
+ public:
+  explicit SearchOutput(const ops::SearchResult& result);
+
+  // For each utterance, once the run is over. Frames are those that the search read.
+  std::vector<Decoded> results(const graph::Execution& execution) const;
+
+ private:
+  ops::SearchResult result_;
+};
+
+std::vector<int32_t> ids_of(std::span<const TimedLabel> labels);
+
+}  // namespace headroom::nn

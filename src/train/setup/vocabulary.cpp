@@ -1,0 +1,71 @@
+#include "train/setup/vocabulary.h"
+
+#include "base/log.h"
+#include "data/prepare/tokenizer_training.h"
+#include "data/text/characters.h"
+#include "interop/new_head.h"
+#include "interop/new_vocabulary.h"
+#include "io/names.h"
+
+namespace headroom::train {
+namespace {
+
+using Change = data::TokenizerConfig::Change;
+
+// `inherited` is the tokenizer of model.init, or null.
+void learn_tokenizer(const Config& config, const data::Tokenizer* inherited,
+                     const data::Corpus& training, const fs::path& folder) {
+  if (!config.model.transcribes()) return data::character_tokenizer({})->save(folder);
+  const auto learned = inherited != nullptr && config.tokenizer.change == Change::kExtend
+                           ? data::extend_tokenizer(*inherited, training)
+                           : data::train_tokenizer(config.tokenizer, training);
+  io::remove(folder);
+  learned->save(folder);
+}
+
+}  // namespace
+
+void settle_vocabulary(const comm::World& world, Start& start, const data::Corpus& training,
+                       const data::Corpus* validation, const fs::path& folder) {
+  Config& config = start.config;
+  auto& weights = start.initial_weights;
+  const bool checks_transcripts = !start.resumed && config.model.transcribes();
+  const bool gets_head = weights && !start.tokenizer;
+  std::unique_ptr<data::Tokenizer> inherited;
+  if (weights && config.model.transcribes() && config.tokenizer.change != Change::kKeep)
+    inherited = std::move(start.tokenizer);
+
+  world.on_leader([&] {
+    if (checks_transcripts) data::require_transcripts(training);
+    if (!start.resumed && !start.tokenizer)
+      learn_tokenizer(config, inherited.get(), training, folder);
+  });
+  world.together([&] {
+    if (!start.tokenizer) start.tokenizer = data::load_tokenizer(folder);
+  });
+  const data::Tokenizer& tokenizer = *start.tokenizer;
+  world.on_leader([&] {
+    if (!checks_transcripts) return;
+    data::report_unknown_characters(tokenizer, training);
+    if (validation != nullptr)
+      data::report_unknown_characters(tokenizer, *validation, data::Use::kScoring);
+  });
+
+  world.together([&] {
+    const int mel_bins = config.features.mel_bins;
+    if (inherited) {
+      weights = interop::with_vocabulary(std::move(weights), config.model, mel_bins, *inherited,
+                                         tokenizer, config.seed);
+    } else if (config.model.vocabulary != 0 && config.model.vocabulary != tokenizer.size()) {
+      refuse("model.vocabulary is {}, but the tokenizer has {} pieces. Leave model.vocabulary out.",
+             config.model.vocabulary, tokenizer.size());
+    }
+    config.model.vocabulary = tokenizer.size();
+    if (!gets_head) return;
+    log::info("model.init is only pre-trained; it gets a new head for {} pieces", tokenizer.size());
+    weights = interop::with_other_heads(std::move(weights), start.initial_model, config.model,
+                                        mel_bins, config.seed);
+  });
+}
+
+}  // namespace headroom::train
