@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* kUnfinished = ".partial";
 
-fs::path shelf_of(const fs::path& run) { return run / "checkpoints"; }
+fs::path checkpoints_folder(const fs::path& run) { return run / "checkpoints"; }
 
 // Returns the message of the lowest rank that found damage, or an empty string if none did.
 std::string find_damage(const comm::World& world, const fs::path& folder,
@@ -46,7 +46,7 @@ fs::path set_aside(const fs::path& folder, const char* why = ".damaged") {
 }  // namespace
 
 fs::path checkpoint_path(const fs::path& run, int64_t step) {
-  return shelf_of(run) / fmt::format("step-{}", step);
+  return checkpoints_folder(run) / fmt::format("step-{}", step);
 }
 
 fs::path unfinished_path(const fs::path& run, int64_t step, std::string_view launch) {
@@ -55,9 +55,9 @@ fs::path unfinished_path(const fs::path& run, int64_t step, std::string_view lau
 
 std::vector<int64_t> saved_steps(const fs::path& run) {
   // Both of these throw for a folder that cannot be read, which must not pass for an empty one.
-  if (!io::exists(shelf_of(run))) return {};
+  if (!io::exists(checkpoints_folder(run))) return {};
   std::vector<int64_t> steps;
-  for (const fs::path& path : io::list(shelf_of(run))) {
+  for (const fs::path& path : io::list(checkpoints_folder(run))) {
     const std::string name = path.filename().string();
     const int64_t step = leading_integer(name.c_str() + name.find('-') + 1);
     if (path == checkpoint_path(run, step)) steps.push_back(step);
@@ -67,7 +67,7 @@ std::vector<int64_t> saved_steps(const fs::path& run) {
 }
 
 void prune(const fs::path& run, int newest, const std::set<int64_t>& spare) {
-  if (!io::exists(shelf_of(run))) return;
+  if (!io::exists(checkpoints_folder(run))) return;
   const std::vector<int64_t> steps = saved_steps(run);
   // Rename a checkpoint before removing it, so that a half-removed one never looks complete.
   for (int i = 0; i < std::ssize(steps) - newest; ++i) {
@@ -76,7 +76,7 @@ void prune(const fs::path& run, int newest, const std::set<int64_t>& spare) {
     io::remove(doomed);
     io::rename(checkpoint_path(run, steps[i]), doomed);
   }
-  for (const fs::path& path : io::list(shelf_of(run))) {
+  for (const fs::path& path : io::list(checkpoints_folder(run))) {
     if (path.extension() != kUnfinished) continue;
     // Carry on if a folder cannot be removed, or else the remaining folders would fill the disk.
     io::discard(path);

@@ -23,8 +23,9 @@ std::unique_ptr<formats::TensorSource> with_other_heads(
   const auto old_names = parameter_names(*nn::build_model(before, mel_bins)),
              new_names = parameter_names(*wanted);
   auto view = std::make_unique<TensorView>(std::move(weights));
+  // The old head goes, and so does any leftover tensor that has a name of the new head's.
   view->drop(
-      [&](std::string_view name) { return old_names.contains(name) && !new_names.contains(name); });
+      [&](std::string_view name) { return old_names.contains(name) != new_names.contains(name); });
   for (const graph::NamedTensor& tensor : wanted->parameters.parameters()) {
     if (!old_names.contains(tensor.name))
       view->add(tensor.name, tensor.shape, tensor.initial_values(seed, 0, tensor.size));

@@ -9,6 +9,7 @@
 #include "train/records/io_failures.h"
 #include "train/records/progress.h"
 #include "train/records/rank_record.h"
+#include "train/records/validator.h"
 #include "train/safeguards.h"
 #include "train/setup/preflight.h"
 #include "train/step/batch_feed.h"

@@ -3,6 +3,7 @@
 // FOLDER/pass.safetensors, for wav2vec2.py.
 
 #include "families/open_model.h"
+#include "families/wav2vec2/family.h"
 #include "tests/peers/pass.h"
 
 namespace headroom::test {
@@ -32,12 +33,13 @@ std::vector<data::Utterance> read_utterances(const fs::path& path) {
 Results run_pass(const fs::path& folder) {
   const interop::SavedModel saved = families::open_model(folder);
   const std::vector<data::Utterance> utterances = read_utterances(folder / "audio.safetensors");
-  const Pass pass(saved, saved.config, utterances);
+  nn::ModelConfig config = saved.config;
   // Transformers has neither of these two.
-  const wav2vec2::ContrastiveConfig plain{.feature_penalty = 0, .extractor_gradient = 1};
-  nn::SpeechGraph speech(
-      pass.model, {.mode = {.masking = saved.config.masking}, .loss = {.contrastive = plain}});
-  return pass.train(speech, keep_draws(speech.graph()));
+  dynamic_cast<wav2vec2::Family&>(config.families.chosen()).contrastive = {.feature_penalty = 0,
+                                                                           .extractor_gradient = 1};
+  const Pass pass(saved, config, utterances);
+  const auto network = pass.model->network({.mode = {.training = true}});
+  return pass.train(*network, keep_draws(network->graph()));
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 // results and the gradients to FOLDER/pass.safetensors, for zipformer.py.
 
 #include "families/open_model.h"
-#include "nn/search_output.h"
 #include "tests/peers/pass.h"
 #include "train/setup/config.h"
 
@@ -23,10 +22,10 @@ void note_draws(const graph::Graph& graph, const std::vector<data::Utterance>& u
     const graph::Node& node = graph.nodes()[index];
     for (const int draw : {0, 1})
       results[fmt::format("chance {} {}", draw, node.kind)].push_back(
-          step_key.derive(index).uniform(draw));
+          step_key.derive(node.site).uniform(draw));
     if (node.kind != "draw") continue;
     for (const RandomKey& key : keys) {
-      const kernels::Dropout::Mask mask = kernels::Dropout{&key, index}.mask(0, 0);
+      const kernels::Dropout::Mask mask = kernels::Dropout{&key, node.site}.mask(0, 0);
       for (int column = 0; column < graph.tensors()[node.outputs.front()].shape.width; ++column)
         results[fmt::format("draw {:05}", index)].push_back(mask.key.uniform(column));
     }
@@ -46,13 +45,13 @@ Kept keep_results(graph::Graph& graph) {
   return kept;
 }
 
-void search(Pass& pass, const nn::Transducer& transducer, int unknown, Results& results) {
+void search(Pass& pass, int unknown, Results& results) {
   for (const int beam : {1, 4}) {
-    nn::SpeechGraph speech(pass.model, {.losses = false});
-    const nn::Decoder decoder(transducer.search(speech.decoder_input(), beam, unknown));
-    pass.run(speech, false, 1, {}, [&](const graph::Execution& execution) {
+    const auto network =
+        pass.model->network({.losses = false, .search = {{.beam = beam, .unknown = unknown}}});
+    pass.run(*network, false, 1, {}, [&](const graph::Execution& execution) {
       std::vector<float>& labels = results[fmt::format("beam {}", beam)];
-      for (const nn::Decoded& each : decoder.results(execution)) {
+      for (const nn::Decoded& each : network->decoded(execution)) {
         for (const int32_t id : nn::ids_of(each.labels)) labels.push_back(static_cast<float>(id));
         labels.push_back(-1);
       }
@@ -76,14 +75,13 @@ void run_pass(const fs::path& path, const fs::path& folder, int64_t step,
   }
 
   Pass pass(saved, config.model, utterances);
-  nn::SpeechGraph::Options options = config.training_options();
+  nn::NetworkOptions options = config.training_options();
   if (step == 0) options.mode = {};
-  nn::SpeechGraph speech(pass.model, options);
+  const auto network = pass.model->network(options);
   const RandomKey step_key = root_key(step, RandomPurpose::kStep);
-  Results results = pass.train(speech, keep_results(speech.graph()), step, step_key);
-  note_draws(speech.graph(), utterances, step_key, results);
-  if (pass.model.transducer)
-    search(pass, *pass.model.transducer, saved.tokenizer->unknown_id(), results);
+  Results results = pass.train(*network, keep_results(network->graph()), step, step_key);
+  note_draws(network->graph(), utterances, step_key, results);
+  if (config.model.has_transducer()) search(pass, saved.tokenizer->unknown_id(), results);
   write(results, folder / "pass.safetensors");
 }
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "data/sources/keyed_file.h"
+#include "data/sources/kaldi/keyed_file.h"
 #include "data/sources/paths.h"
 
 namespace headroom::data {

@@ -4,7 +4,7 @@
 #include "data/sources/fairseq_manifest.h"
 #include "data/sources/fields.h"
 #include "data/sources/json_records.h"
-#include "data/sources/kaldi_folder.h"
+#include "data/sources/kaldi/kaldi_folder.h"
 #include "data/sources/lhotse/cut_set.h"
 #include "data/sources/librispeech.h"
 #include "data/sources/nemo_manifest.h"

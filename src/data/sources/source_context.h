@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/memo.h"
-#include "data/sources/keyed_file.h"
+#include "data/sources/kaldi/keyed_file.h"
 #include "data/sources/matrices/lilcom.h"
 #include "data/sources/source_options.h"
 #include "io/archive.h"

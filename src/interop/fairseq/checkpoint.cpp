@@ -6,6 +6,7 @@
 #include "base/unicode.h"
 #include "base/units.h"
 #include "data/text/letters.h"
+#include "interop/icefall/checkpoint.h"
 #include "interop/pickled_config.h"
 #include "io/names.h"
 
@@ -40,7 +41,9 @@ std::unique_ptr<data::Tokenizer> spelling_with(data::Letters letters, const fs::
 }  // namespace
 
 bool is_checkpoint(const formats::TorchFile& file) {
-  return file.root().find("model") != nullptr && config_of(file) != nullptr;
+  // A recipe of icefall may save its own arguments under the name that fairseq uses.
+  return file.root().find("model") != nullptr && config_of(file) != nullptr &&
+         !icefall::is_checkpoint(file);
 }
 
 const Value* child(const Value* parent, std::string_view key) {

@@ -14,8 +14,10 @@ bool is_private(std::string_view field) { return field.starts_with('_'); }
 
 Settings read_options(const Fields& fields, Settings& settings, const ReadOptions& read) {
   read(fields);
-  if (fields.get("processor_class", "") == "Wav2Vec2ProcessorWithLM")
-    log::warn("headroom decodes without the language model of this Wav2Vec2ProcessorWithLM");
+  const nlohmann::json processor = fields.get("processor_class", "");
+  if (processor.is_string() && processor.get<std::string>().ends_with("WithLM"))
+    log::warn("headroom decodes without the language model of this {}",
+              processor.get<std::string>());
   // headroom pads nothing.
   fields.pass_over({"padding_side", "padding_value", "return_attention_mask"});
   fields.pass_over(is_private);

@@ -4,7 +4,9 @@
 
 #include "base/random.h"
 #include "device/cpu/cpu_device.h"
+#include "kernels/nn/copy.h"
 #include "kernels/optim/optimizer.h"
+#include "ops/attention/attention.h"
 #include "selftest/checks.h"
 #include "tests/support/files.h"
 #include "tests/support/simulated_gpu.h"
@@ -58,9 +60,53 @@ TEST(CudaDevice, AttentionKeepsItsMaskWhereCudnnCouldTakeTheShape) {
         {"plain_attention", true}}) {
     const auto op = std::ranges::find(selftest::op_cases(), name, &selftest::OpCase::name);
     const selftest::Finding finding =
-        check_op(*op, {48, {9, 20}, {0, 0}, {2}, 1 << 20}, device, DType::kBf16);
+        selftest::check_op(*op, {48, {9, 20}, {0, 0}, {2}, 1 << 20}, device, DType::kBf16);
     EXPECT_LE(finding.error, finding.limit) << name;
     EXPECT_EQ(device.use_of(FastPath::kAttention).tries > 0, is_fused) << name;
+  }
+}
+
+TEST(CudaDevice, CudnnTakesOnlyTheMicroBatchesThatBringNoMask) {
+  Device& device = *simulated_gpu();
+  const selftest::OpCase op{"", [](ops::Stage& s) {
+                              const auto [q, k, v] = ops::split_heads(s.input(3 * s.width), 3);
+                              return ops::attention(q, k, v, s.graph.mask_input());
+                            }};
+  for (const kernels::AttentionMask mask : {kernels::AttentionMask{3, 2, true}, {}}) {
+    const auto tries = device.use_of(FastPath::kAttention).tries;
+    const selftest::Finding finding = selftest::check_op(
+        op, {48, {9, 20}, {0, 0}, {2}, 1 << 20, 0, {mask}}, device, DType::kBf16);
+    EXPECT_LE(finding.error, finding.limit);
+    EXPECT_EQ(device.use_of(FastPath::kAttention).tries > tries, mask.sees_all());
+  }
+}
+
+TEST(CudaDevice, AnOverrideGivesWhatThePlainKernelGives) {
+  Device& device = *simulated_gpu();
+  FastPathUse& use = device.use_of(FastPath::kOverride);
+  struct Case {
+    int matrices, rows, columns;
+    bool is_overridden;
+  };
+  for (const DType type : {DType::kF32, DType::kBf16}) {
+    for (const Case& c :
+         {Case{33, 5, 14, true}, {32, 16, 256, true}, {32, 18, 256, false}, {3, 5, 14, false}}) {
+      std::vector<float> values(c.matrices * c.rows * c.columns);
+      for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i % 251);
+      const Memory from = device.allocate(std::ssize(values) * sizeof(float));
+      device.write<float>(from.data(), type, values);
+      const auto transposed = [&](bool allowed) {
+        const Memory to = device.allocate(std::ssize(values) * sizeof(float));
+        const auto tries = use.tries;
+        use.allowed = allowed;
+        device.run(
+            type, kernels::Transpose{from.data(), to.data(), c.matrices, c.rows, c.columns, false});
+        EXPECT_EQ(use.tries > tries, allowed && c.is_overridden);
+        return device.read<float>(to.data(), type, std::ssize(values));
+      };
+      const std::vector<float> plain = transposed(false);
+      EXPECT_EQ(transposed(true), plain);
+    }
   }
 }
 

@@ -23,11 +23,11 @@ struct Pass {
     keys.insert(keys.end(), overrides.begin(), overrides.end());
     const train::Config config =
         train::Recipe(test::source_folder() / "configs/tiny-rnnt.yaml", keys).config();
-    const Recognizer model(config.model, config.features.mel_bins);
-    SpeechGraph::Options options = config.training_options();
+    const auto model = build_model(config.model, config.features.mel_bins);
+    NetworkOptions options = config.training_options();
     options.mode.dropout = {};
-    SpeechGraph speech(model, options);
-    graph::Graph& graph = speech.graph();
+    const auto network = model->network(options);
+    graph::Graph& graph = network->graph();
     const int masked = graph.nodes().front().outputs.front();
     const Tensor kept = graph.output({&graph, masked, graph.tensors()[masked].shape});
 
@@ -42,18 +42,19 @@ struct Pass {
     for (const data::Utterance& utterance : utterances) batch.utterances.push_back(&utterance);
 
     const auto device = open_cpu(1);
-    graph::ModelState state(*device, model.parameters, DType::kF64, true);
-    checkpoint::initialize_weights(1, model.parameters, state);
+    graph::ModelState state(*device, model->parameters, DType::kF64, true);
+    checkpoint::initialize_weights(1, model->parameters, state);
     const graph::Program program(graph, {.backward = true});
     const graph::Layout layout(program, batch.shape(), {.type = DType::kF64}, 256);
     graph::Arena arena(*device);
     graph::Execution execution(state, layout, arena);
-    speech.feed(execution, batch, step);
+    network->feed(execution, batch, step);
     execution.run();
     EXPECT_LE(execution.high_water(), layout.bytes());
-    losses = speech.losses(execution, batch);
+    losses = network->losses(execution, batch);
     features = execution.value(kept);
-    gradients = device->read<double>(state.gradients(0), DType::kF64, model.parameters.flat_size());
+    gradients =
+        device->read<double>(state.gradients(0), DType::kF64, model->parameters.flat_size());
   }
 
   std::vector<UtteranceLoss> losses;

@@ -14,7 +14,7 @@ int64_t parameters_of(const std::string& recipe, const std::vector<std::string>&
   train::Config config =
       train::Recipe(test::source_folder() / "configs" / (recipe + ".yaml"), overrides).config();
   config.model.vocabulary = config.assumed_vocabulary();
-  return nn::Recognizer(config.model, config.features.mel_bins).parameters.count();
+  return nn::build_model(config.model, config.features.mel_bins)->parameters.count();
 }
 
 TEST(Recipes, HaveThePublishedParameterCounts) {
@@ -106,10 +106,10 @@ class HuggingFace : public testing::Test {
       "model": {"type": "BPE", "unk_token": "<unk>", "vocab": {"<unk>": 0, "▁": 1}, "merges": []}})");
     return test::refusal_of([&] {
       const interop::SavedModel saved = families::open_model(folder.path());
-      const nn::Recognizer model(saved.config, saved.front_end.mel_bins);
+      const auto model = nn::build_model(saved.config, saved.front_end.mel_bins);
       const auto device = open_cpu(1);
-      graph::ModelState state(*device, model.parameters, DType::kF32, false);
-      checkpoint::load_weights(*saved.weights, model.parameters, state);
+      graph::ModelState state(*device, model->parameters, DType::kF32, false);
+      checkpoint::load_weights(*saved.weights, model->parameters, state);
     });
   }
   test::TempFolder folder;

@@ -1,6 +1,7 @@
 #include "data/audio/audio.h"
 #include "device/cpu/cpu_device.h"
 #include "families/open_model.h"
+#include "families/wav2vec2/family.h"
 #include "formats/json_file.h"
 #include "infer/evaluator.h"
 #include "interop/saved_model.h"
@@ -18,7 +19,7 @@ class ReferenceModel : public testing::TestWithParam<std::string> {
     SKIP_WITHOUT_FIXTURES();
     folder = test::fixtures_folder() / "reference/models" / GetParam();
     saved = families::open_model(folder / "checkpoint");
-    model = std::make_unique<nn::Recognizer>(saved.config, saved.front_end.mel_bins);
+    model = nn::build_model(saved.config, saved.front_end.mel_bins);
     expected = Json::parse(test::contents_of(folder / "expected.json"));
     const data::FrontEnd front_end(saved.front_end);
     for (const Json& entry : expected["utterances"]) {
@@ -36,7 +37,7 @@ class ReferenceModel : public testing::TestWithParam<std::string> {
   }
 
   // There the blank is the first output, and here the last.
-  bool is_wav2vec2() const { return saved.config.family == nn::ModelConfig::Family::kWav2Vec2; }
+  bool is_wav2vec2() const { return GetParam().starts_with("wav2vec2"); }
   static void put_last_first(std::vector<double>& values, int64_t period, int64_t width) {
     for (auto start = values.begin(); start != values.end(); start += period)
       std::rotate(start, start + period - width, start + period);
@@ -56,17 +57,18 @@ class ReferenceModel : public testing::TestWithParam<std::string> {
                 {"feature_projection", "wav2vec2.feature_projection"},
                 {"position", "wav2vec2.encoder.pos_conv_embed"},
                 {"layer0", "wav2vec2.encoder.layers.0"},
-                {"encoder", saved.config.wav2vec2.norm_first ? "wav2vec2.encoder"
-                                                             : "wav2vec2.encoder.layers.1"}};
+                {"encoder", saved.config.families.as<wav2vec2::Family>().config.norm_first
+                                ? "wav2vec2.encoder"
+                                : "wav2vec2.encoder.layers.1"}};
     }
-    if (model->ctc_head) scopes["logits"] = "ctc_head";
-    if (model->transducer)
+    if (saved.config.has_ctc()) scopes["logits"] = "ctc_head";
+    if (saved.config.has_transducer())
       scopes.insert(
           {{"encoder_projection", "encoder_projector"}, {"predictor_projection", "decoder"}});
     return scopes;
   }
 
-  // The modules of a Conformer block leave their last bias to the residual connection.
+  // The pass fuse_bias moves the last bias of a Conformer module into the residual sum.
   void add_left_bias(const graph::ModelState& state, const std::string& scope,
                      std::vector<double>& values) const {
     for (const graph::NamedTensor& tensor : model->parameters.parameters()) {
@@ -98,13 +100,13 @@ class ReferenceModel : public testing::TestWithParam<std::string> {
 
   // Runs the batch in fp32, and calls `look(execution)`.
   template <class Look>
-  void run(const nn::SpeechGraph& speech, const Look& look) const {
-    const graph::Program program(speech.graph(), {.backward = true});
+  void run(const nn::Network& network, const Look& look) const {
+    const graph::Program program(network.graph(), {.backward = true});
     const graph::Layout layout(program, batch.shape(), {});
     const auto state = load(DType::kF32);
     graph::Arena arena(*device);
     graph::Execution execution(*state, layout, arena);
-    speech.feed(execution, batch);
+    network.feed(execution, batch, 1);
     execution.run();
     look(execution);
   }
@@ -117,7 +119,7 @@ class ReferenceModel : public testing::TestWithParam<std::string> {
   fs::path folder;
   std::unique_ptr<Device> device = open_cpu(1);
   interop::SavedModel saved;
-  std::unique_ptr<nn::Recognizer> model;
+  std::unique_ptr<nn::Model> model;
   Json expected;
   std::vector<data::Utterance> utterances;
   nn::MicroBatch batch;
@@ -131,13 +133,15 @@ TEST_P(ReferenceModel, ActivationsAndGradientsMatch) {
   expect_tensor(features, of_all_utterances("features"));
 
   const std::map<std::string, std::string> scopes = activations();
-  nn::SpeechGraph speech(*model, {});
-  for (const auto& scope : scopes) speech.graph().output(speech.graph().result_of(scope.second));
-  run(speech, [&](const graph::Execution& execution) {
+  const auto network = model->network({});
+  for (const auto& scope : scopes)
+    network->graph().output(network->graph().result_of(scope.second));
+  run(*network, [&](const graph::Execution& execution) {
     for (const auto& scope : scopes) {
-      std::vector<double> values = execution.value(speech.graph().result_of(scope.second));
+      std::vector<double> values = execution.value(network->graph().result_of(scope.second));
       add_left_bias(execution.state(), scope.second, values);
-      if (is_wav2vec2() && scope.first == "logits") put_last_first(values, model->blank() + 1, 1);
+      if (is_wav2vec2() && scope.first == "logits")
+        put_last_first(values, saved.config.vocabulary + 1, 1);
       expect_tensor(values, of_all_utterances(scope.first));
     }
     for (const graph::NamedTensor& tensor : model->parameters.parameters()) {
@@ -185,10 +189,10 @@ TEST_P(ReferenceModel, LossesAndGreedyTranscriptsMatch) {
 }
 
 TEST_P(ReferenceModel, TrainingLossMatches) {
-  const nn::SpeechGraph speech(*model, {.mode = {.frozen_statistics = false}});
+  const auto network = model->network({.mode = {.frozen_statistics = false}});
   double sum = 0;
-  run(speech, [&](const graph::Execution& execution) {
-    for (const nn::UtteranceLoss& each : speech.losses(execution, batch)) sum += each.loss;
+  run(*network, [&](const graph::Execution& execution) {
+    for (const nn::UtteranceLoss& each : network->losses(execution, batch)) sum += each.loss;
   });
   EXPECT_NEAR(sum / expected["train_loss_valid_frames"].get<double>(), 1, 1e-4);
 }

@@ -1,5 +1,6 @@
 #include "data/text/letters.h"
 #include "families/open_model.h"
+#include "families/wav2vec2/family.h"
 #include "formats/json_file.h"
 #include "tests/support/files.h"
 #include "train/setup/config.h"
@@ -16,11 +17,11 @@ train::Config large_recipe(const std::vector<std::string>& overrides = {}) {
 
 TEST(Wav2Vec2, HasThePublishedParameterCounts) {
   nn::ModelConfig large = large_recipe({"model.vocabulary=31"}).model;
-  EXPECT_EQ(nn::Recognizer(large, 1).parameters.count(), 315'470'496 + 1024);
+  EXPECT_EQ(nn::build_model(large, 1)->parameters.count(), 315'470'496 + 1024);
   nn::ModelConfig base = large;
   base.encoder = {768, 12, 12, 3072};
-  base.wav2vec2 = {};
-  EXPECT_EQ(nn::Recognizer(base, 1).parameters.count(), 94'395'552 + 768);
+  dynamic_cast<wav2vec2::Family&>(base.families.chosen()).config = {};
+  EXPECT_EQ(nn::build_model(base, 1)->parameters.count(), 94'395'552 + 768);
   EXPECT_EQ(base.least_frames(std::vector{1, 1}), 400 + 2 * 320);
 }
 
@@ -75,7 +76,7 @@ TEST_F(Wav2Vec2Folder, TheBlankMovesToTheEndFromAnyPlace) {
   const interop::SavedModel saved = open();
   EXPECT_THAT(saved.weights->read("lm_head.bias", 0, 6), ElementsAre(0, 1, 3, 4, 5, 2));
   EXPECT_EQ(saved.front_end.normalize, data::FrontEndConfig::Normalization::kNone);
-  EXPECT_EQ(saved.config.masking.time.probability, 0.05);
+  EXPECT_EQ(saved.config.families.as<wav2vec2::Family>().masking.time.probability, 0.05);
 
   saved.tokenizer->save(folder / "saved");
   const auto tokenizer = data::load_tokenizer(folder / "saved");

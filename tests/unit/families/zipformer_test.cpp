@@ -1,5 +1,6 @@
 #include "checkpoint/weights.h"
 #include "device/cpu/cpu_device.h"
+#include "families/zipformer/family.h"
 #include "selftest/trial.h"
 #include "tests/support/files.h"
 #include "train/setup/config.h"
@@ -25,20 +26,20 @@ data::Utterance random_utterance(int frames, int bins) {
 
 TEST(Zipformer, ComputesEachUtteranceAsIfItWereAlone) {
   const train::Config config = config_of();
-  const Recognizer model(config.model, config.features.mel_bins);
-  SpeechGraph speech(model, config.training_options());
-  const Tensor encoded = speech.graph().output(speech.graph().result_of("encoder"));
+  const auto model = build_model(config.model, config.features.mel_bins);
+  const auto network = model->network(config.training_options());
+  const Tensor encoded = network->graph().output(network->graph().result_of("encoder"));
   const auto device = open_cpu(1);
-  graph::ModelState state(*device, model.parameters, DType::kF64, false);
-  checkpoint::initialize_weights(1, model.parameters, state);
-  const graph::Program program(speech.graph(), {});
+  graph::ModelState state(*device, model->parameters, DType::kF64, false);
+  checkpoint::initialize_weights(1, model->parameters, state);
+  const graph::Program program(network->graph(), {});
   const auto run = [&](const MicroBatch& batch, std::vector<double>& losses) {
     const graph::Layout layout(program, batch.shape(), {.type = DType::kF64}, 256);
     graph::Arena arena(*device);
     graph::Execution execution(state, layout, arena);
-    speech.feed(execution, batch, 100);
+    network->feed(execution, batch, 100);
     execution.run();
-    for (const UtteranceLoss& each : speech.losses(execution, batch)) losses.push_back(each.loss);
+    for (const UtteranceLoss& each : network->losses(execution, batch)) losses.push_back(each.loss);
     return std::ssize(execution.value(encoded)) / encoded.width();
   };
 
@@ -63,7 +64,10 @@ TEST(Zipformer, KnowsTheFewestFramesThatCtcCanAlign) {
 
 TEST(Zipformer, CountsItsSchedulesInSecondsOfAudio) {
   const auto rate = [](const std::vector<std::string>& keys, double step) {
-    return config_of(keys).training_options().mode.pace({{0, 0.3}, {20000, 0.1}}).at(step);
+    const train::Config config = config_of(keys);
+    const zipformer::Ramps ramps(config.model.families.as<zipformer::Family>().ramps,
+                                 config.training_options().mode);
+    return ramps.through({{0, 0.3}, {20000, 0.1}}).at(step);
   };
   const std::vector<std::string> recipe = {"train.ramp_seconds=600", "batch.seconds=4000"};
   EXPECT_DOUBLE_EQ(rate(recipe, 1), 0.3);
@@ -71,7 +75,7 @@ TEST(Zipformer, CountsItsSchedulesInSecondsOfAudio) {
   EXPECT_DOUBLE_EQ(rate(recipe, 5000), 0.1);
   EXPECT_DOUBLE_EQ(rate({"model.init=trained"}, 1), 0.1);
   EXPECT_DOUBLE_EQ(rate({"model.init=trained", "train.finished_ramps=off"}, 1), 0.3);
-  EXPECT_TRUE(zipformer::Pace()({{0, 0.3}, {20000, 0.1}}).is_zero());
+  EXPECT_TRUE(zipformer::Ramps({}, {}).through({{0, 0.3}, {20000, 0.1}}).is_zero());
 }
 
 TEST(Zipformer, MasksRawFeaturesWithTheirMean) {

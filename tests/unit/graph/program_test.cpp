@@ -2,42 +2,14 @@
 
 #include "device/cpu/cpu_device.h"
 #include "graph/runtime/context.h"
-#include "ops/nn/linear.h"
 #include "ops/nn/pointwise.h"
 #include "selftest/trial.h"
+#include "tests/unit/graph/random_network.h"
 
 namespace headroom::graph {
 namespace {
 
 using selftest::Stage;
-
-// Blocks of ops that take any earlier tensor, so that gradients fan in and lifetimes cross.
-Tensor random_network(Stage& stage, RandomKey key) {
-  uint32_t counter = 0;
-  std::vector<Tensor> tensors = {stage.input(stage.width)};
-  const auto any = [&] { return tensors[key.below(tensors.size(), counter++)]; };
-  for (int block = 0; block < 4; ++block) {
-    const Graph::Scope scope(stage.graph, std::to_string(block), true);
-    for (int op = 0; op < 5; ++op) {
-      const Tensor x = key.below(2, counter++) == 0 ? tensors.back() : any();
-      const Tensor other = any();
-      switch (key.below(4, counter++)) {
-        case 0:
-          tensors.push_back(ops::linear(x, stage.parameter({stage.width, stage.width})));
-          break;
-        case 1: tensors.push_back(ops::activate(x, ops::Activation::kTanh, 0.1)); break;
-        case 2:
-          tensors.push_back(
-              ops::glu(ops::linear(x, stage.parameter({2 * stage.width, stage.width}))));
-          break;
-        default: tensors.push_back(ops::residual(x, other, 0.1, 0.5));
-      }
-    }
-  }
-  Tensor sum = tensors.back();
-  for (size_t i = 0; i + 1 < tensors.size(); i += 3) sum = ops::residual(tensors[i], sum);
-  return sum;
-}
 
 TEST(Program, DifferentiatesRandomNetworks) {
   const auto device = open_cpu(1);
@@ -48,7 +20,7 @@ TEST(Program, DifferentiatesRandomNetworks) {
     const selftest::Trial::Outcome here = trial.run(*device, DType::kF64);
     double predicted = 0, measured = 0;
     for (size_t a = 0; a < trial.arguments.size(); ++a) {
-      for (size_t i = 0; i < trial.arguments[a].size(); ++i) {
+      for (size_t i = 0; i < here.gradients[a].size(); ++i) {
         const double step = 1e-8 * RandomKey{}.derive(a).normal(i);
         trial.arguments[a][i] += step;
         predicted += step * here.gradients[a][i];
@@ -94,7 +66,7 @@ TEST(Layout, ReusesTheMemoryOfDeadTensors) {
 }
 
 struct Overrun final : Op {
-  Overrun(Node& node, Tensor x) : y(node.result(x.shape)) {}
+  explicit Overrun(Node& node) : y(node.result(node.input("x").shape)) {}
   void forward(Context& c) const override {
     c.device().zero(c.value(y).data, y.shape.bytes(c.sizes()) + 1);
   }
@@ -102,9 +74,12 @@ struct Overrun final : Op {
 };
 
 TEST(Execution, GuardsCatchAnOverrunOfOneByte) {
-  const selftest::Trial trial(
-      {"", [](Stage& s) { return s.graph.add<Overrun>("overrun", s.input(s.width)); }, false},
-      selftest::Scale::awkward());
+  const selftest::Trial trial({"",
+                               [](Stage& s) {
+                                 return s.graph.add<Overrun>("overrun", {{"x", s.input(s.width)}});
+                               },
+                               false},
+                              selftest::Scale::awkward());
   EXPECT_THROW(trial.run(*open_cpu(1), DType::kF32), std::logic_error);
 }
 

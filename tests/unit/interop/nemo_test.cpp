@@ -1,6 +1,7 @@
 #include "base/process.h"
 #include "families/export_model.h"
 #include "families/open_model.h"
+#include "families/quartznet/family.h"
 #include "io/archive_writer.h"
 #include "tests/unit/interop/small_model.h"
 
@@ -156,7 +157,7 @@ TEST_F(Nemo, RefusesOptionsThatAreNotImplementedByName) {
 
 TEST_F(Nemo, TellsQuartzNetFromItsRelatives) {
   save(kQuartzNet);
-  EXPECT_EQ(families::open_model(archive).config.quartznet.copies, 2);
+  EXPECT_EQ(families::open_model(archive).config.families.as<quartznet::Family>().config.copies, 2);
   EXPECT_THAT(refusal_with("separable: true", "separable: false"),
               HasSubstr("encoder.jasper[0].separable is false"));
   EXPECT_THAT(refusal_with("residual: true", "residual: true\n      se: true"),

@@ -4,6 +4,8 @@
 #include "checkpoint/bare_checkpoint.h"
 #include "data/text/characters.h"
 #include "data/text/sentence_piece.h"
+#include "families/all.h"
+#include "families/conformer/family.h"
 #include "families/open_model.h"
 #include "formats/tensor_files.h"
 #include "interop/comparison.h"
@@ -16,14 +18,17 @@ namespace {
 const std::vector<std::string> kSentences = {"the quick brown fox", "it's the other one then",
                                              "größer than \"no\" or y", "one two three three"};
 
+nn::ModelConfig small_hybrid() {
+  nn::ModelConfig model = families::default_config();
+  model.head = nn::ModelConfig::Head::kHybridTdt;
+  model.encoder = {.width = 8, .blocks = 2, .heads = 2, .feed_forward = 16};
+  model.transducer = {.predictor_width = 6, .joint_width = 6};
+  dynamic_cast<conformer::Family&>(model.families.chosen()).config.subsampling_channels = 3;
+  return model;
+}
+
 struct Config {
-  nn::ModelConfig model{.head = nn::ModelConfig::Head::kHybridTdt,
-                        .encoder = {.width = 8,
-                                    .blocks = 2,
-                                    .heads = 2,
-                                    .feed_forward = 16,
-                                    .subsampling_channels = 3},
-                        .transducer = {.predictor_width = 6, .joint_width = 6}};
+  nn::ModelConfig model = small_hybrid();
   data::FrontEndConfig features{.mel_bins = 24};
   data::TokenizerConfig tokenizer{.kind = data::TokenizerConfig::Kind::kBpe, .vocabulary = 48};
 
@@ -49,9 +54,9 @@ fs::path save_small_model(const fs::path& folder, const Keys& keys, uint64_t see
   auto config = configured<Config>(settings);
   const auto tokenizer = make_tokenizer(config.tokenizer);
   config.model.vocabulary = tokenizer->size();
-  const nn::Recognizer model(config.model, config.features.mel_bins);
+  const auto model = nn::build_model(config.model, config.features.mel_bins);
   interop::TensorView weights("random weights");
-  for (const auto* list : {&model.parameters.parameters(), &model.parameters.statistics()}) {
+  for (const auto* list : {&model->parameters.parameters(), &model->parameters.statistics()}) {
     for (graph::NamedTensor tensor : *list) {
       // No two tensors may be alike, or swapping them would not show.
       tensor.initializer.kind = graph::Initializer::Kind::kNormal;
@@ -60,7 +65,7 @@ fs::path save_small_model(const fs::path& folder, const Keys& keys, uint64_t see
     }
   }
   make_folder(folder);
-  checkpoint::write_bare_checkpoint(weights, model.parameters.count(), settings_of(config),
+  checkpoint::write_bare_checkpoint(weights, model->parameters.count(), settings_of(config),
                                     *tokenizer, folder);
   return folder;
 }

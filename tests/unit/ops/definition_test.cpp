@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "device/cpu/cpu_device.h"
+#include "ops/attention/attention.h"
 #include "ops/attention/attention_tiles.h"
 #include "ops/conv/convolution.h"
 #include "selftest/trial.h"
@@ -114,13 +115,62 @@ TEST_F(AttentionDefinition, LocalWithAGlobalFrame) {
       "local_attention", [](int i, int j) { return std::abs(i - j) <= 2; }, 1);
 }
 
+TEST(CrossAttention, MixesTheValuesOfAnotherAxis) {
+  const auto build = [](Stage& s) {
+    const ops::Heads q = ops::as_heads(s.input({s.steps, 6}), 3);
+    const ops::Heads k{s.input(12), q.count, q.width};
+    return ops::attention(q, k, k.next());
+  };
+  for (const int64_t tile_bytes : {1, 1 << 24}) {
+    const Scale scale{6, {75, 3, 9, 1}, {2, 80, 0, 4}, {4}, tile_bytes};
+    const Trial trial({"", build}, scale);
+    const double *q = trial.arguments[0].data(), *kv = trial.arguments[1].data();
+    Vector expected;
+    for (size_t utterance = 0; utterance < scale.frames.size(); ++utterance) {
+      for (int query = 0; query <= scale.labels[utterance]; ++query, q += 6) {
+        for (int column = 0; column < 6; ++column) {
+          const int head = column / 2 * 2;
+          double total = 0, mixed = 0;
+          for (const double* row = kv; row != kv + 12 * scale.frames[utterance]; row += 12) {
+            const double weight =
+                std::exp((q[head] * row[head] + q[head + 1] * row[head + 1]) / std::sqrt(2));
+            total += weight;
+            mixed += weight * row[6 + column];
+          }
+          expected.push_back(mixed / total);
+        }
+      }
+      kv += 12 * scale.frames[utterance];
+    }
+    EXPECT_LE(relative_error(trial.run(*open_cpu(1), DType::kF64).result, expected, 1), 1e-12);
+  }
+}
+
+TEST(MaskInput, ActsAsTheSameMaskWouldIfItWereFixed) {
+  for (const kernels::AttentionMask mask : {kernels::AttentionMask{}, {-1, 0}, {3, 2, true}}) {
+    const auto outcome_of = [&](bool is_input) {
+      const auto build = [&](Stage& s) {
+        const auto [q, k, v] = ops::split_heads(s.input(3 * s.width), 3);
+        return ops::attention(q, k, v, is_input ? ops::Mask(s.graph.mask_input()) : mask);
+      };
+      Scale scale = Scale::awkward();
+      if (is_input) scale.masks = {mask};
+      return Trial({"", build}, scale).run(*open_cpu(1), DType::kF64);
+    };
+    const Trial::Outcome found = outcome_of(true), expected = outcome_of(false);
+    EXPECT_EQ(found.result, expected.result);
+    EXPECT_EQ(found.gradients, expected.gradients);
+  }
+}
+
 TEST(LimitedAttention, HasBlocksThatDoNotGrowWithLength) {
   for (const DeviceKind device : {DeviceKind::kCpu, DeviceKind::kCuda}) {
     graph::Graph graph;
     const graph::Axis frames = graph.input_axis();
     const auto run_of = [&](int length) {
       const graph::Sizes sizes(graph, {{1}, {{length}}}, {device});
-      return ops::attention_runs(sizes, frames, {8, 64, 64, 64}, {128, 128, false, 1}).at(0);
+      return ops::attention_runs(sizes, frames, frames, {8, 64, 64, 64}, {128, 128, false, 1})
+          .at(0);
     };
     EXPECT_EQ(run_of(200'000).queries, run_of(2000).queries);
     EXPECT_EQ(run_of(200'000).keys, run_of(2000).queries + 256);
@@ -177,7 +227,7 @@ TEST(FusedStem, IsItsTwoConvolutions) {
                      : ops::depthwise_conv2d(ops::stem_conv2d(x, first, first_bias), second, bias);
       };
       const Scale scale{6, {1, 8, 2, 7, 3, 6, 4, 13}, std::vector<int>(8), {8}, 1 << 24};
-      return Trial({"stem", build}, scale).run(*open_cpu(1), DType::kF64);
+      return Trial({"stem", build}, scale, {"fuse_stem"}).run(*open_cpu(1), DType::kF64);
     };
     const Trial::Outcome found = outcome_of(true), expected = outcome_of(false);
     EXPECT_LE(relative_error(found.result, expected.result, 1), 1e-12) << bins;

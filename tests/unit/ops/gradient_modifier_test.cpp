@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "device/cpu/cpu_device.h"
-#include "ops/attention/attention.h"
+#include "families/zipformer/shared_attention.h"
 #include "ops/nn/gradient_modifiers.h"
 #include "ops/nn/limited.h"
 #include "selftest/trial.h"
@@ -170,9 +170,10 @@ TEST(SharedAttention, PenalizesScoresBeyondTheLimit) {
                [](Stage& s) {
                  const Tensor projections = s.input(3);
                  const graph::Axis offsets = s.graph.batch_axis(
-                     [&s](const graph::Sizes& sizes) { return 2 * sizes.longest(s.frames) - 1; });
-                 const ops::SharedAttention weights{projections, s.input({offsets, 1}), 1};
-                 return weights(s.input(2), 1, {{}, 1, kLimit, kPenalty});
+                     graph::AffineLength{.base = s.frames, .scale = 2, .offset = -1});
+                 const zipformer::SharedAttention weights{projections, s.input({offsets, 1}), 1};
+                 return weights(s.input(2), 1,
+                                {.penalty_chance = 1, .score_limit = kLimit, .penalty = kPenalty});
                }},
               kScale);
   std::ranges::fill(trial.arguments[1], 0.5);

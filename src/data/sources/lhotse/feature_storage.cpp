@@ -2,8 +2,8 @@
 
 #include <sstream>
 
-#include "data/sources/ark_place.h"
 #include "data/sources/audio_place.h"
+#include "data/sources/kaldi/ark_place.h"
 #include "data/sources/matrices/hdf5_arrays.h"
 #include "data/sources/matrices/npy.h"
 #include "data/sources/paths.h"

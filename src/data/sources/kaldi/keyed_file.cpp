@@ -1,4 +1,4 @@
-#include "data/sources/keyed_file.h"
+#include "data/sources/kaldi/keyed_file.h"
 
 #include "base/error.h"
 #include "base/text.h"

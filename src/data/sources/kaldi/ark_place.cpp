@@ -1,4 +1,4 @@
-#include "data/sources/ark_place.h"
+#include "data/sources/kaldi/ark_place.h"
 
 #include "base/text.h"
 #include "base/units.h"

@@ -1,11 +1,11 @@
-#include "data/sources/kaldi_folder.h"
+#include "data/sources/kaldi/kaldi_folder.h"
 
 #include <sstream>
 
 #include "base/text.h"
-#include "data/sources/ark_place.h"
 #include "data/sources/audio_place.h"
-#include "data/sources/keyed_file.h"
+#include "data/sources/kaldi/ark_place.h"
+#include "data/sources/kaldi/keyed_file.h"
 #include "data/sources/paths.h"
 #include "data/sources/source_context.h"
 
