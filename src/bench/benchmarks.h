@@ -12,13 +12,13 @@ struct Measurement {
   DType type;
   double seconds;  // The median of the repeats.
   int64_t peak_bytes;
-  // For a step.
+  // The remaining fields are set only when whole training steps are timed.
   double audio_seconds_per_second = 0;
-  double planning_seconds = 0;  // To lay one micro-batch out.
+  double planning_seconds = 0;  // The time to lay out one micro-batch in memory.
   int micro_batches = 0;
 };
 
-// Collective. Whole training steps on synthetic utterances, with new lengths in each.
+// Collective. Times whole training steps on synthetic utterances, with new lengths in each step.
 Measurement time_steps(const comm::World& world, train::Config config, int repeats);
 
 struct LossShape {
@@ -26,7 +26,8 @@ struct LossShape {
   int batch = 32, frames = 200, tokens = 72, hidden = 640, vocabulary = 1024;
 };
 
-// The joint network and the loss, forward and backward, with random weights and every cell.
+// Times the forward and backward passes of the joint network and the transducer loss, with random
+// weights and the full lattice.
 Measurement time_loss(const comm::PlacementConfig& config, const LossShape& shape, int repeats);
 
 struct LoaderSpeed {
@@ -50,7 +51,7 @@ struct Transfers {
   std::vector<Row> rows;
 };
 
-// Collective. Each collective on fp32, at sizes from 1 KiB up.
+// Collective. Times each collective operation on fp32 data, at sizes from 1 KiB up.
 Transfers time_collectives(const comm::World& world, const comm::PlacementConfig& config,
                            int64_t most_bytes, int repeats);
 

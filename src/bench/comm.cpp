@@ -12,7 +12,7 @@ Transfers time_collectives(const comm::World& world, const comm::PlacementConfig
   struct Kind {
     const char* name;
     void (Collectives::*post)(Pointer, int64_t, DType);
-    int passes;  // Of the data over each link.
+    int passes;  // How many times the data crosses each link.
   };
   const comm::Placement placement = comm::place(world, config);
   Device& device = *placement.device;

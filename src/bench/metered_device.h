@@ -7,7 +7,8 @@
 
 namespace headroom::bench {
 
-// Another device, with a count of its matrix products. cuDNN's own are not counted.
+// Wraps another device, and counts the FLOPs and time of its matrix products. The products that
+// cuDNN runs internally are not counted.
 class MeteredDevice final : public Device {
  public:
   explicit MeteredDevice(std::unique_ptr<Device> inner) : inner_(std::move(inner)) {
@@ -15,7 +16,7 @@ class MeteredDevice final : public Device {
   }
 
   double flops() const { return flops_; }
-  // On a GPU, this is only the time to launch them.
+  // On a GPU, this is only the time to launch the products.
   double product_seconds() const { return product_seconds_; }
 
   void matmul(const Matmul& product) override {

@@ -58,7 +58,7 @@ int64_t bytes_moved(const graph::Layout& layout, int index) {
   if (instruction.kind == Instruction::Kind::kMoveGradient) return bytes;
   const DType type = layout.sizes().type();
   const graph::Node& node = layout.program().graph().nodes()[instruction.node];
-  // On most steps, an op that only bends the gradient rests.
+  // An op that only modifies the gradient does nothing on most steps, so it counts as no traffic.
   if (node.result_is_input) return 0;
   for (const graph::Parameter& parameter : node.parameters) {
     const bool adds = instruction.kind == Instruction::Kind::kBackward && !parameter.frozen();
@@ -67,7 +67,7 @@ int64_t bytes_moved(const graph::Layout& layout, int index) {
   return bytes;
 }
 
-// Gives each op the time and the products since the one before it.
+// Charges each op with the time and the FLOPs that have been spent since the previous op.
 class Ledger {
  public:
   Ledger(MeteredDevice& device, Ceilings ceilings, int steps)
@@ -113,7 +113,7 @@ class Ledger {
   std::map<std::string, OpTime> ops_;
 };
 
-// A step's work once more, op by op. It leaves the weights as they are.
+// Repeats a step's work op by op, and records each op in the ledger. The weights do not change.
 void book_step(const train::Learner& learner, const data::Batch& batch, int step, Ledger& ledger) {
   const graph::ModelState::Shape& shape = learner.state->shape();
   ledger.start();

@@ -62,8 +62,8 @@ void assign_steps(const std::vector<double>& durations, const train::Config& con
   point.assignment_milliseconds = median(assigning);
 }
 
-// What the last backward pass does not hide. A reduction is a scatter and a gather, each of which
-// moves (n - 1) / n of the data, in log n hops.
+// The communication time that does not overlap with the last backward pass. An all-reduce is a
+// reduce-scatter and an all-gather, each of which moves (n - 1) / n of the data in log n hops.
 double exposed_seconds(const Scaling& measured, const Links& links, int ranks, bool sharded) {
   if (ranks == 1) return 0;
   const optim::Buckets buckets(measured.parameters, ranks);

@@ -7,7 +7,8 @@
 
 namespace headroom::bench {
 
-// Stated, not measured. The defaults describe nodes of eight H100s with a 400 Gb/s port for each.
+// The interconnect's speeds, which are assumed and not measured. The defaults describe nodes of
+// eight H100s, with a 400 Gb/s port for each GPU.
 struct Links {
   int gpus_per_node = 8;
   // Bus bandwidths in GB/s, as `bench comm` gives them on one node and on several.
@@ -24,8 +25,8 @@ struct ProjectedPoint {
   double drawing_milliseconds;     // Measured: drawing its utterances.
 };
 
-// Weak scaling up to `most_ranks`, from one rank's measured step and the real sampler and dealer.
-// Without data, the durations are like LibriSpeech's.
+// Projects weak scaling up to `most_ranks`, from one rank's measured step and the real code that
+// samples utterances and assigns them to ranks. Without data, the durations are like LibriSpeech's.
 std::vector<ProjectedPoint> project(const Scaling& measured, const train::Config& config,
                                     const Links& links, int most_ranks);
 

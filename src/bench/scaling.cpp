@@ -42,7 +42,7 @@ class Data {
   fs::path folder_;
 };
 
-// Of the rounds, the one with the median throughput, so that its times belong together.
+// Picks the round with the median throughput, so that all reported times come from one round.
 ScalingPoint point_of(std::vector<ScalingPoint> rounds) {
   std::sort(rounds.begin(), rounds.end(), [](const ScalingPoint& a, const ScalingPoint& b) {
     return a.audio_seconds_per_second < b.audio_seconds_per_second;

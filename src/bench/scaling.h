@@ -12,10 +12,10 @@ namespace headroom::bench {
 std::vector<int> doublings(int most);
 
 struct ScalingPoint {
-  bool weak;  // Each rank has batch.seconds; in strong scaling they divide it.
+  bool weak;  // In weak scaling each rank gets batch.seconds. In strong scaling they share it.
   int ranks;
   double audio_seconds_per_second;
-  double efficiency;  // Its throughput for a rank, over that of one rank alone.
+  double efficiency;  // The throughput per rank, relative to that of a single rank.
   double step_seconds;
   train::StepTimes times;
   int micro_batches;
@@ -27,8 +27,9 @@ struct Scaling {
   DType type;
   int64_t parameters;
   int threads;
-  std::vector<ScalingPoint> points;  // The first is one rank's.
-  std::vector<double> durations;     // A sample of the data's; none without data.
+  std::vector<ScalingPoint> points;  // The first point is for a single rank.
+  // A sample of the data's utterance durations. It is empty without data.
+  std::vector<double> durations;
 };
 
 struct ScalingOptions {
@@ -37,7 +38,8 @@ struct ScalingOptions {
 };
 
 // Collective. Trains on the first 1, 2, 4... ranks, with the config's data or synthetic utterances.
-// The sizes take turns, round after round, so that a machine's drift touches all alike.
+// The rank counts are interleaved over several rounds, so that a drift in the machine's speed
+// affects them all equally.
 Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
                         const ScalingOptions& options);
 

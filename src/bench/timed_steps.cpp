@@ -46,7 +46,7 @@ data::Batch synthetic_batch(const train::Config& config, const train::Learner& l
   return batch;
 }
 
-// Waveforms, where a run would prepare those.
+// The workload consists of waveforms if a real run would store waveforms and not features.
 plan::Workload synthetic_workload(const train::Config& config) {
   plan::Workload workload = plan::assumed_workload(config.features, config.memory.assumed_seconds);
   workload.is_waveforms = !config.stored_front_end();

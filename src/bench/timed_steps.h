@@ -8,11 +8,12 @@
 
 namespace headroom::bench {
 
-// Whole training steps of a model with random weights, after a few to warm up. All is collective.
+// Runs and times whole training steps of a model with random weights, after a few warm-up steps.
+// The constructor and the steps are collective.
 class TimedSteps {
  public:
-  // With `inputs`, whose config it replaces, the batches are theirs. Without, they are synthetic,
-  // with new lengths in each, and making them is not timed.
+  // With `inputs`, the batches come from its data, and its config is replaced. Without it, the
+  // batches are synthetic, with new lengths in each, and making them is not timed.
   TimedSteps(const comm::World& world, train::Config config, const comm::Placement& placement,
              train::RunInputs* inputs = nullptr);
 

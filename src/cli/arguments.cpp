@@ -25,7 +25,8 @@ bool Arguments::parse(const comm::World& world, const Words& words, size_t fewes
       refuse("{}. Usage: headroom {}", cause, usage_);
     };
     try {
-      // An abbreviation that works today would break when a flag is added.
+      // Flags cannot be abbreviated, because an abbreviation could become ambiguous when a flag is
+      // added.
       namespace style = options::command_line_style;
       const options::parsed_options parsed =
           options::command_line_parser(words)

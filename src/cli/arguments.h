@@ -24,7 +24,8 @@ Keys keys_of() {
   return schema.describe();
 }
 
-// A flag's number, refused outside its range. The field's value is the default, if it is in range.
+// A numeric flag that refuses values outside its range. The field's current value is the default,
+// if it is in range.
 template <class Number>
 options::typed_value<Number>* bounded(Number& field, const char* flag, Number least, Number most) {
   auto* value = options::value(&field)->value_name("N")->notifier([=](Number given) {
@@ -52,7 +53,8 @@ class Arguments {
   bool parse(const comm::World& world, const Words& words, size_t fewest, size_t most);
 
   const Words& operands() const { return operands_; }
-  // The config that the first operand names, by its path or as a shipped one; empty without one.
+  // The config that the first operand names, by its path or by the name of a shipped config. It is
+  // empty if there is no operand.
   fs::path config_file() const;
   const Words& overrides() const { return overrides_; }
   template <class Config>

@@ -11,7 +11,7 @@ std::vector<fs::path> newest_checkpoints(const Words& runs, int count) {
   std::vector<fs::path> paths;
   for (const std::string& run : runs) {
     std::vector<int64_t> steps = checkpoint::saved_steps(run);
-    std::erase(steps, 0);  // That is model.init, untrained.
+    std::erase(steps, 0);  // Step 0 is only a copy of model.init.
     if (std::ssize(steps) < count) {
       refuse(
           "{}: --last is {}, but this folder has {} checkpoints. Give a run folder and a smaller "

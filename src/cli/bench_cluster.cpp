@@ -10,7 +10,8 @@
 namespace headroom::cli {
 namespace {
 
-// A sweep is too dear to run twice, so with JSON the table goes to the log.
+// A sweep takes too long to run once for each format, so with JSON output the table goes to the
+// log.
 void print(const Json& json, const std::string& table, bool as_json) {
   if (as_json) log::info("{}", table);
   fmt::print("{}\n", as_json ? to_text(json) : table);

@@ -2,7 +2,7 @@
 
 #include "cli/arguments.h"
 
-// Each takes the words after its name, and is collective.
+// Each command takes the words that follow its name on the command line, and is collective.
 namespace headroom::cli {
 
 ExitStatus average(const comm::World& world, const Words& words);
@@ -23,7 +23,7 @@ ExitStatus train(const comm::World& world, const Words& words);
 ExitStatus transcribe(const comm::World& world, const Words& words);
 ExitStatus where(const comm::World& world, const Words& words);
 
-// For the reference of keys.
+// These list a command's own keys, for the reference that `headroom keys` prints.
 Keys stats_keys();
 Keys transcribe_keys();
 

@@ -9,17 +9,17 @@
 
 namespace headroom::cli {
 
-// A run's memory plan, made on a machine that is seldom the one that trains.
+// A run's memory plan, made in advance and usually not on the machine that will train.
 struct Forecast {
-  // `cpu_limit` stands in for memory.device on a CPU. A GPU that is here stands in for those to
-  // come.
+  // On a CPU, `cpu_limit` is the default for memory.device. If this machine has a GPU, the run's
+  // GPUs are assumed to be like it.
   Forecast(train::Config config, int ranks, int64_t cpu_limit, bool is_resumed = false);
 
   // The model's size and the hardware.
   std::string headline() const;
   // The settings that were chosen, the table, the strategy, the run's length and the warnings.
   std::string text() const;
-  // Of the plan's largest batches.
+  // The memory profiles of the plan's largest batches.
   std::map<int64_t, plan::Profile> profiles() const;
 
   graph::Platform platform;
@@ -27,7 +27,8 @@ struct Forecast {
   train::Preview preview;
   std::unique_ptr<train::TrainingGraph> training_graph;
   int64_t parameters;
-  plan::MemoryPlan plan;  // With the warnings and the refusal of the run's other checks.
+  // It also holds the warnings and any refusal from the run's preflight checks.
+  plan::MemoryPlan plan;
   std::vector<train::Choice> chosen;
   std::string length, note;
   int64_t steps = 0;  // 0 where it is not known.

@@ -22,10 +22,11 @@ struct Command {
   const char* summary;
 };
 
-// For what comes before and after a command's own watchdog, when no config is at hand.
+// The timeout before and after a command's own watchdog runs, when no config is available.
 constexpr double kUnwatchedSeconds = 600;
 
-// These share their work among the ranks, or pass cluster.timeout_seconds on to a job.
+// Whether the command is the work of a single process. The others share their work among the ranks,
+// or pass cluster.timeout_seconds on to a job.
 bool is_solo(const Words& words) {
   const std::string& name = words.front();
   if (name == "bench") return words.size() > 1 && (words[1] == "loss" || words[1] == "io");
@@ -87,7 +88,8 @@ ExitStatus dispatch(const comm::World& world, const Words& words) {
 }
 
 ExitStatus run(const Words& words) {
-  // Joining can take long, and by default SIGUSR1 kills.
+  // Catch the stop signals first: joining the other ranks can take long, and SIGUSR1 kills the
+  // process by default.
   if (!words.empty() && words.front() == "train") cluster::catch_stop_signals();
   comm::World world;
   ExitStatus status{};
@@ -112,8 +114,8 @@ ExitStatus run(const Words& words) {
 }  // namespace headroom::cli
 
 int main(int count, char** words) {  // NOLINT(bugprone-exception-escape): `run` catches them.
-  // Left to itself, glibc raises this limit, and large buffers that come and go then leave holes in
-  // the heap that add to the resident size for good.
+  // By default glibc raises this threshold as a program runs. Large short-lived buffers then leave
+  // holes in the heap, which permanently add to the resident size.
   mallopt(M_MMAP_THRESHOLD, 256 << 10);
   return static_cast<int>(headroom::cli::run({words + 1, words + count}));
 }

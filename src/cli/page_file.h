@@ -11,7 +11,7 @@ inline bool names_page(const fs::path& path) {
   return extension == ".html" || extension == ".htm";
 }
 
-// Under no other name, so that a slip cannot replace a config or a run's records.
+// The name must end in .html, so that a mistyped path cannot overwrite a config or a run's records.
 inline void write_page(const fs::path& path, std::string_view page) {
   if (!names_page(path))
     refuse("{}: a page's name must end in .html. Give another.", path.string());

@@ -38,7 +38,7 @@ class Checklist {
     add(name, finding);
   }
 
-  // Collective, so that ranks with unlike cards still run the same checks.
+  // Collective, so that ranks with different GPUs still run the same checks.
   bool all_have(bool own) const { return std::ranges::min(world_.gather(int{own})) != 0; }
 
   ExitStatus close() const {
@@ -57,7 +57,8 @@ std::string named(DType type, std::string_view what) {
   return fmt::format("{} {}", name_of(type), what);
 }
 
-// The plan sets memory aside for cuDNN by a bound, which has to hold at a real model's size.
+// The plan reserves an upper bound of memory for cuDNN. These cases check that the bound holds at a
+// real model's size.
 struct LibraryCase {
   std::string_view op, name;
   FastPath path;

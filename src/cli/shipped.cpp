@@ -7,7 +7,7 @@
 namespace headroom::cli {
 namespace {
 
-// A build and a bundle have it beside the program.
+// A build tree and a bundle have this folder next to the program. An installation has it elsewhere.
 fs::path shared_folder() {
   const fs::path home = fs::read_symlink("/proc/self/exe").parent_path();
   return io::is_folder(home / "share/configs") ? home / "share" : home / HEADROOM_SHARE_FROM_BIN;
@@ -52,7 +52,7 @@ fs::path find_config(const std::string& word) {
   if (word.empty() || (io::look_up(word) && !is_folder)) return word;
   const std::map<std::string, fs::path> files = shipped_files();
   if (files.contains(word)) return files.at(word);
-  // Reading a path tells what is wrong with it.
+  // A word that looks like a path is treated as one, because reading it gives a more precise error.
   const std::string extension = fs::path(word).extension();
   const bool is_path = is_folder || word.find('/') != std::string::npos || extension == ".yaml" ||
                        extension == ".yml";

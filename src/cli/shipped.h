@@ -11,7 +11,7 @@ namespace headroom::cli {
 // By name: "tiny-tdt", "train.sbatch".
 std::map<std::string, fs::path> shipped_files();
 
-// Refuses an unknown name, with the nearest.
+// Refuses an unknown name, and suggests the nearest known one.
 fs::path shipped_file(const std::string& name);
 
 // A file of the user's, or else the shipped config of this name. An empty word stays empty.

@@ -18,7 +18,7 @@ ExitStatus run_solo(const comm::World& world, Run run, Words words) {
     config = configured<cluster::ClusterConfig>(given);
   });
   std::erase_if(words, gives_timeout);
-  // Alone it holds nobody up, and may well be waiting for a pager.
+  // A lone process needs no watchdog: it blocks no other rank, and may just be waiting for a pager.
   if (world.size() == 1 && given.empty()) return run(world, words);
 
   comm::heartbeat::enter(comm::heartbeat::Phase::kPreparing);

@@ -13,7 +13,7 @@ namespace {
 
 using Hardware = comm::PlacementConfig::Hardware;
 
-// Stands for the memory of a node that nobody has described.
+// The assumed memory of a node whose size is not given.
 constexpr int64_t kUnknownCpuLimit = 1024 * kGiB;
 
 struct Request {
@@ -61,7 +61,7 @@ int64_t memory_for_rank(const Forecast& forecast, const plan::MemoryConfig& memo
   int64_t most = 0;
   for (const plan::RankPlan& rank : forecast.plan.ranks) {
     // The slack is for importing data, for MPI's and the driver's buffers, and for the file cache.
-    // All count against a job, and a plan may fill memory.host to the brim.
+    // All of these count against a job's limit, and a plan may use all of memory.host.
     const int64_t host = std::max(rank.limits.host, rank.host + rank.host / 2 + 2 * kGiB);
     most = std::max(most, host + (on_cpu ? rank.limits.device : 0));
   }
@@ -91,7 +91,7 @@ void plan_and_submit(const Arguments& arguments, Request request) {
   cluster::Job job{fs::read_symlink("/proc/self/exe"),
                    (fs::absolute(request.run) / "").lexically_normal().parent_path(),
                    {fs::absolute(file).string()}};
-  // A launcher script, as in a bundle, names itself here.
+  // A launcher script, such as a bundle's, sets this variable so that the job runs the script too.
   if (const char* program = std::getenv("HEADROOM")) job.program = program;
   cluster::require_own_script(job);
 
@@ -105,9 +105,10 @@ void plan_and_submit(const Arguments& arguments, Request request) {
                        arguments.overrides().end());
   if (config.placement.device == Hardware::kAuto) {
     config.placement.device = request.gpus_per_node > 0 ? Hardware::kCuda : Hardware::kCpu;
-    // A node whose GPUs fail must not go on for a week on its CPUs.
+    // Force CUDA, so that a job whose GPUs fail stops instead of running on the node's CPUs.
     if (request.gpus_per_node > 0) job.arguments.emplace_back("device=cuda");
-    // Nor must a job that asks for none be refused for the cards that its node happens to have.
+    // Force the CPU for a job that asks for no GPUs, so that GPUs which its node happens to have
+    // cannot make it refuse to start.
     const bool names_auto = std::ranges::count(arguments.overrides(), "device=auto") > 0;
     if (!request.may_ask_for_gpus() && !names_auto) job.arguments.emplace_back("device=cpu");
   }

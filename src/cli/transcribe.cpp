@@ -27,7 +27,8 @@ std::string text_of(const std::vector<infer::Word>& words) {
   return text;
 }
 
-// A word at a time: a tree of JSON for hours of words would outweigh the model's activations.
+// Prints one word at a time, because a JSON tree for hours of speech would take more memory than
+// the model's activations.
 void print_with_times(const infer::Recording& recording, const infer::Transcription& result) {
   fmt::print(R"({{"audio_filepath":{},)", to_text(Json(recording.file)));
   if (recording.channel) fmt::print(R"("channel":{},)", *recording.channel);
@@ -57,7 +58,7 @@ std::vector<infer::Recording> recordings_of(std::span<const std::string> files,
       const int channels = data::AudioReader::channels_of(file);
       for (int each = 0; each < channels; ++each) recordings.push_back({file, each});
     } catch (const BadInput&) {
-      recordings.push_back({file});  // It is reported in its turn.
+      recordings.push_back({file});  // The error is reported later, in the order of the files.
     }
   }
   return recordings;

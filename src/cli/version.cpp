@@ -40,7 +40,7 @@ std::string cuda_version() {
                      driver > 0 ? "the driver has " + dotted(driver) : "no driver is installed");
 }
 
-// As both NCCL and cuDNN 9 count.
+// NCCL and cuDNN 9 both encode a version as major * 10000 + minor * 100 + patch.
 std::string dotted(size_t version) {
   return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
 }

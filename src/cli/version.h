@@ -4,7 +4,8 @@
 
 namespace headroom::cli {
 
-// The program's, and those of the libraries that it has loaded. It needs no GPU and no MPI launch.
+// The versions of the program and of the libraries that it has loaded. It needs no GPU and no MPI
+// launch.
 std::string versions();
 
 }  // namespace headroom::cli

@@ -8,13 +8,14 @@ namespace headroom::families {
 
 const std::vector<Entry>& all();
 
-// For a program that is built with a family of its own. Call it before any config is read, as in
+// Registers a family from outside this library. Call it before any config is read, for example with
 // `const bool added = families::add(mine::entry());` at namespace scope.
 bool add(Entry entry);
 
 // Every key with its default, and the first family chosen.
 nn::ModelConfig default_config();
-// What a config from another toolkit is applied to. It has no dropout but what that config states.
+// The base config that another toolkit's settings are applied to. Its dropout rates are zero, so an
+// imported model has only the dropout that its own config states.
 nn::ModelConfig import_defaults();
 
 const interop::Interchange& interchange_of(const nn::ModelConfig& config);

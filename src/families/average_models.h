@@ -6,8 +6,8 @@
 
 namespace headroom::families {
 
-// Writes a checkpoint with the mean of the models' weights and running statistics, whole or not at
-// all. Refuses models of different architectures or tokenizers, and an `out` that exists.
+// Atomically writes a checkpoint with the mean of the models' weights and running statistics.
+// Refuses models of different architectures or tokenizers, and an `out` that exists.
 void average_models(const std::vector<fs::path>& paths, const fs::path& out);
 
 }  // namespace headroom::families

@@ -7,7 +7,7 @@ namespace headroom::families {
 enum class Toolkit { kHuggingFace, kNemo };
 enum class KeptHead { kAll, kTransducer, kCtc };
 
-// Writes a model for another toolkit, whole or not at all. Refuses one that the toolkit would
+// Atomically writes a model in another toolkit's format. Refuses a model that the toolkit would
 // compute differently, and an `out` that exists.
 void export_model(const fs::path& path, Toolkit toolkit, KeptHead head, const fs::path& out,
                   checkpoint::Weights weights = checkpoint::Weights::kAverage);

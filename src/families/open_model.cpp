@@ -50,7 +50,8 @@ interop::SavedModel open_checkpoint(const fs::path& folder, checkpoint::Weights 
           std::move(saved)};
 }
 
-// Names prove little: people call a .nemo file .tar, and PyTorch's .pt, .pth, .ckpt or .bin.
+// The format is detected from the contents, because extensions are unreliable: a .nemo file may be
+// called .tar, and a PyTorch file .pt, .pth, .ckpt or .bin.
 interop::SavedModel open_file(const fs::path& path) {
   const io::ByteRange file(path, "missing model");
   const bool is_torch = formats::TorchFile::may_start_with(file.read(0, 4));
@@ -91,7 +92,8 @@ std::optional<fs::path> model_within(const fs::path& folder) {
   return checkpoints.empty() ? std::nullopt : std::optional(checkpoints.rbegin()->second);
 }
 
-// Its other refusal would give only two shapes.
+// Explains the case of a TDT model whose config says RNN-T. Loading it would otherwise fail with
+// only a mismatch of two shapes.
 void refuse_unstated_durations(const interop::SavedModel& model) {
   if (!model.config.has_transducer() || model.config.has_durations()) return;
   const auto shapes = model.weights->shapes();

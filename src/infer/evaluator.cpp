@@ -9,8 +9,8 @@
 namespace headroom::infer {
 namespace {
 
-// A search makes nonsense of values that are not finite, with no sign of it. So its input is looked
-// at, and if that is bad, a second run looks at every op.
+// A search silently returns nonsense for non-finite values, so its input is checked. If that check
+// fails, a second run checks every op to find the source.
 void run_checked(graph::Execution& execution, graph::Tensor search_input,
                  const nn::MicroBatch& batch) {
   const graph::Program& program = execution.layout().program();
@@ -130,7 +130,7 @@ void Evaluator::transcribe_share(const data::Corpus& corpus, int rank, int ranks
         data::Utterance utterance;
         corpus.read(index, std::nullopt, utterance);
         if (losses_) utterance.tokens = tokenizer_.encode(utterance.text);
-        // The same masks in every validation, so that its losses can be compared.
+        // Every validation draws the same masks, so that the losses can be compared.
         utterance.key = root_key(0, RandomPurpose::kUtterance).derive(index);
         seconds += utterance.seconds;
         indices.push_back(index);

@@ -14,22 +14,22 @@ struct Transcript {
   // The negative log-likelihood of the reference. None if it has no alignment, or did not fit.
   std::optional<double> loss;
   bool decoded = false;                // If not, all its words count as errors.
-  std::vector<nn::TimedLabel> labels;  // Their frames are the utterance's.
+  std::vector<nn::TimedLabel> labels;  // Their times count the utterance's feature frames.
   double loss_divisor = 0;  // A mean loss is the sum of the losses over the sum of these.
   nn::Metrics metrics;
-  bool finite = true;  // If so and it was not decoded, it did not fit.
+  bool finite = true;  // An utterance that is finite but was not decoded did not fit in memory.
 };
 
-// Transcripts and losses, with no dropout and the running statistics, so that no result
-// depends on its batch. It recovers from a lack of memory as training does.
+// Computes transcripts and losses. It uses no dropout and BatchNorm's running statistics, so that
+// no transcript depends on its batch. It recovers from running out of memory as training does.
 class Evaluator {
  public:
   struct Options {
-    bool use_ctc = false;  // Of a hybrid's heads.
+    bool use_ctc = false;  // Use a hybrid's CTC head instead of its transducer.
     bool losses = true;
     int beam = 1;
-    // So many consecutive utterances form a group. It matters to a loss that takes statistics over
-    // one.
+    // The number of consecutive utterances in a group. It matters only to a loss that takes
+    // statistics over a group.
     int group_size = 1;
     std::vector<std::string> skipped_passes;
   };
@@ -39,14 +39,14 @@ class Evaluator {
                                                         const data::Tokenizer& tokenizer,
                                                         const Options& options);
 
-  // It builds the network of this model and these options, unless it is given that.
+  // Builds the network for this model and these options, unless `network` is given.
   Evaluator(const nn::Model& model, const data::Tokenizer& tokenizer,
             const graph::ModelState& state, run::Recovery& recovery, run::IncidentSink report,
             const Options& options, std::shared_ptr<const nn::Network> network = nullptr);
 
   std::vector<Transcript> transcribe(std::span<const data::Utterance> utterances);
 
-  // Audio that is enough to fill the device, and little for the host to hold.
+  // How much audio to load at a time: enough to fill the device, but little for the host to hold.
   double chunk_seconds() const;
 
   // Visits every `ranks`th group from `rank`, in order.
@@ -59,7 +59,7 @@ class Evaluator {
   run::Recovery& recovery_;
   run::IncidentSink report_;
   std::shared_ptr<const nn::Network> network_;
-  int stride_;  // An utterance's frames for each of the encoder's.
+  int stride_;  // The number of feature frames for each encoder frame.
   plan::Planner planner_;
   bool losses_;
   int group_size_;

@@ -48,7 +48,8 @@ bool uses_ctc(const nn::Model& model, Head head) {
   return head == Head::kCtc;
 }
 
-// The check comes first, since it also loads what the model needs of the card's libraries.
+// The device check runs first, because it loads the GPU libraries, whose memory the budget must
+// allow for.
 plan::Budget checked_budget(const Inference& inference, const InferenceConfig& config,
                             const run::CardCheck& check) {
   const std::array graphs = {&inference.network->graph()};

@@ -8,7 +8,7 @@
 namespace headroom::infer {
 namespace {
 
-// Tokens that are enough to complete any character, even one that is spelled byte by byte.
+// This many tokens complete any character, even one that is spelled byte by byte.
 constexpr size_t kContext = 8;
 
 int64_t count_letters(const data::Tokenizer& tokenizer, std::span<const int32_t> ids) {
@@ -25,7 +25,8 @@ bool begins_another(const std::string& word, char32_t next) {
 
 }  // namespace
 
-// A token's text can depend on its neighbours, so it is known by what it adds to theirs.
+// A token's text can depend on its neighbours. So each token is decoded together with them, and its
+// text is what it adds to theirs.
 std::vector<Letter> letters_of(const data::Tokenizer& tokenizer,
                                std::span<const nn::TimedLabel> labels, double offset,
                                double frame_seconds) {

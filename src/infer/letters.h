@@ -17,7 +17,8 @@ struct Letter {
   double start, end;
 };
 
-// In a script without spaces, a character with its marks and the punctuation beside it.
+// A word with its times. In a script without spaces, it is one character with its combining marks
+// and the punctuation beside it.
 struct Word {
   std::string text;
   double start, end;
@@ -29,7 +30,7 @@ std::vector<Letter> letters_of(const data::Tokenizer& tokenizer,
                                std::span<const nn::TimedLabel> labels, double offset,
                                double frame_seconds);
 
-// Continues `words`, whose times never run backwards or overlap.
+// Appends the letters to `words`, so that the words' times never run backwards or overlap.
 void append_letters(std::span<const Letter> letters, std::vector<Word>& words);
 
 }  // namespace headroom::infer

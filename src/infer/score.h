@@ -27,7 +27,8 @@ struct Score {
   // The mean for an utterance, unless the model divides its loss by something else. NaN if nothing
   // has a loss.
   double loss() const;
-  // The raw `wer` and `cer`, the loss, and `normalized` with so many `confusions` at most.
+  // The raw `wer` and `cer`, the loss, and `normalized`, which lists at most `confusions` word
+  // pairs.
   Json to_json(size_t confusions) const;
 };
 

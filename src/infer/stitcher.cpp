@@ -9,8 +9,9 @@ namespace {
 
 using Letters = std::span<const Letter>;
 
-constexpr double kJitterSeconds = 0.5;  // Two windows' times for one letter differ by less.
-constexpr double kInWordSeconds = 2;    // A cut between words is worth going this much further.
+constexpr double kJitterSeconds = 0.5;  // The most that two windows' times for a letter differ.
+// The penalty for a cut inside a word, in seconds of distance.
+constexpr double kInWordSeconds = 2;
 
 // The earlier window is kept before its letter `left`, and the later one from `right` on.
 struct Cut {

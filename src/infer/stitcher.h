@@ -11,14 +11,14 @@ namespace headroom::infer {
 // instead, on a letter or on a pause, as near to the middle of the overlap as it can.
 class Stitcher {
  public:
-  // The next window, which lasts from `start` to `end`.
+  // Adds the next window, which lasts from `start` to `end`.
   void add(std::vector<Letter> letters, double start, double end);
-  // The recording's words. The next window begins another.
+  // Returns the recording's words. The next window that is added begins a new recording.
   std::vector<Word> finish();
 
  private:
   std::vector<Word> words_;
-  std::vector<Letter> open_;  // Of the last window, after its cut.
+  std::vector<Letter> open_;  // The last window's letters after its cut.
   double end_ = 0;
 };
 

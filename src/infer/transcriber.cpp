@@ -54,7 +54,7 @@ class WindowQueue {
     seconds_ = 0;
   }
 
-  // In place of the rest of a recording's windows.
+  // Reports a problem with a recording, whose remaining windows will not be added.
   void give_up(const Recording& recording, const std::string& problem) {
     flush();
     stitcher_.finish();

@@ -18,7 +18,7 @@ struct Recording {
 
 struct Transcription {
   std::vector<Word> words;
-  std::string problem;  // Why there are none, for a recording that cannot be read.
+  std::string problem;  // If the recording cannot be read, this says why.
 };
 
 using TranscriptionSink = std::function<void(const Recording&, const Transcription&)>;

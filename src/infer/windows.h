@@ -21,7 +21,7 @@ class WindowReader {
   WindowReader(fs::path path, double window_seconds, int sample_rate,
                std::optional<int> channel = std::nullopt);
 
-  // Until one is the last. Refuses with a BadInput.
+  // Call this until it returns the last window. It throws a BadInput if the file cannot be read.
   Window next();
 
  private:
@@ -33,7 +33,7 @@ class WindowReader {
   int sample_rate_;
   std::optional<int> channel_;
   data::AudioReader reader_;
-  // At the file's own rate.
+  // These count and hold samples at the file's own sample rate.
   int file_rate_ = 1;
   int64_t samples_read_ = 0;
   std::vector<float> held_;

@@ -23,7 +23,8 @@ data::FrontEndConfig in_effect(data::FrontEndConfig config) {
   return config;
 }
 
-// Without what only training uses, and the parts that this model lacks.
+// The settings that affect what the model computes, without those that only training uses and those
+// of parts that it lacks.
 Settings architecture_of(const SavedModel& saved) {
   Settings settings = saved.config.canonical_architecture();
   for (Setting& setting : settings_of(in_effect(saved.front_end)))

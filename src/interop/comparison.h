@@ -8,7 +8,8 @@ namespace headroom::interop {
 // only at their configs and front ends.
 std::vector<std::string> architecture_differences(const SavedModel& one, const SavedModel& other);
 
-// Refuses to export a model if its config, written for `toolkit` and read again, is another's.
+// Refuses an export that would change the model. `reread` is its config after being written for
+// `toolkit` and read back.
 void require_kept(const SavedModel& model, const SavedModel& reread, std::string_view toolkit);
 
 // Refuses tensors that are missing, left over or of another shape than the config says. Returns the

@@ -21,15 +21,16 @@ class Fields {
   // Messages name a field as `prefix` and its key. The arguments must outlive this.
   Fields(const json& object, const fs::path& file, Settings& settings, std::string prefix = "",
          TrainingNotes* notes = nullptr);
-  // One that is left out or null has no fields.
+  // A section that is missing or null is treated as empty.
   Fields section(const char* field) const;
   Fields item(const char* field, size_t index) const;
 
   bool has(const char* field) const { return !get(field, nullptr).is_null(); }
-  // Null stands for the default too. Refuses a number, text or list where `fallback` is another.
+  // Returns `fallback` if the field is missing or null. Refuses a value of another kind (number,
+  // text or list) than `fallback`.
   json get(const char* field, const json& fallback) const;
   bool flag(const char* field, bool fallback) const;
-  // For a field where null means something else.
+  // For a field whose null does not mean the default.
   bool is_null(const char* field) const;
 
   void set(const char* key, const json& value, const char* field) const;
@@ -37,19 +38,21 @@ class Fields {
 
   [[noreturn]] void refuse_value(const char* field, const json& value,
                                  std::string_view implemented) const;
-  // `supported` is also the default, unless there is a `fallback`.
+  // Refuses any value but `supported`. That is also the field's default, unless a `fallback` is
+  // given.
   void require(const char* field, const json& supported) const;
   void require(const char* field, const json& supported, const json& fallback) const;
-  // These three need `notes`. A field that changes only how the model trains, and that headroom
-  // implements only as `neutral`.
+  // The next three need `notes`. This one is for a field that changes only how the model trains,
+  // and for which headroom implements only the value `neutral`.
   void require_to_train(const char* field, const json& neutral, Stage stage = Stage::kAny) const;
-  // A field that a run's config replaces. It is noted unless it has `key`'s default, `usual`.
+  // For a field that the run's own `key` replaces. A hint is recorded unless the field's value is
+  // `usual`, which is that key's default.
   void hint(const char* key, const char* field, const json& usual, Stage stage = Stage::kAny) const;
   void hint(std::string setting, Stage stage = Stage::kAny) const;
-  // Fields that change neither the model's outputs nor its gradients.
+  // Accepts and ignores fields that change neither the model's outputs nor its gradients.
   void pass_over(std::initializer_list<const char*> fields) const;
   void pass_over(bool (*is_idle)(std::string_view field)) const;
-  // Refuses a field that nothing above was asked about.
+  // Refuses any field that none of the functions above has been called for.
   void refuse_others() const;
   void refuse_other_sections() const;
 

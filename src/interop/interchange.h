@@ -15,7 +15,7 @@ struct Interchange {
   std::vector<std::string> transformers_types;
   SavedModel (*open_transformers)(const fs::path& folder,
                                   const nn::ModelConfig& defaults) = nullptr;
-  // Fills a folder that exists. The model is not a hybrid.
+  // Writes into an existing folder. The model is never a hybrid.
   void (*write_transformers)(SavedModel model, const fs::path& folder,
                              const nn::ModelConfig& defaults) = nullptr;
 

@@ -11,7 +11,7 @@ using formats::TensorSource;
 
 constexpr int kNew = -1;
 
-// For each new piece, the old one with its text.
+// For each new piece, the id of the old piece that has the same text.
 std::vector<int> origins_of(const data::Tokenizer& before, const data::Tokenizer& after) {
   std::map<std::string, int> ids;
   for (int id = 0; id < before.size(); ++id) ids.emplace(before.piece(id), id);
@@ -48,7 +48,7 @@ class Refitted final : public TensorSource {
 
   std::string origin() const override { return weights_->origin(); }
 
-  // A tensor that did not fit before still does not, so loading refuses it.
+  // A tensor whose shape was wrong before is still wrong afterwards, so loading refuses it.
   std::map<std::string, Dimensions> shapes() const override {
     std::map<std::string, Dimensions> all = weights_->shapes();
     for (auto& [name, shape] : all) {

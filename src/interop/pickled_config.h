@@ -6,10 +6,12 @@
 // The configs that toolkits pickle into their checkpoints.
 namespace headroom::interop {
 
-// What an argparse.Namespace, an OmegaConf container or node, or an enumerator stands for.
+// Returns the plain value inside an argparse.Namespace, an OmegaConf container or node, or an
+// enumerator.
 const formats::Pickle::Value* unwrapped(const formats::Pickle::Value* value);
 
-// With null for any other object. Refuses one that contains itself. `file` is for that message.
+// Converts a pickled config to JSON, with null for objects of unknown classes. Refuses a config
+// that contains itself. `file` is for that message.
 nlohmann::json pickled_json(const formats::Pickle::Value& value, const std::string& file);
 
 }  // namespace headroom::interop

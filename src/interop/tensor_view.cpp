@@ -112,7 +112,8 @@ void TensorView::drop_wrappers() {
     }
     insert(bare.substr(1), std::move(tensor));
   }
-  // These are usual names too, so they go only if all tensors have them.
+  // These prefixes can also be real module names, so they are removed only if all tensors have
+  // them.
   for (const std::string prefix : {"module.", "model.", "module."}) {
     if (!std::ranges::all_of(tensors_,
                              [&](const auto& each) { return each.first.starts_with(prefix); }))
@@ -152,7 +153,7 @@ std::vector<std::string> TensorView::names_with(std::string_view part) const {
   return names;
 }
 
-// Three that do not go together stay apart, so that the check of all tensors names them.
+// A tensor that is missing or has an unexpected shape is left as it is, so that loading refuses it.
 void TensorView::move_row(const std::string& name, int from, int to) {
   if (!has(name)) return;
   const formats::Dimensions dimensions = shape(name);
@@ -167,6 +168,8 @@ void TensorView::move_row(const std::string& name, int from, int to) {
   add(name, dimensions, std::move(values));
 }
 
+// Three projections that do not fit together stay separate, so that the check of all tensors names
+// them.
 void TensorView::stack_projections() {
   for (const std::string& query : names_with(kProjections[0])) {
     if (!has(query)) continue;

@@ -8,8 +8,8 @@
 
 namespace headroom::interop {
 
-// The starts of a tensor's name in another toolkit and in headroom. Both are whole parts between
-// dots, and `*` stands for any one part.
+// Maps a prefix of tensor names in another toolkit to the prefix in headroom. Both consist of whole
+// dot-separated parts, and `*` matches any one part.
 struct Alias {
   std::string theirs, ours;
 };
@@ -38,8 +38,8 @@ class TensorView final : public formats::TensorSource {
   void drop_wrappers();
   void drop(const std::function<bool(std::string_view name)>& unwanted);
 
-  // The rows between shift by one. It leaves a tensor that is missing or too small for loading to
-  // refuse.
+  // Moves a row, and shifts the rows in between by one. A tensor that is missing or too small is
+  // left as it is, so that loading refuses it.
   void move_row(const std::string& name, int from, int to);
 
   // headroom has one qkv_proj where Transformers has q_proj, k_proj and v_proj.

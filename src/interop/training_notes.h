@@ -5,7 +5,7 @@
 
 namespace headroom::interop {
 
-// What another toolkit's config says of training alone. None of it changes a transcript.
+// The options in another toolkit's config that affect only training. None changes a transcript.
 struct TrainingNotes {
   enum class Stage { kAny, kPretraining };
 
@@ -15,7 +15,8 @@ struct TrainingNotes {
     std::string complaint;  // Its place, its value, and the one that headroom implements.
     Stage stage;
   };
-  // A weight of the loss or the like, which in headroom is the run's to set.
+  // A setting, such as a loss weight, that headroom takes from the run's config and not from the
+  // model.
   struct Hint {
     std::string setting;  // As key=value.
     Stage stage;
@@ -24,9 +25,10 @@ struct TrainingNotes {
   std::vector<Lack> lacks;
   std::vector<Hint> hints;
 
-  // Refuses the lacks that concern this training, unless `waived` names them, and logs the hints.
+  // Refuses the unimplemented options that affect this kind of training, unless `waived` names
+  // them, and logs the hints.
   void review(bool pretrains, const std::vector<std::string>& waived) const;
-  // For a copy of the model in another format, which has no place for the lacks.
+  // Warns that a copy of the model in another format will lose the unimplemented options.
   void warn_of_loss() const;
 };
 

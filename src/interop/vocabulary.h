@@ -13,7 +13,7 @@ inline constexpr std::string_view kWordStart = "▁";
 
 // A tokenizer on its way from one file format to another.
 struct Vocabulary {
-  // All but the last have the numbers of data::SentencePieceFile::Kind.
+  // All but the last have the same values as data::SentencePieceFile::Kind.
   enum class Kind { kUnigram = 1, kBpe, kWords, kSentencePieceCharacters, kCharacters };
   using Type = data::SentencePieceFile::Type;
   using Piece = data::SentencePieceFile::Piece;
@@ -22,7 +22,8 @@ struct Vocabulary {
   std::vector<Piece> pieces;  // By id, without the blank.
   std::string character_map;  // SentencePiece's precompiled normalisation.
   bool marks_first_word = true;
-  // The tokenizer's own file, in the format that it has. An export to that format keeps it.
+  // The contents of the tokenizer's original file, in whichever of these formats it has. An export
+  // to the same format writes them back.
   std::string sentence_piece_file, hugging_face_file;
 };
 

@@ -21,7 +21,8 @@ void AugmentConfig::declare(Schema& schema) {
              "Masks get the utterance's mean and not 0; auto does so with features.normalize=none");
 }
 
-// Normalised features have a mean of 0. In raw log-mels, 0 is a loud noise.
+// Normalised features have a mean of 0, so masks can be filled with 0. In raw log-mels, 0 would be
+// a loud noise, so by default they are filled with the mean.
 kernels::SpecAugmentMasks AugmentConfig::masks(bool features_are_normalized) const {
   const bool fills_with_mean =
       fill_with_mean == Switch::kAuto ? !features_are_normalized : fill_with_mean == Switch::kOn;

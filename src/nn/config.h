@@ -8,7 +8,8 @@
 
 namespace headroom::nn {
 
-// The mask of the encoder's self-attention. It has no weights, so a trained model can take another.
+// The mask of the encoder's self-attention. It has no weights, so it can be changed on a trained
+// model.
 struct AttentionConfig {
   enum class Kind { kRegular, kChunked, kLocal };
 
@@ -54,8 +55,8 @@ struct DropoutRates {
   double activation = 0, layer = 0, head = 0;
 };
 
-// The keys `model.*`, and the other keys that families declare. families::default_config() gives
-// one that knows all the families.
+// The keys `model.*`, and the other keys that families declare. Start from
+// families::default_config(), since a default-constructed config has no families.
 struct ModelConfig {
   enum class Head { kCtc, kRnnt, kTdt, kHybridRnnt, kHybridTdt, kContrastive };
 
@@ -79,8 +80,8 @@ struct ModelConfig {
   Settings architecture() const;
   // The keys that change only how it trains, such as the dropout rates.
   Settings training_settings() const;
-  // The keys that matter to what this model computes, so written that equal models give equal
-  // lists.
+  // The keys that affect what this model computes, in a canonical form, so that equivalent models
+  // give equal lists.
   Settings canonical_architecture() const;
 
   // Whether a training step needs statistics over groups of utterances.

@@ -15,7 +15,7 @@ class Model;
 struct ModelConfig;
 struct ModelSpec;
 
-// A value that headroom gives to a key which the user has left out, and the reason for the log.
+// A default that headroom chooses for a key that the user has left out, with a reason for the log.
 struct Choice {
   std::string key, value, reason;
 };

@@ -9,10 +9,12 @@
 
 namespace headroom::nn {
 
-// Where a graph's features come from: the utterances' own or, with a front end, their samples.
+// The input of a graph. It takes either the utterances' features or, if it has a front end, their
+// samples, from which the device computes the features.
 class FeatureInput {
  public:
-  // Whether the device can stand in for this front end. Its work grows with the frame's square.
+  // Whether the device can compute this front end's features. Large FFT sizes are excluded, because
+  // the work grows with the square of the frame length.
   static bool can_compute(const data::FrontEndConfig& front_end);
 
   // Takes the graph's next input axis for the frames.
@@ -21,7 +23,7 @@ class FeatureInput {
 
   graph::Tensor features() const { return features_; }
   bool takes_samples() const { return static_cast<bool>(samples_); }
-  // The floats that an utterance brings for each frame.
+  // The number of floats that an utterance supplies for each frame.
   int frame_size() const { return frame_size_; }
 
   void feed(graph::Execution& execution, std::span<const data::Utterance* const> utterances) const;

@@ -20,7 +20,7 @@ struct Mode {
   bool training = false;
   DropoutRates dropout;
   bool frozen_statistics = true;  // BatchNorm uses its running statistics, and leaves them alone.
-  // For a family whose regularisation follows a schedule.
+  // These two are for a family whose regularisation follows a schedule.
   double batch_seconds = 0;
   bool is_fine_tuning = false;
 };
@@ -52,11 +52,11 @@ class Module {
   std::string name_;
 };
 
-// A weight of `shape`, outputs first, and perhaps a bias.
+// A weight of `shape`, whose first dimension is the outputs, and an optional bias.
 struct Affine {
   Parameter weight, bias;
 
-  // With a `scale`, they start as icefall's ScaledLinear does.
+  // With a `scale`, the weight and the bias are initialised as in icefall's ScaledLinear.
   Affine(const Module& module, std::vector<int64_t> shape, bool has_bias = true, float scale = 0) {
     int64_t fan_in = 1;
     for (size_t i = 1; i < shape.size(); ++i) fan_in *= shape[i];
@@ -71,7 +71,7 @@ struct Affine {
   }
 };
 
-// Also a convolution with one tap, if its shape ends in ones.
+// It also serves as a pointwise convolution, whose weight has trailing dimensions of size 1.
 struct Linear : Affine {
   using Affine::Affine;
   Tensor operator()(Tensor x) const { return ops::linear(x, weight, bias); }

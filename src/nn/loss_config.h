@@ -14,7 +14,7 @@ struct PruningConfig {
 
 // Keys `loss.consistency.*`: CR-CTC.
 struct ConsistencyConfig {
-  double weight = 0;  // Beside a weight of 1 for CTC.
+  double weight = 0;  // Relative to a weight of 1 for CTC.
   int warmup_steps = 2000;
 };
 

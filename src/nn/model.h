@@ -21,7 +21,7 @@ class Model {
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 
-  // The graph has been through the fusion passes. The model must outlive the network.
+  // Builds a network, and runs the fusion passes on its graph. The model must outlive the network.
   std::unique_ptr<Network> network(const NetworkOptions& options) const;
 
   // The encoder's width, on which Noam's learning-rate schedule depends.
@@ -38,7 +38,7 @@ class Model {
       : config(spec.config), mel_bins(spec.mel_bins), parameters(spec.is_frozen) {}
 
  private:
-  // In plain ops, with nothing fused.
+  // Builds the graph from plain ops, with nothing fused.
   virtual std::unique_ptr<Network> build_network(const NetworkOptions& options) const = 0;
 };
 

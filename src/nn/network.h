@@ -16,7 +16,7 @@ class Model;
 
 struct NetworkOptions {
   struct Search {
-    bool use_ctc = false;  // Of a hybrid's two heads.
+    bool use_ctc = false;  // Search a hybrid's CTC head instead of its transducer.
     int beam = 1;
     int unknown = -1;  // The id of the tokenizer's unknown piece.
   };
@@ -29,13 +29,13 @@ struct NetworkOptions {
   std::optional<Search> search;
   // With a front end, utterances bring their samples, and the device computes their features.
   std::optional<data::FrontEndConfig> front_end;
-  std::vector<std::string> skipped_passes;  // Of ops::fusions().
+  std::vector<std::string> skipped_passes;  // Names of passes in ops::fusions().
 };
 
 struct UtteranceLoss {
   double loss = 0;      // The weighted sum of the losses that can align the utterance.
-  bool used = false;    // At least one loss can.
-  bool aligned = true;  // All can.
+  bool used = false;    // At least one loss can align it.
+  bool aligned = true;  // All losses can align it.
   // A step's summed loss is divided by the sum of these, over the utterances that were used. It is
   // 0 for all of them if the loss is not divided.
   double divisor = 0;
@@ -58,7 +58,7 @@ class Network {
   const graph::Graph& graph() const { return graph_; }
   const FeatureInput& input() const { return input_; }
 
-  // The backward pass then gives the gradient of the sum of `losses`.
+  // Sets the execution's inputs. Its backward pass then gives the gradient of the sum of `losses`.
   virtual void feed(graph::Execution& execution, const MicroBatch& batch, int64_t step) const;
   virtual std::vector<UtteranceLoss> losses(const graph::Execution& execution,
                                             const MicroBatch& batch) const;
@@ -73,7 +73,7 @@ class Network {
  protected:
   Network(const Model& model, const NetworkOptions& options);
 
-  // In the model's precision, and after SpecAugment.
+  // The features in the model's precision, after SpecAugment.
   Tensor features() const { return features_; }
   // Integers: for each utterance the blank, and then its labels.
   Tensor history() const { return history_; }
@@ -91,7 +91,7 @@ class Network {
     bool only_regularizes;
   };
 
-  // Of the loss of one view.
+  // The weight of this loss on one view of the utterance.
   double weight(const Loss& loss, const data::Utterance& utterance, int64_t step) const;
 
   ModelConfig config_;

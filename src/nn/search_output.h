@@ -25,7 +25,8 @@ class SearchOutput {
  public:
   explicit SearchOutput(const ops::SearchResult& result);
 
-  // For each utterance, once the run is over. Frames are those that the search read.
+  // Returns each utterance's result, once the run is over. The labels' times count the frames of
+  // the search's input.
   std::vector<Decoded> results(const graph::Execution& execution) const;
 
  private:

@@ -13,7 +13,7 @@ using Scope = graph::Graph::Scope;
 
 constexpr float kProjectionScale = 0.25F;
 
-// The blank's row is the start symbol. For an LSTM it is zero, and stays so.
+// The blank's row is the start symbol. For an LSTM predictor it is zero, and is not trained.
 Parameter make_embedding(const Module& module, int blank, int64_t width, bool stateless) {
   const Initializer normal = Initializer::normal(1);
   return module.parameter(

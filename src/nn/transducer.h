@@ -24,7 +24,7 @@ class Transducer {
   // Negative log-likelihoods, for each utterance.
   struct Losses {
     Tensor joint;
-    Tensor simple;  // Only where it prunes the other.
+    Tensor simple;  // The simple loss. It is present only if it is used to prune the joint loss.
   };
   // `history` is the blank, then the labels.
   Losses losses(Tensor encoded, Tensor projected, Tensor history, const Mode& mode,

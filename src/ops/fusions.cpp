@@ -36,8 +36,8 @@ void fuse_dropout(Rewriter& rewriter, const Node& node) {
   }
 }
 
-// A linear layer leaves its bias to the pointwise op that follows. That op sums the bias's gradient
-// while it writes its input's gradient, which the linear layer would have to read a second time.
+// Moves a linear layer's bias into the pointwise op that follows. That op can sum the bias's
+// gradient while it writes its input's gradient, which saves the linear layer a second read.
 void fuse_bias(Rewriter& rewriter, const Node& node) {
   if ((node.kind != "activation" && node.kind != "residual") || node.get<Parameter>("bias")) return;
   const Node* source = rewriter.sole_source(node, "x");

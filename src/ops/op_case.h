@@ -8,7 +8,8 @@
 // How an op describes itself to `selftest` and the tests, which run it on every device.
 namespace headroom::ops {
 
-// What an op is tried on. Its inputs and parameters get random values.
+// The graph, inputs and parameters on which an op is tested. The inputs and parameters get random
+// values.
 class Stage {
  public:
   static constexpr int kBlank = 4;  // This is also the number of labels.
@@ -33,8 +34,8 @@ struct OpCase {
   const char* name;
   std::function<Tensor(Stage&)> build;
   bool has_gradient = true;
-  // The op picks among values that it has rounded. In a 16-bit type it is therefore compared with
-  // the CPU in that type, and not with float64.
+  // The op makes discrete choices among rounded values. In a 16-bit type it is therefore compared
+  // with the CPU in that type, and not with float64.
   bool chooses = false;
   // The op's backward pass is meant to differ from the derivative.
   bool bends_gradient = false;

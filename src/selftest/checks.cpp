@@ -21,7 +21,7 @@ double limit_for(DType type) {
 
 Finding exactly(bool right) { return {right ? 0.0 : 1.0, 0}; }
 
-// Calls `visit(address, place in the tensor)` for each part of a tensor's master.
+// Calls `visit(address, place in the tensor)` for each part of a tensor's master weights.
 template <class Visit>
 void for_master(const optim::Optimizer& optimizer, const graph::NamedTensor& tensor,
                 const Visit& visit) {
@@ -74,7 +74,7 @@ Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind
   add("plain", 3000, graph::Initializer::normal(0.1F), kRate);
   add("slow", 7, graph::Initializer::normal(1), kRate / 4);
   add("late", 2000, graph::Initializer::normal(0.5F), kRate, 1);
-  // These meet ScaledAdam's limits.
+  // These three tensors reach ScaledAdam's limits.
   add("zeros", 200, {}, kRate);
   add("large", 200, graph::Initializer::normal(4), kRate);
   add("scalar", 1, graph::Initializer::constant(10), kRate);
@@ -94,7 +94,8 @@ Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind
     });
   }
 
-  // A sum and a weight for each. The second has no tally, as in a layer that a step leaves out.
+  // Each statistic has a sum and a weight. The second has no tally, as in a layer that a step
+  // skips.
   device.write<double>(state.tallies(0), wide(type), std::vector<double>{6, 2, 0, 0});
   double statistic = 0, mean_statistic = 0;
   std::vector<double> mean(tensors.front().size);

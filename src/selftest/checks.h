@@ -16,8 +16,8 @@ struct Finding {
   bool passed() const { return error <= limit; }
 };
 
-// An op's result and all its gradients, against the CPU in float64. That reference takes longer
-// than a GPU does, so it is kept for the next type.
+// Compares an op's result and all its gradients with the CPU's in float64. That reference is slower
+// than the GPU, so it is cached for the next type.
 class OpCheck {
  public:
   OpCheck(const OpCase& op, const Scale& scale);
@@ -33,19 +33,19 @@ inline Finding check_op(const OpCase& op, const Scale& scale, Device& device, DT
   return OpCheck(op, scale).on(device, type);
 }
 
-// Clipped updates, the gradient's norm and the running statistics, against plain loops: by default
-// three, or for ScaledAdam enough to renew its threshold twice. One tensor has a learning rate of
-// its own, and one starts late.
+// Compares clipped updates, the gradient's norm and the running statistics with plain loops. By
+// default it makes three updates, or for ScaledAdam enough to renew its threshold twice. One tensor
+// has its own learning rate, and one starts late.
 Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind kind,
                         bool offloaded, std::optional<int> updates = {});
 
-// That a NaN and an infinity are found, and nothing else.
+// Checks that the search for non-finite values finds a NaN and an infinity, and nothing else.
 Finding check_inspection(Device& device, DType type);
 
-// That the checksum of memory is the sum of its words.
+// Checks that the checksum of device memory equals the sum of its words.
 Finding check_checksum(Device& device, int64_t words);
 
-// That a failed allocation is an OutOfMemory, after which the device still works.
+// Checks that a failed allocation throws OutOfMemory, and that the device still works afterwards.
 Finding check_recovery(Device& device);
 
 }  // namespace headroom::selftest

@@ -13,10 +13,10 @@ class PlainOptimizer {
   struct Tensor {
     std::vector<double> weights;
     double rate;
-    int held = 0;  // Updates that leave it alone.
+    int held = 0;  // The number of initial updates that leave it unchanged.
     std::vector<double> gradient = std::vector<double>(weights.size());
     std::vector<double> momentum = gradient, variance = gradient;
-    // ScaledAdam's.
+    // The rest is ScaledAdam's state.
     double rms = 0, slope_variance = 0;
     std::vector<double> slopes;
   };
@@ -25,7 +25,7 @@ class PlainOptimizer {
 
   std::vector<Tensor> tensors;
 
-  // Of the gradients that the next update takes.
+  // The sum of the squares of the gradients that the next update will use.
   double squares() const;
   void update(double scale);
 

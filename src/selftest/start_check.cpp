@@ -82,7 +82,7 @@ std::optional<Complaint> complaint_of(const std::function<Finding()>& check) {
       fail("{}, in the check at the start. See what else uses that memory.", error.what());
     return Complaint{fmt::format("{}.", error.what()), false, true};
   } catch (const Error& error) {
-    if (error.status() != ExitStatus::kFault) throw;  // It is not the card's.
+    if (error.status() != ExitStatus::kFault) throw;  // Other errors are not the GPU's fault.
     return Complaint{error.what(), false, true};
   } catch (const std::logic_error& overrun) {
     return Complaint{fmt::format("{}.", overrun.what())};
@@ -106,7 +106,7 @@ class StartCheck {
     device_.use_of(*path).allowed = false;
     const std::string failure = describe(name_of(*path), *complaint);
     const std::optional<Complaint> of_twin = complaint_about(op, scale);
-    // A crash on the card leaves no context in which the plain twin could run.
+    // A crash on the GPU destroys the CUDA context, so the plain kernels cannot run either.
     if (of_twin && of_twin->is_exception && complaint->is_exception) {
       throw Error(ExitStatus::kFault,
                   fmt::format("{} The card has been unusable since. Set {}=false to do without it.",
@@ -123,8 +123,8 @@ class StartCheck {
   std::vector<std::string> failures;
 
  private:
-  // Where an op picks the larger of two values that nearly tie, a sound card's rounding can pick
-  // the other. That does not happen again on other inputs, and a fault does.
+  // Where an op picks the larger of two nearly equal values, rounding can make a healthy GPU pick
+  // the other. So a near miss is retried on other inputs, on which only a real fault recurs.
   std::optional<Complaint> complaint_about(const OpCase& op, Scale scale) const {
     const auto check = [&] { return check_op(op, scale, device_, placement_.type); };
     std::optional<Complaint> first = complaint_of(check);
@@ -184,7 +184,7 @@ std::vector<const OpCase*> cases_for(std::span<const graph::Graph* const> graphs
       others.emplace_back(&op, std::move(kinds));
     }
   }
-  // Some ops are tried only together with others that the model lacks.
+  // Some ops appear only in cases that also contain ops which the model does not use.
   for (const auto& [op, kinds] : others) {
     if (std::ranges::find_first_of(kinds, missing) != kinds.end()) choose(op, kinds);
   }

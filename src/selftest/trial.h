@@ -22,7 +22,7 @@ struct Scale {
   uint64_t seed = 0;                          // Of its random values.
   std::vector<kernels::AttentionMask> masks;  // For a graph that has mask inputs.
 
-  // Unaligned, with a single frame, no labels, and many tiles.
+  // Edge cases: an unaligned width, an utterance of one frame and no labels, and many tiles.
   static Scale awkward();
   // Aligned, and wider and longer than any team, slab or chunk.
   static Scale large();
@@ -48,13 +48,14 @@ class Trial {
 
   struct Outcome {
     std::vector<double> result;
-    Values gradients;  // As the arguments; empty for one that has none.
+    Values gradients;  // In the order of `arguments`; empty for one that has no gradient.
     std::vector<double> tallies;
   };
-  // With guards round every buffer.
+  // Runs with guard bytes around every buffer, to catch writes out of bounds.
   Outcome run(Device& device, DType type, bool backward = true) const;
 
-  // Makes all values exact in both narrow types, so that each starts from the same ones.
+  // Rounds all values to be exact in both bf16 and fp16, so that every type starts from the same
+  // inputs.
   void round_to_narrow();
 
  private:

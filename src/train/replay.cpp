@@ -58,7 +58,7 @@ ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::
   const Json record = find_incident(run, incident);
   const int64_t step = record.at("step");
   const data::Batch saved = run::load_batch(run / record.at("batch").get<std::string>());
-  // The run's limits were for its own ranks.
+  // Clear the run's memory limits, which were meant for its own ranks.
   std::vector<std::string> settings = {"memory.device=", "memory.host="};
   settings.insert(settings.end(), overrides.begin(), overrides.end());
   Config config = Recipe(run / "config.yaml", settings).config();
@@ -66,7 +66,7 @@ ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::
 
   const comm::Placement placement = comm::place({}, config.placement);
   Device& device = *placement.device;
-  config.features_on_device = Switch::kOn;  // Wherever the batch was saved with samples.
+  config.features_on_device = Switch::kOn;  // It takes effect only if the batch has samples.
   const bool has_samples = !saved.utterances.empty() && !saved.utterances.front().samples.empty();
   const TrainingGraph training_graph(config, {device.kind(), placement.type}, has_samples);
   const std::array graphs = {&training_graph.network->graph()};
@@ -92,7 +92,8 @@ ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::
   graph::Arena arena(device);
   graph::Execution execution(state, *layout, arena);
   training_graph.network->feed(execution, batch, step);
-  // Nothing is skipped for an overflow that a lower scale would avoid.
+  // Use the lowest loss scale, since training skips no batch for an overflow that a lower scale
+  // avoids.
   execution.scale_objectives(optim::LossScale(config.optimizer.loss_scale, placement.type).floor());
   std::optional<graph::NonFinite> fault;
   execution.run(step_key(config.seed, step), [&](int instruction) {

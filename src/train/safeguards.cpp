@@ -7,7 +7,7 @@
 namespace headroom::train {
 namespace {
 
-// In one launch. Hardware that corrupts the weights so often will go on doing so.
+// The limit for one launch. Hardware that corrupts the weights this often will go on doing so.
 constexpr int kMostCorruptions = 3;
 
 }  // namespace

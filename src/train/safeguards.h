@@ -18,8 +18,8 @@ class Safeguards {
              checkpoint::Progress& progress, Checkpointer& checkpointer, RunRecords& records,
              run::IncidentLog& incidents, int corruptions);
 
-  // Throws GoBack if the state is corrupt. Every save follows this, so each checkpoint is one that
-  // can be gone back to.
+  // Throws GoBack if the state is corrupt. It runs before every save, so each checkpoint is safe to
+  // roll back to.
   void verify();
   // After each step. It ends a run that has diverged, and leaves the last healthy checkpoint as the
   // newest. `must_stop` says that the run is about to stop for another reason.

@@ -22,13 +22,14 @@ using cluster::StopReason;
 
 // Weights that make every batch fail will not heal.
 constexpr int kMostStepsWithoutUpdate = 20;
-// For batch scripts: a launcher's status 0 proves little.
+// Batch scripts look for this file, because a launcher can exit with status 0 although the run has
+// not finished.
 constexpr const char* kFinishedFile = "finished";
 
 bool is_due(int64_t step, int64_t interval) { return interval > 0 && step % interval == 0; }
 bool stop_is_requested() { return cluster::stop_requested() != StopReason::kNone; }
 
-// On all ranks, with its errors shared.
+// Constructs an object on all ranks. An error on any rank is thrown on all of them.
 template <class Made, class... Arguments>
 std::unique_ptr<Made> make_together(const comm::World& world, Arguments&&... arguments) {
   std::unique_ptr<Made> made;
@@ -56,7 +57,7 @@ std::vector<std::string> check_card(const comm::World& world, const RunInputs& i
   return check(world, placement, graphs, &config.optimizer);
 }
 
-// With these changed, the past losses are no measure for the new ones.
+// After such a change, the past losses are not comparable with the new ones.
 bool changes_the_loss(const Settings& before, const Settings& after) {
   return std::ranges::any_of(differences(before, after), [](std::string_view change) {
     return change.starts_with("loss.") || change.starts_with("augment.") ||
@@ -64,7 +65,7 @@ bool changes_the_loss(const Settings& before, const Settings& after) {
   });
 }
 
-// What came before this stretch of training, in the same launch.
+// What has already happened in this launch, before this attempt at training.
 struct Prelude {
   std::vector<std::string> failed_paths;
   int corruptions = 0;
@@ -119,7 +120,7 @@ class Training {
     while (progress_.step < last_step) {
       const StepResult result = take_step();
       const int64_t step = progress_.step;
-      if (step == last_step) progress_.health.healthy_step = step;  // No step follows to show it.
+      if (step == last_step) progress_.health.healthy_step = step;  // No later loss can confirm it.
       line.update(step, feed_.epoch_at(step), result);
       if (!result.notices.saving) checkpointer_->advance();
       if (result.notices.pause && (step < last_step || validation_is_due())) return pause();
@@ -138,7 +139,7 @@ class Training {
       records_->finish(progress_.step);
       incidents_->sync();
       ranks_.finish();
-      records_->best().mark();  // The saves only warn if they cannot.
+      records_->best().mark();  // The saves only warn if this fails, so it is repeated here.
       write_file(run_ / kFinishedFile, fmt::format("{}\n", progress_.step));
     });
     summarize("finished");
@@ -248,7 +249,8 @@ class Training {
       learner_.optimizer->add_to_average();
     const double seconds = stopwatch.seconds();
     if (report_stragglers(step, result) || result.notices.incidents) incidents_->flush();
-    // A flipped bit is a likely cause of values that are not finite, and must cost no audio.
+    // Non-finite values may come from a flipped bit, so check for corruption at once. A rollback
+    // then repeats the step, and its audio is not skipped.
     if (result.met_non_finite || is_due(step, config_.verify_every_steps)) safeguards_->verify();
     if (result.stopped) {
       save();
@@ -290,7 +292,7 @@ class Training {
     checkpointer_->save(progress_);
   }
 
-  // Every rank finds the same ones, if it goes by the vote's times alone.
+  // Every rank finds the same stragglers, because all use only the timings from the vote.
   bool report_stragglers(int64_t step, const StepResult& result) {
     const auto findings = stragglers_.after_step(result.timings);
     for (const cluster::Stragglers::Finding& finding : findings) {
@@ -353,7 +355,8 @@ class Training {
     if (learner_.optimizer->averaged > 0) learner_.optimizer->swap_average(*learner_.collectives);
   }
 
-  // Augmentation can make what was skipped longer than all that was recorded.
+  // The share is capped at 1, because augmentation can make the skipped audio longer than the
+  // original.
   double skipped_share() const {
     const double planned = feed_.epoch_at(feed_.last_step()) * inputs_.training->total_seconds();
     return std::min(progress_.skipped_seconds / planned, 1.0);

@@ -49,7 +49,8 @@ class ConvolutionModule {
   nn::Affine depthwise_;
   nn::LayerNorm inner_norm_;
   nn::Linear contract_;
-  std::optional<ops::BatchNormState> batch_norm_;  // It replaces inner_norm_, and has its weights.
+  // If present, it is used instead of inner_norm_, with the same weights.
+  std::optional<ops::BatchNormState> batch_norm_;
   kernels::Activation activation_;
 };
 

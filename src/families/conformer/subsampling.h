@@ -18,7 +18,7 @@ class Subsampling {
  private:
   struct Stage {
     nn::Affine strided;
-    std::optional<nn::Linear> pointwise;  // Where the strided convolution is depthwise.
+    std::optional<nn::Linear> pointwise;  // Present only if the strided convolution is depthwise.
   };
   static std::vector<Stage> make_stages(const nn::Module& layers, const Architecture& config);
 

@@ -72,7 +72,7 @@ void write_configs(const interop::SavedModel& saved, int pad, const fs::path& fo
     generation["decoder_start_token_id"] = blank;
   }
   if (model.has_durations()) {
-    // Its search advances by a duration's index, so it can have no others.
+    // Transformers' search advances by a duration's index, so the durations must be 0, 1, 2...
     std::vector<int> counting(c.durations.size());
     std::iota(counting.begin(), counting.end(), 0);
     config["durations"] = counting;
@@ -101,8 +101,8 @@ void write_processor(const interop::SavedModel& saved, const fs::path& folder) {
                                                 {"feature_extractor", extractor}});
 }
 
-// Returns the id of the padding. For CTC that is the blank; a transducer's is a piece, if it has
-// one.
+// Returns the id of the padding token. For CTC that is the blank. For a transducer it is the
+// vocabulary's own <pad> piece, if there is one.
 int write_tokenizer(const interop::SavedModel& saved, const fs::path& folder) {
   const interop::Vocabulary vocabulary = interop::vocabulary_of(*saved.tokenizer);
   const std::vector<interop::Vocabulary::Piece>& pieces = vocabulary.pieces;

@@ -4,8 +4,8 @@
 
 namespace headroom::conformer {
 
-// Fills a folder that exists with what Transformers' AutoModel and AutoProcessor load. The model is
-// no hybrid.
+// Writes the files that Transformers' AutoModel and AutoProcessor load into an existing folder. The
+// model must not be a hybrid.
 void write_transformers(interop::SavedModel model, const fs::path& folder,
                         const nn::ModelConfig& defaults);
 

@@ -67,8 +67,8 @@ nn::ModelConfig read_model_config(const fs::path& file, const nn::ModelConfig& d
   return configured(settings, defaults);
 }
 
-// The run's config replaces the search, but how the predictor starts and which pieces it may emit
-// belong to the model.
+// The run's own config replaces the decoding options. But the predictor's start token and the
+// suppressed tokens are properties of the model, so they must match what headroom does.
 void check_generation_config(const fs::path& file, int blank) {
   if (!io::exists(file)) return;
   with_json_file(file, "the search's config", [&](const json& config) {

@@ -12,12 +12,12 @@ namespace headroom::quartznet {
 struct Config {
   std::vector<int> channels = {256, 256, 256, 512, 512, 512, 512, 1024};
   std::vector<int> taps = {33, 33, 39, 51, 63, 75, 87, 1};
-  int copies = 3;  // Of each kind of residual block.
-  int units = 5;   // In a residual block.
+  int copies = 3;  // The number of blocks of each residual kind.
+  int units = 5;   // The number of convolution units in a residual block.
 
   void declare(Schema& schema);
   void validate() const;
-  // The same blocks, with each residual one as a kind of its own.
+  // An equivalent config that lists every residual block separately, with `copies` set to 1.
   Config without_copies() const;
 };
 

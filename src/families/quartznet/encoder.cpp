@@ -8,10 +8,10 @@ namespace headroom::quartznet {
 namespace {
 
 constexpr float kNormEpsilon = 1e-3F;
-// NeMo numbers a unit's activation and dropout too.
+// A unit takes five indices in NeMo's module list, since its activation and dropout count too.
 constexpr int kNamesInUnit = 5;
 
-// With Xavier's initial values.
+// Adds a convolution's weight, with Xavier initialisation.
 Parameter convolution(const nn::Module& module, int outputs, int inputs, int taps) {
   const float bound = std::sqrt(6.0F / static_cast<float>((inputs + outputs) * taps));
   return module.parameter("conv.weight", {outputs, inputs, taps},

@@ -34,7 +34,8 @@ class Encoder final : public nn::Encoder {
     Unit shortcut;  // Empty in a block that is not residual.
   };
 
-  // Its parts are the children of `list` from `first` on. No `taps` means no depthwise convolution.
+  // The unit's layers are named as the children of `list`, from index `first` on. If `taps` is 0,
+  // it has no depthwise convolution.
   static Unit make_unit(const nn::Module& list, int first, int inputs, int outputs, int taps,
                         ops::Spacing spacing);
 

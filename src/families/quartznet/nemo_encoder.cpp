@@ -26,7 +26,7 @@ json quartznet_blocks(const Config& c, double dropout) {
   return blocks;
 }
 
-// NeMo lists every block. Runs of equal ones among the residual blocks become copies.
+// NeMo lists every block separately. Runs of equal residual blocks are folded into `copies`.
 Config quartznet_sizes(const Fields& encoder) {
   const json blocks = encoder.get("jasper", json::array());
   if (blocks.size() < 3) encoder.refuse_value("jasper", blocks, "QuartzNet's three blocks or more");
@@ -65,7 +65,7 @@ void read_quartznet(const Fields& encoder) {
   encoder.require("residual_mode", "add");
   encoder.require("frame_splicing", 1);
   encoder.require("quantize", false);
-  // Without conv_mask, NeMo has other names, and results that depend on the padding.
+  // Without conv_mask, NeMo names the tensors differently, and its results depend on the padding.
   encoder.require("conv_mask", true);
   encoder.pass_over({"norm_groups", "init_mode"});
 

@@ -26,7 +26,7 @@ struct Config {
   int position_taps = 128;
   int position_groups = 16;
   bool norm_first = false;
-  // Of the contrastive head.
+  // The sizes of the contrastive head, which only pre-training uses.
   int codebooks = 2;
   int codebook_entries = 320;
   int code_width = 256;

@@ -5,19 +5,20 @@
 
 namespace headroom::wav2vec2 {
 
-// wav2vec 2.0's pre-training: at each masked frame, the context must tell the quantised features
-// that it did not see from those of other masked frames.
+// wav2vec 2.0's pre-training head. At each masked frame, the Transformer's output must pick out
+// that frame's quantised features from those of other masked frames.
 class ContrastiveHead {
  public:
   // The encoder must outlive it.
   ContrastiveHead(const nn::Module& root, const Encoder& encoder, const Config& config);
 
-  // All but the tallies are wide [utterances], and sums over the masked frames.
+  // Each loss has shape [utterances] in the wide type, and is a sum over the masked frames.
   struct Losses {
     Tensor contrast, diversity, feature_penalty;
     Tensor tallies;  // See ops::ContrastiveLoss.
   };
-  // `temperatures` are the quantizer's: floats [utterances].  Only training adds Gumbel noise.
+  // `temperatures` holds the quantizer's Gumbel temperature for each utterance, as floats. Gumbel
+  // noise is added only in training.
   Losses operator()(Tensor waveform, Tensor temperatures, const nn::Mode& mode,
                     const ContrastiveConfig& config) const;
 

@@ -13,15 +13,15 @@ class Encoder final : public nn::Encoder {
           const MaskingConfig& masking);
 
   // It masks frames and channels only in training.
-
   Tensor operator()(Tensor waveform, const nn::Mode& mode) const override;
   int width() const override { return projection_.weight.rows; }
 
-  // The same in two halves, for pre-training, which also needs masks in validation.
+  // The same computation in two halves. Pre-training needs the intermediate results, and applies
+  // the masks in validation too.
   Tensor extract(Tensor waveform) const { return extractor_(waveform); }
   struct Encoded {
     Tensor normalized;  // The extracted features, after their norm.
-    Tensor mask;        // Of the frames; absent if none are masked.
+    Tensor mask;        // Marks the masked frames. It is absent if time masking is off.
     Tensor context;
   };
   Encoded encode(Tensor extracted, const nn::Mode& mode, bool masks) const;

@@ -18,7 +18,8 @@ using namespace interop::fairseq;
 
 constexpr auto kPretraining = interop::Fields::Stage::kPretraining;
 
-// fairseq 0.10 saves with a fine-tuned model only the path of the pre-trained one, which has these.
+// Returns the options of the pre-trained model behind a fine-tuned one. fairseq 0.10 saves only
+// that model's path, so its file may have to be opened.
 json pretraining_options(const Value* model, const fs::path& path) {
   if (const Value* config = child(model, "w2v_args"))
     return options_of(section_of(config, "model"));
@@ -156,7 +157,7 @@ void map_ctc_head(const interop::Fields& model) {
   if (const int64_t updates = model.get("freeze_finetune_updates", 0); updates > 0)
     model.hint(fmt::format("train.freeze_until=wav2vec2@{}", updates));
   model.require_to_train("freeze_regex", nullptr);
-  // Where its first weights came from, copies of other sections' keys, and data2vec's options.
+  // These give the source of the initial weights, repeat other sections' keys, or are data2vec's.
   model.pass_over({"w2v_path", "w2v_args", "no_pretrained_weights", "load_ema", "blank_mode",
                    "normalize", "data", "ddp_backend", "conv_feature_layers", "encoder_embed_dim",
                    "drop_path", "update_alibi", "zero_mask", "layer_decay"});
@@ -180,15 +181,16 @@ void map_training_noise(const interop::Fields& model, bool tuned) {
   for (const char* field : {"no_mask_overlap", "no_mask_channel_overlap", "mask_channel_before"})
     model.require_to_train(field, false);
   model.require_to_train("mask_dropout", 0);
-  // Of other values of those, and of making a padded batch's rows alike.
+  // These matter only with other values of the options above, or for padded batches.
   model.pass_over({"mask_other", "mask_channel_other", "mask_min_space", "mask_channel_min_space",
                    "require_same_masks"});
 }
 
-// Before Hydra, the model's few options, which are all known, lie among the trainer's.
+// Refuses unknown options. That is not possible for a config from before Hydra, which mixes the
+// model's options with the trainer's. Such a model has only a few options, and all are known.
 void close_section(const interop::Fields& model) {
   if (model.has("arch")) return;
-  // Memory and speed; and the sizes of parts that are refused where they are in use.
+  // These affect only memory and speed, or describe parts that are refused if they are enabled.
   model.pass_over({"checkpoint_activations", "offload_activations", "min_params_to_wrap", "fp16",
                    "required_seq_len_multiple", "max_positions", "same_quantizer",
                    "quantizer_factor", "depthwise_conv_kernel_size", "attn_type", "adp_num",
@@ -196,7 +198,8 @@ void close_section(const interop::Fields& model) {
   model.refuse_others();
 }
 
-// Of a fine-tuned model: fine-tuning has replaced these, and dropped the contrastive head.
+// Ignores the pre-training options of a fine-tuned model. Fine-tuning has replaced them, or has
+// dropped the contrastive head that they describe.
 void pass_over_pretraining(const interop::Fields& encoder) {
   encoder.pass_over({"dropout",
                      "dropout_input",

@@ -22,7 +22,8 @@ FeatureExtractor::FeatureExtractor(const nn::Module& module, const Config& confi
   }
 }
 
-// As one block, it keeps only its input while the Transformer runs, if memory is short.
+// The extractor is one recomputable block, so if memory is short, only its input is kept while the
+// Transformer runs.
 Tensor FeatureExtractor::operator()(Tensor waveform) const {
   const graph::Graph::Scope scope(*waveform.graph, name_, true);
   Tensor x = waveform;

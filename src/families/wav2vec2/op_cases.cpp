@@ -26,7 +26,8 @@ Tensor span_mask(Stage& s) {
   return ops::mask_spans(s.input(s.width), frames, channels, s.parameter({s.width}));
 }
 
-// The one-hot form has the soft one's gradient, which is not its own.
+// The one-hot form uses the softmax's gradient (straight-through), so finite differences cannot
+// check it.
 auto quantizer(bool one_hot) {
   return [=](Stage& s) {
     const Tensor temperatures =
@@ -39,7 +40,7 @@ auto quantizer(bool one_hot) {
   };
 }
 
-// There are few codes, so that some negatives have the frame's own.
+// There are few codes, so that some negatives have the same codes as the frame's own target.
 Tensor contrastive_loss(Stage& s) {
   const Tensor mask = time_spans(s);
   return ops::contrastive_loss({.predictions = s.input(s.width),

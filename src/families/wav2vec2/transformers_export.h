@@ -4,8 +4,9 @@
 
 namespace headroom::wav2vec2 {
 
-// Fills a folder that exists with what Transformers loads as Wav2Vec2ForCTC, with its processor, or
-// as Wav2Vec2ForPreTraining. An imported vocabulary gets its own ids back.
+// Writes the files that Transformers loads as Wav2Vec2ForCTC, with its processor, or as
+// Wav2Vec2ForPreTraining, into an existing folder. An imported vocabulary gets its original ids
+// back.
 void write_transformers(interop::SavedModel model, const fs::path& folder,
                         const nn::ModelConfig& defaults);
 

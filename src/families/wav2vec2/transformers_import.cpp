@@ -42,7 +42,7 @@ void map_architecture(const interop::Fields& config) {
   config.require("layer_norm_eps", 1e-5);
   config.require("add_adapter", false);
   config.require("adapter_attn_dim", nullptr);
-  // Of the adapters, and of the heads for other tasks.
+  // These describe the adapters, and the heads for other tasks.
   config.pass_over({"adapter_kernel_size", "adapter_stride", "num_adapter_layers",
                     "output_hidden_size", "use_weighted_layer_sum", "classifier_proj_size",
                     "tdnn_dim", "tdnn_kernel", "tdnn_dilation", "xvector_output_dim"});
@@ -86,7 +86,7 @@ void map_training_noise(const interop::Fields& config) {
     config.set(key, 0, "apply_spec_augment");
 }
 
-// `blank` is its place among Transformers' outputs.
+// Sets `blank` to the blank's index among Transformers' outputs.
 ModelConfig read_wav2vec2_config(const fs::path& file, const nn::ModelConfig& defaults, int& blank,
                                  interop::TrainingNotes& notes) {
   Settings settings;
@@ -142,14 +142,15 @@ std::string token_text(const interop::Fields& config, const char* field,
 }
 
 void close_tokenizer_config(const interop::Fields& config) {
-  // Pieces, which the vocabulary has like any other.
+  // These special tokens are in the vocabulary like any other piece.
   config.pass_over({"bos_token", "eos_token", "additional_special_tokens", "extra_special_tokens",
                     "model_specific_special_tokens", "split_special_tokens"});
-  // Padding and cutting batches of text, and tidying spaces before punctuation in print.
+  // These control the padding and truncation of text, and the clean-up of spaces before
+  // punctuation.
   config.pass_over({"model_max_length", "max_length", "padding_side", "truncation_side", "stride",
                     "truncation_strategy", "pad_to_multiple_of", "pad_token_type_id",
                     "model_input_names", "clean_up_tokenization_spaces"});
-  // How it was loaded before it was saved, and copies of the feature extractor's options.
+  // These record how the tokenizer was loaded, or repeat the feature extractor's options.
   config.pass_over({"name_or_path", "special_tokens_map_file", "tokenizer_file", "tokenizer_type",
                     "config", "backend", "is_local", "local_files_only", "trust_remote_code",
                     "processor_class", "do_normalize", "return_attention_mask"});
@@ -159,7 +160,8 @@ void close_tokenizer_config(const interop::Fields& config) {
 std::unique_ptr<data::Tokenizer> read_tokenizer(const fs::path& folder, int outputs, int blank) {
   data::Letters letters{.pieces = std::vector<std::string>(outputs), .blank = blank};
   std::string pad = "<pad>", unknown = "<unk>";
-  // Transformers adds <s> and </s> to a vocabulary without them, even if the model has no room.
+  // Transformers adds <s> and </s> to a vocabulary that lacks them, even if the model has no
+  // outputs for them. So ids beyond the outputs are ignored.
   const auto add = [&](const std::string& text, int64_t id) {
     if (id >= 0 && id < outputs) letters.pieces[id] = text;
   };
@@ -211,7 +213,8 @@ std::unique_ptr<data::Tokenizer> read_tokenizer(const fs::path& folder, int outp
     const auto& pieces = letters.pieces;
     return static_cast<int>(std::find(pieces.begin(), pieces.end(), text) - pieces.begin());
   };
-  // A gap is usual where a character was taken out. Pieces that end early are another model's.
+  // A gap in the ids is common where a character was removed. But a vocabulary that ends before the
+  // model's last output belongs to another model.
   if (outputs > 0 && letters.pieces.back().empty()) {
     refuse(
         "{}: no piece has the id {}, and the model has {} outputs. Check that the two belong "
@@ -228,8 +231,8 @@ std::unique_ptr<data::Tokenizer> read_tokenizer(const fs::path& folder, int outp
   return data::letter_tokenizer(std::move(letters), file);
 }
 
-// Transformers leaves the mask's vector out of a model that was saved without masks, and a bare
-// encoder has no head. It then draws them anew.
+// Transformers saves no mask embedding for a model without masking, and no head for a bare encoder.
+// It initialises them at random on loading, and so does this function.
 void supply_missing(interop::TensorView& weights, const ModelConfig& config, bool is_bare) {
   const auto model = nn::build_model(config, 1);
   for (const graph::NamedTensor& tensor : model->parameters.parameters()) {

@@ -11,7 +11,8 @@ inline constexpr const char* kMaskVector = "wav2vec2.masked_spec_embed";
 // An option that headroom does not implement is refused by name.
 interop::SavedModel open_transformers(const fs::path& folder, const nn::ModelConfig& defaults);
 
-// headroom has the names that older versions of Transformers gave the positional convolution.
+// headroom names the positional convolution's weights as older versions of Transformers did. These
+// aliases map the newer names to them.
 interop::Aliases weight_norm_aliases();
 
 // Moves one of the CTC head's outputs to another place. headroom has the blank last, and other

@@ -9,14 +9,15 @@ namespace headroom::zipformer {
 // Keys `model.zipformer.*`. The defaults are the medium size's.
 struct Config {
   static constexpr int kSubsampling = 4;
-  static constexpr int kFramesForOne = 9;  // Of features, for the encoder's first frame.
+  static constexpr int kFramesForOne = 9;  // The feature frames needed for one encoder frame.
   static constexpr int kFewestBins = 7;
 
   struct Stack {
     int factor, layers, width, unmasked_width, feed_forward, heads, taps;
   };
 
-  // An entry for each stack. All but the first may have one entry for all.
+  // Each list has an entry for each stack. Any list but `factors` may instead have a single entry,
+  // which applies to all stacks.
   std::vector<int> factors = {1, 2, 4, 8, 4, 2};
   std::vector<int> layers = {2, 2, 3, 4, 3, 2};
   std::vector<int> widths = {192, 256, 384, 512, 384, 256};
@@ -24,7 +25,7 @@ struct Config {
   std::vector<int> feed_forward = {512, 768, 1024, 1536, 1024, 768};
   std::vector<int> heads = {4, 4, 4, 8, 4, 4};
   std::vector<int> taps = {31, 31, 15, 15, 15, 31};
-  int key_width = 32, value_width = 12, position_width = 4;  // Of a head.
+  int key_width = 32, value_width = 12, position_width = 4;  // These are per attention head.
   int encoding_width = 48;
   std::vector<int> front_channels = {8, 32, 128};
 

@@ -48,7 +48,7 @@ Tensor Embedding::convolve(Tensor features, const Ramps& ramps) const {
     const auto& [time, frequency, most_size] = kStages[i];
     image =
         ops::dense_conv2d(image, convolutions_[i].weight, convolutions_[i].bias, time, frequency);
-    // Its inputs are raw log energies, which make this gradient the first to overflow.
+    // The first convolution reads raw log energies, so its gradient is the first to overflow.
     if (i == 0 && ramps.trains()) image = ops::scale_gradient(image, 0.2);
     image = ops::balance(image, {.least_positive = 0.05,
                                  .most_positive = 0.95,

@@ -13,7 +13,7 @@ class Embedding {
 
   Tensor operator()(Tensor features, const Ramps& ramps) const;
 
-  // Of the image that the last linear layer reads.
+  // The number of frequency bins that remain after the convolutions.
   static int bins_left(int mel_bins);
 
  private:

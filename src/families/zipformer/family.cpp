@@ -26,7 +26,8 @@ std::unique_ptr<nn::Model> Family::build(const nn::ModelSpec& spec) const {
 
 std::vector<nn::Choice> Family::fine_tuning_defaults(const nn::ModelConfig& /*model*/,
                                                      std::optional<double> learning_rate) const {
-  // The two optimizers' rates are far apart, so a rate that is given shows which is meant.
+  // AdamW and ScaledAdam use very different learning rates, so a given rate shows which optimizer
+  // the user means.
   constexpr double kLowestScaledAdamRate = 1e-3;
   if (learning_rate && *learning_rate < kLowestScaledAdamRate)
     return {

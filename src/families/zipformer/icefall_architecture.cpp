@@ -95,7 +95,8 @@ class Reader {
     const std::string layer = layers + "0.";
     const int64_t width = size(layer + "norm.bias");
     append("widths", width);
-    // They matter only in training. These are the recipe's in all its sizes.
+    // The unmasked widths matter only in training, and the tensors do not show them. This rule
+    // gives the values of icefall's recipe at all its model sizes.
     append("unmasked_widths", std::min<int64_t>(width, width <= 256   ? 192
                                                        : width <= 512 ? 256
                                                                       : 320));

@@ -5,8 +5,9 @@
 
 namespace headroom::zipformer {
 
-// The keys `model.*` that a Zipformer's tensors imply, since an exported one has no config. Shapes
-// give only the product of the heads and `position_width`. Refuses any other kind of model.
+// Infers the keys `model.*` from a Zipformer's tensors, since an exported model has no config. The
+// shapes give only the product of the head count and `position_width`, so the caller supplies the
+// latter. Refuses any other kind of model.
 Settings read_architecture(const formats::TensorSource& tensors, int mel_bins, int position_width);
 
 }  // namespace headroom::zipformer

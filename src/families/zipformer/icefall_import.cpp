@@ -16,7 +16,7 @@ using interop::icefall::option;
 
 constexpr const char* kNotesFile = "headroom.yaml";
 
-// What a checkpoint does not say, and the file beside it may.
+// The settings that a checkpoint does not record. A headroom.yaml beside it can give them.
 struct Notes {
   data::FrontEndConfig front_end{.kind = data::FrontEndConfig::Kind::kFbank,
                                  .dither = 0,
@@ -37,7 +37,8 @@ Notes read_notes(const formats::TorchFile& file, const fs::path& path) {
   const fs::path beside = path.parent_path() / kNotesFile;
   Settings settings = {option(file, path, "feature_dim", "features.mel_bins"),
                        option(file, path, "pos_head_dim", "model.zipformer.position_width")};
-  // Stacks that differ in it are refused later, by their tensors.
+  // Take the first stack's position width. If other stacks differ, their tensors' shapes are
+  // refused later.
   if (settings.back().is_list) settings.back() = {settings.back().key, {settings.back().values[0]}};
   if (io::exists(beside)) {
     for (Setting& setting : read_settings(beside)) {

@@ -154,7 +154,7 @@ Tensor Layer::operator()(Tensor input, Tensor positions, const Ramps& ramps,
   constexpr BranchSize kNonlinearSize{.first_least = 0.004, .least = 0.02, .most = 100};
   constexpr BranchSize kSecondSize{.first_least = 0, .least = 0.1, .most = 2};
   constexpr BranchSize kThirdSize{.first_least = 0, .least = 0.2, .most = 4};
-  // Only the first use of the weights has this, so that it counts once.
+  // Only one use of the attention weights has this penalty, so that it counts once.
   const ops::AttentionOptions score_penalty{
       .penalty_chance = ramps.constant(0.1), .score_limit = 25, .penalty = 1e-4};
 

@@ -23,7 +23,7 @@ struct SelfAttention {
                     const ops::AttentionOptions& noise) const;
 };
 
-// The first head's weights, between two gates.
+// Attention that uses only the first head's weights, with a gate before it and another after it.
 struct NonlinearAttention {
   nn::Linear in, out;
 
@@ -53,7 +53,7 @@ class Layer {
  public:
   Layer(const nn::Module& module, const Config& config, const Stack& stack);
 
-  // With the rate at which an utterance skips the whole layer.
+  // `skip_rate` is the probability that an utterance skips the whole layer.
   Tensor operator()(Tensor input, Tensor positions, const Ramps& ramps,
                     const Ramp& skip_rate) const;
 

@@ -30,7 +30,8 @@ inline ops::Balancing hidden_balancing(const Ramps& ramps) {
           .chance = usual_balancer_chance(ramps)};
 }
 
-// A whitening limit is relaxed as training goes on. See ops::Whitening for the other two.
+// The whitening limit is relaxed from `first_limit` to `last_limit` during training. See
+// ops::Whitening for `strength` and `parts`.
 struct WhiteningSchedule {
   double first_limit, last_limit;
   double strength = 0.01;

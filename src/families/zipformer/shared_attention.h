@@ -20,7 +20,7 @@ struct SharedAttention {
     const ops::Heads q{projections, used_heads, key_columns / heads};
     const ops::Heads k{projections, used_heads, q.width, key_columns};
     const ops::Heads r{projections, used_heads, positions.width() / heads, 2 * key_columns};
-    options.scales_scores = false;  // The projection's initial values have that factor instead.
+    options.scales_scores = false;  // The projection's initial weights include that scale instead.
     return ops::attention(q, k, ops::as_heads(values, used_heads), {}, {positions, r}, options);
   }
 };

@@ -22,7 +22,7 @@ LayerStack::LayerStack(const nn::Module& module, const Config& config, int index
   if (shape_.factor > 1) bypass_.emplace(module / "out_combiner", shape_.width);
 }
 
-// The model's layers come into full use one after the other, over the first 4,000 counts.
+// The layers' skip rates fall one after the other, over the first 4,000 batches of the schedule.
 Ramp LayerStack::skip_rate(int layer, const Ramps& ramps) const {
   const auto start = [&](double of_layer) {
     return 4000 * (index_ + 1 + of_layer / shape_.layers) / (stacks_ + 1);

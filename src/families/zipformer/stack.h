@@ -6,12 +6,14 @@
 
 namespace headroom::zipformer {
 
-// Layers of one width, at a frame rate of their own. Its input and result have the encoder's.
+// A stack of layers of one width, which runs at its own frame rate. Its input and its result are at
+// the encoder's frame rate.
 class LayerStack {
  public:
   LayerStack(const nn::Module& module, const Config& config, int index);
 
-  // `channel_skips` are the two draws that all stacks share.
+  // `channel_skips` holds each utterance's two random draws for the channel mask. All stacks share
+  // them.
   Tensor operator()(Tensor x, Tensor channel_skips, const Ramps& ramps) const;
 
  private:

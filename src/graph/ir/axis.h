@@ -38,11 +38,12 @@ struct AffineLength {
   bool operator==(const AffineLength&) const = default;
 };
 
-// The size of memory that an op keeps for itself, such as a lattice, which need not be affine.
+// A length that a function computes, for an op's own storage whose size is not affine, such as a
+// lattice.
 struct ComputedLength {
   const char* name;
   int64_t (*compute)(const ComputedLength& self, const Sizes& sizes, int part);
-  Axis first, second;  // These three are the function's arguments.
+  Axis first, second;  // `first`, `second` and `number` are the function's arguments.
   int number = 0;
 
   bool operator==(const ComputedLength&) const = default;

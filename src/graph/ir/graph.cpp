@@ -60,8 +60,8 @@ Tensor Graph::table(Axis axis, Table table) {
       {.shape = {.axis = axis, .element = Element::kInt32}, .table = std::move(table)});
 }
 
-// It does not depend on the node's place in the list, so adding or fusing other nodes changes no
-// random draw.
+// A site is a hash of the node's scope, its kind, and the number of earlier nodes with the same
+// two. So adding or fusing nodes of other kinds, or in other scopes, changes no random draw.
 uint64_t Graph::next_site(const std::string& kind) {
   const uint64_t name = checksum(scope_ + "/" + kind);
   return RandomKey{name}.derive(namesakes_[name]++).state;

@@ -26,8 +26,8 @@ struct TensorInfo {
   bool has_gradient = false;
   bool is_frozen = false;  // It has no gradient only because the weights before it are frozen.
   bool is_output = false;
-  bool is_removed =
-      false;  // A pass has fused it away. It keeps its id, so that others keep theirs.
+  // A pass has fused it away. Its entry stays, so that the other tensors keep their ids.
+  bool is_removed = false;
   std::optional<Table> table;
 };
 
@@ -42,12 +42,12 @@ class Graph {
   static Axis group_members() { return {1}; }  // The same rows, in a part for each group.
   static Axis groups() { return {2}; }         // A row for each group.
 
-  // Computes every utterance `count` times, side by side in its group. To ops, and on every axis,
-  // each of these views is an utterance.
+  // Makes the graph compute `count` copies (views) of every utterance, next to each other in its
+  // group. Ops and axes treat each view as a separate utterance.
   void set_views(int count) { views_ = count; }
   int views() const { return views_; }
 
-  // Its lengths are the next list in BatchShape::lengths.
+  // Adds an axis whose lengths are the next list in BatchShape::lengths.
   Axis input_axis();
   // Asking twice for the same lengths gives the same axis.
   Axis derived_axis(AffineLength length);
@@ -56,9 +56,9 @@ class Graph {
   // An axis with one part for the whole micro-batch.
   Axis batch_axis(Length length);
 
-  // The caller of the execution gives its values.
+  // Adds a tensor whose values the caller supplies for each execution.
   Tensor input(Shape shape, bool has_gradient = false);
-  // Its value is the next mask in BatchShape::masks.
+  // Adds a mask whose value is the next one in BatchShape::masks.
   MaskInput mask_input() { return {mask_inputs_++}; }
   // Asking twice for the same table gives the same tensor.
   Tensor table(Axis axis, Table table);
@@ -75,7 +75,7 @@ class Graph {
                [](Node& node) -> std::unique_ptr<Op> { return std::make_unique<Kind>(node); });
   }
   Tensor add(std::string kind, const Arguments& arguments, MakeOp make_op);
-  // Another output of the node that has this result, which is output 0.
+  // Returns output `index` of the node that computes `result`. The result itself is output 0.
   Tensor sibling(Tensor result, int index);
 
   // Names the nodes that are added while it lives. A recomputable scope is a block, whose inner
@@ -122,7 +122,7 @@ class Graph {
   int input_axes_ = 0, mask_inputs_ = 0, blocks_ = 0, block_ = -1, views_ = 1;
   std::string scope_;
   std::map<uint64_t, int> namesakes_;  // How many nodes have each pair of scope and kind.
-  const Node* replaced_ = nullptr;     // While a pass adds the node that takes its place.
+  const Node* replaced_ = nullptr;     // The node that a pass is replacing, or null.
 };
 
 }  // namespace headroom::graph

@@ -26,7 +26,8 @@ class Op {
   virtual void backward(Context& /*context*/) const {
     throw std::logic_error("this op has no gradient");
   }
-  // Takes from `memory` what the pass will take from Context::workspace.
+  // Measures the workspace, by making on `memory` the same allocations that the pass will make on
+  // Context::workspace.
   virtual void measure_workspace(Carver& /*memory*/, const Sizes& /*sizes*/, Pass /*pass*/) const {}
 };
 
@@ -52,13 +53,13 @@ struct Node {
   MakeOp make_op;
   std::string scope;
   int block;      // The recomputable block that it is in, or -1.
-  uint64_t site;  // Gives it random numbers of its own. It follows from the scope and the kind.
+  uint64_t site;  // Identifies its random stream. It is derived from the scope and the kind.
 
   // What its op has declared.
   std::vector<Input> inputs;
   std::vector<int> outputs;  // The result comes first.
   std::vector<Parameter> parameters;
-  std::vector<Axis> axes;  // Those that its kernels index, although none of its tensors has them.
+  std::vector<Axis> axes;  // Axes that its kernels index, although none of its tensors has them.
   bool backward_reads_result = false;
   bool result_is_input = false;
   std::optional<FastPathSizes> fast_path;  // Set where a GPU may leave the op to a library.

@@ -16,12 +16,13 @@ struct Parameter {
   int rows = 0;      // Its first dimension.
 
   explicit operator bool() const { return size > 0; }
-  // Its weights lie before the trained ones, and its gradient is not kept.
+  // A frozen parameter lies before the trained ones in the weight buffer, and its gradient is not
+  // kept.
   bool frozen() const { return offset < 0; }
   int columns() const { return static_cast<int>(size / rows); }
 };
 
-// A vector that follows the data instead of a gradient, such as BatchNorm's running mean.
+// A vector that is updated from the data and not by a gradient, such as BatchNorm's running mean.
 struct Statistic {
   int64_t offset = 0;
   int size = 0;
@@ -31,7 +32,7 @@ struct Initializer {
   enum class Kind { kConstant, kUniform, kNormal };
   Kind kind = Kind::kConstant;
   float scale = 0;  // The value, the bound, or the standard deviation.
-  // These elements have `patch_value` instead.
+  // The elements from `patch_first` to before `patch_end` start as `patch_value` instead.
   int64_t patch_first = 0, patch_end = 0;
   float patch_value = 0;
 
@@ -51,7 +52,8 @@ struct NamedTensor {
   Initializer initializer;
 
   bool frozen() const { return offset < 0; }
-  // `count` elements from `first`. They depend on the seed and the name alone.
+  // Returns `count` initial values, from element `first` on. Their random draws depend only on the
+  // seed and the tensor's name.
   std::vector<float> initial_values(uint64_t seed, int64_t first, int64_t count) const;
 };
 
@@ -64,16 +66,16 @@ class ParameterSet {
   ParameterSet() = default;
   explicit ParameterSet(IsFrozen is_frozen) : is_frozen_(std::move(is_frozen)) {}
 
-  // Parameters should be added in the order of their use, so that the backward pass finishes the
-  // flat gradient from its end.
+  // Parameters should be added in the order of their use. The backward pass then completes the flat
+  // gradient from its end, so reducing it across ranks can start early.
   Parameter add(std::string name, std::vector<int64_t> shape, Initializer initializer);
   Statistic add_statistic(std::string name, int size, float initial);
 
   const std::vector<NamedTensor>& parameters() const { return parameters_; }
   const std::vector<NamedTensor>& statistics() const { return statistics_; }
 
-  int64_t count() const;  // Of weights, frozen or not.
-  // Of the trained and of the frozen ones, with the gaps that align them.
+  int64_t count() const;  // The number of weights, frozen or not.
+  // The buffer sizes in elements. The trained and the frozen parameters include alignment padding.
   int64_t flat_size() const { return flat_size_; }
   int64_t frozen_size() const { return frozen_size_; }
   int64_t statistics_size() const { return statistics_size_; }

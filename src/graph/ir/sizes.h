@@ -12,11 +12,11 @@ namespace headroom::graph {
 
 class Graph;
 
-// What a plan is for.
+// The device and the precision that memory is planned for.
 struct Platform {
   DeviceKind device = DeviceKind::kCpu;
   DType type = DType::kF32;
-  // Ops that work in tiles keep each within this, if their smallest one allows.
+  // Ops that work in tiles keep each tile within this size, unless their smallest tile is larger.
   int64_t tile_bytes = default_tile_bytes(device);
 
   static int64_t default_tile_bytes(DeviceKind device);

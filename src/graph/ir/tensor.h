@@ -8,7 +8,7 @@ namespace headroom::graph {
 
 enum class Element {
   kModel,  // The precision that the model runs in.
-  kWide,   // Its wide type.
+  kWide,   // The type in which that precision accumulates.
   kFloat,
   kDouble,
   kInt32,
@@ -26,7 +26,7 @@ struct Shape {
   int64_t rows(const Sizes& sizes) const { return sizes.total(axis) * fold; }
   int64_t elements(const Sizes& sizes) const { return rows(sizes) * width; }
   bool is_real() const { return element != Element::kInt32 && element != Element::kByte; }
-  // Of a real element.
+  // The storage type, for a shape of floating-point elements.
   DType type(const Sizes& sizes) const {
     if (element == Element::kModel) return sizes.type();
     if (element == Element::kWide) return wide(sizes.type());

@@ -27,7 +27,7 @@ class Rewriter {
   void replace(const Node& node, uint64_t site, const std::function<void()>& add);
   // The same, where the new node is of the kind of `pattern`, with these arguments.
   void replace(const Node& node, uint64_t site, const Node& pattern, const Arguments& arguments);
-  // No other node may read its outputs any more.
+  // Deletes the node. No remaining node may read its outputs.
   void remove(const Node& node);
 
  private:
@@ -37,7 +37,8 @@ class Rewriter {
   void close_gaps();
 
   Graph& graph_;
-  std::vector<int> readers_;  // By tensor. Being an output or an objective counts as one.
+  // The number of readers of each tensor. Being an output or an objective counts as one.
+  std::vector<int> readers_;
 };
 
 // A rewrite that leaves the graph's results the same, apart from rounding.

@@ -24,15 +24,16 @@ class Arena {
     device_.zero(memory_.data(), bytes);  // A host hands out pages only when they are touched.
   }
 
-  // Gives the memory up at the next `reserve`. Freeing it at once would make a GPU wait for
-  // collectives that the other ranks cannot finish until this one has posted the rest.
+  // Frees the memory at the next `reserve`. Freeing it at once would make a GPU wait for pending
+  // collectives, which the other ranks cannot finish until this rank has posted the rest.
   void release_when_idle() { stale_ = true; }
 
-  // Waits until the last inputs have left it, and not for the work that they feed.
+  // Returns the host buffer for the inputs. It waits for the previous upload to finish, but not for
+  // the kernels that read the uploaded data.
   Pointer staging(int64_t bytes) {
     device_.finish_uploads();
     if (staging_.bytes() < bytes) {
-      staging_ = {};  // First, so that the two are never both held.
+      staging_ = {};  // Free the old buffer first, so that the two are never both held.
       staging_ = device_.allocate_host(bytes);
     }
     return staging_.data();

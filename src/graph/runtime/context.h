@@ -8,7 +8,9 @@ namespace headroom::graph {
 // The step of training that an execution is part of.
 struct Step {
   int64_t number = 1;
-  double loss_scale = 1;  // The objectives' weights have it, and so must an op's own penalties.
+  // The objectives' weights already include this factor. An op that adds a penalty of its own must
+  // apply it too.
+  double loss_scale = 1;
 };
 
 // What an op sees while one of its passes runs. Asking for a tensor that it did not declare for
@@ -30,8 +32,9 @@ class Context {
   }
   void multiply(const Matmul& product) const;
 
-  // For an absent tensor or parameter, and for the gradient of what follows from the data alone,
-  // these are null. Where freezing makes a gradient needless, it is scratch.
+  // These return a null matrix for an absent tensor or parameter, and for the gradient of a tensor
+  // that depends on no parameter. A gradient that is unneeded only because of freezing is scratch
+  // memory.
   Matrix value(const Tensor& tensor);
   Matrix gradient(const Tensor& tensor);
   Matrix value(const Parameter& parameter) const;
@@ -52,7 +55,7 @@ class Context {
   RandomKey step_key() const { return step_key_.derive(node().site); }
 
   Pointer bound(const Binding& binding);
-  // The end of the highest memory that the op has taken.
+  // The offset of the end of the highest memory that the op has used.
   int64_t high_water() const;
 
  private:

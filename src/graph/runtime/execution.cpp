@@ -8,7 +8,7 @@
 namespace headroom::graph {
 namespace {
 
-constexpr std::byte kNan{0xFF};  // In every byte, it is a NaN of any type.
+constexpr std::byte kNan{0xFF};  // A value filled with this byte is a NaN in every float type.
 constexpr std::byte kGuard{0xA5};
 
 }  // namespace

@@ -34,16 +34,16 @@ class Execution {
   }
   // For an input of any real type.
   void set(const Tensor& tensor, std::span<const double> values);
-  // Multiplies the weights of all that is differentiated, once they are set, and so every gradient.
+  // Multiplies the objectives' weights, and so every gradient, by `factor`. Set the weights first.
   void scale_objectives(double factor);
 
   // With guard bytes in the layout, new buffers start as NaN, and writing past one throws.
   void run(RandomKey step_key = {}, const Observer& observer = {});
 
-  // The same, with the inputs that are on the device from the last run.
+  // Runs again, with the inputs that the last run left on the device.
   void run_again(RandomKey step_key = {}, const Observer& observer = {});
 
-  // Of an output, once the run is over.
+  // Returns the values of an output, once the run is over.
   template <class Number = double>
   std::vector<Number> value(const Tensor& tensor) const {
     return read<Number>(layout_.program().value_buffer(tensor.id));
@@ -55,7 +55,7 @@ class Execution {
   // Where a buffer lies, while it is alive.
   Pointer address(int buffer) const { return arena_.plus_bytes(layout_.buffer(buffer).offset); }
   const Shape& shape(int buffer) const;
-  // The end of the highest memory that an op took.
+  // The offset of the end of the highest memory that any op used.
   int64_t high_water() const { return high_water_; }
 
  private:

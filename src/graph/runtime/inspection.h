@@ -10,7 +10,8 @@ namespace headroom::graph {
 
 struct NonFinite {
   std::string op;
-  std::vector<int> utterances;  // Of the micro-batch: those affected, or all where it is not known.
+  // The affected utterances of the micro-batch, or all of them if that is not known.
+  std::vector<int> utterances;
 };
 
 // Looks at what an instruction has just written: its result, or its inputs' and parameters'

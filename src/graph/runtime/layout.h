@@ -13,11 +13,11 @@ struct Extent {
   int64_t end() const { return offset + bytes; }
 };
 
-// Where everything of one micro-batch lies in the arena. Its size is the peak; computing it needs
-// no device.
+// The place in the arena of every buffer of one micro-batch. The layout's size is the peak memory
+// use, and computing it needs no device.
 class Layout {
  public:
-  // The size of a micro-batch with more rows than kernels can index.
+  // The size that is reported for a micro-batch with more rows than kernels can index.
   static constexpr int64_t kUnaddressable = int64_t{1} << 60;
 
   // `guard_bytes` follow every buffer and workspace, for an executor to check.
@@ -31,7 +31,7 @@ class Layout {
   int64_t bytes() const { return bytes_; }
   int64_t largest_workspace() const;
 
-  // The arena starts with all that comes from the host, so that one copy brings it.
+  // All data from the host lies at the start of the arena, so that one copy uploads it.
   int64_t input_bytes() const { return input_bytes_; }
   Extent keys() const { return keys_; }
   Extent offsets(Axis axis) const { return axis_offsets_[axis.id]; }

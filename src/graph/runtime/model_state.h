@@ -9,7 +9,7 @@ namespace headroom::graph {
 class ModelState {
  public:
   struct Shape {
-    // Collectives want the flat buffers rounded up, to `least_flat_size`.
+    // The flat buffers are padded to `least_flat_size`, because collectives need rounded sizes.
     Shape(const ParameterSet& parameters, DType element, bool with_gradients,
           int64_t least_flat_size = 0);
 
@@ -17,7 +17,7 @@ class ModelState {
     int64_t flat_size, statistics_size, frozen_size;
     bool trainable;
 
-    // With the running statistics, and with their tallies.
+    // The weights include the running statistics, and the gradients include their tallies.
     int64_t weight_bytes() const;
     int64_t gradient_bytes() const;
   };
@@ -34,7 +34,7 @@ class ModelState {
   Pointer weights(int64_t offset) const {
     return weights_.data().plus(shape_.frozen_size + offset, type());
   }
-  // The rest are wide.
+  // Statistics, gradients and tallies are in the wide type.
   Pointer statistics(int64_t offset) const {
     return weights(shape_.flat_size).plus(offset, wide(type()));
   }

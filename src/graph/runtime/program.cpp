@@ -78,7 +78,7 @@ void Program::emit_backward_pass() {
     if (graph_.tensors()[objective.tensor].is_frozen) continue;
     add_gradient(-1, objective.tensor, values_[objective.weights]);
   }
-  // Recomputed tensors get new buffers, so that those of the first pass die early.
+  // Recomputed tensors get new buffers, so that those of the first forward pass can be freed early.
   std::vector<int> values = values_;
   const auto& nodes = graph_.nodes();
   int recomputed = -1;

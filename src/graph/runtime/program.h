@@ -9,7 +9,7 @@ namespace headroom::graph {
 
 // Memory for one value or gradient, from the first instruction that uses it to the last.
 struct Buffer {
-  int tensor;  // It has this one's shape.
+  int tensor;  // The tensor whose shape the buffer has.
   bool is_input = false;
   int first = -1, last = -1;
 };
@@ -23,12 +23,12 @@ struct Binding {
 };
 
 struct Instruction {
-  // The last kind moves a gradient from the first binding to the second.
+  // kMoveGradient copies or adds a gradient from the first binding to the second.
   enum class Kind { kForward, kBackward, kMoveGradient };
   Kind kind;
   int node;  // -1 where an objective's weights become its gradient.
   std::vector<Binding> bindings;
-  std::vector<int> born, dying;  // Buffers.
+  std::vector<int> born, dying;  // The buffers whose lifetimes begin and end here.
 };
 
 // A graph's forward pass and, by reverse-mode differentiation, its backward pass, as a straight
@@ -37,7 +37,8 @@ class Program {
  public:
   struct Options {
     bool backward = false;
-    // The first so many blocks keep only their inputs, and run again before their backward pass.
+    // This many blocks, from the first on, keep only their inputs, and run forward again before
+    // their backward pass.
     int recomputed_blocks = 0;
   };
 

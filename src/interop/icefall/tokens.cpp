@@ -36,7 +36,8 @@ fs::path find_file(const fs::path& given, const fs::path& checkpoint, int output
   for (const fs::path& folder : folders) {
     fs::path list = folder / "tokens.txt";
     for (const char* name : {"bpe.model", data::kByteLevelFile}) {
-      // A recipe that mixes characters with BPE has such a model for only some of its tokens.
+      // In a recipe that mixes characters with BPE, bpe.model covers only some of the tokens. So
+      // its size must match, if there is a tokens.txt to use instead.
       if (io::exists(folder / name) &&
           (!io::exists(list) || read_pieces(folder / name)->size() == outputs))
         return folder / name;

@@ -34,7 +34,8 @@ class Members {
 
   io::ByteRange open(const std::string& name) const {
     if (!archive_) return {path_ / name, kMissing};
-    // Packing the folder again by hand puts its name in front.
+    // Only the file name is compared, because an archive that was repacked by hand has its folder's
+    // name in front.
     for (const io::Archive::Member& member : archive_->members()) {
       if (fs::path(member.name).filename() == name) return archive_->open(member);
     }
@@ -113,7 +114,8 @@ void take_constant(const Constant& expected, TensorView& weights) {
   weights.drop([&](std::string_view name) { return name == expected.name; });
 }
 
-// NeMo starts a transcript from zeros, whatever the blank's row holds.
+// NeMo's predictor starts from a zero embedding and ignores the blank's row, so that row must be
+// zero.
 void require_zero_start(const SavedModel& model) {
   if (!model.config.has_transducer()) return;
   const int64_t width = model.config.transducer.predictor_width;

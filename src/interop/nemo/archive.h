@@ -9,8 +9,8 @@ namespace headroom::interop::nemo {
 
 inline constexpr const char* kConfigFile = "model_config.yaml";
 
-// The file, gzipped or not, or a folder that it was unpacked into. Members are read where they lie,
-// and none is ever written under its own name.
+// Opens a .nemo file, gzipped or not, or a folder that one was unpacked into. Members are read in
+// place, and none is ever extracted under its own name.
 SavedModel open_archive(const fs::path& path, const Encoders& encoders);
 
 // A .ckpt file, as NeMo's trainer saves it.

@@ -115,7 +115,8 @@ json write_front_end(const FrontEndConfig& c) {
                                    {"pad_to", 0}});
 }
 
-// The shapes of the tensors vouch for the sizes that follow from others. Returns the labels.
+// Returns the labels. The sizes that follow from other settings are ignored here, because the
+// tensors' shapes are checked later.
 json read_ctc_head(const Fields& parent) {
   const Fields head = module_in(parent, "decoder", "ConvASRDecoder");
   head.require("add_blank", true);
@@ -157,7 +158,7 @@ bool read_loss(const Fields& top) {
   options.hint("loss.omega", "omega", 0);
   options.hint("loss.fastemit", "fastemit_lambda", 0);
   if (options.get("clamp", 0) > 0) options.hint("loss.clamp", "clamp", 0);
-  // How graph_rnnt computes the same loss.
+  // These options change only how graph_rnnt computes the loss, and not its value.
   options.pass_over(
       {"use_grid_implementation", "connect_composed", "double_scores", "cast_to_float32"});
   options.refuse_others();
@@ -280,7 +281,8 @@ Description read_config(const json& config, const fs::path& file, const Encoders
     description.sentence_piece_file = read_tokenizer(top.section("tokenizer"));
   for (const json& label : labels)
     description.labels.push_back(label.is_string() ? label.get<std::string>() : label.dump());
-  // The run's own config takes the place of these. A value outside any section is a variable.
+  // The run's own config replaces these sections. Values outside any section are only variables for
+  // interpolation, so they are ignored too.
   top.pass_over({"preprocessor", "model_defaults", "train_ds", "validation_ds", "test_ds", "optim",
                  "spec_augment", "decoding"});
   top.refuse_other_sections();
@@ -330,7 +332,7 @@ Aliases tensor_names(const ModelConfig& model, const Encoders& encoders) {
        {"decoder.prediction.dec_rnn.lstm", "decoder.lstm"},
        {"joint.enc", "encoder_projector"},
        {"joint.pred", "decoder.decoder_projector"},
-       // The activation has a number too, and so has dropout if there is any.
+       // NeMo's layer indices count the activation, and also the dropout if there is any.
        {model.dropout.joint > 0 ? "joint.joint_net.2" : "joint.joint_net.1", "joint.head"}});
   return names;
 }

@@ -13,7 +13,7 @@ struct Description {
   nn::ModelConfig model;
   data::FrontEndConfig front_end;
   std::string sentence_piece_file;  // In the archive. Empty if the labels are characters.
-  std::vector<std::string> labels;  // Perhaps none, beside a SentencePiece model.
+  std::vector<std::string> labels;  // This may be empty if there is a SentencePiece model.
   TrainingNotes notes;
 };
 

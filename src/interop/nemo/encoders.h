@@ -16,12 +16,12 @@ struct EncoderFormat {
   Aliases tensor_names;
 };
 
-// What the code for NeMo's files is told of the families.
+// What the NeMo reader and writer need to know about the model families.
 struct Encoders {
   nn::ModelConfig defaults;  // What an imported config is applied to.
   std::vector<EncoderFormat> formats;
 
-  // The model's family must have one.
+  // Returns the format of the model's family, which must have one.
   const EncoderFormat& of(const nn::ModelConfig& model) const;
 };
 

@@ -11,7 +11,8 @@ namespace {
 
 using nlohmann::json;
 
-// Aliases can make a small file expand without end. A config lists its vocabulary three times.
+// These limits exist because YAML aliases can make a small file expand without end. They allow for
+// a config that lists its vocabulary three times.
 constexpr int kMaxDepth = 32;
 constexpr int64_t kMaxValues = 2'000'000, kMaxTextBytes = 64 << 20;
 
@@ -72,7 +73,7 @@ struct Converter {
   }
 };
 
-// JSON's quoting is YAML's too, but for characters that Python's reader wants escaped.
+// A JSON string is valid YAML, except for some characters that Python's reader needs escaped.
 std::string quoted(const std::string& text) {
   std::string result = "\"";
   for (const char32_t character : code_points(text)) {

@@ -43,7 +43,7 @@ std::optional<Settings> read_options_file(const fs::path& file, const char* sect
 
 void close_model_config(const Fields& config) {
   config.require("pruned_heads", json::object());
-  // How it was saved, and how Transformers runs it.
+  // These record how the model was saved, and how Transformers runs it.
   config.pass_over({"model_type", "architectures", "transformers_version", "dtype", "torch_dtype",
                     "name_or_path", "initializer_range", "gradient_checkpointing", "use_cache",
                     "attn_implementation", "chunk_size_feed_forward", "torchscript", "use_bfloat16",

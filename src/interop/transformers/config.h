@@ -11,8 +11,8 @@ namespace headroom::interop {
 // Call it last: it accounts for the keys that any model's config may have, and refuses the rest.
 void close_model_config(const Fields& config);
 
-// Has `read` take the options of the model's feature extractor, and refuses those that it leaves.
-// Nothing if the model has none.
+// Calls `read` on the options of the model's feature extractor, and refuses any that it does not
+// handle. Returns nothing if the model has no feature extractor.
 std::optional<Settings> read_feature_extractor(const fs::path& model,
                                                const std::function<void(const Fields&)>& read);
 

@@ -33,7 +33,7 @@ std::unique_ptr<formats::TensorSource> open_weights_file(const fs::path& path) {
   return file.tensors(file.root());
 }
 
-// An index can name only files that lie beside it.
+// An index of shards may name only files in its own folder.
 std::set<fs::path> files_of(const fs::path& folder) {
   for (const char* whole : {"model.safetensors", "pytorch_model.bin"}) {
     if (io::exists(folder / whole)) return {whole};

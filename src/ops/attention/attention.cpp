@@ -39,7 +39,7 @@ Matrix window(const Matrix& table, const AttentionTile& tile, int head_width) {
 
 int matrices(const AttentionTile& tile) { return tile.heads * tile.utterance_count; }
 
-// Of a matrix with a row for each frame: the rows of a tile's keys, and those of its global frames.
+// These slice a matrix that has a row for each frame: to a tile's keys, and to its global frames.
 Matrix in_view(const Matrix& m, const AttentionTile& tile) {
   return m.slice(tile.first_key, tile.keys);
 }
@@ -167,7 +167,7 @@ class Attention final : public graph::Op {
       c.multiply({w.dcontent_scores.t(), w.content_queries, in_view(w.dkeys, tile), adds, batch});
       c.multiply({w.dcontent_scores, in_view(w.keys, tile), w.dcontent_queries, false, batch});
       if (w.position_queries.data) differentiate_positions(c, tile, w, dpositions);
-      if (has_globals) {  // After the biases' gradients, in which these scores have no part.
+      if (has_globals) {  // This follows the biases' gradients, since global scores have no bias.
         c.multiply({w.dglobal_scores.t(), w.plain_queries, global(w.dkeys, tile), true, batch});
         c.multiply({w.dglobal_scores, global(w.keys, tile), w.dcontent_queries, true, batch});
       }
@@ -228,10 +228,11 @@ class Attention final : public graph::Op {
            options_.penalty_chance.is_zero();
   }
 
-  // The library's kernel takes no mask, so it may serve only the micro-batches that have none.
+  // cuDNN's kernel takes no mask, so it may serve only the micro-batches that have none.
   bool may_fuse(const Sizes& sizes) const { return fused_ && mask_of(sizes).sees_all(); }
 
-  // No head writes the gradient of a column that none of them reads.
+  // The backward pass writes only the columns that the heads read. So a gradient that has other
+  // columns too must be zeroed first.
   void clear_unused_gradients(Context& c) const {
     std::set<int> cleared;
     for (const Heads* heads : inputs()) {
@@ -258,7 +259,7 @@ class Attention final : public graph::Op {
                               positions_.table.width(), wide(sizes.type()));
   }
 
-  // Enough for any of the runs.
+  // Takes enough memory for the largest of the runs.
   Carver take_tile_memory(Carver& memory, const Sizes& sizes, const std::vector<AttentionRun>& all,
                           bool backward) const {
     int64_t largest = 0;
@@ -274,8 +275,8 @@ class Attention final : public graph::Op {
     return {memory.take_bytes(largest), largest};
   }
 
-  // A run's keys, values and their gradients lead its workspace, so they stay where they are when
-  // its steps differ in size.
+  // A run's keys, values and their gradients come first in its workspace, so they keep their
+  // addresses when its steps differ in size.
   template <class Visit>
   void for_each_step(Context& c, bool backward, const Visit& visit) const {
     const std::vector<AttentionRun> all = runs(c.sizes());

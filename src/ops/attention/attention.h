@@ -21,8 +21,8 @@ struct Positions {
 };
 
 struct AttentionOptions {
-  double dropout = 0;         // Of the attention weights.
-  bool scales_scores = true;  // They are divided by the root of a head's width.
+  double dropout = 0;         // The dropout rate of the attention weights.
+  bool scales_scores = true;  // Divide the scores by the square root of the head width.
   // On a step with this chance, all keys get the same weight.
   Ramp uniform_chance;
   // On a step with this chance, the loss gains `penalty` times each score's excess over the limit.

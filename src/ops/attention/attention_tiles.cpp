@@ -9,11 +9,11 @@ namespace {
 
 constexpr int kFewestQueries = 32;  // Thinner products are far slower.
 
-// Under a band mask, a block's scores outside the band are wasted, but a GPU needs large
-// ones.
+// The queries in a block under a band mask. Scores outside the band are wasted work, which favours
+// small blocks, but a GPU needs large ones to be efficient.
 int queries_in_band(DeviceKind device) { return device == DeviceKind::kCuda ? 512 : 64; }
 
-// As many padded scores cost about as much as starting another run.
+// Computing this many padded scores costs about as much as starting another run.
 int64_t padding_allowance(DeviceKind device) { return device == DeviceKind::kCuda ? 1 << 21 : 512; }
 
 }  // namespace
@@ -98,7 +98,8 @@ std::vector<AttentionRun> attention_runs(const graph::Sizes& sizes, graph::Axis 
     if (mask.most_keys(in_band, padded) < padded) take_queries(in_band);
     const auto block_bytes = [&] {
       AttentionRun block = run;
-      block.length = run.keys;  // Smaller blocks would not shrink the other keys.
+      // Count only the keys in view, since smaller blocks would not shrink the rest.
+      block.length = run.keys;
       return bytes_of(block);
     };
     while (run.queries > kFewestQueries && block_bytes() > platform.tile_bytes) {

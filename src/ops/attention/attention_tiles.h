@@ -12,22 +12,22 @@ struct HeadSizes {
   int key_width, value_width, position_width;
 };
 
-// Utterances that follow each other in the keys' Sizes::longest_first. The run is padded to its
-// first utterance, and computed together.
+// A batch of utterances that are consecutive in the keys' Sizes::longest_first order. They are
+// padded to the length of the first one, and computed together.
 struct AttentionRun {
   int first, utterances;
-  int length;         // Of the keys.
-  int queries, keys;  // So many are taken at a time.
+  int length;         // The padded number of keys.
+  int queries, keys;  // The numbers of queries and keys in one block.
   int global_frames;
   bool has_positions;
-  int query_length = length;  // Of the run's longest sequence of queries.
+  int query_length = length;  // The length of the run's longest sequence of queries.
 
   // The step in which its global frames, as queries, see all frames.
   AttentionRun global_step() const { return {first, utterances, length, global_frames, length}; }
 };
 
-// The matrices of a run, each [heads * utterances] of them. Those of the backward pass are null
-// in the forward one, and so are those of positions or global frames that it does not have.
+// The buffers of a run, each a batch of heads * utterances matrices. The gradients are null in the
+// forward pass, and so are the buffers for positions or global frames if the run has none.
 struct AttentionWorkspace {
   Matrix keys, values, content_queries, position_queries;
   Matrix content_scores, position_scores, weights, result;

@@ -12,7 +12,8 @@ namespace {
 
 using graph::Pass;
 
-// Beyond this, for one utterance, tiles take the backward pass, so that memory stays linear.
+// If one utterance's scores would be larger than this, the tiled kernels run the backward pass, so
+// that memory stays linear in the length.
 constexpr int64_t kMostScoreBytes = 256 << 20;
 
 // Up to 2048 frames, a multiple of 128; beyond that, one of eight lengths in each octave.
@@ -54,7 +55,8 @@ std::vector<AttentionShape> FusedAttention::runs(const graph::Sizes& sizes, Pass
         sizes.length(result_.axis(), sizes.longest_first(result_.axis())[first]);
     AttentionShape shape{platform.type, heads_, 1, round_length(longest), head_width};
     if (pass == Pass::kBackward && shape.score_bytes() > kMostScoreBytes) return {};
-    // The same runs in both passes, since the backward one needs the forward one's plan too.
+    // Both passes use the same runs, since the backward pass also needs the forward pass's cuDNN
+    // plan.
     constexpr int64_t kBytesPerElement = 20;  // Of a backward Workspace.
     const int64_t room =
         platform.tile_bytes / (kBytesPerElement * shape.elements() + shape.score_bytes());
@@ -110,7 +112,7 @@ bool FusedAttention::run(graph::Context& c, Pass pass) const {
                                  inputs[part]});
     if (call.dresult) {
       c.run(kernels::GatherHeads{rows(c.gradient(result_)), call.dresult});
-      // The backward pass reads their padding, which the forward one need not write.
+      // The backward pass reads the padding of these buffers, which the forward pass may not write.
       c.device().zero(call.result, shape.elements() * size_of(shape.type));
       c.device().zero(call.normalizers, shape.rows() * size_of(wide(shape.type)));
     }

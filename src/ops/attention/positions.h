@@ -9,7 +9,8 @@ namespace headroom::ops {
 // Transformer-XL's sines and cosines.
 graph::Tensor relative_positions(graph::Graph& graph, graph::Axis frames, int width);
 
-// The compact code of Yao et al. (2024). The dropout is drawn once a step.
+// Zipformer's compact relative position encoding (Yao et al., 2024). Its dropout mask is drawn once
+// for each step.
 graph::Tensor compact_positions(graph::Graph& graph, graph::Axis frames, int width, Ramp dropout);
 
 }  // namespace headroom::ops

@@ -18,7 +18,8 @@ using graph::Pass;
 using graph::Sizes;
 using kernels::kConv2dTaps;
 
-// Kernels run along channels, so they want the taps outermost.
+// Transposes a weight to have the taps outermost, because the kernels' inner loops run over
+// channels.
 Pointer taps_first(Context& c, const Parameter& weight, int taps) {
   const Pointer transposed = c.workspace().take(weight.size, c.type());
   c.run(kernels::Transpose{c.value(weight).data, transposed, 1,
@@ -129,7 +130,8 @@ class ChannelwiseConv2d final : public Convolution {
   bool stem_;
 };
 
-// A base class, since an op declares all its parameters before its result.
+// This is a base class so that it is initialised before Convolution: an op must declare all its
+// parameters before its result.
 struct StemParameters {
   Parameter stem_weight, stem_bias;
 };

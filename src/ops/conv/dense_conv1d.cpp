@@ -112,14 +112,14 @@ class DenseConvolution final : public graph::Op {
   bool learns() const {
     return !options_.weight.frozen() || (options_.gain && !options_.gain.frozen());
   }
-  // The slots after its own that a window reaches into.
+  // The number of slots that a window reaches into, beyond its own.
   int gap() const { return ceil_div(taps_, options_.stride) - 1; }
   int64_t input_size(const ConvolutionShape& shape) const {
     return int64_t{shape.rows + gap()} * options_.stride * x_.width();
   }
 
-  // The first of the tiles that cover `slots`; none after it is larger. A GPU's have a power of two
-  // of rows, because cuDNN plans for each shape.
+  // The first of the tiles that cover `slots`. No later tile is larger. On a GPU the number of rows
+  // is a power of two, because cuDNN builds a plan for each shape.
   ConvolutionShape next_tile(const Sizes& sizes, int64_t slots) const {
     constexpr int64_t kFewestRows = 16, kFewestGpuRows = 1024;
     const int64_t row_bytes = (int64_t{options_.stride} * x_.width() + y_.width()) * 8;

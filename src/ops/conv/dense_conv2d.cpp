@@ -21,7 +21,7 @@ graph::Shape convolved(const Tensor& x, int channels, Stepping time, Stepping fr
   return {frames, channels, static_cast<int>(convolved_length(x.shape.fold, frequency))};
 }
 
-// The patches exist for a tile of frames at a time.
+// An im2col convolution, which holds the patches of only one tile of frames at a time.
 class DenseConv2d final : public graph::Op {
  public:
   explicit DenseConv2d(graph::Node& node)
@@ -57,7 +57,7 @@ class DenseConv2d final : public graph::Op {
       const Matrix dy = c.gradient(y_).slice(first, patches.rows);
       c.multiply({dy.t(), patches, w.dweight, first > 0});
       if (!dx) return;
-      c.multiply({dy, w.weight, patches});  // Now their own gradient.
+      c.multiply({dy, w.weight, patches});  // The patches' buffer now holds their gradient.
       const int from = input_frame(c.sizes(), tile.first_frame, 0);
       const int to = input_frame(c.sizes(), tile.first_frame + tile.frames - 1, 2);
       c.run(kernels::Fold{tile, dx, from, to - from + 1});
@@ -113,7 +113,8 @@ class DenseConv2d final : public graph::Op {
     }
   }
 
-  // The packed frame under a tap of a packed output frame, or the nearest in its utterance.
+  // The input frame that this tap of an output frame reads, clamped to its utterance. Both are
+  // indices into the packed frames.
   int input_frame(const Sizes& sizes, int output_frame, int tap) const {
     const std::span<const int64_t> starts = sizes.offsets(y_.axis());
     const int utterance = static_cast<int>(

@@ -64,7 +64,7 @@ class UnitRows final : public graph::Op {
   Tensor x_, y_;
 };
 
-// Of predictions and targets whose rows have length 1.
+// The contrastive loss of predictions and targets whose rows are already normalised to length 1.
 class ContrastOfUnits final : public graph::Op {
  public:
   explicit ContrastOfUnits(Node& node)

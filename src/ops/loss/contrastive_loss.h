@@ -12,7 +12,8 @@ graph::Tensor draw_negatives(graph::Tensor mask, int count);
 struct Contrast {
   graph::Tensor predictions, targets;  // [frames, width]
   graph::Tensor mask, negatives;
-  graph::Tensor codes;  // Of the targets. A negative with the frame's own codes is left out.
+  // The targets' codes. A negative with the same codes as the frame is ignored.
+  graph::Tensor codes;
   double temperature;
 };
 
@@ -20,8 +21,8 @@ struct ContrastiveLoss {
   // Wide [utterances]: the sum over masked frames of the cross-entropy of the frame's own target
   // among its negatives, with cosines over the temperature as logits.
   graph::Tensor losses;
-  // Wide [utterances, 3]: the masked frames; those whose own target scores highest; and how many
-  // would, on average, by a guess among their distinct candidates.
+  // Wide [utterances, 3]: the number of masked frames, the number whose own target scores highest,
+  // and the expected number for a random guess among each frame's distinct candidates.
   graph::Tensor tallies;
 };
 

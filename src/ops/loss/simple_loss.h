@@ -6,13 +6,14 @@ namespace headroom::ops {
 
 struct SimpleLossOptions {
   int blank = 0;
-  double predictor_share = 0;  // Of each arc's log-probability, from the predictor alone.
-  int range = 0;               // Of the windows.
+  // The share of each arc's log-probability that comes from the predictor alone.
+  double predictor_share = 0;
+  int range = 0;  // The number of steps in a pruning window.
 };
 
 struct SimpleLoss {
   graph::Tensor losses;  // wide [utterances]
-  Windows windows;       // Where its paths are, for transducer_loss. No gradient passes them.
+  Windows windows;       // The pruning windows for transducer_loss. They have no gradient.
 };
 
 // RNN-T with logits(t, u) = encoder[t] + predictor[u], which needs no joint network.

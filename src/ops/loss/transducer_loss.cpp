@@ -20,7 +20,7 @@ using graph::Sizes;
 using graph::Tensor;
 using kernels::TransducerTile;
 
-// Whole frames, with at most `capacity` cells in each tile.
+// Splits the lattices into tiles of whole frames, with at most `capacity` cells in each.
 std::vector<TransducerTile> tiles_of(const Sizes& sizes, Axis frames, Axis steps, Axis cells,
                                      int capacity) {
   std::vector<TransducerTile> tiles(1);
@@ -108,7 +108,7 @@ class TransducerLoss final : public graph::Op {
       c.run(kernels::AddColumnSums{dlogits.data, c.gradient(bias_).data, 1, tile.cells,
                                    weight_.rows, stride()});
       c.multiply({dlogits.t(), hidden, w.dweight, true});
-      c.multiply({dlogits, w.weight, hidden});  // Now its own gradient.
+      c.multiply({dlogits, w.weight, hidden});  // `hidden` now holds its own gradient.
       c.run(kernels::JointHiddenBackward{joint(c, tile), hidden.data, c.gradient(encoder_).data,
                                          w.dpredictor});
     }
@@ -128,7 +128,8 @@ class TransducerLoss final : public graph::Op {
 
   int durations() const { return static_cast<int>(options_.durations.size()); }
   int stride() const { return round_up(weight_.rows, 8); }
-  // Tensor cores are fastest where every size is a multiple of 8, so the weight gets rows of zeros.
+  // Tensor cores are fastest if every size is a multiple of 8, so the weight is padded with zero
+  // rows.
   bool pads(DType type) const { return is_narrow(type) && stride() != weight_.rows; }
 
   Workspace prepare(Context& c, Pass pass) const {

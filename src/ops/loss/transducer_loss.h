@@ -12,7 +12,8 @@ struct Windows {
   graph::Tensor starts;  // Integers on the frames' axis.
   int range = 0;         // The steps that a window is asked to have; 0 for all.
 
-  // More, if a path could not otherwise reach the last step.
+  // The steps in each window. This exceeds `range` if a path could not otherwise reach the last
+  // step.
   int64_t steps(int64_t frames, int64_t all_steps) const {
     if (range == 0) return all_steps;
     return std::min(std::max<int64_t>(range, (all_steps - 2) / frames + 2), all_steps);
@@ -26,10 +27,10 @@ struct TransducerOptions {
   std::vector<int> durations;  // TDT's; none for RNN-T.
   kernels::Activation activation = kernels::Activation::kRelu;
   double dropout = 0;
-  double sigma = 0;     // Taken from every TDT arc's log-probability.
+  double sigma = 0;     // It is subtracted from every TDT arc's log-probability.
   double omega = 0;     // The share of utterances for which TDT gives way to plain RNN-T.
   double fastemit = 0;  // Changes only the gradient.
-  double clamp = 0;     // On each token logit's gradient, if positive.
+  double clamp = 0;     // If positive, it limits each token logit's gradient.
   Windows windows;
 };
 

@@ -5,7 +5,7 @@
 
 namespace headroom::ops {
 
-// For a bias that was added to each row of `y`. It may be absent.
+// Accumulates the gradient of a bias that was added to each row of `y`. The bias may be absent.
 inline void add_bias_gradient(graph::Context& c, const graph::Tensor& y,
                               const graph::Parameter& bias) {
   if (!bias || bias.frozen()) return;

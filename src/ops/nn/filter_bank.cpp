@@ -11,7 +11,7 @@ namespace {
 using graph::Context;
 using graph::Sizes;
 
-// The bank's lists are tables, and so are not among these.
+// The bank's vectors are passed as table tensors, so they are not among these fields.
 constexpr auto kFilterBankFields = [](FilterBank& bank, auto visit) {
   visit("window_length", bank.framing.window);
   visit("hop", bank.framing.hop);

@@ -7,8 +7,8 @@ namespace headroom::ops {
 // An axis with ceil(length / stride) frames for each utterance of x.
 graph::Axis every_nth(const graph::Tensor& x, int stride);
 
-// Each run of scores.size frames becomes their mean, weighted by softmax(scores). An utterance's
-// last frame fills its last run up.
+// Each run of scores.size frames becomes their mean, weighted by softmax(scores). An incomplete
+// last run is padded with the utterance's last frame.
 graph::Tensor downsample(graph::Tensor x, graph::Parameter scores);
 
 // Repeats each frame `factor` times, as far as `frames` goes.

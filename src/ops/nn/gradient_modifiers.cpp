@@ -93,7 +93,8 @@ class Balancer final : public Modifier {
  private:
   static constexpr float kRmsOverSize = 1.25331413732F;  // sqrt(pi / 2)
 
-  // In deviations, by icefall's rough inverse of the error function.
+  // The mean, in standard deviations, at which a normal distribution has this share of positive
+  // values. It uses icefall's rough inverse of the error function.
   static float mean_for(double positive) {
     constexpr double kSlope = 0.8139535143, kMargin = 5e-11;
     return static_cast<float>(kSlope / 2 *
@@ -118,7 +119,8 @@ class Whitener final : public Modifier {
     take_workspace(memory, sizes);
   }
 
-  // Whether the limit is passed stays on the device, so both products are always taken.
+  // Only the device knows whether the limit is exceeded, so both matrix products always run. This
+  // spares the host from waiting for the answer.
   void backward(Context& c) const override {
     const Workspace w = take_workspace(c.workspace(), c.sizes());
     if (!happens(c, w_.chance)) return;

@@ -3,8 +3,9 @@
 #include "base/ramp.h"
 #include "graph/ir/graph.h"
 
-// Ops whose result is x itself, at no cost, and which change the gradient that passes back. Their
-// statistics are over a group, and they act on a step with some `chance`.
+// Ops that return x itself, at no cost, and change only the gradient in the backward pass. Their
+// statistics are taken over a group of utterances, and `chance` is the probability that they act on
+// a step.
 namespace headroom::ops {
 
 using graph::Tensor;
@@ -32,7 +33,7 @@ struct Whitening {
   Ramp limit;
   Ramp chance;
   double strength = 0.01;
-  int parts = 1;  // Of the channels, each with a covariance of its own.
+  int parts = 1;  // The channels are split into this many parts, each with its own covariance.
 };
 Tensor whiten(Tensor x, const Whitening& whitening, ColumnRange columns = {});
 

@@ -9,8 +9,8 @@ namespace headroom::ops {
 using graph::Parameter;
 using graph::Tensor;
 
-// On a step with this chance, a group's gradient counts negated where it would take a value further
-// outside the limits.
+// On a step with probability `chance`, a group's gradient is negated wherever it would move a value
+// further outside the limits.
 struct Limits {
   Ramp low, high;
   Ramp chance;

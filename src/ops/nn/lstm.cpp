@@ -20,7 +20,7 @@ std::vector<int32_t> falling_lengths(const Sizes& sizes, Axis steps) {
   return lengths;
 }
 
-// For each time-major row, the packed row that it is.
+// For each row in time-major order, gives its index among the packed rows.
 void fill_packed_rows(const Sizes& sizes, Axis steps, std::span<int32_t> table) {
   auto next = table.begin();
   for (int64_t step = 0; next != table.end(); ++step) {

@@ -3,8 +3,8 @@
 #include "base/ramp.h"
 #include "graph/ir/graph.h"
 
-// A mask is wide [utterances, width]: random factors that hold for all frames of an utterance. An
-// absent one, which is what a rate of zero draws, changes nothing.
+// A mask is a wide tensor [utterances, width] of random factors, which apply to all frames of an
+// utterance. A rate of zero gives an absent mask, which changes nothing.
 namespace headroom::ops {
 
 using graph::Tensor;
@@ -14,8 +14,8 @@ Tensor draw_skips(graph::Graph& graph, const Ramp& rate, int width = 1);
 // Each factor is 0 with this rate, and otherwise such that its mean is 1.
 Tensor draw_dropout(graph::Graph& graph, const Ramp& rate, int width);
 
-// From skips of width 2: the first zeroes all channels from `unmasked` on, and the second the upper
-// half of those.
+// Builds a channel mask from two skip draws. If the first is 0, it zeroes all channels from
+// `unmasked` on. If the second is 0, it zeroes the upper half of those.
 Tensor mask_upper_channels(Tensor skips, int width, int unmasked);
 
 // The mask is as wide as x, or of width 1.

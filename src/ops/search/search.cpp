@@ -31,7 +31,7 @@ class Beams {
   struct Shape {
     Axis frames;
     int beam, tokens, durations, blank;
-    int best_labels;  // That a hypothesis may be extended by.
+    int best_labels;  // The number of top labels that may extend a hypothesis.
     int labels_per_frame, steps_per_frame;
   };
 
@@ -152,7 +152,7 @@ int context_of(const TransducerNetworks& networks) {
   return networks.context_weight ? networks.context_weight.columns() / kernels::kContextGroup : 1;
 }
 
-// The predictor's state for each hypothesis, in cells, and the step that follows a label.
+// Holds the predictor's state for each hypothesis in a cell, and advances it after a label.
 class Predictor {
  public:
   Predictor(Carver& memory, const TransducerNetworks& networks, int64_t cells, DType type)

@@ -12,8 +12,9 @@ struct SearchResult {
   // Wide [utterances]: the log-probability of the greedy alignment, or of all the alignments of the
   // labels that stayed in the beam.
   Tensor scores;
-  Tensor counts;     // Integers [utterances]: of labels.
-  Tensor emissions;  // Integers on the frames' axis. From an utterance's first row: its Emissions.
+  Tensor counts;  // Integers [utterances]: the number of labels.
+  // Integers on the frames' axis. An utterance's Emissions start at its first row.
+  Tensor emissions;
 };
 
 // `logits` are [frames, tokens].
@@ -28,14 +29,15 @@ struct TransducerNetworks {
   Parameter output_weight, output_bias;  // [tokens + durations, hidden]
   int blank;
   std::vector<int> durations;  // None for RNN-T.
-  // The greedy search puts at most so many labels on a frame. The beam search allows so many for
-  // each frame up to the present one, a rule that holds for all alignments that it merges.
+  // The greedy search emits at most this many labels on a frame. The beam search instead limits the
+  // total to this many times the frames so far, a rule that holds for all alignments that it
+  // merges.
   int max_symbols;
   // A stateless predictor has no layers, and this convolution if it sees more than one label.
   Parameter context_weight;
   int unknown = -1;
 
-  // Whether the searches are icefall's, which take `unknown` for the blank.
+  // Whether to use icefall's modified searches, which treat `unknown` as the blank.
   bool is_modified() const { return layers.empty() && max_symbols == 1; }
 };
 

@@ -14,16 +14,17 @@ namespace headroom::train {
 
 class BestModel {
  public:
-  // Reads the run's validation.jsonl, for the only time.
+  // Reads the run's validation.jsonl. The file is not read again afterwards.
   explicit BestModel(fs::path run);
 
-  // A line that has been added to that file.
+  // Takes note of a line that has been added to that file.
   void add(const Json& record);
 
-  // Whether the newest validation beats those of all checkpoints that it compares with.
+  // Whether the newest validation beats those of all checkpoints whose scores are comparable with
+  // it.
   bool newest_is_best() const;
-  // Points RUN/best at the best for the present data. Returns the steps of all the best. Any thread
-  // may call it.
+  // Points RUN/best at the best checkpoint for the current validation data. Returns the steps of
+  // all the leaderboard's leaders. Any thread may call it.
   std::set<int64_t> mark() const;
 
  private:

@@ -8,11 +8,13 @@
 namespace headroom::train {
 namespace {
 
-// A disk may be full for a while. But a run that cannot save only wastes its hours.
+// A few failures are tolerated, since a disk may be full for a while. After that the run stops,
+// because training without checkpoints wastes its time.
 constexpr int kMostFailures = 3;
 
 std::future<double> timed(bool on_thread, std::function<void()> work) {
-  // With both policies, work that gets no thread runs when it is awaited.
+  // With both launch policies, the work is deferred until it is awaited if no thread can be
+  // started.
   return std::async(on_thread ? std::launch::async | std::launch::deferred : std::launch::deferred,
                     [work = std::move(work)] {
                       const Stopwatch stopwatch;
@@ -33,7 +35,8 @@ Checkpointer::Checkpointer(const Launch& launch, const RunInputs& inputs, const 
       incidents_(incidents),
       saved_step_(inputs.resumed ? inputs.resumed->progress().step : -1),
       healthy_step_(inputs.resumed ? inputs.resumed->progress().health.healthy_step : 0) {
-  // Touched now, so that no save waits for fresh pages, and a lack of them shows at the start.
+  // The pages are touched now, so that no save waits for them, and a lack of memory shows at the
+  // start.
   try {
     copy_ = learner.state->device().allocate_host(learner.plan.checkpoint_copy);
     if (copy_.bytes() > 0) std::memset(copy_.data().address, 0, copy_.bytes());
@@ -133,9 +136,10 @@ fs::path Checkpointer::unfinished() const {
 
 void Checkpointer::publish() const {
   records_.sync();
-  launch_.require_folder();  // If it goes after this, so does what is about to be renamed.
+  // If the run folder is removed after this check, the rename below fails too.
+  launch_.require_folder();
   const fs::path path = checkpoint::checkpoint_path(launch_.run(), saving_step_);
-  // An earlier try may have failed only to flush the new name.
+  // An earlier attempt may have renamed the folder, and failed only to flush the new name to disk.
   if (io::exists(path)) {
     sync_to_disk(path.parent_path());
   } else {

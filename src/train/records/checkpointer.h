@@ -18,8 +18,8 @@ class Checkpointer {
   Checkpointer(const Launch& launch, const RunInputs& inputs, const Learner& learner,
                RunRecords& records, run::IncidentLog& incidents);
 
-  // If it fails, the run goes on and tries again at a later step, unless it keeps failing. No later
-  // one can stand in for a checkpoint that `is_result`, so its failure stops the run.
+  // If the save fails, the run goes on and tries again at a later step, unless it keeps failing. A
+  // checkpoint that `is_result` cannot be replaced by a later one, so its failure stops the run.
   void start_saving(const checkpoint::Progress& progress, bool is_result);
   // Returns when the checkpoint is whole, or throws.
   void save(const checkpoint::Progress& progress);
@@ -60,15 +60,19 @@ class Checkpointer {
 
   int64_t saved_step_;  // -1 for none.
   int64_t saving_step_ = 0;
-  int64_t healthy_step_;  // As of the newest save. The last checkpoint up to it is never removed.
+  // The last healthy step as of the newest save. The newest checkpoint up to that step is never
+  // removed.
+  int64_t healthy_step_;
   Stage stage_ = Stage::kIdle;
   bool in_background_ = false, is_result_ = false;
-  int failures_ = 0;  // In a row.
+  int failures_ = 0;  // The number of consecutive failed saves.
   Times times_;
   Stopwatch since_save_;
   double last_save_seconds_ = 0;
   Memory copy_;
-  std::future<double> work_;  // Gives its seconds. It is last, so it ends before what it uses.
+  // Its value is the work's duration in seconds. It is the last member, so that its thread ends
+  // before the members that it uses are destroyed.
+  std::future<double> work_;
 };
 
 }  // namespace headroom::train

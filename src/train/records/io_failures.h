@@ -5,8 +5,8 @@
 #include "comm/world.h"
 #include "train/setup/launch.h"
 
-// A failing disk and a failing GPU both end a run with ExitStatus::kFault. After the first, the
-// state is still sound, and worth saving.
+// A failing disk and a failing GPU both end a run with ExitStatus::kFault. They are told apart
+// because after a disk failure the model's state is still sound, and worth saving.
 namespace headroom::train {
 
 class SharedIoError : public comm::SharedError {

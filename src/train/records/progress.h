@@ -6,7 +6,8 @@
 
 namespace headroom::train {
 
-// The line that shows where a run is and when it will end: often on a terminal, seldom in a log.
+// The line that shows a run's progress and when it will end. It is updated often on a terminal, and
+// seldom in a log.
 class ProgressLine {
  public:
   ProgressLine(int64_t first_step, int64_t last_step)

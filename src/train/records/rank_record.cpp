@@ -60,7 +60,7 @@ std::string RankRecord::text() const {
 void RankRecord::write() {
   if (first_step_ == 0 || is_finished_) return;
   since_writing_ = {};
-  // Not write_file: waiting for the disk would hold every rank up.
+  // This avoids write_file, which waits for the disk and would stall every rank.
   const fs::path partial = path_.string() + ".partial";
   const auto write_partial = [&] {
     io::Writer file(partial);
@@ -71,7 +71,7 @@ void RankRecord::write() {
     io::until_written(partial, write_partial, io::Patience::kBrief);
     io::rename(partial, path_, io::Patience::kBrief);
   } catch (const IoError&) {
-    io::discard(partial);  // The last one stays.
+    io::discard(partial);  // The previous file stays.
   }
 }
 

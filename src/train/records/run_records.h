@@ -18,7 +18,7 @@ class RunRecords {
   RunRecords(const comm::World& world, const fs::path& run, int64_t last_step, bool with_batches,
              std::vector<std::string> metric_names);
 
-  // Of the lines that were there, dropped or not; 0 on other ranks.
+  // The highest step that the files had, including dropped lines. It is 0 on ranks other than 0.
   int64_t furthest_step() const { return metrics_ ? metrics_->furthest_step() : 0; }
   int64_t newest_validation() const { return validations_ ? validations_->newest_step() : 0; }
 

@@ -29,7 +29,8 @@ std::optional<Position> position_of(const tensorboard::Event& event) {
   return Position{event.step, validates ? Kind::kValidation : Kind::kStep};
 }
 
-// Cuts a file at its first event that is torn or beyond `last_step`. Gives the last that stays.
+// Truncates a file at its first event that is incomplete or beyond `last_step`. Returns the
+// position of the last event that remains.
 std::optional<Position> cut_after(const fs::path& path, int64_t last_step) {
   io::Cursor file(io::ByteRange(path, "missing file"));
   std::optional<Position> newest;
@@ -44,8 +45,8 @@ std::optional<Position> cut_after(const fs::path& path, int64_t last_step) {
   return newest;
 }
 
-// By the launch's number. TensorBoard reads files in the order of their names, and the clocks of a
-// cluster's nodes need not agree.
+// The event files, by launch number. Their names have that number and not a time, because
+// TensorBoard reads files in name order and the clocks of a cluster's nodes need not agree.
 std::map<int64_t, fs::path> files_in(const fs::path& folder) {
   std::map<int64_t, fs::path> files;
   for (const fs::path& path : io::list(folder)) {
@@ -63,7 +64,7 @@ std::string_view group_of(Kind kind, std::string_view key) {
   return key.ends_with("_seconds") && !is_audio ? "time/" : "train/";
 }
 
-// Passes over what is no finite number.
+// Skips a value that is not a finite number.
 void add_scalar(const std::string& tag, const Json& value, Values& values) {
   if (value.is_number() && std::isfinite(value.get<double>()))
     values.push_back({tag, value.get<float>()});

@@ -20,7 +20,7 @@ class TensorBoard {
 
   // Every number of a line of those files, and a validation's commonest errors.
   void add(Kind kind, const Json& record);
-  // Makes up for what a failing disk has not taken, or throws.
+  // Writes any events that were lost to a failing disk, or throws.
   void finish(int64_t last_step);
 
  private:

@@ -4,8 +4,8 @@
 
 namespace headroom::train {
 
-// A few of a validation's transcripts, whatever the number of ranks: some at even places in the
-// corpus, which are the same every time, and those with the most normalised word errors.
+// A few of a validation's transcripts, chosen independently of the number of ranks: some at fixed,
+// evenly spaced places in the corpus, and those with the most normalised word errors.
 class TranscriptSamples {
  public:
   TranscriptSamples(const comm::World& world, int64_t corpus_size);

@@ -23,9 +23,9 @@ class Validator {
   void summarize(const fs::path& run) const;
 
  private:
-  // Pre-training has none.
+  // The text normalisation for scoring. Pre-training has none.
   std::optional<scoring::Normalize> normalize() const;
-  // This rank's share. False if it is asked to stop meanwhile.
+  // Scores this rank's share of the data. Returns false if a stop is requested meanwhile.
   bool score_share(int64_t step, infer::SetScores& scores, TranscriptSamples& samples);
 
   const Config& config_;

@@ -194,7 +194,7 @@ Recipe::Recipe(const fs::path& file, const std::vector<std::string>& overrides) 
       config_.given.insert(setting.key);
     }
   }
-  // A length of 0 is none.
+  // A length of 0 counts as not given.
   if (config_.steps == 0) config_.given.erase("train.steps");
   if (config_.epochs == 0) config_.given.erase("train.epochs");
   // A file that says `init: null` and has no architecture is a recipe for fine-tuning.

@@ -62,11 +62,12 @@ struct Config {
 
   void declare(Schema& schema);
 
-  // Of the features that a store for training holds; nothing where it must hold waveforms.
+  // The front end whose features the training stores hold, or nothing if they must hold waveforms.
   std::optional<data::FrontEndConfig> stored_front_end() const;
-  // Gives the keys features.fbank.* that the user has left out these values.
+  // Uses these defaults for the keys features.fbank.* that the user has left out.
   void default_fbank_to(const data::FbankConfig& defaults);
-  // The same with Kaldi's, if the sources hold its features and no model brings its own front end.
+  // Uses Kaldi's defaults for them, if the sources hold Kaldi's features and there is no
+  // model.init.
   void default_fbank_for(const std::vector<fs::path>& sources);
   // How data.train and data.valid are read, and how noise is.
   data::SourceOptions speech_source_options() const;
@@ -79,7 +80,7 @@ struct Config {
   bool learns_output_layer() const;
   // The groups of a step, or 0 where there are no batch statistics to share.
   int group_count(int ranks) const;
-  // Where there is no data to learn a tokenizer from.
+  // The vocabulary size to plan with, where there is no data to learn a tokenizer from.
   int assumed_vocabulary() const;
   nn::NetworkOptions training_options() const;
 };
@@ -103,7 +104,7 @@ class Recipe {
 
  private:
   Settings settings_;
-  size_t from_file_ = 0;  // The first so many of them.
+  size_t from_file_ = 0;  // How many of the settings, from the first on, came from the file.
   Config config_;
 };
 

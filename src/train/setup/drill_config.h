@@ -20,7 +20,7 @@ struct DrillMoment {
   int instruction = -1;
 };
 
-// Nothing for a text of another form.
+// Returns nothing if the text is not of the form RANK@STEP or RANK@STEP:OP.
 std::optional<DrillMoment> parse_moment(const std::string& text);
 
 }  // namespace headroom::train

@@ -27,7 +27,8 @@ bool may_be_chosen(const Config& config, std::string_view key) {
          std::ranges::count(config.model.family().fine_tuning_keys(), key) > 0;
 }
 
-// Round numbers also keep `plan`, which goes by stated durations, in step with `train`.
+// Rounds to two significant digits. This also makes `plan`, which uses the manifests' stated
+// durations, choose the same values as `train`.
 double two_digits(double value) { return parse_number(fmt::format("{:.1e}", value)).value_or(0); }
 
 double millions_of_parameters(const Config& config) {
@@ -64,7 +65,7 @@ class Chooser {
   }
 
   void choose_rate() {
-    // Noam's number is a factor and no rate.
+    // With the Noam schedule, schedule.learning_rate is a scale factor and not a rate.
     if (config_.schedule.kind == ScheduleKind::kNoam) return;
     constexpr std::string_view kKey = "schedule.learning_rate";
     if (config_.optimizer.kind == OptimizerKind::kScaledAdam) {
@@ -83,7 +84,7 @@ class Chooser {
   }
 
   void choose_for_corpus(const Listing& training, const Listing* validation) {
-    // In a mix, the first corpus is the one to be learned, and the others keep the model's memory.
+    // In a mix, the first corpus is the one to be learned, and the others prevent forgetting.
     const double seconds = training.seconds_to_pass_first();
     choose_batch(seconds, training.total_seconds() / static_cast<double>(training.size()));
     if (!is_given("train.epochs")) choose_length(seconds);
@@ -143,7 +144,7 @@ class Chooser {
                        config_.weights.empty() ? "" : "first ", why));
   }
 
-  // These schedules say themselves where they end.
+  // These schedules define their own final rate.
   bool has_own_shape() const {
     return config_.schedule.kind == ScheduleKind::kTriStage ||
            config_.schedule.kind == ScheduleKind::kEden;
@@ -191,7 +192,8 @@ void keep_fine_tuning(Config& config, const Config& before) {
   if (config.given.contains("train.steps") || config.given.contains("train.epochs"))
     config.given.insert({"train.steps", "train.epochs"});
   Config earlier = before;
-  // The decay's end moves with its peak, or else a lowered rate would climb to it.
+  // If the peak rate has changed, the final rate is scaled with it. Otherwise a lowered peak could
+  // lie below the final rate, and the decay would rise.
   const double peak = before.schedule.learning_rate;
   if (config.given.contains("schedule.learning_rate") && config.schedule.learning_rate != peak &&
       peak > 0)

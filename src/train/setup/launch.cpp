@@ -14,7 +14,7 @@ constexpr double kSecondsToSeeFolder = 10;
 
 Settings common_settings(const Config& config, const fs::path& run) {
   Settings settings = settings_of(config);
-  // Unlike hosts may be started with limits of their own.
+  // These keys are not compared, since different hosts may be started with their own limits.
   std::erase_if(settings, [](const Setting& setting) {
     return setting.key == "train.threads" || setting.key == "memory.device" ||
            setting.key == "memory.host";

@@ -18,8 +18,7 @@ class Launch {
 
   const fs::path& run() const { return run_; }
   const std::string& id() const { return id_; }
-  // On rank 0. False once the folder has been removed or taken over: what has its name now is
-  // another launch's.
+  // On rank 0. It is false once the run folder has been removed, or taken over by another launch.
   bool holds_folder() const;
   void require_folder() const;
   // How long it would take to stop, if asked now.

@@ -30,12 +30,13 @@ nn::NetworkOptions graph_options(const Config& config, bool from_samples) {
   return options;
 }
 
-// Collective. What is left once the libraries have taken all that this model makes them take.
+// Collective. The device memory that is left once the GPU libraries have allocated all that they
+// need for this model.
 run::DeviceRoom room_after_warm_up(const comm::World& world, const TrainingGraph& training_graph,
                                    const Config& config, const comm::Placement& placement) {
   run::DeviceRoom room;
   if (placement.device->kind() != DeviceKind::kCuda) return room;
-  world.together([] {});  // Ranks that share a card have all freed what they warmed up with.
+  world.together([] {});  // Wait until all ranks that share a GPU have freed their warm-up memory.
   world.together([&] { room = run::DeviceRoom(placement); });
   world.together([&] {
     int64_t bytes = room.free_bytes;

@@ -21,7 +21,8 @@ class Listing {
 
   int64_t size() const { return stored() + std::ssize(listed_); }
   double total_seconds() const;
-  // The audio that a mix draws while its first corpus is heard once. Without weights, all of it.
+  // The seconds of audio that a weighted mix draws during one pass over its first corpus. Without
+  // weights, it is the total duration.
   double seconds_to_pass_first() const;
   data::Sampler::Length length(int64_t index) const;
   std::string id(int64_t index) const;
@@ -31,12 +32,13 @@ class Listing {
   void read_features(std::span<const int64_t> indices, const FeaturesVisit& visit) const;
 
   const data::Mix& mix() const { return mix_; }
-  bool has_exact_lengths() const { return listed_.empty(); }  // Manifests round theirs.
+  bool has_exact_lengths() const { return listed_.empty(); }  // Manifests round their durations.
   const data::Corpus* stores() const { return stores_; }
   bool is_waveforms(const Config& config) const;                  // Once it is prepared.
   int64_t longest_waveform() const { return longest_waveform_; }  // In samples.
 
-  // Stands in for the rate of recordings that have not been opened, and is on the safe side.
+  // The sample rate assumed for recordings that have not been opened. It is high, so that memory
+  // estimates err on the safe side.
   static constexpr int kAssumedSampleRate = 48'000;
 
  private:
@@ -56,7 +58,7 @@ class Listing {
   std::deque<Listed> listed_;
   int64_t entries_ = 0;
   data::Mix mix_;
-  size_t first_in_mix_ = 0;  // The ingredient that the first path became.
+  size_t first_in_mix_ = 0;  // The index in `mix_` of the first path's corpus.
   int64_t longest_waveform_ = 0;
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 fs::path name_of_model(const fs::path& path) { return (path / "").parent_path().filename(); }
 
-// Nothing if there is no model to be read there, and `may_be_absent`.
+// Returns nothing if `may_be_absent` is set and no model can be read at the path.
 std::optional<uint64_t> fingerprint_at(const comm::World& world, const fs::path& path,
                                        bool may_be_absent) {
   if (path.empty()) return std::nullopt;
@@ -53,8 +53,8 @@ fs::path checked_origin(const comm::World& world, const checkpoint::Checkpoint& 
                         const fs::path& run, const fs::path& init) {
   fs::path recorded;
   world.together([&] { recorded = configured<Config>(resumed.config()).init; });
-  // The model may have gone since, or have been left behind when the run was moved. Under another
-  // name, it is more likely a slip.
+  // The initial model may have been deleted, or left behind when the run was moved. But a missing
+  // model with a different name is more likely a typing error.
   const bool may_be_absent = init.empty() || name_of_model(init) == name_of_model(recorded);
   const std::optional<uint64_t> offered = fingerprint_at(world, init, may_be_absent);
   // A checkpoint of release 0.1.0 has only the path.

@@ -170,7 +170,7 @@ void check_validation_fits(const Run& run, Preflight& found) {
       .frames_per_second = run.workload.frames_per_second,
       .scan = [&](const plan::Workload::Visit& visit) { corpus.scan(visit); },
       .count_tokens = run.workload.count_tokens};
-  // Any rank may be given any of them.
+  // Any rank may get any utterance, so the smallest budget counts.
   int64_t budget = INT64_MAX;
   for (const plan::RankPlan& rank : run.plan.ranks) budget = std::min(budget, rank.arena.limit);
   const plan::FitCheck fit_check(workload, plan::Survey(workload), planner, budget);

@@ -5,7 +5,8 @@
 
 namespace headroom::train {
 
-// What can be foreseen of a run, beyond its memory. `plan`, `submit` and `train` all say it.
+// The checks and estimates for a run, other than its memory plan. `plan`, `submit` and `train` all
+// report them.
 struct Preflight {
   struct Run {
     const Config& config;
@@ -16,7 +17,7 @@ struct Preflight {
     const Listing* training;
     const Listing* validation;
     const data::Tokenizer* tokenizer;
-    // Its first start has checked the data, so that is left out.
+    // A resumed run skips the checks of the data, since its first start has made them.
     bool is_resumed = false;
   };
 
@@ -28,7 +29,7 @@ struct Preflight {
   std::string length;
   std::string note;  // What could not be checked in full.
   std::vector<std::string> warnings;
-  std::string refusal;  // Empty unless the run is bound to stop on its way.
+  std::string refusal;  // It is empty unless the run is certain to fail partway.
 };
 
 }  // namespace headroom::train

@@ -10,7 +10,7 @@
 namespace headroom::train {
 namespace {
 
-// On the safe side for a thousand pieces of English.
+// A conservative estimate for an English vocabulary of a thousand pieces.
 constexpr int kCharactersPerPiece = 3;
 constexpr int64_t kTextsForAlphabet = 100'000;
 

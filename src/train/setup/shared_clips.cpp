@@ -16,7 +16,7 @@ constexpr double kCheapSeconds = 10 * 3600;
 // Two manifests may round the same clip's duration differently.
 constexpr double kSecondsOfRounding = 0.011;
 
-// The same for transcripts that differ only in the case and punctuation of ASCII.
+// A hash that is equal for transcripts that differ only in ASCII case and punctuation.
 uint64_t key_of(std::string_view text) {
   std::string letters = ascii_lower(text);
   std::erase_if(letters, [](unsigned char c) { return c < 0x80 && std::isalnum(c) == 0; });

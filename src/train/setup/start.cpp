@@ -12,7 +12,7 @@
 namespace headroom::train {
 namespace {
 
-// With any of these changed, going on would not be the same training.
+// Whether this change would make a resumed run a different training run, and so must be refused.
 bool defines_the_run(const Config& config, std::string_view change) {
   const auto in = [&](std::string_view prefix) { return change.starts_with(prefix); };
   const bool only_trains = std::ranges::any_of(
@@ -41,8 +41,9 @@ void check_same_run(const Config& before, const Config& config, bool is_retuned,
   if (!changes.empty()) log::info("changed since the checkpoint: {}", join(changes, "; "));
 }
 
-// Some recipes of release 0.1.0 had a fifth of today's learning rate. Where the command sets the
-// batch, nothing that defines the run tells that the recipe has changed under it.
+// Detects a run that began under release 0.1.0, some of whose recipes had a fifth of the current
+// learning rate. If the command line sets the batch size, no key that defines the run shows that
+// the recipe has changed.
 bool is_retuned(const Settings& saved, const Config& before, const Config& config,
                 const Recipe& recipe) {
   const bool is_of_first_release = std::ranges::count(saved, "average.kind", &Setting::key) == 0;

@@ -14,7 +14,8 @@ namespace {
 
 using Measures = std::vector<data::Measure>;
 
-// What a rank measures before all exchange their results, so that no second copy grows large.
+// The utterances that a rank measures between exchanges of results. This keeps the buffer for the
+// exchange small.
 constexpr int64_t kUtterancesInRound = 1024;
 constexpr double kSecondsBetweenReports = 10;
 

@@ -6,7 +6,7 @@
 #include "data/augment/augmenter.h"
 #include "train/setup/config.h"
 
-// A run's corpus, its noise and its augmenter. What takes a World is collective.
+// A run's corpus, its noise and its augmenter. Every function that takes a World is collective.
 namespace headroom::train {
 
 struct TrainingData {
@@ -17,7 +17,7 @@ struct TrainingData {
 
   std::unique_ptr<data::Corpus> speech;
   std::unique_ptr<data::Corpus> noise;  // Null unless noise is added.
-  uint64_t fingerprint = 0;             // Of both, and of where each weighted corpus ends.
+  uint64_t fingerprint = 0;  // It covers both corpora, and the boundaries of the weighted corpora.
 };
 
 // Sources among data.train and the noise become stores in the folder `options.out`: of waveforms if

@@ -7,7 +7,7 @@
 namespace headroom::train {
 namespace {
 
-constexpr int kSizeRatio = 4;  // Of one micro-batch to the next.
+constexpr int kSizeRatio = 4;  // The ratio of sizes between successive micro-batches.
 
 // False if it does not fit in `bytes`.
 bool run_silence(const TrainingGraph& training_graph, const Config& config,
@@ -71,7 +71,7 @@ void warm_up_model(const TrainingGraph& training_graph, const Config& config, De
       frames /= run_silence(training_graph, config, state, frames, arena_bytes) ? kSizeRatio : 2;
     run_silence(training_graph, config, state, fewest, arena_bytes);
   } catch (const OutOfMemory&) {
-    return;  // The plan comes next, and says what the card lacks.
+    return;  // The memory plan comes next, and will report the shortage.
   }
 }
 

@@ -17,11 +17,11 @@ class BatchFeed {
   double epoch_at(int64_t step) const { return sampler_.epoch_at(step); }
 
   struct Delivery {
-    const data::Batch& batch;    // Empty where one of the others is set.
+    const data::Batch& batch;    // It is empty if one of the other fields is set.
     double lost_seconds = 0;     // The host could not hold the batch, even with nothing read ahead.
     std::exception_ptr failure;  // The data cannot be read.
   };
-  // The next step's.
+  // Returns the next step's batch.
   Delivery next(const run::IncidentSink& report);
 
  private:

@@ -11,7 +11,8 @@ namespace {
 
 constexpr size_t kMostNamedRanks = 8;
 
-// The ranks whose sum is not that of most; all of them where no sum has a majority.
+// Returns the ranks whose checksum differs from the majority's, or all ranks if there is no
+// majority.
 std::vector<int> dissenters(const std::map<uint32_t, std::vector<int>>& ranks_by_sum,
                             size_t ranks) {
   std::vector<int> found;
@@ -59,7 +60,8 @@ std::optional<Corruption> CorruptionWatch::compare_ranks() const {
   };
 
   std::vector<int> changed;
-  // Unlike processors may round an update differently, so each kind is compared only with its own.
+  // Different processors may round an update differently, so only ranks with the same kind are
+  // compared.
   std::map<std::string, std::map<uint32_t, std::vector<int>>> by_device;
   for (int rank = 0; rank < std::ssize(findings); ++rank) {
     if (findings[rank].has_changed) changed.push_back(rank);

@@ -13,8 +13,9 @@ struct Corruption {
   std::string description;
 };
 
-// Notices bits that have flipped in the model's state. What all ranks hold is compared between
-// them. Sharded state has no second copy, so its rank compares it with what its updates wrote.
+// Detects flipped bits in the model's state. Replicated state is compared between the ranks.
+// Sharded state has no second copy, so its rank compares it with a checksum of what its updates
+// wrote.
 class CorruptionWatch {
  public:
   // Collective, once the state is loaded. It does nothing on one rank, or unless `is_on`.
@@ -29,7 +30,7 @@ class CorruptionWatch {
   const Learner& learner_;
   bool is_on_, is_sharded_;
   std::vector<std::string> hosts_, devices_;
-  uint32_t invariant_ = 0;  // Of the sharded state, as it was loaded.
+  uint32_t invariant_ = 0;  // The sharded state's checksum invariant, as it was loaded.
 };
 
 }  // namespace headroom::train

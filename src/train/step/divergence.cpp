@@ -10,7 +10,8 @@ namespace {
 constexpr int kWindowSteps = 20;
 // A loss that has fallen to almost nothing can rise many times over and still be healthy.
 constexpr double kLeastShareOfHighest = 0.01;
-// A spike that a run gets over is shorter than this.
+// The suspect steps that count as divergence. A spike that a run recovers from is shorter than
+// this.
 constexpr int kPatience = 50, kPatienceAtTheEnd = 3;
 
 }  // namespace
@@ -29,7 +30,7 @@ void DivergenceWatch::add(int64_t step, double loss) {
     return;
   }
   if (!std::isfinite(loss)) return;
-  // One low loss among high ones clears nothing.
+  // Suspicion is only halved, so that one low loss among high ones does not clear it.
   h.suspicion /= 2;
   // A step's loss is that of the weights before its update.
   if (h.suspicion == 0) h.healthy_step = step - 1;

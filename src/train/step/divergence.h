@@ -6,9 +6,8 @@
 
 namespace headroom::train {
 
-// Follows a run's losses, to tell when they stay far above their past. All ranks see the same
-// losses, and so come to the same judgement. What it knows lives in `health`, which checkpoints
-// keep.
+// Detects divergence: losses that stay far above their earlier level. All ranks see the same
+// losses, and so reach the same verdict. Its state lives in `health`, which checkpoints save.
 class DivergenceWatch {
  public:
   // A `factor` of 0 finds nothing suspect.
@@ -17,7 +16,7 @@ class DivergenceWatch {
   // `loss` is infinite for a step in which nothing was finite.
   void add(int64_t step, double loss);
 
-  // Above this, a step is suspect. Nothing until there is a past.
+  // The loss above which a step is suspect. There is none until enough steps have been seen.
   std::optional<double> limit() const;
   bool is_suspect() const { return health_.suspicion > 0; }
   // At the run's end there is no time left to recover, so fewer steps decide.

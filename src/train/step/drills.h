@@ -18,7 +18,7 @@ class Drills {
   // A file in `folder` records each drill that has fired, so that a resumed run does not repeat it.
   Drills(const DrillConfig& config, int rank, int ranks, fs::path folder);
 
-  // Before a step. `weight` is a wide one that this rank's optimizer updates.
+  // Call this before a step. `weight` points to a master weight that this rank's optimizer updates.
   void before(int64_t step, Device& device, Pointer weight);
   // After each instruction of a step's last micro-batch on this rank.
   void after(int64_t step, const graph::Execution& execution, int instruction,
@@ -35,7 +35,7 @@ class Drills {
     int instruction;  // -1 for the middle of the backward pass.
     std::string marker;
   };
-  // A numerical fault comes back when its utterance is computed again.
+  // An injected NaN recurs whenever its utterance is computed again, as a real one would.
   struct Poison {
     int64_t step = 0;
     const data::Utterance* utterance = nullptr;

@@ -93,7 +93,8 @@ class Transaction {
   // changes the loss scale, or turns on the search for the op that gave a non-finite value.
   bool is_sound(const Ballot& total) {
     if (std::isfinite(total.loss) && std::isfinite(total.gradient_squares)) {
-      // What drove the scale to its floor is gone, and the rest should not lose its precision.
+      // If the utterance that drove the loss scale to its floor has been skipped, retry once at the
+      // usual scale, so that the other gradients keep their precision.
       if (!skipped_at_floor_ || scale_ == loss_scale_.value() || std::exchange(raised_again_, true))
         return true;
       scale_ = loss_scale_.value();
@@ -131,7 +132,7 @@ class Transaction {
     for (const data::Utterance* utterance : packing_.oversize)
       own.skipped_seconds += utterance->seconds;
     if (request_.notices) own.notices = request_.notices();
-    // These are reported only after the vote.
+    // These incidents are recorded only after the vote, so they have to be announced here.
     own.notices.incidents |= inspecting_ || scale_ < loss_scale_.value() || !unalignable_.empty() ||
                              !packing_.oversize.empty() || !packing_.split.empty();
     own.micro_batches = static_cast<int>(packing_.batches.size());
@@ -190,7 +191,8 @@ class Transaction {
                             : "");
   }
 
-  // No op is at fault, so it is the sum or its square that overflows.
+  // Skips this rank's batch. No op gave a non-finite value, so the gradient's sum or its square
+  // must have overflowed.
   void give_up() {
     found_non_finite_ = true;
     if (work_.groups.empty()) return;
@@ -232,7 +234,7 @@ class Transaction {
     return total;
   }
 
-  // These come back in every attempt, so only the last one's are reported.
+  // These incidents recur in every attempt, so only those of the last attempt are reported.
   void report_what_was_left_out() {
     const plan::Planner& planner = learner_.training_graph.planner;
     for (const data::Utterance* utterance : packing_.oversize)

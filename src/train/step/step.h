@@ -7,17 +7,18 @@
 
 namespace headroom::train {
 
-// News that rides on the step's vote, and so reaches all ranks at no cost. Each is true if it is on
-// any rank.
+// Flags that are sent with the step's vote, and so reach all ranks at no extra cost. Each is true
+// if it is true on any rank.
 struct Notices {
-  bool incidents = false;  // Some are yet to be written.
+  bool incidents = false;  // Some incidents are yet to be written.
   bool save = false;
   bool saving = false;  // A checkpoint's thread is at work.
   bool pause = false;
 };
 
-// Where a step's time went, as means over the ranks. Communication is the part that computing did
-// not hide, even on the slowest rank; waiting is for that rank.
+// Where a step's time went, as means over the ranks. Communication counts only the part that did
+// not overlap with computation, even on the slowest rank. Waiting is the time spent waiting for
+// that rank.
 struct StepTimes {
   double compute = 0, communication = 0, loading = 0, waiting = 0;
 };
@@ -39,14 +40,14 @@ struct MemoryUse {
 
 // What all ranks agree has happened in a step.
 struct StepResult : StepTotals {
-  bool updated = false;  // Not if every utterance was skipped, or a rank stopped the run.
+  bool updated = false;  // False if every utterance was skipped, or a rank stopped the run.
   bool stopped = false;
-  bool met_non_finite = false;  // Beyond an overflow that a lower loss scale mended.
+  bool met_non_finite = false;  // An overflow that a lower loss scale fixed does not count.
   double loss = 0, gradient_norm = 0;
   double loss_scale = 0;                     // At which the step passed; 0 unless it is in fp16.
   std::vector<cluster::RankTiming> timings;  // By rank.
   std::vector<MemoryUse> memory;             // By rank.
-  StepTimes times;                           // With this rank's own for the update.
+  StepTimes times;                           // The update's time is this rank's own.
 };
 
 struct StepRequest {
@@ -59,7 +60,7 @@ struct StepRequest {
   std::function<Notices()> notices;  // Asked just before each vote.
 };
 
-// Of what is drawn once for a whole step. A replay must draw the same.
+// The key for random draws that hold for a whole step. A replay must use the same key.
 inline RandomKey step_key(uint64_t seed, int64_t step) {
   return root_key(seed, RandomPurpose::kStep).derive(step);
 }
