@@ -4,11 +4,21 @@ add_library(test_support STATIC support/files.cpp)
 target_link_libraries(test_support PUBLIC headroom_formats GTest::gmock GTest::gtest)
 target_compile_definitions(test_support PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
+add_executable(short_clips support/program/short_clips.cpp)
+target_link_libraries(short_clips PRIVATE test_support headroom_data PkgConfig::sndfile)
+target_compile_options(short_clips PRIVATE -O0)
+set(clips ${CMAKE_CURRENT_BINARY_DIR}/clips)
+set(manifest ${PROJECT_SOURCE_DIR}/launch/demo-data/train.jsonl)
+add_custom_command(OUTPUT ${clips}/clips.jsonl COMMAND short_clips ${manifest} ${clips}
+  DEPENDS short_clips ${manifest} VERBATIM)
+add_custom_target(clips DEPENDS ${clips}/clips.jsonl)
+
 # For tests that start the program.
 add_library(program_support STATIC support/program/job.cpp support/program/program.cpp)
 target_link_libraries(program_support PUBLIC test_support headroom_checkpoint PkgConfig::sndfile)
 target_compile_definitions(program_support PUBLIC
   PROGRAM="$<TARGET_FILE:headroom>" MPIRUN="${MPIEXEC_EXECUTABLE}")
+target_compile_definitions(program_support PRIVATE SHORT_CLIPS="${clips}")
 target_compile_options(program_support PRIVATE -O0)
 
 # headroom_test(NAME FOLDER LIBRARY...) builds a folder of tests as NAME_test.
@@ -27,7 +37,7 @@ endfunction()
 
 function(integration_test name)
   headroom_test(${name} integration/${name} program_support ${ARGN})
-  add_dependencies(${name}_test headroom)
+  add_dependencies(${name}_test headroom clips)
 endfunction()
 
 # Gives CTest a script that sets the properties of tests, once it has found them.

@@ -22,7 +22,7 @@ class Checklist {
       own.error = std::max(own.error, finding.error);
     ++(own.passed() ? passed_ : failed_);
     if (!world_.leads()) return;
-    fmt::print("{:<6}{:<44} error {:.1e}, limit {:.0e}\n", own.passed() ? "ok" : "FAILED", name,
+    fmt::print("{:<5} {:<44} error {:.1e}, limit {:.0e}\n", own.passed() ? "ok" : "FAILED", name,
                own.error, own.limit);
     std::fflush(stdout);
   }

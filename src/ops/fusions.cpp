@@ -10,12 +10,12 @@ namespace {
 using graph::Node;
 using graph::Rewriter;
 
+bool drops_nothing(const Node& node) { return node.get<double>("dropout") == 0; }
+
 // Whether a pointwise node does only what its kind says, with nothing fused into it yet.
 bool is_unfused(const Node& node) {
-  if (node.kind == "GELU") return node.get<double>("dropout") == 0;
   return !node.get<Parameter>("bias") &&
-         (node.kind == "dropout" ||
-          (node.get<double>("dropout") == 0 && node.get<double>("scale") == 1));
+         (node.kind == "dropout" || (drops_nothing(node) && node.get<double>("scale") == 1));
 }
 
 // Dropout joins the activation before it, or the residual sum after it. The fused node draws the
@@ -29,7 +29,7 @@ void fuse_dropout(Rewriter& rewriter, const Node& node) {
                      source->arguments.with("residual", node.get<Tensor>("residual")));
     rewriter.remove(*source);
   } else if (node.kind == "dropout" && node.get<double>("scale") == 1 &&
-             (source->kind == "activation" || source->kind == "GELU") && is_unfused(*source)) {
+             (source->kind == "activation" || source->kind == "GELU") && drops_nothing(*source)) {
     rewriter.replace(node, node.site, *source,
                      source->arguments.with("dropout", node.get<double>("dropout")));
     rewriter.remove(*source);

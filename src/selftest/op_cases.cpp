@@ -36,20 +36,20 @@ Build activation(Activation kind, double dropout) {
   return [=](Stage& s) { return ops::dropout(ops::activate(s.input(s.width), kind), dropout); };
 }
 
-Tensor biased_linear(Stage& s) {
-  const Tensor x = s.input(s.width);
-  const Parameter weight = s.parameter({s.width, s.width});
-  return ops::linear(x, weight, s.parameter({s.width}));
-}
-
-// The passes fuse each of the next three into one op, after the linear layer if there is one.
+// The input is exact in every type. A rounded one could lie on the other side of ReLU's kink.
 Build biased_activation(Activation kind) {
-  return [=](Stage& s) { return ops::dropout(ops::activate(biased_linear(s), kind), 0.2); };
+  return [=](Stage& s) {
+    const Tensor x = s.input(s.width);
+    return ops::dropout(ops::activate(x, kind, s.parameter({s.width})), 0.2);
+  };
 }
 
+// The passes fuse the bias, the dropout and the sum into one op.
 Tensor biased_residual(Stage& s) {
-  const Tensor x = s.input(s.width);
-  return ops::residual(x, ops::dropout(biased_linear(s), 0.2, 0.5));
+  const Tensor x = s.input(s.width), branch = s.input(s.width);
+  const Parameter weight = s.parameter({s.width, s.width});
+  return ops::residual(x,
+                       ops::dropout(ops::linear(branch, weight, s.parameter({s.width})), 0.2, 0.5));
 }
 
 Build batch_norm(bool frozen, Activation kind = Activation::kIdentity) {

@@ -48,6 +48,8 @@ const std::vector<std::pair<std::string, std::string_view>> kModelFiles = {
 int read_tensors(const formats::TensorSource& tensors) {
   int read = 0;
   for (const auto& [name, shape] : tensors.shapes()) {
+    if (name == "flags") continue;  // The samples have it to show that booleans are refused.
+
     const int64_t size = std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
     const int64_t count = std::min(size, kMostElementsRead);
     require(std::ssize(tensors.read(name, size - count, count)) == count, "whole tensors");

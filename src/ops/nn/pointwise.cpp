@@ -64,10 +64,11 @@ class Pointwise final : public graph::Op {
   Tensor y_;
 };
 
-Tensor add_pointwise(const char* kind, Tensor x, Tensor residual, Pointwise::Options options) {
+Tensor add_pointwise(const char* kind, Tensor x, Tensor residual, Pointwise::Options options,
+                     graph::Parameter bias = {}) {
   return x.graph->add<Pointwise>(kind, {{"x", x},
                                         {"residual", residual},
-                                        {"bias", graph::Parameter{}},
+                                        {"bias", bias},
                                         {"activation", options.activation},
                                         {"dropout", options.dropout},
                                         {"scale", options.scale}});
@@ -95,10 +96,9 @@ class Glu final : public graph::Op {
 
 }  // namespace
 
-Tensor activate(Tensor x, Activation activation) {
-  return activation == Activation::kIdentity
-             ? x
-             : add_pointwise("activation", x, {}, {activation, 0, 1});
+Tensor activate(Tensor x, Activation activation, graph::Parameter bias) {
+  if (activation == Activation::kIdentity && !bias) return x;
+  return add_pointwise("activation", x, {}, {activation, 0, 1}, bias);
 }
 
 Tensor dropout(Tensor x, double rate, double scale) {

@@ -7,7 +7,8 @@ namespace headroom::ops {
 using graph::Tensor;
 using kernels::Activation;
 
-Tensor activate(Tensor x, Activation activation);
+// activation(x + bias). A model leaves the bias to its linear layer, and fuse_bias moves it here.
+Tensor activate(Tensor x, Activation activation, graph::Parameter bias = {});
 
 // scale * dropout(x).
 Tensor dropout(Tensor x, double rate, double scale = 1);

@@ -61,17 +61,21 @@ class KaldiFeatures : public Program {
  protected:
   void SetUp() override {
     Program::SetUp();
+    write_kaldi_folder(8000);
+  }
+
+  void write_kaldi_folder(int rate) const {
     const data::Audio audio = data::AudioReader().read({folder / "clip 0.wav"});
     data::write_audio(folder / "u.wav", audio.samples, audio.sample_rate);
     const std::vector<float> features = data::FrontEnd(
         {.kind = data::FrontEndConfig::Kind::kFbank,
-         .sample_rate = 8000,
+         .sample_rate = rate,
          .mel_bins = 24,
-         .window = 200,
-         .hop = 80,
-         .fft_size = 256,
+         .window = rate / 40,
+         .hop = rate / 100,
+         .fft_size = rate / 8000 * 256,
          .normalize = data::FrontEndConfig::Normalization::kNone,
-         .fbank = data::kKaldiFbank})(data::resample(audio.samples, audio.sample_rate, 8000));
+         .fbank = data::kKaldiFbank})(data::resample(audio.samples, audio.sample_rate, rate));
     std::string matrix = "[";
     for (size_t i = 0; i < features.size(); ++i)
       matrix += fmt::format("{}{}", i % 24 == 0 ? "\n" : " ", features[i]);
@@ -121,6 +125,8 @@ TEST_F(KaldiFeatures, ThatPrepareRefusesFailStatsToo) {
 }
 
 TEST_F(KaldiFeatures, AreHeldAgainstTheirAudioByStatsToo) {
+  write_kaldi_folder(16000);  // Without a config, Kaldi's usual rate is assumed.
+
   folder.write("kaldi/wav.scp", "u " + at("u.wav") + "\n");
   const Words stats = {"stats", at("kaldi"), "data.prefer=features"};
   const Finished matching = run(0, stats);

@@ -16,10 +16,10 @@ using Selftest = Simulated;
 // Why selftest cannot launch a kernel, by a pattern that is in the kernel's name.
 const std::map<std::string, std::string> kReasonsForNoLaunch = {};
 
-void expect_every_precision_passed(const Finished& finished) {
+void expect_passed(const Finished& finished, const Words& precisions) {
   EXPECT_EQ(finished.status, 0) << finished.out << finished.log;
   EXPECT_THAT(finished.out, HasSubstr(" passed, 0 failed"));
-  for (const std::string type : {"fp32", "bf16", "fp16"}) {
+  for (const std::string& type : precisions) {
     for (const char* check : {"lstm of width 640", "convolution of width 504"})
       EXPECT_THAT(finished.out, HasSubstr(fmt::format("ok    {} {}, by cuDNN", type, check)));
     if (type == "fp32") continue;
@@ -28,7 +28,7 @@ void expect_every_precision_passed(const Finished& finished) {
 }
 
 TEST_F(Selftest, PassesAloneAndLaunchesEveryKernel) {
-  expect_every_precision_passed(simulate(0, "", {"selftest"}, 580));
+  expect_passed(simulate(0, "", {"selftest"}, 580), {"fp32", "bf16", "fp16"});
 
   std::set<std::string> idle;
   const std::vector<Event> all = events();
@@ -60,9 +60,10 @@ TEST_F(Selftest, PassesAloneAndLaunchesEveryKernel) {
   EXPECT_THAT(unused_reasons, IsEmpty());
 }
 
+// Each rank checks every op, so one precision is enough here.
 TEST_F(Selftest, PassesOnTwoRanks) {
-  const Finished finished = simulate(2, "seed=1", {"selftest"}, 580);
-  expect_every_precision_passed(finished);
+  const Finished finished = simulate(2, "seed=1", {"selftest", "precision=bf16"}, 580);
+  expect_passed(finished, {"bf16"});
   EXPECT_THAT(finished.out, HasSubstr("2 x simulated H100"));
   EXPECT_THAT(finished.out, HasSubstr("ok    collectives"));
 }

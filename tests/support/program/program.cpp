@@ -5,16 +5,9 @@
 #include <sstream>
 
 #include "base/process.h"
-#include "data/audio/audio.h"
-#include "tests/unit/data/dataset.h"
 
 namespace headroom::test {
 namespace {
-
-// Open MPI 4 and 5, as root and with more ranks than cores.
-constexpr std::string_view kMpiEnvironment =
-    "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1 "
-    "OMPI_MCA_btl=${OMPI_MCA_btl:-^tcp} OMPI_MCA_pml=ob1 OMPI_MCA_odls_base_sigkill_timeout=0";
 
 std::vector<Json> parse_lines(const fs::path& path) {
   std::istringstream text(contents_of(path));
@@ -38,10 +31,11 @@ int Finished::mentions(std::string_view text) const {
 
 Finished execute(const Words& command, int seconds) {
   const TempFolder scratch;
-  const std::string line = fmt::format("{} timeout -k 5 {} {} </dev/null >{} 2>{}", kMpiEnvironment,
-                                       kSanitized ? 4 * seconds : seconds, shell_words(command),
-                                       shell_words({(scratch / "out").string()}),
-                                       shell_words({(scratch / "log").string()}));
+  const std::string line = fmt::format(
+      ". {}; OMPI_MCA_odls_base_sigkill_timeout=0 timeout -k 5 {} {} </dev/null >{} 2>{}",
+      shell_words({(source_folder() / "tests/support/mpi-environment").string()}),
+      kSanitized ? 4 * seconds : seconds, shell_words(command),
+      shell_words({(scratch / "out").string()}), shell_words({(scratch / "log").string()}));
   const int status = run_program({"sh", "-c", line}).status;
   return {status, contents_of(scratch / "out"), contents_of(scratch / "log")};
 }
@@ -52,17 +46,11 @@ Words launcher(int ranks) {
 }
 
 void Program::SetUp() {
-  const fs::path source = source_folder() / "launch/demo-data";
-  std::vector<Json> clips;
-  data::AudioReader reader;
-  for (const Json& clip : parse_lines(source / "train.jsonl")) {
-    if (clips.size() == 48 || clip["duration"] > 1.3 || clip["text"].get<std::string>().size() > 10)
-      continue;
-    const data::Audio audio = reader.read(
-        {source / clip["audio_filepath"].get<std::string>(), clip["offset"], clip["duration"]});
-    const fs::path file = data::write_audio(at(fmt::format("clip {}.wav", clips.size())),
-                                            audio.samples, audio.sample_rate);
-    clips.push_back({{"id", clip["id"]}, {"audio_filepath", file}, {"text", clip["text"]}});
+  std::vector<Json> clips = parse_lines(fs::path(SHORT_CLIPS) / "clips.jsonl");
+  for (Json& clip : clips) {
+    const std::string name = clip["audio_filepath"];
+    fs::copy_file(fs::path(SHORT_CLIPS) / name, folder / name);
+    clip["audio_filepath"] = at(name);
   }
   write_records("train.jsonl", clips);
   write_records("valid.jsonl", {clips.begin(), clips.begin() + 7});
