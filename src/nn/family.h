@@ -83,6 +83,10 @@ class FamilyOf : public Family {
   std::unique_ptr<Family> clone() const override {
     return std::make_unique<Own>(static_cast<const Own&>(*this));
   }
+
+ private:
+  friend Own;
+  FamilyOf() = default;
 };
 
 // All families, of which one is chosen. A config may set the keys of any of them, as the

@@ -67,7 +67,8 @@ class Network {
   bool has_search() const { return search_.has_value(); }
   Tensor search_input() const { return search_input_; }
   std::vector<Decoded> decoded(const graph::Execution& execution) const {
-    return search_.value().results(execution);
+    if (!search_) throw std::logic_error("this network has no search");
+    return search_->results(execution);
   }
 
  protected:

@@ -64,12 +64,12 @@ Recognizer::Recognizer(const ModelSpec& spec, const MakeEncoder& make_encoder, C
   if (!config.has_ctc()) return;
   std::vector<int64_t> shape = {config.vocabulary + 1, encoder_->width()};
   if (style_.is_convolution) shape.push_back(1);
-  ctc_head_.emplace(root / style_.name, shape);
+  ctc_head_ = std::make_unique<Linear>(root / style_.name, shape);
 }
 
 Tensor Recognizer::ctc_logits(Tensor encoded, const Mode& mode) const {
   const graph::Graph::Scope scope(*encoded.graph, "ctc_head");
-  return ctc_head_.value()(ops::dropout(encoded, style_.has_dropout ? mode.dropout.head : 0));
+  return (*ctc_head_)(ops::dropout(encoded, style_.has_dropout ? mode.dropout.head : 0));
 }
 
 std::unique_ptr<Network> Recognizer::build_network(const NetworkOptions& options) const {

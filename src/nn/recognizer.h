@@ -34,7 +34,7 @@ class Recognizer final : public Model {
   CtcHeadStyle style_;
   std::unique_ptr<Encoder> encoder_;
   std::optional<Transducer> transducer_;
-  std::optional<Linear> ctc_head_;
+  std::unique_ptr<Linear> ctc_head_;
 };
 
 }  // namespace headroom::nn

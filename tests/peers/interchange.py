@@ -40,7 +40,7 @@ model:
 features: {dither: 0}
 augment: {frequency_masks: 0, time_masks: 0}
 loss: {reduction: sum, ctc_weight: 0.3}
-optimizer: {beta1: 0, weight_decay: 0}
+optimizer: {beta1: 0, weight_decay: 0, clip_norm: 0}
 schedule: {learning_rate: 0}
 device: cpu
 """

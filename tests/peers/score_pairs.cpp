@@ -2,17 +2,16 @@
 // For error_rates.py: reads a line of JSON with `text` and `hypothesis`, and prints their counts.
 #include <iostream>
 
+#include "formats/json.h"
 #include "infer/scoring/error_rate.h"
 
-#include "formats/json.h"
-
 int main(int count, char** arguments) try {
-  namespace decode = headroom::scoring;
-  const Normalize how = normalize_named(count > 1 ? arguments[1] : "");
+  namespace scoring = headroom::scoring;
+  const scoring::Normalize how = scoring::normalize_named(count > 1 ? arguments[1] : "");
   for (std::string line; std::getline(std::cin, line);) {
     const auto pair = nlohmann::json::parse(line);
     const std::string text = pair.at("text"), hypothesis = pair.at("hypothesis");
-    const ErrorCounts counts = Tally::of(text, hypothesis, how).normalized;
+    const scoring::ErrorCounts counts = scoring::Tally::of(text, hypothesis, how).normalized;
     std::cout << nlohmann::json{{"words", counts.words},
                                 {"substitutions", counts.substitutions},
                                 {"deletions", counts.deletions},

@@ -48,7 +48,7 @@ class Arguments {
   template <class Options, class Fields>
   Arguments with_fields(Options options, const Fields& fields) const {
     Arguments all = *this;
-    fields(options, [&](std::string name, const auto& member) {
+    fields(options, [&](const std::string& name, const auto& member) {
       all.entries_.push_back({name, member});
     });
     return all;

@@ -103,7 +103,7 @@ class Attention final : public graph::Op {
     const auto* fixed_mask = std::get_if<kernels::AttentionMask>(&mask_);
     if (fixed_mask != nullptr) check_mask(*fixed_mask);
     if (suits_the_library() && (fixed_mask == nullptr || fixed_mask->sees_all())) {
-      fused_.emplace(std::array{q_, k_, v_}, order_, y_);
+      fused_ = std::make_unique<FusedAttention>(std::array{q_, k_, v_}, order_, y_);
       node.fast_path = {FastPath::kAttention, 3 * y_.width(), y_.width(), heads_.count};
     }
   }
@@ -401,7 +401,7 @@ class Attention final : public graph::Op {
   AttentionOptions options_;
   HeadSizes heads_;
   Tensor order_, y_;
-  std::optional<FusedAttention> fused_;
+  std::unique_ptr<FusedAttention> fused_;
 };
 
 void fill_longest_first(const Sizes& sizes, graph::Axis frames, std::span<int32_t> table) {

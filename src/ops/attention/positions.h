@@ -9,7 +9,7 @@ namespace headroom::ops {
 // Transformer-XL's sines and cosines.
 graph::Tensor relative_positions(graph::Graph& graph, graph::Axis frames, int width);
 
-// Zipformer's compact relative position encoding (Yao et al., 2024). Its dropout mask is drawn once
+// The compact relative position encoding (Yao et al., 2024). Its dropout mask is drawn once
 // for each step.
 graph::Tensor compact_positions(graph::Graph& graph, graph::Axis frames, int width, Ramp dropout);
 
