@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "nn/loss_config.h"
 
 namespace headroom::interop::nemo {
 namespace {
