@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 #include "base/units.h"
+#include "comm/heartbeat.h"
 #include "data/text/characters.h"
 #include "train/setup/shared_clips.h"
 #include "train/setup/validation_data.h"
