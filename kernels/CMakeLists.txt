@@ -1,5 +1,9 @@
 # Every kernel file is compiled once for each target: see launch/target.h.
 file(GLOB_RECURSE bodies CONFIGURE_DEPENDS *.cpp)
+# These are host code, which a build without CUDA also needs, to count a GPU's work.
+set(host_code pending_sums.cpp cuda/catalog.cpp)
+list(TRANSFORM host_code PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+list(REMOVE_ITEM bodies ${host_code})
 
 include(CheckCXXSourceRuns)
 if(NOT DEFINED HEADROOM_AVX2)
@@ -17,7 +21,7 @@ target_compile_options(kernels_cpu PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-ma
   # So do taking a test for an absent row out of even a long loop, and leaving rows' loops apart.
   "$<$<CXX_COMPILER_ID:GNU>:--param=max-unswitch-insns=400;-fno-loop-unroll-and-jam>")
 
-add_library(headroom_kernels STATIC)
+add_library(headroom_kernels STATIC ${host_code})
 target_link_libraries(headroom_kernels PUBLIC headroom_options PRIVATE kernels_cpu OpenMP::OpenMP_CXX)
 target_compile_definitions(headroom_kernels PUBLIC HEADROOM_AVX2=$<BOOL:${HEADROOM_AVX2}>)
 

@@ -7,31 +7,23 @@
 namespace headroom::kernels {
 
 // A CUDA version of a kernel, written by hand for some shapes and cards. It must give the results
-// of the kernel's plain body, which runs wherever no override accepts a launch.
+// of its plain twin, which runs wherever no override accepts a launch.
 template <class Kernel>
 struct Override {
-  // `capability` is the card's, such as 90 for sm_90.
+  // Tuning keeps or drops all the overrides of one name together, because a backward pass may need
+  // what the forward pass of the same name has saved.
+  const char* name;
+  // `capability` is Queue::capability.
   bool (*accepts)(int capability, DType type, const Kernel& kernel);
-  // What it needs of Queue::scratch.
-  int64_t (*workspace_bytes)(DType type, const Kernel& kernel);
-  void (*launch)(const Queue& queue, DType type, const Kernel& kernel);
+  void (*run)(const Queue& queue, DType type, const Kernel& kernel);
 };
 
-// A kernel that has overrides says so with a member `kHasOverrides`, and a file in kernels/cuda
+// A kernel that has overrides says so with a member `kHasOverrides`, and kernels/cuda/catalog.cpp
 // defines this for it. The most specialised override comes first.
 template <class Kernel>
 const std::vector<Override<Kernel>>& overrides_of();
 
-// Null if none accepts the launch and has room for it.
-template <class Kernel>
-const Override<Kernel>* find_override(const Queue& queue, DType type, const Kernel& kernel) {
-  if (queue.target != Target::kCuda) return nullptr;
-  for (const Override<Kernel>& each : overrides_of<Kernel>()) {
-    if (each.accepts(queue.capability, type, kernel) &&
-        each.workspace_bytes(type, kernel) <= Queue::kScratchBytes)
-      return &each;
-  }
-  return nullptr;
-}
+// The newest architecture that this build has code for and that a card of this capability runs.
+int code_capability(int card);
 
 }  // namespace headroom::kernels

@@ -39,6 +39,21 @@ struct Pointer {
   Pointer plus(int64_t elements, DType type) const { return plus_bytes(elements * size_of(type)); }
 };
 
+// What a kernel's `traffic()` returns, for estimates of a step's time: the operands that it reads
+// or writes, each counted once for each launch that touches it. Small ones may be left out.
+struct Traffic {
+  int64_t elements = 0;  // Of the launch's type.
+  int64_t wide = 0;      // Elements of the wide type, and 32-bit integers.
+  int64_t flops = 0;     // On tensor cores.
+
+  int64_t bytes(DType type) const {
+    return elements * size_of(type) + wide * size_of(kernels::wide(type));
+  }
+};
+
+constexpr int64_t area(int64_t rows, int64_t columns) { return rows * columns; }
+inline int one_if(Pointer operand) { return operand ? 1 : 0; }
+
 // Rows of several utterances, end to end.
 struct Ragged {
   const int32_t* offsets = nullptr;  // [utterances + 1]: where each begins.
@@ -60,6 +75,10 @@ struct Ragged {
   }
 };
 
+// The hand-written kernels cut each utterance into tiles of this many frames. A Ragged of tiles has
+// a row for each.
+inline constexpr int kTileFrames = 64;
+
 // A dropout mask that depends only on the utterance, the op and the position. The backward pass can
 // therefore draw it again, and the batch's layout does not change it.
 struct Dropout {
@@ -75,9 +94,11 @@ struct Dropout {
       return key.bits(column) >= threshold ? scale : 0.0F;
     }
   };
+  HEADROOM_PORTABLE Mask mask_of(RandomKey key) const {
+    return {key, static_cast<uint32_t>(rate * 0x1p32F), 1 / (1 - rate)};
+  }
   HEADROOM_PORTABLE Mask mask(int utterance, uint64_t position) const {
-    return {utterance_keys[utterance].derive(site).derive(position),
-            static_cast<uint32_t>(rate * 0x1p32F), 1 / (1 - rate)};
+    return mask_of(utterance_keys[utterance].derive(site).derive(position));
   }
   HEADROOM_PORTABLE Mask mask(const Ragged& rows, int row) const {
     const Ragged::Place place = rows.place(row);

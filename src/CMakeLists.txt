@@ -7,7 +7,7 @@ headroom_library(formats PUBLIC headroom_io headroom_protobuf nlohmann_json::nlo
   PRIVATE Boost::headers PkgConfig::yaml_cpp)
 
 headroom_library(device PUBLIC headroom_formats headroom_kernels
-  PRIVATE PkgConfig::openblas OpenMP::OpenMP_CXX)
+  PRIVATE Boost::headers PkgConfig::openblas OpenMP::OpenMP_CXX)
 headroom_link_nvidia(headroom_device PUBLIC CUDA::cublasLt cuDNN::cuDNN)
 list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
 target_compile_definitions(headroom_device PRIVATE HEADROOM_CUDA_ARCHITECTURES="${architectures}")

@@ -31,6 +31,8 @@ struct AttentionTile {
   HEADROOM_PORTABLE int key_stride() const { return round_up(keys, 8); }
   HEADROOM_PORTABLE int offset_stride() const { return round_up(offsets(), 8); }
   HEADROOM_PORTABLE int global_stride() const { return round_up(mask.global_frames, 8); }
+
+  int64_t scores(int stride) const { return area(heads, utterance_count) * area(queries, stride); }
 };
 
 // A run of frames of each of a tile's utterances, in a packed tensor and in the tile's layout.
@@ -40,6 +42,10 @@ struct HeadRows {
   int first_frame, frame_count;
   Pointer packed;  // [frames, packed_stride], the heads side by side
   int packed_stride;
+
+  int64_t size() const {
+    return area(tile.utterance_count, frame_count) * area(tile.heads, tile.head_width);
+  }
 };
 
 // tiled = packed + bias, and zeros for padding.
@@ -47,6 +53,8 @@ struct GatherHeads {
   HeadRows rows;
   Pointer tiled;
   Pointer bias;  // [heads, head_width], optional
+
+  Traffic traffic() const { return {2 * rows.size()}; }
 };
 
 // packed = tiled + addend.
@@ -54,6 +62,8 @@ struct ScatterHeads {
   HeadRows rows;
   Pointer tiled;   // wide
   Pointer addend;  // wide, optional
+
+  Traffic traffic() const { return {rows.size(), rows.size() * (1 + one_if(addend))}; }
 };
 
 // weights = dropout(softmax(scale * (content + shifted position))). Padding gets zeros.
@@ -66,6 +76,11 @@ struct AttentionWeights {
   Pointer weights;   // [.., key_stride]
   // The same as `content` and `weights` for the columns of any global frames: [.., global_stride].
   Pointer global_scores, global_weights;
+
+  Traffic traffic() const {
+    const int64_t size = tile.scores(tile.key_stride());
+    return {size, size * (2 + one_if(position))};
+  }
 };
 
 // The gradient of weight * max(|content + shifted position| - limit, 0).
@@ -75,6 +90,11 @@ struct PenalizeLargeScores {
   float limit, weight;
   Pointer content, position;  // As AttentionWeights takes them.
   Pointer dcontent;
+
+  Traffic traffic() const {
+    const int64_t size = tile.scores(tile.key_stride());
+    return {size, 2 * size};
+  }
 };
 
 // The gradients of both kinds of score, from that of the weights.
@@ -88,12 +108,19 @@ struct AttentionScoreGradient {
   Pointer dposition;          // [.., offset_stride], optional
   // The same for the columns of any global frames: [.., global_stride].
   Pointer global_softmax, dglobal_weights, dglobal_scores;
+
+  Traffic traffic() const {
+    const int64_t size = tile.scores(tile.key_stride());
+    return {size + tile.scores(tile.offset_stride()) * one_if(dposition), 3 * size};
+  }
 };
 
 // Row n encodes the offset n - rows / 2, as interleaved sines and cosines.
 struct RelativePositions {
   Pointer table;
   int rows, width;
+
+  Traffic traffic() const { return {area(rows, width)}; }
 };
 
 }  // namespace headroom::kernels

@@ -11,6 +11,8 @@ struct CompactPositions {
   int rows, width;
   RandomKey key;  // Seeds the dropout mask, which does not depend on the number of rows.
   float dropout;
+
+  Traffic traffic() const { return {area(rows, width)}; }
 };
 
 }  // namespace headroom::kernels

@@ -22,6 +22,8 @@ struct ContextConv {
 struct ContextConvForward {
   ContextConv conv;
   Pointer y;
+
+  Traffic traffic() const { return {2 * area(conv.steps.rows, conv.width)}; }
 };
 
 // The backward pass supports only a spacing of 1.
@@ -29,6 +31,8 @@ struct ContextConvBackward {
   ContextConv conv;
   Pointer y, dy, dx;
   Pointer dweight;  // wide, added to
+
+  Traffic traffic() const { return {6 * area(conv.steps.rows, conv.width)}; }
 };
 
 }  // namespace headroom::kernels

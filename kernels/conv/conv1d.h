@@ -18,6 +18,8 @@ struct DepthwiseConv1d {
   Pointer weight;  // [taps, width]
   Pointer bias;    // Optional.
   bool reversed;   // Reverses the taps. With a stride of 1, that computes dx from dy.
+
+  Traffic traffic() const { return {area(window.x.rows + window.y.rows, window.width)}; }
 };
 
 struct DepthwiseConv1dWeightGradient {
@@ -25,6 +27,8 @@ struct DepthwiseConv1dWeightGradient {
   Pointer x, dy;
   Pointer dweight;  // wide [width, taps], added to
   Pointer dbias;    // wide, added to; optional
+
+  Traffic traffic() const { return {area(window.x.rows + window.y.rows, window.width)}; }
 };
 
 }  // namespace headroom::kernels

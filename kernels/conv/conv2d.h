@@ -14,6 +14,11 @@ struct Conv2dGeometry {
   int channels;
 
   HEADROOM_PORTABLE int output_pixels() const { return output_frames.rows * output_bins; }
+
+  // The elements of the input and the output together.
+  int64_t elements(int input_channels) const {
+    return area(input_frames.rows, input_bins) * input_channels + area(output_pixels(), channels);
+  }
 };
 
 // Output channel c sees input channel c. With `stem`, the input has a single channel, which every
@@ -23,6 +28,8 @@ struct ChannelwiseConv2dForward {
   bool stem;
   Pointer x, y, bias;
   Pointer weight;  // [taps, channels]
+
+  Traffic traffic() const { return {geometry.elements(stem ? 1 : geometry.channels)}; }
 };
 
 struct ChannelwiseConv2dWeightGradient {
@@ -31,12 +38,19 @@ struct ChannelwiseConv2dWeightGradient {
   Pointer x, dy;
   Pointer y;               // Needed only with `stem`, for the ReLU.
   Pointer dweight, dbias;  // wide [channels, taps] and [channels], added to
+
+  Traffic traffic() const {
+    return {stem ? geometry.elements(1) + area(geometry.output_pixels(), geometry.channels)
+                 : geometry.elements(geometry.channels)};
+  }
 };
 
 struct DepthwiseConv2dInputGradient {
   Conv2dGeometry geometry;
   Pointer dy, dx;
   Pointer weight;  // [taps, channels]
+
+  Traffic traffic() const { return {geometry.elements(geometry.channels)}; }
 };
 
 }  // namespace headroom::kernels

@@ -31,7 +31,8 @@ void compute(const Launcher& launch, const GatherLine& k) {
     const T* from = k.line.packed.as<T>() + slot.packed;
     T* to = k.line.values.row<T>(index, size);
     team.for_each(slot.first, [&](int i) { to[i] = 0; });
-    team.for_each(slot.end - slot.first, [&](int i) { to[slot.first + i] = from[i]; });
+    team.for_each(slot.end - slot.first,
+                  zip(from, out(to + slot.first))([](int, T x, T& y) { y = x; }));
     team.for_each(size - slot.end, [&](int i) { to[slot.end + i] = 0; });
   });
 }
@@ -45,8 +46,10 @@ void compute(const Launcher& launch, const ScatterLine& k) {
     T* to = k.line.packed.as<T>() + slot.packed;
     const T* addend = k.accumulate ? to : k.bias.as<T>();
     const int count = slot.end - slot.first;
-    if (addend == nullptr) return team.for_each(count, [&](int i) { to[i] = from[i]; });
-    team.for_each(count, [&](int i) { to[i] = from[i] + addend[i]; });
+    if (addend == nullptr)
+      return team.for_each(count, zip(from, out(to))([](int, T x, T& y) { y = x; }));
+    team.for_each(count, zip(from, addend,
+                             out(to))([](int, Wide<T> x, Wide<T> more, T& y) { y = x + more; }));
   });
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/types.h"
 
 // Kernels that run before and after Device::convolve, which sees all utterances laid end to end as
@@ -15,10 +17,19 @@ struct Line {
   int frames_per_slot, padding, width;
   Pointer packed;  // [frames, width]
   Pointer values;  // [slot_count * frames_per_slot, width]
+
+  // The elements of `values` that hold frames, at most.
+  int64_t filled() const {
+    return area(std::min(slot_count, slots.rows - first_slot), frames_per_slot) * width;
+  }
 };
 
 struct GatherLine {
   Line line;
+
+  Traffic traffic() const {
+    return {line.filled() + area(line.slot_count, line.frames_per_slot) * line.width};
+  }
 };
 
 // packed = values + bias, or packed += values.
@@ -26,6 +37,8 @@ struct ScatterLine {
   Line line;
   Pointer bias;  // [width], optional; only with one frame in a slot
   bool accumulate;
+
+  Traffic traffic() const { return {line.filled() * (accumulate ? 3 : 2)}; }
 };
 
 // With a gain, this is weight normalisation: the effective weight is gain * weight / norm, with one
@@ -35,12 +48,16 @@ struct Taps {
   Pointer weight;  // [outputs, inputs, taps]
   Pointer gain;    // [taps], optional
   Pointer norms;   // wide [taps]
+
+  int64_t size() const { return area(outputs, inputs) * taps; }
 };
 
 // Writes the norms, and the effective weight in the layout that Device::convolve takes.
 struct OrderTaps {
   Taps taps;
   Pointer ordered;  // [outputs, taps, inputs]
+
+  Traffic traffic() const { return {taps.size() * (2 + one_if(taps.gain))}; }
 };
 
 struct OrderTapsGradient {
@@ -48,6 +65,10 @@ struct OrderTapsGradient {
   Pointer dordered;        // wide
   Pointer sums;            // wide [taps], for the kernel's own use
   Pointer dweight, dgain;  // wide, added to
+
+  Traffic traffic() const {
+    return {taps.size() * (1 + one_if(taps.gain)), taps.size() * (3 + one_if(taps.gain))};
+  }
 };
 
 }  // namespace headroom::kernels

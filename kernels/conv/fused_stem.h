@@ -15,15 +15,23 @@ struct FusedStem {
 };
 
 struct FusedStemForward {
+  static constexpr bool kHasOverrides = true;
+
   FusedStem f;
   Pointer bias, y;
+
+  Traffic traffic() const { return {f.geometry.elements(1)}; }
 };
 
 struct FusedStemBackward {
+  static constexpr bool kHasOverrides = true;
+
   FusedStem f;
   Pointer dy;
   Pointer dstem_weight, dweight;  // wide [channels, taps], added to
   Pointer dstem_bias, dbias;      // wide [channels], added to
+
+  Traffic traffic() const { return {f.geometry.elements(1)}; }
 };
 
 }  // namespace headroom::kernels

@@ -18,11 +18,18 @@ struct Patches {
   Stepping time, frequency;
   int first_frame, frames;
   Pointer values;
+
+  int64_t size() const { return area(frames, output_bins) * 9 * channels; }
 };
 
 struct Unfold {
   Patches patches;
   Pointer image;
+
+  Traffic traffic() const {
+    return {patches.size() +
+            area(patches.frames * patches.time.stride, patches.input_bins) * patches.channels};
+  }
 };
 
 // The transpose of Unfold: adds the patches into the image. The input frames given by `first_frame`
@@ -31,6 +38,10 @@ struct Fold {
   Patches patches;
   Pointer image;
   int first_frame, frames;
+
+  Traffic traffic() const {
+    return {patches.size() + 2 * area(frames, patches.input_bins) * patches.channels};
+  }
 };
 
 }  // namespace headroom::kernels

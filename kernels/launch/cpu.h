@@ -67,7 +67,7 @@ struct Team {
 
 struct Launcher {
   static constexpr Target kTarget = Target::kCpu;
-  static constexpr int kMaxChunks = 32;
+
   // Waking the other threads costs about as much as processing this many elements.
   static constexpr int64_t kGrain = 16384;
 
@@ -75,6 +75,7 @@ struct Launcher {
 
   template <class Body>
   void rows(int count, int64_t width, const Body& body) const {
+    if (is_only_counted(count)) return;
     const int parts = static_cast<int>(smaller<int64_t>(queue.threads, count * width / kGrain));
     if (parts <= 1) return run_rows(0, count, body);
 #pragma omp parallel for num_threads(queue.threads) schedule(static, 1)
@@ -85,6 +86,7 @@ struct Launcher {
 
   template <class Body>
   void long_rows(int count, const Body& body) const {
+    if (is_only_counted(count)) return;
 #pragma omp parallel for num_threads(queue.threads) schedule(dynamic)
     for (int row = 0; row < count; ++row) run_rows(row, row + 1, body);
   }
@@ -99,6 +101,11 @@ struct Launcher {
   }
 
  private:
+  bool is_only_counted(int count) const {
+    if (queue.tally != nullptr && count > 0) queue.count_launch();
+    return queue.tally != nullptr;
+  }
+
   // The body is copied and wholly inlined, so that its captures live in registers.
   template <class Body>
   [[gnu::flatten, gnu::noinline]] static void run_rows(int first, int end, const Body& shared) {

@@ -50,7 +50,6 @@ __global__ __launch_bounds__(kBlockLanes) void thread_per_element(int64_t count,
 
 struct Launcher {
   static constexpr Target kTarget = Target::kCuda;
-  static constexpr int kMaxChunks = 512;
 
   Queue queue;
 

@@ -22,6 +22,8 @@ struct ConsistencyForward {
   Consistency consistency;
   Pointer divergences;  // wide [frames], scratch
   Pointer losses;       // wide [utterances]
+
+  Traffic traffic() const { return {2 * area(consistency.frames.rows, consistency.outputs)}; }
 };
 
 struct ConsistencyBackward {
@@ -29,6 +31,10 @@ struct ConsistencyBackward {
   Pointer dlosses;  // wide [utterances]
   Pointer dlogits;
   bool accumulate;
+
+  Traffic traffic() const {
+    return {area(consistency.frames.rows, consistency.outputs) * (accumulate ? 3 : 2)};
+  }
 };
 
 }  // namespace headroom::kernels

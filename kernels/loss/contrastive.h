@@ -17,6 +17,8 @@ struct DrawNegatives {
   int32_t *positions, *ranks;  // [frames], workspace
   int32_t* totals;             // [utterances], workspace
   int32_t* negatives;          // [frames, count]
+
+  Traffic traffic() const { return {0, area(frames.rows, count + 3)}; }
 };
 
 // y = x / |x|, for each row. If dy is given, y receives the gradient of x instead, and has the
@@ -25,6 +27,8 @@ struct UnitRows {
   int rows, width;
   Pointer x;
   Pointer dy, y;  // wide
+
+  Traffic traffic() const { return {area(rows, width) * (1 + one_if(dy)), area(rows, width)}; }
 };
 
 // All floating-point tensors here are wide.
@@ -44,11 +48,19 @@ struct ContrastForward {
   // [utterances, 3]: the masked frames, those predicted correctly, and the number that random
   // guessing would get right.
   Pointer tallies;
+
+  Traffic traffic() const {
+    return {0, area(contrast.frames.rows, 2 * (contrast.width + contrast.negative_count))};
+  }
 };
 
 struct ContrastBackward {
   Contrast contrast;
   Pointer dlosses, dpredictions, dtargets;
+
+  Traffic traffic() const {
+    return {0, area(contrast.frames.rows, 4 * (contrast.width + contrast.negative_count))};
+  }
 };
 
 // y = x * the number of masked frames in the utterance.
@@ -56,6 +68,8 @@ struct TimesMaskedFrames {
   Ragged frames;
   const int32_t* mask;
   Pointer x, y;  // wide [utterances]
+
+  Traffic traffic() const { return {0, frames.rows}; }
 };
 
 struct MeanSquareForward {
@@ -63,6 +77,8 @@ struct MeanSquareForward {
   int width;
   Pointer x;
   Pointer means;  // wide [utterances]
+
+  Traffic traffic() const { return {area(frames.rows, width)}; }
 };
 
 struct MeanSquareBackward {
@@ -70,6 +86,8 @@ struct MeanSquareBackward {
   int width;
   Pointer x, dx;
   Pointer dmeans;  // wide
+
+  Traffic traffic() const { return {2 * area(frames.rows, width)}; }
 };
 
 }  // namespace headroom::kernels

@@ -40,6 +40,8 @@ struct Ctc {
 struct CtcForward {
   Ctc ctc;
   Pointer losses;  // wide [utterances]
+
+  Traffic traffic() const { return {area(ctc.frames.rows, ctc.outputs)}; }
 };
 
 // An utterance with no alignment gets a zero gradient.
@@ -47,6 +49,8 @@ struct CtcBackward {
   Ctc ctc;
   Pointer dlosses;  // wide [utterances]
   Pointer dlogits;
+
+  Traffic traffic() const { return {3 * area(ctc.frames.rows, ctc.outputs)}; }
 };
 
 }  // namespace headroom::kernels

@@ -17,6 +17,8 @@ struct SimpleLogits {
 struct Exponentiate {
   SimpleLogits side;
   int rows, tokens;
+
+  Traffic traffic() const { return {area(rows, tokens), area(rows, tokens)}; }
 };
 
 struct SimpleLoss {
@@ -31,12 +33,16 @@ struct SimpleLoss {
 
 struct SimpleArcs {
   SimpleLoss loss;
+
+  Traffic traffic() const { return {0, area(loss.cells, 4)}; }
 };
 
 // Divides each cell's occupancy by its entry in `products`.
 struct SimpleRatios {
   SimpleLoss loss;
   Pointer ratios;  // wide [cells]
+
+  Traffic traffic() const { return {0, area(loss.cells, 4)}; }
 };
 
 struct SimpleGradients {
@@ -46,6 +52,12 @@ struct SimpleGradients {
   Pointer encoder_sums, predictor_sums;
   Pointer dlosses;  // wide [utterances]
   Pointer dencoder, dpredictor;
+
+  Traffic traffic() const {
+    const TransducerCells& cells = loss.transducer.cells;
+    const int64_t size = area(cells.frames.rows + cells.steps.rows, loss.transducer.tokens);
+    return {size, 3 * size + area(loss.cells, 4)};
+  }
 };
 
 // For each frame, chooses the window of steps that keeps the most path probability. The windows are
@@ -60,6 +72,10 @@ struct ChooseWindows {
   HEADROOM_PORTABLE int window(int utterance) const {
     return (pruned_offsets[utterance + 1] - pruned_offsets[utterance]) /
            whole.frames.length(utterance);
+  }
+
+  Traffic traffic() const {
+    return {0, area(whole.frames.rows, whole.steps.rows / whole.steps.utterances) * 4};
   }
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "kernels/loss/transducer_cells.h"
 
 // The RNN-T and TDT losses (Graves, 2012; Xu et al., 2023). Logits exist for only one tile at a
@@ -51,16 +53,26 @@ struct TileLogits {
 struct TransducerArcs {
   Transducer transducer;
   TileLogits logits;
+
+  Traffic traffic() const {
+    return {0, area(logits.tile.cells, logits.stride + transducer.arc_width())};
+  }
 };
 
-struct TransducerAlpha {
-  Transducer transducer;
-  Pointer losses;  // wide [utterances]
-};
+// Computes alpha and, side by side with it, beta. It takes wide types only.
+struct TransducerSweeps {
+  static constexpr bool kHasOverrides = true;
 
-struct TransducerBeta {
   Transducer transducer;
-  double* beta;  // [cells]
+  Pointer losses;  // [utterances]
+  double* beta;    // [cells], optional
+  int cells, most_steps;
+
+  int sweeps() const { return transducer.cells.frames.utterances * (beta != nullptr ? 2 : 1); }
+
+  Traffic traffic() const {
+    return {area(cells, transducer.arc_width() + (beta != nullptr ? 4 : 2))};
+  }
 };
 
 // For RNN-T only: the posterior probability of leaving each cell by its blank, and by its label.
@@ -69,17 +81,30 @@ struct TransducerOccupancy {
   const double* beta;
   int cells;
   Pointer occupancy;  // wide [cells, 2]
+
+  Traffic traffic() const { return {0, area(cells, transducer.arc_width() + 6)}; }
+};
+
+struct TransducerGradient {
+  const double* beta;
+  Pointer dlosses;  // wide [utterances]
+  float fastemit;
+  float clamp;  // If positive, bounds the magnitude of each token logit's gradient.
+
+  HEADROOM_PORTABLE float limit() const { return clamp > 0 ? clamp : HUGE_VALF; }
 };
 
 // An utterance with no path gets a zero gradient, and so does the padding of each row.
 struct TransducerLogitGradient {
   Transducer transducer;
   TileLogits logits;
-  const double* beta;
-  Pointer dlosses;  // wide [utterances]
-  float fastemit;
-  float clamp;      // If positive, bounds the magnitude of each token logit's gradient.
+  TransducerGradient rule;
   Pointer dlogits;  // [tile.cells, stride]; may be `products` where the types are the same
+
+  Traffic traffic() const {
+    return {area(logits.tile.cells, logits.stride),
+            area(logits.tile.cells, logits.stride + transducer.arc_width() + 4)};
+  }
 };
 
 }  // namespace headroom::kernels

@@ -23,7 +23,9 @@ void compute(const Launcher& launch, const Balance& k) {
   group_column_sums<Moments>(
       launch, k.rows, width,
       [=] HEADROOM_DEVICE(int, int row) {
-        return [x = k.x.row<T>(row)](int c) { return Moments{{x[c], W{x[c]} * x[c]}}; };
+        return zip(static_cast<const T*>(k.x.row<T>(row)))([](int, W x) {
+          return Moments{{x, x * x}};
+        });
       },
       [=] HEADROOM_DEVICE(int group, int c, const Moments& sums) {
         const W mean = sums.of[0] / k.rows.count(group);

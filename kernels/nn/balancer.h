@@ -14,6 +14,8 @@ struct Balance {
   float least_mean, most_mean, least_rms, most_rms;
   float strength;
   Pointer lines;  // wide [groups, 3, columns], scratch
+
+  Traffic traffic() const { return {4 * area(rows.rows(), x.count)}; }
 };
 
 }  // namespace headroom::kernels

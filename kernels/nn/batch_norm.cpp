@@ -67,6 +67,29 @@ void measure_groups(const Launcher& launch, const BatchNorm& norm) {
       });
 }
 
+// Combines the moments of each group's tiles, as Chan et al. (1979) do.
+template <class W>
+void merge_tiles(const Launcher& launch, const BatchNormForward& k) {
+  const BatchNorm norm = k.norm;
+  launch.elements(area(norm.groups.utterances, norm.width), [=] HEADROOM_DEVICE(int64_t i) {
+    const int group = static_cast<int>(i) / norm.width, c = static_cast<int>(i) % norm.width;
+    W count = 0, mean = 0, squares = 0;
+    for (int utterance = norm.groups.offsets[group]; utterance < norm.groups.offsets[group + 1];
+         ++utterance) {
+      const W* tile = k.tile_moments.row<W>(k.tiles.offsets[utterance], 2 * norm.width) + c;
+      for (int left = norm.frames.length(utterance); left > 0;
+           left -= kTileFrames, tile += 2 * norm.width) {
+        const W frames = smaller(left, int{kTileFrames});
+        const W gap = tile[0] - mean, share = frames / (count + frames);
+        mean += gap * share;
+        squares += tile[norm.width] + gap * gap * count * share;
+        count += frames;
+      }
+    }
+    set_moments<W>(norm, group, c, mean, squares / count);
+  });
+}
+
 template <class T>
 void compute(const Launcher& launch, const BatchNormForward& k) {
   using W = Wide<T>;
@@ -79,6 +102,8 @@ void compute(const Launcher& launch, const BatchNormForward& k) {
             set_moments(norm, group, c, k.running_mean.as<W>()[c], k.running_variance.as<W>()[c]);
           });
         });
+  } else if (k.tile_moments) {
+    merge_tiles<W>(launch, k);
   } else {
     measure_groups<T>(launch, norm);
   }
@@ -112,7 +137,7 @@ void compute(const Launcher& launch, const BatchNormBackward& k) {
         k.sums.row<W>(group, 2 * width)[c] = sums.of[0];
         k.sums.row<W>(group, 2 * width)[width + c] = sums.of[1];
       });
-  launch.rows(norm.frames.rows, width, [=] HEADROOM_DEVICE(const Team& team, int row) {
+  launch.rows(k.dx ? norm.frames.rows : 0, width, [=] HEADROOM_DEVICE(const Team& team, int row) {
     const int group = groups.of_row(row);
     const W* sums = k.sums.row<W>(group, 2 * width);
     const W share = norm.frozen ? 0 : W{1} / groups.count(group);

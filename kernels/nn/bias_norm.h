@@ -15,6 +15,8 @@ struct BiasNorm {
 struct BiasNormForward {
   BiasNorm norm;
   Pointer y;
+
+  Traffic traffic() const { return {2 * area(norm.rows.rows(), norm.width), norm.rows.rows()}; }
 };
 
 struct BiasNormBackward {
@@ -23,6 +25,10 @@ struct BiasNormBackward {
   Pointer dbias;  // wide, added to
   LimitedGradient dlog_scale;
   Pointer by_row;  // wide [rows], scratch
+
+  Traffic traffic() const {
+    return {4 * area(norm.rows.rows(), norm.width), area(norm.rows.rows(), 5)};
+  }
 };
 
 }  // namespace headroom::kernels

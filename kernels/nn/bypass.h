@@ -16,6 +16,8 @@ struct Bypass {
 struct BypassForward {
   Bypass bypass;
   Pointer y;
+
+  Traffic traffic() const { return {3 * area(bypass.rows.rows(), bypass.width)}; }
 };
 
 struct BypassBackward {
@@ -23,6 +25,10 @@ struct BypassBackward {
   Pointer dy, dbefore, dafter;
   bool accumulate;  // Add to dbefore.
   LimitedGradient dshare;
+
+  Traffic traffic() const {
+    return {area(bypass.rows.rows(), bypass.width) * (accumulate ? 7 : 6)};
+  }
 };
 
 }  // namespace headroom::kernels

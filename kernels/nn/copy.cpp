@@ -32,6 +32,35 @@ void compute(const Launcher& launch, const AddToWide& k) {
 }
 
 template <class T>
+void compute(const Launcher& launch, const CopyMatrix& k) {
+  using W = Wide<T>;
+  launch.rows(k.to.rows, k.to.columns, [=] HEADROOM_DEVICE(const Team& team, int row) {
+    const int present = row < k.from.rows ? k.from.columns : 0;
+    const T* from = k.from.first.row<T>(row, k.from.stride);
+    T* to = k.to.first.row<T>(row, k.to.stride);
+    team.for_each(k.to.columns, [&](int c) {
+      to[c] = (c < present ? W{from[c]} : W{0}) + (k.accumulate ? W{to[c]} : W{0});
+    });
+  });
+}
+
+template <class T>
+void compute(const Launcher& launch, const ClearRanges& k) {
+  constexpr int64_t kRun = ClearRanges::kRun;
+  launch.rows(k.runs_before[k.count], kRun, [=] HEADROOM_DEVICE(const Team& team, int run) {
+    int range = 0;
+    for (int end = k.count; end - range > 1;) {
+      const int middle = (range + end) / 2;
+      (k.runs_before[middle] <= run ? range : end) = middle;
+    }
+    const int64_t done = (run - k.runs_before[range]) * kRun;
+    team.for_each(
+        smaller(k.sizes[range] - done, int64_t{kRun}),
+        zip(out(k.buffer.as<T>() + k.firsts[range] + done))([](int, T& each) { each = 0; }));
+  });
+}
+
+template <class T>
 void compute(const Launcher& launch, const Transpose& k) {
   // A team takes a run of rows, so that one tall matrix still spreads over many teams.
   constexpr int kRun = Team::kSlab;
@@ -64,15 +93,15 @@ void compute(const Launcher& launch, const MoveRows& k) {
 template <class T>
 void compute(const Launcher& launch, const AddColumnSums& k) {
   using Sum = Sums<Wide<T>, 1>;
-  column_sums<Sum>(
-      launch, {k.segments, k.rows, k.columns},
-      [=] HEADROOM_DEVICE(int segment, int row) {
-        const T* x = k.matrix.row<T>(int64_t{segment} * k.rows + row, k.stride);
-        return zip(x)([](int, Wide<T> each) { return Sum{{each}}; });
-      },
-      [=] HEADROOM_DEVICE(int segment, int c, const Sum& sum) {
-        k.sums.row<Wide<T>>(segment, k.columns)[c] += sum.of[0];
-      });
+  const auto terms = [=] HEADROOM_DEVICE(int segment, int row) {
+    const T* x = k.matrix.row<T>(int64_t{segment} * k.rows + row, k.stride);
+    return zip(x)([](int, Wide<T> each) { return Sum{{each}}; });
+  };
+  if (k.segments == 1) return add_to_gradients<Sum>(launch, k.rows, k.columns, terms, k.sums);
+  column_sums<Sum>(launch, {k.segments, k.rows, k.columns}, terms,
+                   [=] HEADROOM_DEVICE(int segment, int c, const Sum& sum) {
+                     k.sums.row<Wide<T>>(segment, k.columns)[c] += sum.of[0];
+                   });
 }
 
 template <class T>
@@ -128,6 +157,8 @@ void compute(const Launcher& launch, const AddRowsByIndex& k) {
 HEADROOM_KERNEL(Copy);
 HEADROOM_KERNEL(Narrow);
 HEADROOM_KERNEL(AddToWide);
+HEADROOM_KERNEL(CopyMatrix);
+HEADROOM_WIDE_KERNEL(ClearRanges);
 HEADROOM_KERNEL(Transpose);
 HEADROOM_KERNEL(MoveRows);
 HEADROOM_KERNEL(AddColumnSums);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numeric>
+
 #include "kernels/types.h"
 
 // Kernels that move, convert, add and look, with no other arithmetic.
@@ -10,12 +12,16 @@ struct Copy {
   Pointer from, to;
   int64_t count;
   bool accumulate;
+
+  Traffic traffic() const { return {count * (accumulate ? 3 : 2)}; }
 };
 
 struct Narrow {
   Pointer from;  // wide
   Pointer to;
   int64_t count;
+
+  Traffic traffic() const { return {count, count}; }
 };
 
 // to += from.
@@ -23,6 +29,40 @@ struct AddToWide {
   Pointer from;
   Pointer to;  // wide
   int64_t count;
+
+  Traffic traffic() const { return {count, 2 * count}; }
+};
+
+struct StridedMatrix {
+  Pointer first;
+  int rows, columns, stride;
+};
+
+// to = from, or to += from, where `from` is cut or padded with zeros to the size of `to`.
+struct CopyMatrix {
+  StridedMatrix from, to;
+  bool accumulate;
+
+  Traffic traffic() const { return {area(to.rows, to.columns) * (accumulate ? 3 : 2)}; }
+};
+
+// Sets several ranges of a buffer to zero. It takes wide types only.
+struct ClearRanges {
+  static constexpr int kMost = 160, kRun = 1024;
+
+  Pointer buffer;
+  int count = 0;
+  int64_t firsts[kMost], sizes[kMost];
+  int runs_before[kMost + 1] = {};  // A team clears a run of up to kRun elements.
+
+  void add(int64_t first, int64_t size) {
+    firsts[count] = first;
+    sizes[count] = size;
+    runs_before[count + 1] = runs_before[count] + static_cast<int>(ceil_div<int64_t>(size, kRun));
+    ++count;
+  }
+
+  Traffic traffic() const { return {std::accumulate(sizes, sizes + count, int64_t{0})}; }
 };
 
 // [matrices, rows, columns] to [matrices, columns, rows].
@@ -32,6 +72,8 @@ struct Transpose {
   Pointer from, to;
   int matrices, rows, columns;
   bool accumulate;
+
+  Traffic traffic() const { return {area(matrices, rows) * columns * (accumulate ? 3 : 2)}; }
 };
 
 // to[i] = from[index[i]] or, when scattering, to[index[i]] = from[i], for distinct indices.
@@ -40,13 +82,17 @@ struct MoveRows {
   const int32_t* index;
   int rows, width;
   bool scatter;
+
+  Traffic traffic() const { return {2 * area(rows, width)}; }
 };
 
-// Adds the sum of each segment's rows to `sums`.
+// Adds the sum of each segment's rows to a parameter's gradient, `sums`.
 struct AddColumnSums {
   Pointer matrix;  // [segments * rows, stride]
   Pointer sums;    // wide [segments, columns]
   int segments, rows, columns, stride;
+
+  Traffic traffic() const { return {area(segments, rows) * columns}; }
 };
 
 // Each team looks at a part of the values, and sets its flag to 1 if any is NaN or, unless they
@@ -78,6 +124,10 @@ struct AddRowsByIndex {
   Pointer table_gradient;  // wide [entries, width]
   const int32_t* index;
   int rows, entries, width, frozen;
+
+  Traffic traffic() const {
+    return {area(rows, width), 2 * area(rows < entries ? rows : entries, width)};
+  }
 };
 
 }  // namespace headroom::kernels

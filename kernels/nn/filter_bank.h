@@ -37,6 +37,8 @@ struct Dither {
   int hop;
   float deviation;
   float* dithered;
+
+  Traffic traffic() const { return {2 * area(waveforms.frames.rows, hop)}; }
 };
 
 struct CutFrames {
@@ -44,6 +46,8 @@ struct CutFrames {
   Framing framing;
   int first_row, rows;
   Pointer frames;  // [rows, window]
+
+  Traffic traffic() const { return {area(rows, framing.hop + framing.window)}; }
 };
 
 // Row n has window[n] times the cosine and the sine of each bin's phase at sample n.
@@ -51,6 +55,8 @@ struct FourierBasis {
   const float* window;
   int window_size, fft_size;
   Pointer basis;  // [window_size, fft_size + 2]
+
+  Traffic traffic() const { return {area(window_size, fft_size + 2)}; }
 };
 
 // Filter m weighs the FFT bins from first_bins[m] on with weights[starts[m], starts[m + 1]).
@@ -68,6 +74,8 @@ struct LogEnergies {
   int rows, stride;
   float guard, least;
   float* features;  // [rows, filters.count]
+
+  Traffic traffic() const { return {area(rows, stride + filters.count)}; }
 };
 
 // Within each utterance, gives each column mean 0 and deviation 1. A constant one becomes 0.
@@ -78,6 +86,8 @@ struct StandardizeFeatures {
   double guard;  // Added to the deviation.
   float* features;
   double* moments;  // [utterances, 2, width], workspace
+
+  Traffic traffic() const { return {4 * area(frames.rows, width)}; }
 };
 
 }  // namespace headroom::kernels

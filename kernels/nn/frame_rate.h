@@ -21,23 +21,35 @@ struct Downsample {
 struct DownsampleForward {
   Downsample down;
   Pointer y;
+
+  Traffic traffic() const {
+    return {area(down.rates.fast.rows + down.rates.slow.rows, down.rates.width)};
+  }
 };
 
 struct DownsampleBackward {
   Downsample down;
   Pointer dy, dx;
   Pointer dscores;  // wide [slow rows, factor]: each row's term of the scores' gradient
+
+  Traffic traffic() const {
+    return {area(2 * down.rates.fast.rows + down.rates.slow.rows, down.rates.width)};
+  }
 };
 
 // Each fast frame is a copy of its slow one.
 struct UpsampleForward {
   TwoRates rates;
   Pointer x, y;
+
+  Traffic traffic() const { return {area(rates.fast.rows + rates.slow.rows, rates.width)}; }
 };
 
 struct UpsampleBackward {
   TwoRates rates;
   Pointer dy, dx;
+
+  Traffic traffic() const { return {area(rates.fast.rows + rates.slow.rows, rates.width)}; }
 };
 
 }  // namespace headroom::kernels

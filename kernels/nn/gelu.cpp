@@ -1,50 +1,58 @@
 #include "kernels/nn/gelu.h"
 
-#include "kernels/launch/target.h"
+#include "kernels/launch/column_sums.h"
+#include "kernels/nn/gelu_function.h"
 
 namespace headroom::kernels {
 namespace {
 
-HEADROOM_PORTABLE double normal_cdf(double x) { return erfc(-x * M_SQRT1_2) / 2; }
-
-// Abramowitz and Stegun's 7.1.26, good to 1e-7. A call to libm would stop a loop from vectorising.
-HEADROOM_PORTABLE float normal_cdf(float x) {
-  const float t = reciprocal(1 + 0.23164189F * larger(x, -x));
-  const float series =
-      t * (0.254829592F +
-           t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F))));
-  const float tail = series * exp_of(-x * x / 2) / 2;
-  return x < 0 ? tail : 1 - tail;
+template <class T>
+void compute(const Launcher& launch, const GeluForward& k) {
+  using W = Wide<T>;
+  const int width = k.f.width;
+  launch.rows(k.f.rows.rows, width, [=] HEADROOM_DEVICE(const Team& team, int row) {
+    const auto rows = zip(k.x.row<T>(row, width), out(k.y.row<T>(row, width)));
+    if (k.f.dropout.rate == 0)
+      return team.for_each(width, rows([](int, W x, T& y) { y = gelu_of(x); }));
+    const Dropout::Mask factor = k.f.factor(row);
+    team.for_each(width, rows([&](int c, W x, T& y) { y = factor(c) * gelu_of(x); }));
+  });
 }
 
-template <class W>
-HEADROOM_PORTABLE W gelu_slope(W x) {
-  return normal_cdf(x) + x * exp_of(-x * x / 2) * static_cast<W>(M_2_SQRTPI * M_SQRT1_2 / 2);
+// Sets a row of dx, and gives its elements as terms of the sums.
+template <class T, bool drops>
+HEADROOM_DEVICE auto gelu_gradient(const GeluBackward& k, int row) {
+  using W = Wide<T>;
+  const int width = k.f.width;
+  const auto rows =
+      zip(k.x.row<T>(row, width), k.dy.row<T>(row, width), out(k.dx.row<T>(row, width)));
+  return rows([factor = k.f.factor(row)](int c, W x, W dy, T& dx) {
+    const W gradient = (drops ? factor(c) : 1) * dy * gelu_slope(x);
+    dx = gradient;
+    return Sums<W, 1>{{gradient}};
+  });
+}
+
+template <class T, bool drops>
+void differentiate(const Launcher& launch, const GeluBackward& k) {
+  if (!k.dx_sums) {
+    return launch.rows(k.f.rows.rows, k.f.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
+      team.for_each(k.f.width, gelu_gradient<T, drops>(k, row));
+    });
+  }
+  add_to_gradients<Sums<Wide<T>, 1>>(
+      launch, k.f.rows.rows, k.f.width,
+      [=] HEADROOM_DEVICE(int, int row) { return gelu_gradient<T, drops>(k, row); }, k.dx_sums);
 }
 
 template <class T>
-void compute(const Launcher& launch, const Gelu& k) {
-  using W = Wide<T>;
-  launch.rows(k.rows.rows, k.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
-    const T* input = k.x.row<T>(row, k.width);
-    const auto result = out(k.y.row<T>(row, k.width));
-    const auto apply = [&](auto factor) {
-      if (!k.dy) {
-        return team.for_each(k.width, zip(input, result)([&](int c, W x, T& y) {
-                               y = factor(c) * x * normal_cdf(x);
-                             }));
-      }
-      const auto rows = zip(input, k.dy.row<T>(row, k.width), result);
-      team.for_each(k.width,
-                    rows([&](int c, W x, W dy, T& dx) { dx = factor(c) * dy * gelu_slope(x); }));
-    };
-    if (k.dropout.rate == 0) return apply([](int) { return 1.0F; });
-    apply(k.dropout.mask(k.rows, row));
-  });
+void compute(const Launcher& launch, const GeluBackward& k) {
+  k.f.dropout.rate > 0 ? differentiate<T, true>(launch, k) : differentiate<T, false>(launch, k);
 }
 
 }  // namespace
 
-HEADROOM_KERNEL(Gelu);
+HEADROOM_KERNEL(GeluForward);
+HEADROOM_KERNEL(GeluBackward);
 
 }  // namespace headroom::kernels

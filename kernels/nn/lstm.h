@@ -12,6 +12,8 @@ struct LstmCellForward {
   Pointer cell;           // wide
   Pointer hidden;
   int rows, width;
+
+  Traffic traffic() const { return {area(rows, width), 10 * area(rows, width)}; }
 };
 
 struct LstmCellBackward {
@@ -21,6 +23,8 @@ struct LstmCellBackward {
   Pointer dcell;    // wide: comes from the next step, and is overwritten for the previous step
   Pointer dgates;
   int rows, width;
+
+  Traffic traffic() const { return {5 * area(rows, width), 9 * area(rows, width)}; }
 };
 
 }  // namespace headroom::kernels

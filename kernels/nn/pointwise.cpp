@@ -5,20 +5,12 @@
 namespace headroom::kernels {
 namespace {
 
-// The scale times the dropout mask, as a function of the column.
-HEADROOM_DEVICE Dropout::Mask factor_of(const Pointwise& f, int row) {
-  if (f.dropout.rate == 0) return {{}, 0, f.scale};
-  Dropout::Mask mask = f.dropout.mask(f.rows, row);
-  mask.scale *= f.scale;
-  return mask;
-}
-
 template <class T>
 void compute(const Launcher& launch, const PointwiseForward& k) {
   using W = Wide<T>;
   const int width = k.f.width;
   launch.rows(k.f.rows.rows, width, [=] HEADROOM_DEVICE(const Team& team, int row) {
-    const Dropout::Mask factor = factor_of(k.f, row);
+    const Dropout::Mask factor = k.f.factor(row);
     const auto rows = zip(k.x.row<T>(row, width), or_zeros<T>(k.f.bias),
                           or_zeros<T>(k.residual, row, width), out(k.y.row<T>(row, width)));
     with_activation(k.f.activation, [&](auto activation) {
@@ -36,14 +28,14 @@ HEADROOM_DEVICE auto row_gradient(const PointwiseBackward& k, int row) {
   const int width = k.f.width;
   const bool reads_x = kind != Activation::kIdentity;
   const bool x_lacks_bias = reads_x && kind != Activation::kRelu;
-  return zip(or_zeros<T>(reads_x ? k.x : Pointer{}, row, width),
-             or_zeros<T>(x_lacks_bias ? k.f.bias : Pointer{}), k.dy.row<T>(row, width),
-             out(k.dx.row<T>(row, width)))(
-      [factor = factor_of(k.f, row)](int c, W x, W bias, W dy, T& dx) {
-        const W gradient = dy * factor(c) * ActivationFunction<kind>{}.slope(x + bias);
-        dx = gradient;
-        return Sums<W, 1>{{gradient}};
-      });
+  return zip(
+      or_zeros<T>(reads_x ? k.x : Pointer{}, row, width),
+      or_zeros<T>(x_lacks_bias ? k.f.bias : Pointer{}), k.dy.row<T>(row, width),
+      out(k.dx.row<T>(row, width)))([factor = k.f.factor(row)](int c, W x, W bias, W dy, T& dx) {
+    const W gradient = dy * factor(c) * ActivationFunction<kind>{}.slope(x + bias);
+    dx = gradient;
+    return Sums<W, 1>{{gradient}};
+  });
 }
 
 template <class T, Activation kind>
@@ -54,10 +46,9 @@ void differentiate(const Launcher& launch, const PointwiseBackward& k) {
       team.for_each(k.f.width, row_gradient<T, kind>(k, row));
     });
   }
-  column_sums<Sum>(
-      launch, {1, k.f.rows.rows, k.f.width},
-      [=] HEADROOM_DEVICE(int, int row) { return row_gradient<T, kind>(k, row); },
-      [=] HEADROOM_DEVICE(int, int c, const Sum& sum) { k.dbias.as<Wide<T>>()[c] += sum.of[0]; });
+  add_to_gradients<Sum>(
+      launch, k.f.rows.rows, k.f.width,
+      [=] HEADROOM_DEVICE(int, int row) { return row_gradient<T, kind>(k, row); }, k.dbias);
 }
 
 template <class T>

@@ -10,6 +10,8 @@ struct CodeScores {
   Ragged frames;
   int codebooks, entries;
   Pointer values;  // [frames, codebooks, entries]
+
+  int64_t size() const { return area(frames.rows, codebooks) * entries; }
 };
 
 struct AddGumbelNoise {
@@ -17,12 +19,16 @@ struct AddGumbelNoise {
   const RandomKey* utterance_keys;
   uint64_t site;
   Pointer noisy;
+
+  Traffic traffic() const { return {2 * scores.size()}; }
 };
 
 // Picks each codebook's highest-scoring entry. A tie goes to the lowest index.
 struct ChooseCodes {
   CodeScores scores;
   int32_t* codes;  // [frames, codebooks]
+
+  Traffic traffic() const { return {scores.size()}; }
 };
 
 // y = softmax(scores / temperature), or the one-hot form of `codes` if those are given. If dy is
@@ -32,6 +38,8 @@ struct CodeWeights {
   const float* temperatures;  // [utterances]
   const int32_t* codes;
   Pointer dy, y;
+
+  Traffic traffic() const { return {scores.size() * (2 + one_if(dy))}; }
 };
 
 // The share of the entries that a group's masked frames leave unused:
@@ -50,11 +58,15 @@ struct DiversityForward {
   Diversity diversity;
   Pointer counts;  // wide [groups], workspace
   Pointer unused;  // wide [utterances]: the unused share of each utterance's group
+
+  Traffic traffic() const { return {2 * diversity.scores.size()}; }
 };
 
 struct DiversityBackward {
   Diversity diversity;
   Pointer dunused, dscores;
+
+  Traffic traffic() const { return {2 * diversity.scores.size()}; }
 };
 
 }  // namespace headroom::kernels

@@ -22,6 +22,8 @@ struct DrawSpans {
   const RandomKey* utterance_keys;
   uint64_t site;
   int32_t* mask;
+
+  Traffic traffic() const { return {0, area(rows.rows, width)}; }
 };
 
 // Masked frames are replaced by `fill`, or by zeros if it is null. Then masked channels become
@@ -36,12 +38,16 @@ struct SpanMask {
 struct ApplySpanMask {
   SpanMask mask;
   Pointer x, fill, y;
+
+  Traffic traffic() const { return {2 * area(mask.frames.rows, mask.width)}; }
 };
 
 struct SpanMaskFillGradient {
   SpanMask mask;
   Pointer dy;
   Pointer dfill;  // wide, added to
+
+  Traffic traffic() const { return {area(mask.frames.rows, mask.width)}; }
 };
 
 }  // namespace headroom::kernels

@@ -34,6 +34,10 @@ struct SpecAugment {
   const float* features;
   Pointer masked;
   float* means;  // [utterances, bins], scratch for fills_with_mean
+
+  Traffic traffic() const {
+    return {area(frames.rows, bins), area(frames.rows, bins) * (masks.fills_with_mean ? 2 : 1)};
+  }
 };
 
 }  // namespace headroom::kernels

@@ -16,11 +16,15 @@ struct Swoosh {
 struct SwooshForward {
   Swoosh f;
   Pointer y;
+
+  Traffic traffic() const { return {2 * area(f.rows.rows, f.width)}; }
 };
 
 struct SwooshBackward {
   Swoosh f;
   Pointer dy, dx;
+
+  Traffic traffic() const { return {3 * area(f.rows.rows, f.width)}; }
 };
 
 }  // namespace headroom::kernels

@@ -17,6 +17,8 @@ struct DrawMask {
   int utterances;
   Dropout dropout;
   bool rescale;
+
+  Traffic traffic() const { return {0, area(utterances, mask.width)}; }
 };
 
 // Channels below `unmasked` get a factor of 1. Of the remaining channels, the lower half gets the
@@ -25,6 +27,8 @@ struct MaskUpperChannels {
   UtteranceMask mask;
   int utterances, unmasked;
   Pointer draws;  // wide [utterances, 2]
+
+  Traffic traffic() const { return {0, area(utterances, mask.width)}; }
 };
 
 // y = mask * x, plus `residual` if there is one.
@@ -33,6 +37,8 @@ struct ApplyMask {
   int width;
   UtteranceMask mask;
   Pointer x, residual, y;
+
+  Traffic traffic() const { return {area(rows.rows, width) * (2 + one_if(residual))}; }
 };
 
 }  // namespace headroom::kernels

@@ -13,6 +13,8 @@ struct CentreColumns {
   Columns x;
   Pointer means;    // wide [groups, columns], scratch
   Pointer centred;  // [rows, columns]
+
+  Traffic traffic() const { return {3 * area(rows.rows(), x.count)}; }
 };
 
 // Computes `mixing` such that centred * mixing is the direction in which the metric grows. `mixing`
@@ -23,6 +25,11 @@ struct WhiteningMatrices {
   Pointer covariances;  // wide [groups, parts, part_width, part_width], up to a factor
   Pointer by_row;       // wide [groups, parts * part_width, 2], scratch
   Pointer mixing;       // Shaped like the covariances, but in the launch's type.
+
+  Traffic traffic() const {
+    const int64_t size = area(groups, parts) * area(part_width, part_width);
+    return {size, 2 * size};
+  }
 };
 
 // gradient += strength * |gradient| * direction / |direction|, with norms over a group.
@@ -32,6 +39,10 @@ struct AddDirection {
   Pointer direction;  // wide [rows, columns]
   float strength;
   Pointer squares;  // wide [groups, 2, columns], scratch
+
+  Traffic traffic() const {
+    return {3 * area(rows.rows(), gradient.count), 2 * area(rows.rows(), gradient.count)};
+  }
 };
 
 }  // namespace headroom::kernels

@@ -52,15 +52,26 @@ void update_in_runs(const Launcher& launch, int64_t count, uint32_t* changes, Fr
 
 template <class T>
 void compute(const Launcher& launch, const SumOfSquares& k) {
-  using W = Wide<T>;
-  using Sum = Sums<W, 1>;
-  constexpr int kColumns = SumOfSquares::kPartials;
-  column_sums<Sum>(
-      launch, {1, static_cast<int>(k.count / kColumns), kColumns},
-      [=] HEADROOM_DEVICE(int, int row) {
-        return zip(k.values.row<T>(row, kColumns))([](int, W x) { return Sum{{x * x}}; });
-      },
-      [=] HEADROOM_DEVICE(int, int c, const Sum& sum) { k.partials.as<W>()[c] += sum.of[0]; });
+  const int64_t units = k.total() / SumOfSquares::kUnit;
+  const int parts = k.partial_count();
+  launch.rows(parts, k.total() / parts, [=] HEADROOM_DEVICE(const Team& team, int part) {
+    // These count through the slices as if they lay end to end.
+    int64_t next = units * part / parts * SumOfSquares::kUnit;
+    const int64_t end = units * (part + 1) / parts * SumOfSquares::kUnit;
+    T total = 0;
+    while (next < end) {
+      const int64_t slice = smaller<int64_t>(next / k.size, k.slices - 1),
+                    within = next - slice * k.size;
+      const bool is_last = slice == k.slices - 1;
+      const T* values =
+          k.values.as<T>() + (is_last ? k.last_first : k.first + slice * k.spacing) + within;
+      const int64_t count = smaller(smaller<int64_t>(end - next, SumOfSquares::kRun),
+                                    (is_last ? k.last_size : k.size) - within);
+      total += team.sum(count, zip(values)([](int, T x) { return x * x; }));
+      next += count;
+    }
+    team.once([&] { k.partials.as<T>()[part] = total; });
+  });
 }
 
 template <class T>

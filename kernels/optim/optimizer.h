@@ -1,17 +1,31 @@
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/types.h"
 
 // Kernels over the flat buffers that hold all of a model's parameters. Those without `weights`
 // take wide types only.
 namespace headroom::kernels {
 
-// The caller adds the partial sums up, in double. `count` is a multiple of kPartials.
+// Sums the squares in several slices of a buffer. All but the last are equal, and evenly spaced.
+// The caller adds the partial sums up, in double.
 struct SumOfSquares {
-  static constexpr int kPartials = 256;
+  static constexpr int kUnit = 256;  // Each slice's size is a multiple of this.
+  static constexpr int kMostPartials = 4096, kRun = 4096;
+
   Pointer values;
-  int64_t count;
-  Pointer partials;  // wide [kPartials], added to
+  int slices;
+  int64_t first, spacing, size;
+  int64_t last_first, last_size;
+  Pointer partials;  // [partial_count()]
+
+  int64_t total() const { return (slices - 1) * size + last_size; }
+  int partial_count() const {
+    return static_cast<int>(std::min<int64_t>(ceil_div<int64_t>(total(), kRun), kMostPartials));
+  }
+
+  Traffic traffic() const { return {total()}; }
 };
 
 // The kernels that change the optimizer's state can keep a checksum of it up to date. Unless
@@ -27,6 +41,8 @@ struct AdamW {
   double gradient_scale, learning_rate, beta1, beta2, epsilon, weight_decay;
   int64_t update;  // The number of this update, counted from 1.
   uint32_t* changes = nullptr;
+
+  Traffic traffic() const { return {count, 7 * count}; }
 };
 
 // Where tensors lie in a flat buffer, in rows of kRow elements.
@@ -52,6 +68,8 @@ struct SquaresByTensor {
   Pointer values;  // The whole buffer.
   int64_t first, count;
   Pointer partials;  // [tensors, kRow], added to
+
+  Traffic traffic() const { return {count}; }
 };
 
 // Updates the moving average of each tensor's squared norm, which is scale^2 times the sum of its
@@ -60,6 +78,8 @@ struct FollowNorms {
   Pointer partials, means;
   int count;
   double scale, beta;
+
+  Traffic traffic() const { return {area(count, FlatTensors::kRow)}; }
 };
 
 // Ginsburg et al., 2019, with NeMo's arithmetic. The buffers begin at element `first` of the flat
@@ -72,6 +92,8 @@ struct NovoGrad {
   int64_t first, count;
   double gradient_scale, learning_rate, beta1, epsilon, weight_decay;
   uint32_t* changes = nullptr;
+
+  Traffic traffic() const { return {count, 5 * count}; }
 };
 
 // The sums of g^2, of g w and of w^2, for gradients g and weights w. The buffers begin at element
@@ -82,12 +104,16 @@ struct ProductsByTensor {
   Pointer gradient, master;
   int64_t first, count;
   Pointer partials;  // [tensors, kSums, kRow], added to
+
+  Traffic traffic() const { return {2 * count}; }
 };
 
 struct SumPartials {
   Pointer partials;  // [count, kRow]
   float* sums;
   int count;
+
+  Traffic traffic() const { return {area(count, FlatTensors::kRow)}; }
 };
 
 // The elementwise part of ScaledAdam (Yao et al., 2024), with icefall's arithmetic. The buffers
@@ -106,6 +132,8 @@ struct ScaledAdam {
   double gradient_scale, learning_rate, beta1, beta2, epsilon;
   int64_t update;  // The number of this update, counted from 1.
   uint32_t* changes = nullptr;
+
+  Traffic traffic() const { return {count, 7 * count}; }
 };
 
 // average += share * (value - average)
@@ -114,6 +142,8 @@ struct MoveAverage {
   int64_t count;
   double share;
   uint32_t* changes = nullptr;
+
+  Traffic traffic() const { return {3 * count}; }
 };
 
 // Swaps the master and its average, and rounds the new master into the weights.
@@ -129,6 +159,8 @@ struct UpdateRunningStatistics {
   Pointer tallies;  // [count, 2]: sum and weight
   int64_t count;
   float momentum;
+
+  Traffic traffic() const { return {4 * count}; }
 };
 
 }  // namespace headroom::kernels

@@ -13,6 +13,7 @@ class MeteredDevice final : public Device {
  public:
   explicit MeteredDevice(std::unique_ptr<Device> inner) : inner_(std::move(inner)) {
     queue_ = inner_->queue();
+    allow_tf32(inner_->allows_tf32());
   }
 
   double flops() const { return flops_; }
@@ -60,6 +61,8 @@ class MeteredDevice final : public Device {
   void check_launch() override { inner_->check_launch(); }
   bool offers(FastPath path, DType type) const override { return inner_->offers(path, type); }
   FastPathUse& use_of(FastPath path) override { return inner_->use_of(path); }
+  const Card& card() const override { return inner_->card(); }
+  Tuner* tuner() override { return inner_->tuner(); }
   int64_t driver_bytes() const override { return inner_->driver_bytes(); }
 
  private:

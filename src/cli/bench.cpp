@@ -140,6 +140,7 @@ void bench_io(const comm::World& world, const Words& words) {
 
 ExitStatus bench(const comm::World& world, const Words& words) {
   for (const auto& [name, run] : {std::pair{"step", &bench_step},
+                                  {"count", &bench_count},
                                   {"loss", &bench_loss},
                                   {"io", &bench_io},
                                   {"comm", &bench_comm},
@@ -148,13 +149,14 @@ ExitStatus bench(const comm::World& world, const Words& words) {
     run(world, {words.begin() + 1, words.end()});
     return ExitStatus::kDone;
   }
-  Arguments arguments("bench step|loss|io|comm|scaling ...",
+  Arguments arguments("bench step|count|loss|io|comm|scaling ...",
                       "Each has its own help, as in `headroom bench step --help`.\n\n"
                       "  headroom bench step tiny-tdt --json");
   if (!arguments.parse(world, words, 1, SIZE_MAX)) return ExitStatus::kDone;
   throw comm::SharedError(
       ExitStatus::kRefused,
-      fmt::format("unknown benchmark `{}`. Give step, loss, io, comm or scaling.", words.front()));
+      fmt::format("unknown benchmark `{}`. Give step, count, loss, io, comm or scaling.",
+                  words.front()));
 }
 
 }  // namespace headroom::cli

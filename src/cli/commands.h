@@ -7,6 +7,7 @@ namespace headroom::cli {
 
 ExitStatus average(const comm::World& world, const Words& words);
 ExitStatus bench(const comm::World& world, const Words& words);
+void bench_count(const comm::World& world, const Words& words);
 void bench_comm(const comm::World& world, const Words& words);
 void bench_scaling(const comm::World& world, const Words& words);
 ExitStatus eval(const comm::World& world, const Words& words);

@@ -11,9 +11,11 @@ namespace headroom::cli {
 
 // A run's memory plan, made in advance and usually not on the machine that will train.
 struct Forecast {
-  // On a CPU, `cpu_limit` is the default for memory.device. If this machine has a GPU, the run's
-  // GPUs are assumed to be like it.
-  Forecast(train::Config config, int ranks, int64_t cpu_limit, bool is_resumed = false);
+  // On a CPU, `cpu_limit` is the default for memory.device. Without a `card`, the run's GPUs are
+  // assumed
+  // to be like this machine's, and have an H100's speeds.
+  Forecast(train::Config config, int ranks, int64_t cpu_limit, const Card* card,
+           bool is_resumed = false);
 
   // The model's size and the hardware.
   std::string headline() const;
@@ -32,7 +34,13 @@ struct Forecast {
   std::vector<train::Choice> chosen;
   std::string length, note;
   int64_t steps = 0;  // 0 where it is not known.
+  // An estimate for the slowest rank. It is 0 unless a card was named, and the run fits.
+  double step_seconds = 0;
+  std::string duration;
 };
+
+// The help of the flag --card.
+std::string card_help();
 
 inline constexpr int kMostRanks = 100'000;
 

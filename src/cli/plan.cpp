@@ -19,6 +19,9 @@ Json to_json(const Forecast& forecast) {
                {"oversize", Json::array()}};
   for (const train::Choice& choice : forecast.chosen) json["chosen"][choice.key] = choice.value;
   if (forecast.steps > 0) json["steps"] = forecast.steps;
+  if (forecast.step_seconds > 0) json["estimated_step_seconds"] = forecast.step_seconds;
+  if (forecast.step_seconds > 0 && forecast.steps > 0)
+    json["estimated_seconds"] = forecast.step_seconds * static_cast<double>(forecast.steps);
   if (!plan.refusal.empty()) json["refusal"] = plan.refusal;
   for (const int64_t index : plan.oversize)
     json["oversize"].push_back(forecast.preview.workload().id(index));
@@ -50,8 +53,8 @@ Words with_page_named(Words words) {
   return words;
 }
 
-void show_plan(const Arguments& arguments, int ranks, bool as_json, bool as_graph,
-               const std::string& page_file) {
+void show_plan(const Arguments& arguments, int ranks, const std::string& card, bool as_json,
+               bool as_graph, const std::string& page_file) {
   const bool prints_page = page_file == kStandardOutput;
   if (as_json && prints_page)
     refuse("--json and --html would both print. Give --html a file, such as plan.html.");
@@ -60,7 +63,8 @@ void show_plan(const Arguments& arguments, int ranks, bool as_json, bool as_grap
   const fs::path file = arguments.config_file();
   const train::Config config = train::Recipe(file, arguments.overrides()).settled();
   if (ranks == 0) ranks = std::max(1, static_cast<int>(config.memory.device.size()));
-  const Forecast forecast(config, ranks, run::default_cpu_limit(ranks));
+  const Forecast forecast(config, ranks, run::default_cpu_limit(ranks),
+                          card.empty() ? nullptr : &card_named(card));
   if (as_graph) {
     const train::TrainingGraph& built = *forecast.training_graph;
     return fmt::print("{}", graph::to_text(built.network->graph(), built.model->parameters));
@@ -83,23 +87,24 @@ void show_plan(const Arguments& arguments, int ranks, bool as_json, bool as_grap
 
 ExitStatus plan(const comm::World& world, const Words& words) {
   Arguments arguments(
-      "plan CONFIG [key=value...] [--ranks N] [--json] [--html [PAGE]] [--graph]",
+      "plan CONFIG [key=value...] [--ranks N] [--card NAME] [--json] [--html [PAGE]] [--graph]",
       "Shows each rank's memory and the strategy, with no GPU and no MPI launch. It takes the\n"
       "keys of `train`. The status is 2 if nothing fits.\n\n"
-      "  headroom plan parakeet-tdt-1.1b device=cuda memory.device=22GiB --ranks 4\n"
+      "  headroom plan parakeet-tdt-1.1b train.steps=100000 --card a100-80 --ranks 64\n"
       "  headroom plan parakeet-tdt-1.1b device=cuda memory.device=11GiB --html plan.html");
   int ranks = 0;
   bool as_json = false, as_graph = false;
-  std::string page_file;
+  std::string card, page_file;
   arguments.flags()("ranks", bounded(ranks, "ranks", 1, kMostRanks),
                     "Ranks in all; by default, one for each size in memory.device")(
+      "card", options::value(&card)->value_name("NAME"), card_help().c_str())(
       "json", options::bool_switch(&as_json), "Print JSON")(
       "graph", options::bool_switch(&as_graph),
       "Print the training graph after its fusion passes, and not the plan")(
       "html", options::value(&page_file)->value_name("[PAGE]"),
       "Draw memory across a step: in PAGE, which ends in .html, or else on standard output");
   if (arguments.parse(world, with_page_named(words), 1, 1))
-    world.on_leader([&] { show_plan(arguments, ranks, as_json, as_graph, page_file); });
+    world.on_leader([&] { show_plan(arguments, ranks, card, as_json, as_graph, page_file); });
   return ExitStatus::kDone;
 }
 

@@ -5,6 +5,7 @@
 #include "comm/collectives.h"
 #include "comm/watchdog.h"
 #include "selftest/checks.h"
+#include "selftest/override_cases.h"
 
 namespace headroom::cli {
 namespace {
@@ -85,6 +86,8 @@ void check_library(Checklist& list, Device& device, Types types, const selftest:
                 [&](DType type) { return !list.all_have(device.offers(library.path, type)); });
   if (types.empty()) return;
   FastPathUse& use = device.use_of(library.path);
+  bool& allows_overrides = device.use_of(FastPath::kOverride).allowed;
+  const bool allowed_overrides = std::exchange(allows_overrides, false);
   selftest::OpCheck fast(op, library.scale), plain(op, Scale::large());
   for (const DType type : types) {
     list.run(named(type, library.name) + ", by cuDNN within its bound", [&] {
@@ -97,14 +100,37 @@ void check_library(Checklist& list, Device& device, Types types, const selftest:
     list.run(named(type, op.name) + ", without cuDNN", [&] { return plain.on(device, type); });
     use.allowed = true;
   }
+  allows_overrides = allowed_overrides;
+}
+
+// If an override takes part, the op is also checked with the plain twin in its place.
+void check_both_ways(Checklist& list, Device& device, DType type, const std::string& name,
+                     selftest::OpCheck& check) {
+  FastPathUse& overrides = device.use_of(FastPath::kOverride);
+  const int64_t tries_before = overrides.tries;
+  list.run(named(type, name), [&] { return check.on(device, type); });
+  if (!list.all_have(overrides.tries > tries_before)) return;
+  overrides.allowed = false;
+  list.run(named(type, name) + ", plain", [&] { return check.on(device, type); });
+  overrides.allowed = true;
+}
+
+void check_overrides(Checklist& list, Device& device, const Types& types) {
+  if (device.kind() != DeviceKind::kCuda) return;
+  for (const selftest::OverrideCase& each : selftest::override_cases()) {
+    selftest::OpCheck check(each.op, selftest::override_scale());
+    for (const DType type : types) {
+      if (is_narrow(type)) check_both_ways(list, device, type, each.op.name, check);
+    }
+  }
 }
 
 void check_ops(Checklist& list, Device& device, const Types& types) {
   for (const selftest::OpCase& op : selftest::op_cases()) {
     selftest::OpCheck awkward(op, Scale::awkward()), large(op, Scale::large());
     for (const DType type : types) {
-      list.run(named(type, op.name) + ", awkward", [&] { return awkward.on(device, type); });
-      list.run(named(type, op.name) + ", large", [&] { return large.on(device, type); });
+      check_both_ways(list, device, type, fmt::format("{}, awkward", op.name), awkward);
+      check_both_ways(list, device, type, fmt::format("{}, large", op.name), large);
     }
     for (const LibraryCase& library : kLibraryCases) {
       if (library.op == op.name) check_library(list, device, types, op, library);
@@ -155,6 +181,7 @@ ExitStatus selftest(const comm::World& world, const Words& words) {
     return !list.all_have(device.supports(type)) || config.type_given(type) != type;
   });
   check_ops(list, device, types);
+  check_overrides(list, device, types);
   for (const DType type : types) check_updates(list, device, type);
   list.run("checksum", [&] { return selftest::check_checksum(device, 9'000'001); });
   list.run("recovery from a failed allocation", [&] { return selftest::check_recovery(device); });

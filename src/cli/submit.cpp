@@ -17,7 +17,7 @@ using Hardware = comm::PlacementConfig::Hardware;
 constexpr int64_t kUnknownCpuLimit = 1024 * kGiB;
 
 struct Request {
-  std::string run, script;
+  std::string run, script, card;
   int nodes = 0, gpus_per_node = 0, ranks_per_node = 0;
   bool dry_run = false;
   Words sbatch_flags;
@@ -40,7 +40,8 @@ void settle(Request& request, const train::Config& config) {
         "--gpus-per-node or --ranks-per-node before the --.",
         flag);
   }
-  if (request.gpus_per_node == 0 && config.placement.device == Hardware::kCuda)
+  if (request.gpus_per_node == 0 &&
+      (config.placement.device == Hardware::kCuda || !request.card.empty()))
     request.gpus_per_node = config.placement.share_gpu ? 1 : std::max(request.ranks_per_node, 1);
   if (request.ranks_per_node == 0) request.ranks_per_node = std::max(request.gpus_per_node, 1);
   if (int64_t{request.nodes} * request.ranks_per_node > kMostRanks)
@@ -115,6 +116,7 @@ void plan_and_submit(const Arguments& arguments, Request request) {
   job.arguments.insert(job.arguments.end(), {"--out", job.run.string()});
 
   const Forecast forecast(config, request.nodes * request.ranks_per_node, kUnknownCpuLimit,
+                          request.card.empty() ? nullptr : &card_named(request.card),
                           start.resumed != nullptr);
   log::info("{}", forecast.text());
   if (!forecast.plan.refusal.empty()) refuse("{}", forecast.plan.refusal);
@@ -146,7 +148,8 @@ void plan_and_submit(const Arguments& arguments, Request request) {
 
 ExitStatus submit(const comm::World& world, const Words& words) {
   Arguments arguments(
-      "submit CONFIG [key=value...] --out RUN --nodes N [--gpus-per-node G] [--dry-run] "
+      "submit CONFIG [key=value...] --out RUN --nodes N [--gpus-per-node G] [--card NAME] "
+      "[--dry-run] "
       "[-- SBATCH_FLAG...]",
       "Plans a run and, if it fits, submits a job that requeues itself until the run is finished.\n"
       "It takes the keys of `train`.\n\n"
@@ -162,6 +165,7 @@ ExitStatus submit(const comm::World& world, const Words& words) {
       "By default one for each GPU, or else 1")("script",
                                                 options::value(&request.script)->value_name("FILE"),
                                                 "Your site's copy of train.sbatch")(
+      "card", options::value(&request.card)->value_name("NAME"), card_help().c_str())(
       "dry-run", options::bool_switch(&request.dry_run), "Print the script, and submit nothing");
   const auto separator = std::find(words.begin(), words.end(), "--");
   if (separator != words.end()) request.sbatch_flags = {separator + 1, words.end()};

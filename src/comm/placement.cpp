@@ -50,9 +50,7 @@ void place_on_gpu(const World& world, const PlacementConfig& config, const Visib
   });
   const int index = world.local_rank() % gpus.count;
   world.together([&] { placement.device = open_gpu(index); });
-  for (const FastPath path : kFastPaths)
-    placement.device->use_of(path).allowed =
-        path == FastPath::kOverride ? config.kernel_overrides : config.cudnn;
+  config.apply_to(*placement.device);
   placement.shares_gpus = std::ranges::max(world.gather(placement.sharers)) > 1;
   placement.card = fmt::format("GPU {} ({}, UUID {})", index, placement.device->name(),
                                seats[world.rank()].identity);
@@ -85,9 +83,21 @@ void PlacementConfig::declare(Schema& schema) {
   schema.add("kernel_overrides", kernel_overrides,
              "Whether a GPU uses the kernels that are written by hand for some shapes, or only the "
              "plain ones");
+  schema.add("kernel_tuning", kernel_tuning,
+             "Times kernels on the GPU before training, and keeps the fastest. Turn it off for "
+             "runs that must repeat exactly");
+  schema.add("tf32", tf32,
+             "In fp32, lets a GPU's matrix products round their operands to 10 bits, which is "
+             "several times as fast");
   schema.add("train.threads", threads, {0, 1024},
              "CPU threads of a rank; 0 is OMP_NUM_THREADS, or else its share of the cores");
   schema.add("cluster.share_gpu", share_gpu, "Lets ranks share a GPU, for rehearsals");
+}
+
+void PlacementConfig::apply_to(Device& gpu) const {
+  for (const FastPath path : kFastPaths)
+    gpu.use_of(path).allowed = path == FastPath::kOverride ? kernel_overrides : cudnn;
+  gpu.allow_tf32(tf32);
 }
 
 DeviceKind PlacementConfig::expected_device() const {
@@ -100,6 +110,15 @@ DType PlacementConfig::type_given(DType fastest) const {
   if (precision == Precision::kAuto) return fastest;
   if (precision == Precision::kFp16) return DType::kF16;
   return precision == Precision::kBf16 ? DType::kBf16 : DType::kF32;
+}
+
+DType PlacementConfig::type_on(const Card& card) const {
+  if (device == Hardware::kCpu)
+    refuse("--card plans for a GPU, and device is cpu. Leave one of them out.");
+  const DType type = type_given(card.has_bf16() ? DType::kBf16 : DType::kF32);
+  if (type == DType::kBf16 && !card.has_bf16())
+    refuse("the {} has no bf16. Set precision=fp16 or fp32.", card.name);
+  return type;
 }
 
 int share_of_cores(const World& world, const PlacementConfig& config) {

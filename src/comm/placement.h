@@ -17,12 +17,16 @@ struct PlacementConfig {
   int threads = 0;
   bool share_gpu = false;
   bool cudnn = true;
-  bool kernel_overrides = true;
+  bool kernel_overrides = true, kernel_tuning = true;
+  bool tf32 = false;
 
   void declare(Schema& schema);
+  void apply_to(Device& gpu) const;
   // The device that a run on this host would use, for commands that plan a run without starting it.
   DeviceKind expected_device() const;
   DType type_given(DType fastest) const;
+  // For a run that is planned for this card. Refuses settings that the card cannot follow.
+  DType type_on(const Card& card) const;
 };
 
 // What one rank computes on.

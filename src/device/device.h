@@ -6,12 +6,15 @@
 #include <vector>
 
 #include "device/attention.h"
+#include "device/card.h"
 #include "device/convolution.h"
 #include "device/fast_paths.h"
 #include "device/lstm.h"
 #include "device/matmul.h"
 #include "device/memory.h"
+#include "device/tuner.h"
 #include "kernels/overrides.h"
+#include "kernels/pending_sums.h"
 
 namespace headroom {
 
@@ -29,6 +32,8 @@ class Device {
   virtual bool supports(DType type) const = 0;
   // bf16 where the hardware has it.
   virtual DType fastest_type() const = 0;
+  // The known card whose speeds are most like this GPU's.
+  virtual const Card& card() const { return default_card(); }
 
   virtual Memory allocate(int64_t bytes) = 0;
   // Host memory that kernels can address too.
@@ -65,9 +70,45 @@ class Device {
     for (const FastPath path : kFastPaths) use_of(path).warns = warns;
   }
 
+  // Null for a device that has nothing to tune.
+  virtual Tuner* tuner() { return nullptr; }
+  OverrideChoices& overrides() { return overrides_; }
+
+  // Lets fp32 products round their operands to TF32, on a GPU that has it. Returns the old setting.
+  bool allow_tf32(bool allowed) { return std::exchange(allows_tf32_, allowed); }
+  bool allows_tf32() const { return allows_tf32_; }
+
   template <class Kernel>
   void run(DType type, const Kernel& kernel) {
-    if (!launch_override(type, kernel)) kernels::launch(queue_, type, kernel);
+    if constexpr (requires { Kernel::kHasOverrides; }) {
+      if (run_override(type, kernel)) return;
+    }
+    kernels::launch(queue_, type, kernel);
+    check_launch();
+  }
+
+  // Returns false, having done nothing, unless an override takes the launch.
+  template <class Kernel>
+  bool run_override(DType type, const Kernel& kernel) {
+    const kernels::Override<Kernel>* found = find_override(type, kernel);
+    if (found == nullptr) return false;
+    ++use_of(FastPath::kOverride).tries;
+    overrides_.used.insert(found->name);
+    found->run(queue_, type, kernel);
+    check_launch();
+    return true;
+  }
+  template <class Kernel>
+  bool has_override(DType type, const Kernel& kernel) {
+    return find_override(type, kernel) != nullptr;
+  }
+
+  // See kernels/pending_sums.h. A CPU gains nothing by waiting, so it never does.
+  void let_sums_wait(bool may_wait) const {
+    queue_.sums->may_wait = may_wait && kind() == DeviceKind::kCuda;
+  }
+  void finish_sums() {
+    kernels::finish_sums(queue_);
     check_launch();
   }
   const kernels::Queue& queue() const { return queue_; }
@@ -84,17 +125,18 @@ class Device {
 
  private:
   template <class Kernel>
-  bool launch_override([[maybe_unused]] DType type, [[maybe_unused]] const Kernel& kernel) {
-    if constexpr (HEADROOM_HAS_CUDA && requires { Kernel::kHasOverrides; }) {
-      FastPathUse& use = use_of(FastPath::kOverride);
-      if (const auto* found = use.allowed ? find_override(queue_, type, kernel) : nullptr) {
-        ++use.tries;
-        found->launch(queue_, type, kernel);
-        return true;
-      }
+  const kernels::Override<Kernel>* find_override(DType type, const Kernel& kernel) {
+    if (queue_.target != kernels::Target::kCuda || !use_of(FastPath::kOverride).allowed)
+      return nullptr;
+    for (const kernels::Override<Kernel>& each : kernels::overrides_of<Kernel>()) {
+      if (each.accepts(queue_.capability, type, kernel) && !overrides_.declined.contains(each.name))
+        return &each;
     }
-    return false;
+    return nullptr;
   }
+
+  OverrideChoices overrides_;
+  bool allows_tf32_ = false;
 };
 
 }  // namespace headroom

@@ -3,6 +3,9 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
 
 namespace headroom {
 
@@ -38,6 +41,12 @@ struct FastPathUse {
   int64_t tries = 0;
   int64_t refusals = 0;  // Tries that it could not take, and left to its plain twin.
   bool warns = true;     // Of the next refusal.
+};
+
+// The overrides, by name.
+struct OverrideChoices {
+  std::set<std::string, std::less<>> declined;  // Tuning has found their twins to be faster.
+  std::set<std::string_view> used;              // Since this was last cleared.
 };
 
 }  // namespace headroom

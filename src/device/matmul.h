@@ -47,6 +47,7 @@ struct Matmul {
   int batch = 1;
   // [columns], added to every row. It needs `accumulate` off, and a result of the operands' type.
   Pointer bias;
+  bool may_use_tf32 = false;  // It matters only for fp32 operands.
 };
 
 }  // namespace headroom

@@ -13,7 +13,7 @@ constexpr int64_t kLargestBucket = 8 << 20;
 }  // namespace
 
 Buckets::Buckets(int64_t parameters_size, int ranks) : ranks_(ranks) {
-  const int64_t unit = int64_t{ranks} * kernels::SumOfSquares::kPartials;
+  const int64_t unit = int64_t{ranks} * kernels::SumOfSquares::kUnit;
   flat_size_ = round_up(parameters_size, unit);
   bucket_size_ = round_up(std::min(ceil_div(flat_size_, kFewestBuckets), kLargestBucket), unit);
 }

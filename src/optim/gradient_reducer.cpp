@@ -16,7 +16,7 @@ GradientReducer::GradientReducer(const graph::ModelState& state, const comm::Wor
       buckets_(buckets),
       slices_(buckets.slices(world.rank())),
       sharded_(sharded),
-      partials_(state.device().allocate(SumOfSquares::kPartials * size_of(wide(state.type())))),
+
       unposted_(buckets.count()) {}
 
 void GradientReducer::post_next() {
@@ -42,6 +42,7 @@ void GradientReducer::advance(const graph::Program& program, int instruction) {
 
 double GradientReducer::finish(const std::vector<Span>& held) {
   const DType type = wide(state_.type());
+  state_.clear_stale_gradients();
   while (unposted_ > 0) post_next();
   unposted_ = buckets_.count();
   if (const int64_t statistics = state_.shape().statistics_size; statistics > 0) {
@@ -52,11 +53,12 @@ double GradientReducer::finish(const std::vector<Span>& held) {
   Device& device = state_.device();
   for (const Span& span : held)
     device.zero(state_.gradients(span.first), span.count * size_of(type));
-  device.zero(partials_.data(), partials_.bytes());
-  for (const Span& slice : slices_) {
-    device.run(type, SumOfSquares{state_.gradients(slice.first), slice.count, partials_.data()});
-  }
-  const auto partials = device.read<double>(partials_.data(), type, SumOfSquares::kPartials);
+  const Span first = slices_.front(), last = slices_.back();
+  const SumOfSquares squares{
+      state_.gradients(0), buckets_.count(), first.first, buckets_.bucket(0).count,
+      first.count,         last.first,       last.count,  device.queue().scratch};
+  device.run(type, squares);
+  const auto partials = device.read<double>(squares.partials, type, squares.partial_count());
   return std::accumulate(partials.begin(), partials.end(), 0.0);
 }
 

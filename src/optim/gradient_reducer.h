@@ -31,7 +31,7 @@ class GradientReducer {
   Buckets buckets_;
   std::vector<Span> slices_;
   bool sharded_;
-  Memory partials_;
+
   int unposted_;
   // For each program and bucket, the instruction after which the bucket's gradient is complete.
   std::map<const graph::Program*, std::vector<int>> complete_after_;

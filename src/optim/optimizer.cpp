@@ -95,11 +95,8 @@ Optimizer::Optimizer(graph::ModelState& state, const graph::ParameterSet& parame
   Device& device = state.device();
   const int64_t size = bytes_in_slots(config, state.type(), starts_.back());
   memory_ = placement.offloaded ? device.allocate_host(size) : device.allocate(size);
-  if (placement.offloaded) {
-    std::memset(memory_.data().address, 0, size);
-  } else {
-    device.zero(memory_.data(), size);
-  }
+  device.zero(memory_.data(), size);
+  if (placement.offloaded) device.synchronize();  // The host may write to it next.
   average_statistics_ =
       allocate_zeros(device, bytes_of_average_statistics(parameters, config, state.type()));
   changes_ = allocate_zeros(device, bytes_of_changes(buckets, placement));

@@ -10,6 +10,8 @@
 #include "base/units.h"
 #include "data/audio/audio.h"
 #include "data/loader/loader.h"
+#include "plan/largest_that.h"
+#include "plan/pace.h"
 
 namespace headroom::plan {
 namespace {
@@ -17,18 +19,6 @@ namespace {
 using optim::StatePlacement;
 
 constexpr int kLoaderThreadsForGpu = 8;  // A run on the CPU keeps its cores for computing.
-
-// Returns the largest n in [0, most] for which `holds(n)` is true, to within 0.4%. `holds(0)` is
-// assumed.
-template <class Holds>
-int64_t largest_that(int64_t most, const Holds& holds) {
-  int64_t good = 0;
-  for (int64_t bad = most + 1; bad - good > 1 + good / 256;) {
-    const int64_t middle = good + (bad - good) / 2;
-    (holds(middle) ? good : bad) = middle;
-  }
-  return good;
-}
 
 class PlanMaker {
  public:
@@ -167,6 +157,15 @@ class PlanMaker {
         plan_.placement.offloaded ? "in host memory" : "on the device", why);
   }
 
+  // The norm and the update each read the gradient, and the update reads and writes its own state.
+  double update_seconds(const RankPlan& rank) const {
+    const int sharers = plan_.placement.sharded ? ranks_ : 1;
+    const int64_t bytes =
+        rank.gradients / ranks_ + (rank.gradients + rank.weights) / sharers + 2 * rank.optimizer;
+    return request_.card->seconds_of_kernel(bytes, 0, 2) +
+           request_.card->seconds_of_host_copy(optimizer_bytes(plan_.placement).host);
+  }
+
   // Plans one rank by packing its share of a step that has hard_group(), as training would.
   RankPlan plan_rank(RankLimits limits) {
     RankPlan rank = state_of(limits, plan_.placement);
@@ -205,7 +204,13 @@ class PlanMaker {
             data::Utterance{.tokens = std::vector<int32_t>(size.tokens), .frames = size.frames}));
       }
     }
-    const Packing packing = pack(planner_, groups, {limit, limit});
+    Pace pace;
+    if (platform_.device == DeviceKind::kCuda) {
+      pace = fastest_pace(planner_, request_.parameters, *request_.card, {typical_group(), share},
+                          limit);
+      if (pace.seconds > 0) rank.step_seconds = pace.seconds + update_seconds(rank);
+    }
+    const Packing packing = pack(planner_, groups, {limit, limit, pace.recomputed_blocks});
     rank.micro_batches = static_cast<int>(packing.batches.size());
     if (const PlannedBatch* largest = packing.largest())
       plan_.largest_batches[limits.device] = largest->batch.shape();
@@ -217,7 +222,7 @@ class PlanMaker {
     // If the step fits in one micro-batch, the arena gets 1/16 more than it needs, so that a
     // slightly longer step still fits in one.
     const int64_t needed = rank.micro_batches == 1 ? packing.largest()->layout.bytes() : limit;
-    rank.arena = {std::min(limit, needed + needed / 16), limit};
+    rank.arena = {std::min(limit, needed + needed / 16), limit, pace.recomputed_blocks};
     return rank;
   }
 
@@ -409,7 +414,7 @@ MemoryPlan make_plan(const PlanRequest& request) {
 
 // The CUDA context as measured on an H100, plus cuBLASLt's workspace and the kernels' scratch.
 int64_t margin_at_start(DeviceKind device) {
-  return device == DeviceKind::kCuda ? (530 + 36) * kMiB : 0;
+  return device == DeviceKind::kCuda ? (530 + 68) * kMiB : 0;
 }
 
 int64_t device_margin(DeviceKind device, int ranks, int64_t library_bytes) {

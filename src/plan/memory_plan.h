@@ -26,7 +26,8 @@ struct PlanRequest {
   double batch_seconds;
   int groups;  // 0 for a model without batch statistics, where each utterance stands alone.
   optim::OptimizerConfig optimizer;
-  int64_t library_bytes = 0;  // See device_margin().
+  int64_t library_bytes = 0;           // See device_margin().
+  const Card* card = &default_card();  // A GPU's plan is made by this card's speeds.
 };
 
 struct RankPlan {
@@ -40,6 +41,8 @@ struct RankPlan {
   int micro_batches, recomputed_blocks;
   int64_t group_frames;    // The frames of the largest group of typical utterances that fits.
   double longest_seconds;  // The length of the longest utterance that would fit.
+  // An estimate for a typical step on a GPU, without communication. It is 0 where there is none.
+  double step_seconds;
 
   int64_t state() const { return weights + gradients + optimizer; }
   int64_t planned() const { return state() + arena.reserved; }
@@ -70,8 +73,9 @@ struct MemoryPlan {
   std::vector<int64_t> oversize;  // Utterances that no rank can take.
 };
 
-// Plans the fastest strategy that fits. It tries more micro-batches first, then sharding, then
-// recomputation, and offload last.
+// Plans the fastest strategy that fits. It shards the optimizer's state before a group must
+// recompute blocks, and offloads it last. A GPU chooses between micro-batches and recomputation by
+// their time.
 MemoryPlan make_plan(const PlanRequest& request);
 
 // The bytes that a rank needs on its device beyond the model's state and the arena. `library_bytes`

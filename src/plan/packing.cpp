@@ -77,14 +77,23 @@ const PlannedBatch* Packing::largest() const {
 Packing pack(const Planner& planner, std::span<const Group> groups, Budget budget) {
   Packing packing;
   while (!groups.empty()) {
-    const size_t taken = take_prefix(groups.size(), packing.batches,
-                                     [&](size_t length) -> std::optional<PlannedBatch> {
-                                       nn::MicroBatch batch = batch_of(groups.first(length));
-                                       graph::Layout layout = planner.fastest(batch.shape());
-                                       if (layout.bytes() > budget.reserved) return std::nullopt;
-                                       return PlannedBatch{std::move(batch), std::move(layout)};
-                                     });
-    if (taken == 0) pack_hard_group(planner, groups.front(), budget.limit, packing);
+    const size_t taken = take_prefix(
+        groups.size(), packing.batches, [&](size_t length) -> std::optional<PlannedBatch> {
+          nn::MicroBatch batch = batch_of(groups.first(length));
+          graph::Layout layout = planner.fastest(batch.shape());
+          if (layout.bytes() > budget.reserved && budget.recomputed_blocks > 0)
+            layout = planner.recomputing(batch.shape(), budget.recomputed_blocks);
+          if (layout.bytes() > budget.reserved) return std::nullopt;
+          return PlannedBatch{std::move(batch), std::move(layout)};
+        });
+    if (taken == 0) {
+      pack_hard_group(planner, groups.front(), budget.limit, packing);
+    } else if (budget.recomputed_blocks > 0) {
+      // It may fit with fewer.
+      PlannedBatch& planned = packing.batches.back();
+      if (auto layout = planner.fit(planned.batch.shape(), budget.reserved))
+        planned.layout = std::move(*layout);
+    }
     groups = groups.subspan(std::max<size_t>(taken, 1));
   }
   return packing;

@@ -17,6 +17,7 @@ nn::MicroBatch batch_of(std::span<const Group> groups);
 // group may use up to `limit`.
 struct Budget {
   int64_t reserved, limit;
+  int recomputed_blocks = 0;  // A micro-batch may recompute so many, to have room for more groups.
 };
 
 struct PlannedBatch {
@@ -33,8 +34,8 @@ struct Packing {
   const PlannedBatch* largest() const;
 };
 
-// Packs the groups into micro-batches within the budget. It uses more micro-batches first, then
-// recomputation, and splits a group only as a last resort.
+// Packs the groups into micro-batches within the budget. A group that does not fit
+// that way recomputes more blocks, and is split only as a last resort.
 Packing pack(const Planner& planner, std::span<const Group> groups, Budget budget);
 
 }  // namespace headroom::plan

@@ -29,18 +29,31 @@ Layout Planner::fastest(const BatchShape& batch) const {
   return lay_out(batch, fewest_recomputed_, false);
 }
 
+Layout Planner::recomputing(const BatchShape& batch, int blocks) const {
+  return lay_out(batch, std::clamp(blocks, fewest_recomputed_, most_recomputed_), false);
+}
+
 std::optional<Layout> Planner::fit(const BatchShape& batch, int64_t budget) const {
   for (const bool small_tiles : {false, true}) {
     Layout layout = lay_out(batch, fewest_recomputed_, small_tiles);
     if (layout.bytes() <= budget) return layout;
   }
-  Layout best = lay_out(batch, most_recomputed_, true);
+  // Small tiles leave much of a GPU idle, which costs more than recomputing another block or two.
+  if (platform_.device == DeviceKind::kCuda) {
+    if (std::optional<Layout> layout = with_fewest_recomputed(batch, budget, false)) return layout;
+  }
+  return with_fewest_recomputed(batch, budget, true);
+}
+
+std::optional<Layout> Planner::with_fewest_recomputed(const BatchShape& batch, int64_t budget,
+                                                      bool small_tiles) const {
+  Layout best = lay_out(batch, most_recomputed_, small_tiles);
   if (best.bytes() > budget) return std::nullopt;
   // Recomputing one more block does not always lower the peak, so the bisection keeps only layouts
   // that it has seen to fit.
   for (int too_few = fewest_recomputed_, enough = most_recomputed_; enough - too_few > 1;) {
     const int middle = (too_few + enough) / 2;
-    Layout layout = lay_out(batch, middle, true);
+    Layout layout = lay_out(batch, middle, small_tiles);
     (layout.bytes() <= budget ? enough : too_few) = middle;
     if (enough == middle) best = std::move(layout);
   }

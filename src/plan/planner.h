@@ -23,6 +23,10 @@ class Planner {
   int views() const { return graph_.views(); }
 
   graph::Layout fastest(const graph::BatchShape& batch) const;
+  // With this many blocks recomputed, or as near to that as the options allow.
+  graph::Layout recomputing(const graph::BatchShape& batch, int blocks) const;
+  int most_recomputed() const { return most_recomputed_; }
+
   // Returns the fastest layout within `budget` bytes, if there is one. It tries smaller tiles
   // first, and then recomputes as few blocks as it can.
   std::optional<graph::Layout> fit(const graph::BatchShape& batch, int64_t budget) const;
@@ -31,6 +35,9 @@ class Planner {
 
  private:
   graph::Layout lay_out(const graph::BatchShape& batch, int recomputed, bool small_tiles) const;
+
+  std::optional<graph::Layout> with_fewest_recomputed(const graph::BatchShape& batch,
+                                                      int64_t budget, bool small_tiles) const;
 
   const graph::Graph& graph_;
   graph::Platform platform_;

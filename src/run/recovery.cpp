@@ -59,7 +59,8 @@ void Recovery::prepare(const plan::Planner& planner, const Work& work, plan::Pac
   // An earlier shortage must not split or skip this work's groups, so until the work itself has
   // failed, a group may use the full limit.
   if (is_reduced() && !failed_ && !(packing.split.empty() && packing.oversize.empty())) {
-    packing = plan::pack(planner, work.groups, {budget_.reserved, full_.limit});
+    packing = plan::pack(planner, work.groups,
+                         {budget_.reserved, full_.limit, budget_.recomputed_blocks});
   }
   const plan::PlannedBatch* largest = packing.largest();
   if (largest == nullptr) return;

@@ -43,7 +43,9 @@ Finding OpCheck::on(Device& device, DType type) {
   const DType exact = chooses_ && is_narrow(type) ? type : DType::kF64;
   if (!references_.contains(exact)) references_[exact] = trial_.run(*open_cpu(1), exact);
   const Trial::Outcome& expected = references_[exact];
+  const bool allowed_tf32 = device.allow_tf32(false);  // The limits are for full precision.
   const Trial::Outcome found = trial_.run(device, type);
+  device.allow_tf32(allowed_tf32);
   double error = std::max(relative_error(found.result, expected.result, kFloor),
                           relative_error(found.tallies, expected.tallies, kFloor));
   for (size_t i = 0; i < expected.gradients.size(); ++i) {

@@ -58,6 +58,32 @@ Build batch_norm(bool frozen, Activation kind = Activation::kIdentity) {
   };
 }
 
+// The passes fuse the sum and the norm. With `keeps_sum`, the sum has a second reader.
+Build residual_and_norm(bool keeps_sum) {
+  return [=](Stage& s) {
+    const Tensor sum = biased_residual(s);
+    const Parameter weight = s.parameter({s.width});
+    const Tensor normed = ops::layer_norm(sum, weight, s.parameter({s.width}));
+    return keeps_sum ? ops::residual(sum, normed) : normed;
+  };
+}
+
+// The passes fuse all that follows the linear layer, and the gradient of that layer's bias.
+Build gated_convolution(int taps, bool has_norm, bool frozen = false) {
+  return [=](Stage& s) {
+    const Parameter expansion = s.parameter({2 * s.width, s.width}),
+                    weight = s.parameter({s.width, 1, taps});
+    const Tensor gated =
+        ops::glu(ops::linear(s.input(s.width), expansion, s.parameter({2 * s.width})));
+    // Batch statistics would cancel a bias, and leave only rounding errors in its gradient.
+    const Tensor x = ops::depthwise_conv1d(
+        gated, weight, has_norm && !frozen ? Parameter{} : s.parameter({s.width}));
+    return has_norm
+               ? ops::activate(ops::batch_norm(x, s.batch_norm_state(), frozen), Activation::kSilu)
+               : x;
+  };
+}
+
 void fill_clips(const graph::Sizes& sizes, graph::Axis room, std::span<int32_t> table) {
   for (int i = 0; i < sizes.utterances(); ++i) {
     const kernels::Clip clip{static_cast<int32_t>(sizes.length(room, i)) - 1 - i, 3U * i, 7};
@@ -204,6 +230,17 @@ Tensor position_conv1d(Stage& s) {
                                               .keeps_length = true});
 }
 
+// The passes fuse these in three ways.
+Tensor gelu_after_linear_and_layer_norm(Stage& s) {
+  const auto project = [&](Tensor x) {
+    const graph::Parameter weight = s.parameter({s.width, s.width});
+    return ops::linear(x, weight, s.parameter({s.width}));
+  };
+  const Tensor x = ops::gelu(project(ops::dropout(ops::gelu(project(s.input(s.width))), 0.1)));
+  const graph::Parameter gain = s.parameter({s.width});
+  return ops::gelu(ops::layer_norm(x, gain, s.parameter({s.width})));
+}
+
 Build layer_drop(double rate) {
   return [=](Stage& s) {
     const Tensor x = s.input(s.width);
@@ -303,6 +340,8 @@ std::vector<OpCase> make_cases() {
          const Parameter weight = s.parameter({s.width});
          return ops::layer_norm(s.input(s.width), weight, s.parameter({s.width}));
        }},
+      {"residual_and_norm", residual_and_norm(true)},
+      {"norm_of_residual", residual_and_norm(false)},
       {"batch_norm", batch_norm(false)},
       {"frozen_batch_norm", batch_norm(true)},
       {"batch_norm_with_silu", batch_norm(false, Activation::kSilu)},
@@ -321,6 +360,9 @@ std::vector<OpCase> make_cases() {
          return ops::depthwise_conv1d(s.input({s.frames, s.width}, false),
                                       s.parameter({s.width, 1, 5}), {}, {.stride = 2});
        }},
+      {"gated_convolution", gated_convolution(15, false)},
+      {"gated_convolution_and_norm", gated_convolution(9, true)},
+      {"gated_convolution_and_frozen_norm", gated_convolution(5, true, true)},
       {"stem_conv2d",
        [](Stage& s) {
          const Parameter weight = s.parameter({s.width, 1, 3, 3});
@@ -370,6 +412,7 @@ std::vector<OpCase> make_cases() {
       {"tdt_beam_search", transducer_search({0, 1, 3}, 3), false, true},
       {"gelu",
        [](Stage& s) { return ops::dropout(ops::gelu(ops::dropout(s.input(s.width), 0, 4)), 0.1); }},
+      {"gelu_after_linear_and_layer_norm", gelu_after_linear_and_layer_norm},
       {"instance_norm",
        [](Stage& s) {
          const Parameter weight = s.parameter({s.width});

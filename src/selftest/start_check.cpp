@@ -15,6 +15,7 @@
 #include "ops/fusions.h"
 #include "ops/nn/lstm.h"
 #include "selftest/checks.h"
+#include "selftest/override_cases.h"
 
 namespace headroom::selftest {
 namespace {
@@ -94,7 +95,22 @@ class StartCheck {
   explicit StartCheck(const comm::Placement& placement)
       : placement_(placement), device_(*placement.device) {}
 
+  // Tuning may choose an override or its twin, so both are checked.
   void check_op_case(const OpCase& op, const Scale& scale) {
+    FastPathUse& overrides = device_.use_of(FastPath::kOverride);
+    const int64_t tries_before = overrides.tries;
+    check_as_chosen(op, scale);
+    if (overrides.tries > tries_before && overrides.allowed) check_without_overrides(op, scale);
+  }
+
+  void check_without_overrides(const OpCase& op, const Scale& scale) {
+    bool& allowed = device_.use_of(FastPath::kOverride).allowed;
+    const bool was_allowed = std::exchange(allowed, false);
+    check_as_chosen(op, scale);
+    allowed = was_allowed;
+  }
+
+  void check_as_chosen(const OpCase& op, const Scale& scale) {
     std::map<FastPath, int64_t> tries_before;
     for (const FastPath path : kFastPaths) tries_before[path] = device_.use_of(path).tries;
     const std::optional<Complaint> complaint = complaint_about(op, scale);
@@ -151,6 +167,12 @@ class StartCheck {
   Device& device_;
 };
 
+bool needs_case(std::span<const graph::Graph* const> graphs, const std::string& sizes) {
+  return std::ranges::any_of(graphs, [&](const graph::Graph* graph) {
+    return std::ranges::count(graph->nodes(), sizes, &graph::Node::override_case) > 0;
+  });
+}
+
 std::set<FastPathSizes> fast_path_sizes(std::span<const graph::Graph* const> graphs) {
   std::set<FastPathSizes> all;
   for (const graph::Graph* graph : graphs) {
@@ -206,7 +228,11 @@ std::vector<std::string> check_at_start(const comm::World& world, const comm::Pl
     for (const OpCase* op : cases) check.check_op_case(*op, small_scale());
     for (const FastPathSizes& sizes : fast_path_sizes(graphs)) {
       if (device.offers(sizes.path, placement.type))
-        check.check_op_case(case_with(sizes), library_scale());
+        check.check_without_overrides(case_with(sizes), library_scale());
+    }
+    for (const OverrideCase& each : override_cases()) {
+      if (is_narrow(placement.type) && needs_case(graphs, each.sizes))
+        check.check_op_case(each.op, override_scale());
     }
     check.require("the search for NaN", [&] { return check_inspection(device, placement.type); });
     if (optimizer == nullptr) return;

@@ -40,6 +40,11 @@ runs_on_simulator(headroom-sim)
 set_target_properties(headroom-sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/share ${PROJECT_BINARY_DIR}/tests/share SYMBOLIC)
 
+add_executable(headroom-estimate estimate/main.cpp)
+target_link_libraries(headroom-estimate PRIVATE headroom_bench)
+runs_on_simulator(headroom-estimate)
+set_target_properties(headroom-estimate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
 # The simulator's own tests. Their kernels need only PTX.
 headroom_test(simulator simulator/checks)
 runs_on_simulator(simulator_test)

@@ -1,14 +1,13 @@
 #include "device/cpu/cpu_device.h"
 
-#include <sys/mman.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
 
 #include <cstring>
 
-#include "base/units.h"
 #include "device/cpu/cpu_matmul.h"
+#include "device/cpu/pages.h"
 #include "device/host.h"
 
 namespace headroom {
@@ -31,24 +30,13 @@ void require_instruction_set() {
 #endif
 }
 
-// Maps pages directly, so that releasing the memory returns it to the operating system.
-Memory map_pages(int64_t bytes) {
-  if (bytes == 0) return {};
-  void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (address == MAP_FAILED) {
-    throw OutOfMemory(fmt::format("the host cannot allocate {}", format_bytes(bytes)), bytes);
-  }
-  madvise(address, bytes, MADV_HUGEPAGE);
-  return {address, bytes, [bytes](void* block) { munmap(block, bytes); }};
-}
-
 class CpuDevice final : public Device {
  public:
   explicit CpuDevice(int threads) : scratch_(map_pages(kernels::Queue::kScratchBytes)) {
     require_instruction_set();
     make_blas_single_threaded();
     flush_denormals(threads);
-    queue_ = {.threads = threads, .scratch = scratch_.data()};
+    queue_ = {.threads = threads, .scratch = scratch_.data(), .sums = &sums_};
   }
 
   DeviceKind kind() const override { return DeviceKind::kCpu; }
@@ -74,6 +62,7 @@ class CpuDevice final : public Device {
 
  private:
   Memory scratch_;
+  kernels::PendingSums sums_{scratch_.data(), scratch_.bytes()};
 };
 
 }  // namespace

@@ -1,58 +1,28 @@
 #include "device/cuda/blas.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <vector>
 
-#include "device/cuda/library_types.h"
+#include "device/cuda/timeline.h"
 
 namespace headroom::cuda {
 namespace {
 
-using MatrixLayout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
-using Operation = Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy>;
-using Preference = Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy>;
+// A later candidate must win by more than the noise, so that repeated tunings tend to agree.
+constexpr double kClearlyFaster = 0.98;
 
-constexpr std::string_view kDescribingProduct = "to describe a matrix product";
-
-template <class Value>
-void set(const MatrixLayout& layout, cublasLtMatrixLayoutAttribute_t name, Value value) {
-  check(cublasLtMatrixLayoutSetAttribute(layout.get(), name, &value, sizeof(Value)),
-        kDescribingProduct);
-}
-template <class Value>
-void set(const Operation& operation, cublasLtMatmulDescAttributes_t name, Value value) {
-  check(cublasLtMatmulDescSetAttribute(operation.get(), name, static_cast<const void*>(&value),
-                                       sizeof(Value)),
-        kDescribingProduct);
-}
-template <class Value>
-void set(const Preference& preference, cublasLtMatmulPreferenceAttributes_t name, Value value) {
-  check(cublasLtMatmulPreferenceSetAttribute(preference.get(), name, &value, sizeof(Value)),
-        kDescribingProduct);
-}
-
-// cuBLASLt is column-major, so it sees the transpose of what is stored.
-MatrixLayout layout_of(const Matrix& m, int32_t batch) {
-  const uint64_t line_length = m.transposed ? m.rows : m.columns;
-  const uint64_t lines = m.transposed ? m.columns : m.rows;
-  auto layout = create<MatrixLayout>(kDescribingProduct, cublasLtMatrixLayoutCreate,
-                                     cublas_type(m.type), line_length, lines, m.stride);
-  if (batch > 1) {
-    set(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch);
-    set(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, m.batch_stride);
+// One size follows the micro-batch, so a choice also serves where that size is up to twice as large
+// or small.
+bool is_near(const ProductChoice& one, const ProductChoice& other) {
+  int differences = 0;
+  for (size_t i = 0; i < one.sizes.size(); ++i) {
+    const auto [least, most] = std::minmax(one.sizes[i], other.sizes[i]);
+    differences += least == most ? 0 : most <= 2 * least ? 1 : 2;
   }
-  return layout;
+  return one.kind == other.kind && differences <= 1;
 }
-
-// cuBLASLt's heuristic never sees the pointers, and assumes 256-byte alignment unless told
-// otherwise.
-uint32_t alignment_of(const Matrix& m, int batch) {
-  const uint64_t bits = reinterpret_cast<uintptr_t>(m.data.address) | 256 |
-                        (batch > 1 ? m.batch_stride * size_of(m.type) : 0);
-  return bits & -bits;
-}
-
-int32_t operation_on(const Matrix& m) { return m.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
 // Before CUDA 12.2 update 2, cuBLASLt may refuse a product that needs more blocks than this.
 constexpr int64_t kMostBlocks = 65535;
@@ -115,11 +85,11 @@ void Blas::multiply(const Matmul& product) {
   } else if (is_refused && product.batch > 1) {
     for (int item = 0; item < product.batch; ++item) {
       multiply({product.a.item(item), product.b.item(item), product.result.item(item),
-                product.accumulate, 1, product.bias});
+                product.accumulate, 1, product.bias, product.may_use_tf32});
     }
   } else if (is_refused && product.bias) {
     fill_with_bias(product);
-    multiply({product.a, product.b, product.result, true});
+    multiply({product.a, product.b, product.result, true, 1, {}, product.may_use_tf32});
   } else {
     check(status,
           fmt::format("in {} products of [{}, {}] and [{}, {}]", product.batch, product.a.rows,
@@ -142,48 +112,68 @@ void Blas::fill_with_bias(const Matmul& product) {
   }
 }
 
-// Computes the transposed result as the transpose of b times that of a.
 cublasStatus_t Blas::try_multiply(const Matmul& product) {
-  const Matrix& first = product.b;
-  const Matrix& second = product.a;
-  const Matrix& result = product.result;
-
-  const auto operation = create<Operation>(kDescribingProduct, cublasLtMatmulDescCreate,
-                                           CUBLAS_COMPUTE_32F, CUDA_R_32F);
-  set(operation, CUBLASLT_MATMUL_DESC_TRANSA, operation_on(first));
-  set(operation, CUBLASLT_MATMUL_DESC_TRANSB, operation_on(second));
-  if (product.bias) {
-    set(operation, CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t{CUBLASLT_EPILOGUE_BIAS});
-    set(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias.address);
+  const ProductPlan::Key key = ProductPlan::key_of(product);
+  auto known = plans_.find(key);
+  if (known == plans_.end()) {
+    // Lengths change with every micro-batch, so few of the old shapes would come again.
+    constexpr size_t kMostPlans = 8192;
+    if (plans_.size() >= kMostPlans) plans_.clear();
+    ProductPlan plan(handle_.get(), product, kWorkspaceBytes);
+    if (const cublasStatus_t status = choose(plan, product); status != CUBLAS_STATUS_SUCCESS)
+      return status;
+    known = plans_.emplace(key, std::move(plan)).first;
   }
-  const MatrixLayout first_layout = layout_of(first, product.batch);
-  const MatrixLayout second_layout = layout_of(second, product.batch);
-  const MatrixLayout result_layout = layout_of(result, product.batch);
+  return known->second.run(product, workspace_.data(), stream_);
+}
 
-  const auto preference = create<Preference>(kDescribingProduct, cublasLtMatmulPreferenceCreate);
-  set(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{kWorkspaceBytes});
-  // Split-K partial sums stay in fp32.
-  set(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-      uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
-  set(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(first, product.batch));
-  set(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(second, product.batch));
-  set(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(result, product.batch));
-  set(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(result, product.batch));
+cublasStatus_t Blas::choose(ProductPlan& plan, const Matmul& product) {
+  const ProductChoice own = ProductPlan::choice_for(product);
+  const auto tuned =
+      std::ranges::find_if(choices_, [&](const ProductChoice& each) { return is_near(each, own); });
+  if (tuned != choices_.end() && plan.adopt(std::bit_cast<cublasLtMatmulAlgo_t>(tuned->algorithm)))
+    return CUBLAS_STATUS_SUCCESS;
 
-  cublasLtMatmulHeuristicResult_t choice{};
-  int choices = 0;
-  const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
-      handle_.get(), operation.get(), first_layout.get(), second_layout.get(), result_layout.get(),
-      result_layout.get(), preference.get(), 1, &choice, &choices);
+  constexpr int kTimedCandidates = 8;
+  std::vector<cublasLtMatmulAlgo_t> candidates;
+  const cublasStatus_t status =
+      plan.find_candidates(times_new_products_ ? kTimedCandidates : 1, candidates);
   if (status != CUBLAS_STATUS_SUCCESS) return status;
-  if (choices == 0) return CUBLAS_STATUS_NOT_SUPPORTED;
-  const float alpha = 1;
-  const float beta = product.accumulate ? 1 : 0;
-  return cublasLtMatmul(handle_.get(), operation.get(), &alpha, first.data.address,
-                        first_layout.get(), second.data.address, second_layout.get(), &beta,
-                        result.data.address, result_layout.get(), result.data.address,
-                        result_layout.get(), &choice.algo, workspace_.data().address,
-                        kWorkspaceBytes, stream_);
+  plan.algorithm =
+      candidates.size() > 1 ? fastest_of(candidates, plan, product) : candidates.front();
+  if (times_new_products_)
+    choices_.push_back(
+        {own.kind, own.sizes, std::bit_cast<decltype(own.algorithm)>(plan.algorithm)});
+  return status;
+}
+
+cublasLtMatmulAlgo_t Blas::fastest_of(const std::vector<cublasLtMatmulAlgo_t>& candidates,
+                                      ProductPlan& plan, const Matmul& product) {
+  constexpr int kRuns = 4;  // The first also loads the kernel's code.
+  cublasLtMatmulAlgo_t fastest = candidates.front();
+  double to_beat = HUGE_VAL;
+  for (const cublasLtMatmulAlgo_t& candidate : candidates) {
+    plan.algorithm = candidate;
+    Timeline timeline(stream_);
+    cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+    timeline.mark();
+    for (int run = 0; run < kRuns && status == CUBLAS_STATUS_SUCCESS; ++run) {
+      status = plan.run(product, workspace_.data(), stream_);
+      timeline.mark();
+    }
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED) continue;
+    check(status, "in timing a matrix product");
+    const double seconds = std::ranges::min(timeline.take_laps());
+    if (seconds >= to_beat) continue;
+    fastest = candidate;
+    to_beat = kClearlyFaster * seconds;
+  }
+  return fastest;
+}
+
+void Blas::set_choices(std::vector<ProductChoice> choices) {
+  choices_ = std::move(choices);
+  plans_.clear();
 }
 
 }  // namespace headroom::cuda

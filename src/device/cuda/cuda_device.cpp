@@ -7,6 +7,7 @@
 #include "device/cuda/dnn_convolution.h"
 #include "device/cuda/dnn_lstm.h"
 #include "device/cuda/dnn_support.h"
+#include "device/cuda/timeline.h"
 #include "device/gpu.h"
 #include "device/host.h"
 #include "kernels/nn/copy.h"
@@ -46,7 +47,7 @@ struct MemoryCount {
   MemoryCount() { check(cudaMemGetInfo(&free, &total), "to measure the free memory"); }
 };
 
-class CudaDevice final : public Device {
+class CudaDevice final : public Device, Tuner {
  public:
   explicit CudaDevice(int index)
       : stream_(first_stream_on(index)),
@@ -56,7 +57,8 @@ class CudaDevice final : public Device {
     queue_ = {.target = kernels::Target::kCuda,
               .stream = stream_.get(),
               .scratch = scratch_.data(),
-              .capability = capability()};
+              .sums = &sums_,
+              .capability = kernels::code_capability(capability())};
     require_code();
   }
 
@@ -68,6 +70,8 @@ class CudaDevice final : public Device {
   DType fastest_type() const override {
     return properties_.major >= 8 ? DType::kBf16 : DType::kF32;
   }
+
+  const Card& card() const override { return card_like(name(), capability()); }
 
   Memory allocate(int64_t bytes) override { return allocate_on_gpu(bytes); }
   Memory allocate_host(int64_t bytes) override { return allocate_pinned(bytes); }
@@ -134,8 +138,25 @@ class CudaDevice final : public Device {
            cuda::cudnn_can_run(path, type, capability(), cudnnGetVersion());
   }
 
+  Tuner* tuner() override { return this; }
+
  private:
   static constexpr int64_t kStagingBytes = 256 << 10;
+
+  std::string identity() const override {
+    int driver = 0;
+    check(cudaDriverGetVersion(&driver), "to describe the GPU");
+    return fmt::format("{} with {} multiprocessors, CUDA {}, cuBLASLt {}, cuDNN {}", name(),
+                       properties_.multiProcessorCount, driver, cublasLtGetVersion(),
+                       cudnnGetVersion());
+  }
+  void mark_time() override { timeline_.mark(); }
+  std::vector<double> seconds_between_marks() override { return timeline_.take_laps(); }
+  void time_new_products(bool is_on) override { blas_.time_new_products(is_on); }
+  std::vector<ProductChoice> product_choices() const override { return blas_.choices(); }
+  void set_product_choices(std::vector<ProductChoice> choices) override {
+    blas_.set_choices(std::move(choices));
+  }
 
   int capability() const { return 10 * properties_.major + properties_.minor; }
 
@@ -192,6 +213,9 @@ class CudaDevice final : public Device {
                                                     unsigned{cudaEventDisableTiming});
   cudaDeviceProp properties_;
   Memory scratch_;
+  Memory sums_pool_ = allocate_on_gpu(kernels::PendingSums::kGpuPoolBytes);
+  kernels::PendingSums sums_{sums_pool_.data(), sums_pool_.bytes()};
+  cuda::Timeline timeline_{stream_.get()};
   cuda::Blas blas_;
   std::optional<cuda::DnnLstm> lstm_;
   std::optional<cuda::DnnAttention> attention_;

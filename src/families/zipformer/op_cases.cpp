@@ -87,7 +87,7 @@ Tensor gates(Stage& s) {
 Tensor conv7x7(Stage& s) {
   const Parameter weight = s.parameter({s.width, 1, 7, 7});
   const Parameter bias = s.parameter({s.width});
-  return ops::depthwise_conv7x7(s.input({s.frames, s.width, s.width < 8 ? 9 : 2}), weight, bias);
+  return ops::depthwise_conv7x7(s.input({s.frames, s.width, s.width < 8 ? 13 : 2}), weight, bias);
 }
 
 }  // namespace

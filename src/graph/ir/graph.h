@@ -123,6 +123,7 @@ class Graph {
   std::string scope_;
   std::map<uint64_t, int> namesakes_;  // How many nodes have each pair of scope and kind.
   const Node* replaced_ = nullptr;     // The node that a pass is replacing, or null.
+  const Node* merged_ = nullptr;  // The node whose result the replacement also computes, or null.
 };
 
 }  // namespace headroom::graph

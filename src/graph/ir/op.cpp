@@ -39,6 +39,13 @@ Tensor Node::input_as_result(std::string_view argument, bool backward_reads) {
   return result(input(argument, {.passes = true}).shape, {.reads = backward_reads});
 }
 
+Tensor Node::second_result() {
+  require(outputs.size() == 1 && graph->merged_ != nullptr,
+          "a second result must come from a pass");
+  has_second_result = true;
+  return graph->tensor(outputs.emplace_back(graph->merged_->outputs.front()));
+}
+
 Tensor Node::saved(Shape shape) {
   const Tensor tensor = graph->add_output(shape, outputs.empty());
   outputs.push_back(tensor.id);

@@ -62,6 +62,11 @@ struct Node {
   std::vector<Axis> axes;  // Axes that its kernels index, although none of its tensors has them.
   bool backward_reads_result = false;
   bool result_is_input = false;
+  bool has_second_result = false;
+  // Its op sets this parameter's gradient, unless Context::accumulates says to add to it.
+  Parameter overwrites;
+  // The case of selftest::override_cases() that checks the hand-written kernels for these sizes.
+  std::string override_case;
   std::optional<FastPathSizes> fast_path;  // Set where a GPU may leave the op to a library.
   std::unique_ptr<Op> op;
 
@@ -79,6 +84,11 @@ struct Node {
   // For an op that changes only the gradient. The result is the input's own memory, the forward
   // pass is never called, and the backward pass edits the result's gradient in place.
   Tensor input_as_result(std::string_view argument, bool backward_reads);
+  // Output 1, which is computed from the result and has a gradient too. The backward pass first
+  // adds
+  // what follows from that gradient to the result's, in place. Only Rewriter::merge makes such a
+  // node.
+  Tensor second_result();
   // A further output, after the result. The backward pass may read it, and it has no gradient.
   Tensor saved(Shape shape);
 

@@ -64,6 +64,28 @@ void Rewriter::replace(const Node& node, uint64_t site, const Node& pattern,
   replace(node, site, [&] { graph_.add(pattern.kind, arguments, pattern.make_op); });
 }
 
+const Node* Rewriter::mergeable_source(const Node& reader, std::string_view argument) const {
+  const auto& tensor = reader.get<Tensor>(argument);
+  const TensorInfo &first = graph_.tensors_[tensor.id],
+                   &second = graph_.tensors_[reader.outputs.front()];
+  if (first.producer < 0 || reader.inputs.size() > 1 || tensor.shape != first.shape) return nullptr;
+  const Node& source = graph_.nodes_[first.producer];
+  const bool can_merge = source.outputs.size() == 1 && source.block == reader.block &&
+                         first.has_gradient == second.has_gradient &&
+                         first.is_frozen == second.is_frozen;
+  return can_merge ? &source : nullptr;
+}
+
+void Rewriter::merge(const Node& first, const Node& second, const std::function<void()>& add) {
+  const int second_index = index_of(second);
+  graph_.merged_ = &second;
+  replace(first, first.site, add);
+  graph_.merged_ = nullptr;
+  graph_.nodes_[second_index].op.reset();
+  --readers_[second.inputs.front().tensor];
+  discard_outputs(second, 1);
+}
+
 void Rewriter::remove(const Node& node) {
   graph_.nodes_[index_of(node)].op.reset();
   for (const Node::Input& input : node.inputs) --readers_[input.tensor];

@@ -27,6 +27,12 @@ class Rewriter {
   void replace(const Node& node, uint64_t site, const std::function<void()>& add);
   // The same, where the new node is of the kind of `pattern`, with these arguments.
   void replace(const Node& node, uint64_t site, const Node& pattern, const Arguments& arguments);
+  // The node whose result is this argument of `reader`, if `merge` can join the two.
+  const Node* mergeable_source(const Node& reader, std::string_view argument) const;
+  // Like `replace` for `first`, where the new node also has the result of `second` as its second
+  // result.
+  void merge(const Node& first, const Node& second, const std::function<void()>& add);
+
   // Deletes the node. No remaining node may read its outputs.
   void remove(const Node& node);
 

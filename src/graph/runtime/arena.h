@@ -39,11 +39,17 @@ class Arena {
     return staging_.data();
   }
 
+  // Returns host memory for Execution::start_saving_outputs. No copy to it may be under way.
+  Carver room_for_outputs(int64_t bytes) {
+    if (outputs_.bytes() < bytes) outputs_ = device_.allocate_host(2 * bytes);
+    return {outputs_.data(), outputs_.bytes()};
+  }
+
  private:
   Device& device_;
   Memory memory_;
   bool stale_ = false;
-  Memory staging_;
+  Memory staging_, outputs_;
 };
 
 }  // namespace headroom::graph

@@ -20,8 +20,13 @@ Context::Context(const ModelState& state, const Layout& layout, Pointer arena, i
 
 const Node& Context::node() const { return layout_.program().graph().nodes()[instruction_.node]; }
 
-void Context::multiply(const Matmul& product) const {
-  const auto& [a, b, result, accumulate, batch, bias] = product;
+void Context::multiply(Matmul product) const {
+  product.may_use_tf32 = type() == DType::kF32 && device().allows_tf32();
+  multiply_exactly(product);
+}
+
+void Context::multiply_exactly(const Matmul& product) const {
+  const Matrix &a = product.a, &b = product.b, &result = product.result;
   if (a.columns != b.rows || a.rows != result.rows || b.columns != result.columns ||
       a.type != b.type) {
     throw std::logic_error(fmt::format("[{}, {}] times [{}, {}] is not [{}, {}]", a.rows, a.columns,

@@ -30,7 +30,14 @@ class Context {
   void run(const Kernel& kernel) const {
     device().run(type(), kernel);
   }
-  void multiply(const Matmul& product) const;
+  // Returns false, having done nothing, unless an override takes the launch.
+  template <class Kernel>
+  bool run_override(const Kernel& kernel) const {
+    return device().run_override(type(), kernel);
+  }
+  void multiply(Matmul product) const;
+  // The same, but never in TF32.
+  void multiply_exactly(const Matmul& product) const;
 
   // These return a null matrix for an absent tensor or parameter, and for the gradient of a tensor
   // that depends on no parameter. A gradient that is unneeded only because of freezing is scratch
@@ -41,6 +48,9 @@ class Context {
   Matrix gradient(const Parameter& parameter) const;
   // Whether the op must add to this input's gradient.
   bool accumulates(const Tensor& tensor) const;
+  // The same for the parameter that the node `overwrites`. Ask once in each backward pass.
+  bool accumulates(const Parameter& parameter) const { return !state_.take_stale(parameter); }
+  bool has_backward_pass() const { return layout_.program().options().backward; }
 
   Pointer value(const Statistic& statistic) const { return state_.statistics(statistic.offset); }
   Pointer tally(const Statistic& statistic) const { return state_.tallies(statistic.offset); }

@@ -11,6 +11,14 @@ namespace {
 constexpr std::byte kNan{0xFF};  // A value filled with this byte is a NaN in every float type.
 constexpr std::byte kGuard{0xA5};
 
+std::vector<int> output_buffers(const Program& program) {
+  std::vector<int> buffers;
+  for (int id = 0; id < std::ssize(program.graph().tensors()); ++id) {
+    if (program.graph().tensors()[id].is_output) buffers.push_back(program.value_buffer(id));
+  }
+  return buffers;
+}
+
 }  // namespace
 
 Execution::Execution(const ModelState& state, const Layout& layout, Arena& arena)
@@ -77,6 +85,7 @@ void Execution::run(RandomKey step_key, const Observer& observer) {
 
 void Execution::run_again(RandomKey step_key, const Observer& observer) {
   high_water_ = layout_.input_bytes();
+  device().queue().sums->discard();  // A run that failed may have left some.
   for (int index = 0; index < std::ssize(layout_.program().instructions()); ++index) {
     if (layout_.guard_bytes() > 0) arm_guards(index);
     execute(index, step_key);
@@ -84,6 +93,36 @@ void Execution::run_again(RandomKey step_key, const Observer& observer) {
     if (observer) observer(index);
   }
 }
+
+int64_t Execution::output_bytes(const Layout& layout) {
+  int64_t bytes = 0;
+  for (const int buffer : output_buffers(layout.program()))
+    bytes += round_up(layout.buffer(buffer).bytes, Carver::kAlignment);
+  return bytes;
+}
+
+void Execution::start_saving_outputs(Carver& host_memory) {
+  for (const int buffer : output_buffers(layout_.program())) {
+    const int64_t bytes = layout_.buffer(buffer).bytes;
+    device().copy(saved_outputs_[buffer] = host_memory.take_bytes(bytes), address(buffer), bytes);
+  }
+}
+
+template <class Number>
+std::vector<Number> Execution::read(int buffer) const {
+  const DType type = shape(buffer).type(layout_.sizes());
+  const int64_t count = shape(buffer).elements(layout_.sizes());
+  const auto saved = saved_outputs_.find(buffer);
+  if (saved == saved_outputs_.end()) return device().read<Number>(address(buffer), type, count);
+  std::vector<Number> values;
+  with_element(type, [&]<class Stored>(Stored) {
+    values.assign(saved->second.as<Stored>(), saved->second.as<Stored>() + count);
+  });
+  return values;
+}
+
+template std::vector<float> Execution::read(int) const;
+template std::vector<double> Execution::read(int) const;
 
 void Execution::execute(int index, RandomKey step_key) {
   const Program& program = layout_.program();
@@ -98,7 +137,13 @@ void Execution::execute(int index, RandomKey step_key) {
   } else if (instruction.kind == Instruction::Kind::kForward) {
     program.graph().nodes()[instruction.node].op->forward(context);
   } else {
-    program.graph().nodes()[instruction.node].op->backward(context);
+    const Node& node = program.graph().nodes()[instruction.node];
+    // The gradient of a frozen parameter goes to the op's workspace, which is gone by the block's
+    // end.
+    device().let_sums_wait(std::ranges::none_of(node.parameters, &Parameter::frozen));
+    node.op->backward(context);
+    device().let_sums_wait(false);
+    if (instruction.finishes_sums) device().finish_sums();
   }
   high_water_ = std::max(high_water_, context.high_water());
 }

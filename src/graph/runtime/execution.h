@@ -43,6 +43,11 @@ class Execution {
   // Runs again, with the inputs that the last run left on the device.
   void run_again(RandomKey step_key = {}, const Observer& observer = {});
 
+  // Starts to copy the outputs to memory of Device::allocate_host, so that the next execution can
+  // have the arena without a wait. `value` reads them there, so synchronise the device before it.
+  static int64_t output_bytes(const Layout& layout);
+  void start_saving_outputs(Carver& host_memory);
+
   // Returns the values of an output, once the run is over.
   template <class Number = double>
   std::vector<Number> value(const Tensor& tensor) const {
@@ -64,11 +69,7 @@ class Execution {
     return {staging_.plus_bytes(extent.offset).as<Element>(), extent.bytes / sizeof(Element)};
   }
   template <class Number>
-  std::vector<Number> read(int buffer) const {
-    const Sizes& sizes = layout_.sizes();
-    return device().read<Number>(address(buffer), shape(buffer).type(sizes),
-                                 shape(buffer).elements(sizes));
-  }
+  std::vector<Number> read(int buffer) const;
   void stage_tables();
   void execute(int index, RandomKey step_key);
   void arm_guards(int index);
@@ -80,6 +81,7 @@ class Execution {
   Pointer staging_;
   Step step_;
   int64_t high_water_ = 0;
+  std::map<int, Pointer> saved_outputs_;  // By buffer.
 };
 
 }  // namespace headroom::graph

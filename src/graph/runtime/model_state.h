@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "device/device.h"
 #include "graph/ir/parameters.h"
 
@@ -42,12 +44,21 @@ class ModelState {
   // A sum and a weight for each statistic, gathered over a step like the gradients.
   Pointer tallies(int64_t offset) const { return gradients(shape_.flat_size + 2 * offset); }
 
-  void clear_gradients() { device_.zero(gradients_.data(), gradients_.bytes()); }
+  // Clearing most of a model's gradient would be wasted, because its first use in a step can simply
+  // overwrite it. clear_gradients() therefore only marks these parameters' gradients as stale.
+  void leave_uncleared(const std::vector<Parameter>& parameters);
+  void clear_gradients();
+  // Whether the gradient was stale. The caller must then overwrite it.
+  bool take_stale(const Parameter& parameter) const { return stale_.erase(parameter.offset) > 0; }
+  // For a step whose backward pass has not reached every parameter.
+  void clear_stale_gradients() const;
 
  private:
   Device& device_;
   Shape shape_;
   Memory weights_, gradients_;
+  std::map<int64_t, int64_t> uncleared_;  // Sizes, by offset.
+  mutable std::map<int64_t, int64_t> stale_;
 };
 
 }  // namespace headroom::graph

@@ -1,6 +1,8 @@
 #include "graph/runtime/program.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 
 namespace headroom::graph {
 namespace {
@@ -39,6 +41,7 @@ Program::Program(const Graph& graph, Options options)
   backward_start_ = static_cast<int>(instructions_.size());
   if (options.backward) emit_backward_pass();
   settle_lifetimes();
+  choose_where_sums_finish();
 }
 
 int Program::new_buffer(int tensor) {
@@ -73,6 +76,11 @@ void Program::emit_forward(int node, std::vector<int>& values) {
   emit(std::move(instruction));
 }
 
+bool Program::has_incoming_gradient(const Node& node) const {
+  return gradients_[node.outputs.front()] >= 0 ||
+         (node.has_second_result && gradients_[node.outputs[1]] >= 0);
+}
+
 void Program::emit_backward_pass() {
   for (const Graph::Objective& objective : graph_.objectives()) {
     if (graph_.tensors()[objective.tensor].is_frozen) continue;
@@ -83,7 +91,7 @@ void Program::emit_backward_pass() {
   const auto& nodes = graph_.nodes();
   int recomputed = -1;
   for (int node = static_cast<int>(nodes.size()) - 1; node >= 0; --node) {
-    if (gradients_[nodes[node].outputs.front()] < 0) continue;
+    if (!has_incoming_gradient(nodes[node])) continue;
     const int block = nodes[node].block;
     if (block >= 0 && block < options_.recomputed_blocks && block != recomputed) {
       recomputed = block;
@@ -100,12 +108,18 @@ void Program::emit_backward(int node, const std::vector<int>& values) {
   const int result = op.outputs.front();
   Instruction instruction{Instruction::Kind::kBackward, node};
   auto& bindings = instruction.bindings;
-  bindings.push_back(
-      {result, true, gradients_[result], op.result_is_input ? Access::kAccumulate : Access::kRead});
+  const int second = op.has_second_result ? op.outputs[1] : -1;
+  const bool has_second_gradient = second >= 0 && gradients_[second] >= 0;
+  Access access = op.result_is_input || has_second_gradient ? Access::kAccumulate : Access::kRead;
+  if (gradients_[result] < 0) {
+    gradients_[result] = new_buffer(result);
+    access = Access::kWrite;
+  }
+  bindings.push_back({result, true, gradients_[result], access});
+  if (has_second_gradient) bindings.push_back({second, true, gradients_[second], Access::kRead});
   for (const int output : op.outputs) {
-    if (output != result || op.backward_reads_result) {
+    if (output == result ? op.backward_reads_result : output != second)
       bindings.push_back({output, false, values[output], Access::kRead});
-    }
   }
 
   std::vector<std::pair<int, int>> to_add;  // Tensor and buffer.
@@ -170,11 +184,39 @@ void Program::settle_lifetimes() {
   }
 }
 
+// That is at the end of each block's backward pass, and of the whole.
+void Program::choose_where_sums_finish() {
+  const Node* next = nullptr;
+  for (Instruction& instruction : instructions_ | std::views::reverse) {
+    if (instruction.kind != Instruction::Kind::kBackward) continue;
+    const Node& node = graph_.nodes()[instruction.node];
+    instruction.finishes_sums = next == nullptr || next->block != node.block;
+    next = &node;
+  }
+}
+
+std::vector<Parameter> Program::overwritten_gradients() const {
+  std::map<int64_t, int> users;
+  for (const Node& node : graph_.nodes()) {
+    for (const Parameter& parameter : node.parameters) ++users[parameter.offset];
+  }
+  std::vector<Parameter> found;
+  for (const Instruction& instruction : instructions_) {
+    if (instruction.kind != Instruction::Kind::kBackward) continue;
+    const Parameter& parameter = graph_.nodes()[instruction.node].overwrites;
+    if (parameter && !parameter.frozen() && users[parameter.offset] == 1)
+      found.push_back(parameter);
+  }
+  return found;
+}
+
 int Program::last_use_of_gradients_from(int64_t offset) const {
+  int finishing = -1;
   for (int index = static_cast<int>(instructions_.size()) - 1; index >= backward_start_; --index) {
     if (instructions_[index].kind != Instruction::Kind::kBackward) continue;
+    if (instructions_[index].finishes_sums) finishing = index;
     for (const Parameter& parameter : graph_.nodes()[instructions_[index].node].parameters) {
-      if (parameter.offset + parameter.size > offset) return index;
+      if (parameter.offset + parameter.size > offset) return finishing;
     }
   }
   return -1;

@@ -29,6 +29,7 @@ struct Instruction {
   int node;  // -1 where an objective's weights become its gradient.
   std::vector<Binding> bindings;
   std::vector<int> born, dying;  // The buffers whose lifetimes begin and end here.
+  bool finishes_sums = false;    // After it, no sum is left pending: see kernels/pending_sums.h.
 };
 
 // A graph's forward pass and, by reverse-mode differentiation, its backward pass, as a straight
@@ -58,7 +59,10 @@ class Program {
 
   // The first instruction of the backward pass.
   int backward_start() const { return backward_start_; }
-  // The last instruction that adds to the flat gradient at or beyond `offset`, or -1.
+  // The parameters whose gradients need no clearing, because one instruction overwrites each.
+  std::vector<Parameter> overwritten_gradients() const;
+
+  // The instruction after which the flat gradient is complete from `offset` on, or -1.
   int last_use_of_gradients_from(int64_t offset) const;
 
   std::string describe(int instruction) const;
@@ -71,6 +75,8 @@ class Program {
   void emit_backward(int node, const std::vector<int>& values);
   void add_gradient(int node, int tensor, int from);
   void settle_lifetimes();
+  void choose_where_sums_finish();
+  bool has_incoming_gradient(const Node& node) const;
 
   const Graph& graph_;
   Options options_;

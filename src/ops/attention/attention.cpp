@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-
 #include <set>
+
 #include "graph/runtime/context.h"
 #include "kernels/attention/attention.h"
 #include "kernels/nn/copy.h"
 #include "ops/attention/attention_tiles.h"
+#include "ops/attention/flash_attention.h"
 #include "ops/attention/fused_attention.h"
+#include "ops/nn/bias.h"
 #include "ops/nn/chance.h"
 
 namespace headroom::ops {
@@ -98,8 +100,12 @@ class Attention final : public graph::Op {
         options_(node.arguments.read_fields<AttentionOptions>(kAttentionFields)),
         heads_{q_.count, q_.width, v_.width, positions_.table ? position_queries().width : 0},
         order_(node.input("order", {.reads = true})),
+        input_bias_(node.parameter("input_bias")),
         y_(node.result({q_.axis(), v_.columns()})) {
     check_shapes(node);
+    const FlashAttention::Operands operands{q_, k_, v_, positions_, input_bias_};
+    if (FlashAttention::shape_of(operands) != kernels::FlashShape::kNone)
+      flash_.emplace(node, operands, y_);
     const auto* fixed_mask = std::get_if<kernels::AttentionMask>(&mask_);
     if (fixed_mask != nullptr) check_mask(*fixed_mask);
     if (suits_the_library() && (fixed_mask == nullptr || fixed_mask->sees_all())) {
@@ -113,11 +119,12 @@ class Attention final : public graph::Op {
     Carver tiled;
     if (backward) take_position_gradient(tiled, sizes);
     take_tile_memory(tiled, sizes, runs(sizes), backward);
-    memory.take_bytes(
-        std::max(tiled.used(), may_fuse(sizes) ? fused_->workspace_bytes(sizes, pass) : 0));
+    memory.take_bytes(std::max({tiled.used(), flash_ ? flash_->workspace_bytes(sizes, pass) : 0,
+                                may_fuse(sizes) ? fused_->workspace_bytes(sizes, pass) : 0}));
   }
 
   void forward(Context& c) const override {
+    if (run_flash(c, Pass::kForward)) return;
     if (may_fuse(c.sizes()) && fused_->run(c, Pass::kForward)) return;
     for_each_step(c, false, [&](const Step& step) {
       const AttentionTile& tile = step.tile;
@@ -133,13 +140,23 @@ class Attention final : public graph::Op {
 
   void backward(Context& c) const override {
     clear_unused_gradients(c);
-    if (may_fuse(c.sizes()) && fused_->run(c, Pass::kBackward)) return;
+    // Only the tiles compute the penalty's gradient. They need nothing from the forward pass.
+    const bool penalized = happens(c, options_.penalty_chance, 1);
+    if (!penalized && run_flash(c, Pass::kBackward)) return;
+    if (!may_fuse(c.sizes()) || !fused_->run(c, Pass::kBackward)) differentiate_tiles(c, penalized);
+    ops::add_bias_gradient(c, q_.tensor, input_bias_);
+  }
+
+ private:
+  bool run_flash(Context& c, Pass pass) const {
+    return flash_ && flash_->run(c, pass, mask_of(c.sizes()), scale(c), options_.dropout);
+  }
+
+  void differentiate_tiles(Context& c, bool penalized) const {
     const Matrix dpositions = take_position_gradient(c.workspace(), c.sizes());
     const int64_t position_count = dpositions.rows * dpositions.columns;
     if (positions_.table)
       c.device().zero(dpositions.data, position_count * size_of(dpositions.type));
-
-    const bool penalized = happens(c, options_.penalty_chance, 1);
 
     for_each_step(c, true, [&](const Step& step) {
       const AttentionTile& tile = step.tile;
@@ -186,7 +203,6 @@ class Attention final : public graph::Op {
       c.run(kernels::Narrow{dpositions.data, c.gradient(positions_.table).data, position_count});
   }
 
- private:
   std::array<const Heads*, 4> inputs() const { return {&q_, &k_, &v_, &positions_.queries}; }
   const Heads& position_queries() const { return positions_.queries ? positions_.queries : q_; }
 
@@ -400,7 +416,10 @@ class Attention final : public graph::Op {
   Positions positions_;
   AttentionOptions options_;
   HeadSizes heads_;
-  Tensor order_, y_;
+  Tensor order_;
+  Parameter input_bias_;  // The column sums of the one input's gradient are added to its gradient.
+  Tensor y_;
+  std::optional<FlashAttention> flash_;
   std::unique_ptr<FusedAttention> fused_;
 };
 
@@ -410,6 +429,17 @@ void fill_longest_first(const Sizes& sizes, graph::Axis frames, std::span<int32_
 
 }  // namespace
 
+bool reads_one_projection(const Node& attention) {
+  const auto heads = [&](const char* name) {
+    return attention.arguments.read_fields<Heads>(heads_fields(name));
+  };
+  const Heads q = heads("q"), k = heads("k"), v = heads("v");
+  const int width = q.columns();
+  return k.tensor.id == q.tensor.id && v.tensor.id == q.tensor.id && !heads("r") &&
+         v.width == q.width && q.tensor.width() == 3 * width && k.first_column == width &&
+         v.first_column == 2 * width;
+}
+
 Tensor attention(const Heads& q, const Heads& k, const Heads& v, const Mask& mask,
                  const Positions& positions, const AttentionOptions& options) {
   graph::Graph& graph = *q.tensor.graph;
@@ -418,6 +448,7 @@ Tensor attention(const Heads& q, const Heads& k, const Heads& v, const Mask& mas
       {"positions", positions.table},
       {"content_bias", positions.content_bias},
       {"position_bias", positions.position_bias},
+      {"input_bias", Parameter{}},
       {"order",
        graph.table(graph::Graph::utterances(), {"longest first", fill_longest_first, k.axis()})}};
   return graph.add<Attention>(positions.table ? "attention" : "plain attention",

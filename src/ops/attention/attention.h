@@ -39,4 +39,8 @@ struct AttentionOptions {
 Tensor attention(const Heads& q, const Heads& k, const Heads& v, const Mask& mask = {},
                  const Positions& positions = {}, const AttentionOptions& options = {});
 
+// Whether an attention node's queries, keys and values are the three thirds of one tensor, in
+// order.
+bool reads_one_projection(const graph::Node& attention);
+
 }  // namespace headroom::ops

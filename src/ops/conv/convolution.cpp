@@ -6,6 +6,7 @@
 #include "kernels/conv/conv7x7.h"
 #include "kernels/conv/fused_stem.h"
 #include "kernels/nn/copy.h"
+#include "ops/conv/taps_first.h"
 #include "ops/nn/bias.h"
 #include "ops/nn/frame_rate.h"
 
@@ -17,15 +18,6 @@ using graph::Node;
 using graph::Pass;
 using graph::Sizes;
 using kernels::kConv2dTaps;
-
-// Transposes a weight to have the taps outermost, because the kernels' inner loops run over
-// channels.
-Pointer taps_first(Context& c, const Parameter& weight, int taps) {
-  const Pointer transposed = c.workspace().take(weight.size, c.type());
-  c.run(kernels::Transpose{c.value(weight).data, transposed, 1,
-                           static_cast<int>(weight.size / taps), taps, false});
-  return transposed;
-}
 
 class Convolution : public graph::Op {
  public:

@@ -42,8 +42,9 @@ class SimpleLossOp final : public graph::Op {
                   steps_of(c, w.predictor.exponentials, i).t(), cells_of(c, loss.products, i)});
     }
     c.run(kernels::SimpleArcs{loss});
-    c.run(kernels::TransducerAlpha{loss.transducer, c.value(losses_).data});
-    c.run(kernels::TransducerBeta{loss.transducer, w.beta});
+    c.device().run(wide(c.type()), kernels::TransducerSweeps{
+                                       loss.transducer, c.value(losses_).data, w.beta, loss.cells,
+                                       static_cast<int>(c.sizes().longest(predictor_.axis()))});
     c.run(kernels::TransducerOccupancy{loss.transducer, w.beta, loss.cells, loss.occupancy});
     c.run(kernels::ChooseWindows{loss.transducer.cells, c.offsets(pruned_cells_), loss.occupancy,
                                  w.beta, c.value(starts_).data.as<int32_t>()});

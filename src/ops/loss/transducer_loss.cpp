@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "graph/runtime/context.h"
+#include "kernels/loss/fused_joint.h"
 #include "kernels/loss/joint.h"
 #include "kernels/loss/transducer.h"
 #include "kernels/nn/copy.h"
+#include "ops/nn/copy_matrix.h"
 
 namespace headroom::ops {
 namespace {
@@ -74,55 +76,67 @@ class TransducerLoss final : public graph::Op {
         arcs_(node.saved(
             {cells_, kernels::Transducer::kFirstDuration + durations(), 1, Element::kWide})),
         alpha_(node.saved({.axis = cells_, .element = Element::kDouble})),
+        beta_(node.saved(alpha_.shape)),
         log_likelihoods_(node.saved({.axis = Graph::utterances(), .element = Element::kDouble})) {
     node.require(encoder_.width() == weight_.columns() && predictor_.width() == weight_.columns(),
                  "the widths do not match");
     node.require(durations() <= kernels::kMaxDurations, "there are too many durations");
+    if (kernels::suits_fused_joint(weight_.columns())) node.override_case = kFusedJointCase;
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
-    take_workspace(memory, sizes, pass);
+    Carver plain, fused;
+    take_workspace(plain, sizes, pass, false);
+    if (pass == Pass::kBackward && may_fuse(sizes)) take_workspace(fused, sizes, pass, true);
+    memory.take_bytes(std::max(plain.used(), fused.used()));
   }
 
   void forward(Context& c) const override {
-    const Workspace w = prepare(c, Pass::kForward);
     const kernels::Transducer transducer = describe(c);
-    for (const TransducerTile& tile : tiles(c, w)) {
-      c.run(kernels::TransducerArcs{transducer, compute_logits(c, w, tile)});
+    const int cells = c.rows(alpha_);
+    const TransducerTile whole{0, c.rows(encoder_), 0, cells, 0, c.rows(predictor_)};
+    if (!c.run_override(kernels::FusedJointForward{fused_joint(c, whole)})) {
+      const Workspace w = prepare(c, Pass::kForward, false);
+      for (const TransducerTile& tile : tiles(c, w))
+        c.run(kernels::TransducerArcs{transducer, compute_logits(c, w, tile)});
     }
-    c.run(kernels::TransducerAlpha{transducer, c.value(losses_).data});
+    c.device().run(wide(c.type()),
+                   kernels::TransducerSweeps{
+                       transducer, c.value(losses_).data,
+                       c.has_backward_pass() ? c.value(beta_).data.as<double>() : nullptr, cells,
+                       static_cast<int>(c.sizes().longest(predictor_.axis()))});
   }
 
   void backward(Context& c) const override {
-    const Workspace w = prepare(c, Pass::kBackward);
-    const kernels::Transducer transducer = describe(c);
+    const bool is_fused =
+        c.device().has_override(c.type(), kernels::FusedJointBackward{fused_joint(c, {})});
+    const Workspace w = prepare(c, Pass::kBackward, is_fused);
     const int64_t predictor_count = predictor_.shape.elements(c.sizes());
+    const int width = weight_.columns();
     c.device().zero(w.dpredictor, predictor_count * size_of(wide(c.type())));
-    c.run(kernels::TransducerBeta{transducer, w.beta});
     for (const TransducerTile& tile : tiles(c, w)) {
-      const Matrix hidden = w.hidden.slice(0, tile.cells);
-      const Matrix dlogits = w.dlogits.slice(0, tile.cells);
-      c.run(kernels::TransducerLogitGradient{
-          transducer, compute_logits(c, w, tile), w.beta, c.gradient(losses_).data,
-          static_cast<float>(options_.fastemit), static_cast<float>(options_.clamp), dlogits.data});
-      c.run(kernels::AddColumnSums{dlogits.data, c.gradient(bias_).data, 1, tile.cells,
-                                   weight_.rows, stride()});
-      c.multiply({dlogits.t(), hidden, w.dweight, true});
-      c.multiply({dlogits, w.weight, hidden});  // `hidden` now holds its own gradient.
-      c.run(kernels::JointHiddenBackward{joint(c, tile), hidden.data, c.gradient(encoder_).data,
+      is_fused ? differentiate_logits_fused(c, w, tile) : differentiate_logits(c, w, tile);
+      const Matrix hidden = w.hidden.slice(0, tile.cells), dlogits = w.dlogits.slice(0, tile.cells);
+      c.multiply({dlogits.t(), hidden, w.dweight, !w.has_copies || tile.first_cell > 0});
+      const Matrix dhidden{hidden.data, hidden.type, hidden.rows,
+                           width};  // It takes the same memory.
+      c.multiply({dlogits, w.weight, dhidden});
+      c.run(kernels::JointHiddenBackward{joint(c, tile), dhidden.data, c.gradient(encoder_).data,
                                          w.dpredictor});
     }
     c.run(kernels::Narrow{w.dpredictor, c.gradient(predictor_).data, predictor_count});
-    if (!pads(c.type())) return;
-    c.device().run(w.dweight.type,
-                   kernels::Copy{w.dweight.data, c.gradient(weight_).data, weight_.size, true});
+    if (w.has_copies) copy_matrix(c, w.dweight, c.gradient(weight_), true);
+    if (!is_fused) return;
+    const Matrix dbias{w.dweight.data.plus(width, w.dweight.type), w.dweight.type, w.dweight.rows,
+                       1, w.dweight.stride};
+    copy_matrix(c, dbias, c.gradient(bias_), true);
   }
 
  private:
   struct Workspace {
     Matrix hidden, products, dlogits;  // A row for each cell of the largest tile.
     Matrix weight, dweight;
-    double* beta;
+    bool has_copies;  // Those two are padded copies.
     Pointer dpredictor;
   };
 
@@ -132,39 +146,66 @@ class TransducerLoss final : public graph::Op {
   // rows.
   bool pads(DType type) const { return is_narrow(type) && stride() != weight_.rows; }
 
-  Workspace prepare(Context& c, Pass pass) const {
-    Workspace w = take_workspace(c.workspace(), c.sizes(), pass);
-    if (!pads(c.type())) {
+  bool may_fuse(const Sizes& sizes) const {
+    return sizes.platform().device == DeviceKind::kCuda && is_narrow(sizes.type()) &&
+           kernels::suits_fused_joint(weight_.columns());
+  }
+
+  Workspace prepare(Context& c, Pass pass, bool is_fused) const {
+    Workspace w = take_workspace(c.workspace(), c.sizes(), pass, is_fused);
+    if (w.has_copies) {
+      copy_matrix(c, c.value(weight_), w.weight);
+    } else {
       w.weight = c.value(weight_);
       if (pass == Pass::kBackward) w.dweight = c.gradient(weight_);
-      return w;
     }
-    for (const Matrix& padded : {w.weight, w.dweight})
-      c.device().zero(padded.data, padded.rows * padded.columns * size_of(padded.type));
-    c.device().copy(w.weight.data, c.value(weight_).data, weight_.size * size_of(c.type()));
     return w;
   }
 
-  Workspace take_workspace(Carver& memory, const Sizes& sizes, Pass pass) const {
+  Workspace take_workspace(Carver& memory, const Sizes& sizes, Pass pass, bool is_fused) const {
     const DType type = sizes.type();
-    const bool narrow = type != wide(type);
-    const int64_t cell_bytes = (weight_.columns() + (narrow ? stride() : 0)) * size_of(type) +
-                               stride() * size_of(wide(type));
+    const int hidden =
+        weight_.columns() + (is_fused ? kernels::FusedJointBackward::kExtraColumns : 0);
+    const int64_t cell_bytes = (hidden + (is_narrow(type) ? stride() : 0)) * size_of(type) +
+                               (is_fused ? 0 : stride() * size_of(wide(type)));
     const int64_t cells = std::min(
         std::max(sizes.platform().tile_bytes / cell_bytes, sizes.longest(predictor_.axis())),
         sizes.total(cells_));
-    const int logits = pads(type) ? stride() : weight_.rows;
+    Workspace w{.hidden = memory.take_matrix(cells, hidden, type),
+                .has_copies = is_fused || pads(type)};
+    const int logits = w.has_copies ? stride() : weight_.rows;
     const auto per_logit = [&](DType element) {
       return Matrix{memory.take(cells * stride(), element), element, cells, logits, stride()};
     };
-    Workspace w{memory.take_matrix(cells, weight_.columns(), type), per_logit(wide(type))};
-    if (pads(type)) w.weight = memory.take_matrix(logits, weight_.columns(), type);
+    if (!is_fused) w.products = per_logit(wide(type));
+    if (w.has_copies) w.weight = memory.take_matrix(logits, weight_.columns(), type);
     if (pass == Pass::kForward) return w;
-    if (pads(type)) w.dweight = memory.take_matrix(logits, weight_.columns(), wide(type));
-    w.dlogits = narrow ? per_logit(type) : w.products;
-    w.beta = memory.take(sizes.total(cells_), DType::kF64).as<double>();
+    if (w.has_copies) w.dweight = memory.take_matrix(logits, hidden, wide(type));
+    w.dlogits = is_narrow(type) ? per_logit(type) : w.products;
     w.dpredictor = memory.take(predictor_.shape.elements(sizes), wide(type));
     return w;
+  }
+
+  // Each of these two fills a tile's `hidden` and `dlogits`.
+  void differentiate_logits(Context& c, const Workspace& w, const TransducerTile& tile) const {
+    c.run(kernels::TransducerLogitGradient{describe(c), compute_logits(c, w, tile),
+                                           gradient_rule(c), w.dlogits.data});
+    c.run(kernels::AddColumnSums{w.dlogits.data, c.gradient(bias_).data, 1, tile.cells,
+                                 weight_.rows, stride()});
+  }
+  void differentiate_logits_fused(Context& c, const Workspace& w,
+                                  const TransducerTile& tile) const {
+    c.run_override(kernels::FusedJointBackward{fused_joint(c, tile), gradient_rule(c),
+                                               w.hidden.data, w.dlogits.data, stride()});
+  }
+
+  kernels::TransducerGradient gradient_rule(Context& c) const {
+    return {c.value(beta_).data.as<double>(), c.gradient(losses_).data,
+            static_cast<float>(options_.fastemit), static_cast<float>(options_.clamp)};
+  }
+
+  kernels::FusedJoint fused_joint(Context& c, const TransducerTile& tile) const {
+    return {joint(c, tile), describe(c), c.value(weight_).data, c.value(bias_).data};
   }
 
   std::vector<TransducerTile> tiles(const Context& c, const Workspace& w) const {
@@ -213,7 +254,7 @@ class TransducerLoss final : public graph::Op {
   Tensor encoder_, predictor_, history_, starts_;
   Parameter weight_, bias_;
   Axis cells_;
-  Tensor losses_, arcs_, alpha_, log_likelihoods_;
+  Tensor losses_, arcs_, alpha_, beta_, log_likelihoods_;
 };
 
 }  // namespace

@@ -22,6 +22,9 @@ struct Windows {
   graph::Axis cells(const graph::Tensor& encoder, const graph::Tensor& predictor) const;
 };
 
+// The case in selftest::override_cases() for the joint network's hand-written kernels.
+inline constexpr const char* kFusedJointCase = "joint network";
+
 struct TransducerOptions {
   int blank = 0;
   std::vector<int> durations;  // TDT's; none for RNN-T.

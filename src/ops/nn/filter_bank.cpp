@@ -71,7 +71,7 @@ class FilterBankOp final : public graph::Op {
     for (int first = 0; first < frames.rows; first += tile) {
       const int rows = std::min(tile, frames.rows - first);
       run(kernels::CutFrames{waveforms, bank_.framing, first, rows, w.frames.data});
-      c.multiply({w.frames.slice(0, rows), w.basis, w.spectra.slice(0, rows)});
+      c.multiply_exactly({w.frames.slice(0, rows), w.basis, w.spectra.slice(0, rows)});
       run(kernels::LogEnergies{filters, w.spectra.data, rows, spectrum_width(), bank_.energy_guard,
                                bank_.least_energy, floats(y_) + int64_t{first} * y_.width()});
     }

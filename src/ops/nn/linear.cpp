@@ -3,6 +3,7 @@
 #include "graph/runtime/context.h"
 #include "kernels/nn/copy.h"
 #include "ops/nn/bias.h"
+#include "ops/nn/copy_matrix.h"
 
 namespace headroom::ops {
 namespace {
@@ -10,6 +11,36 @@ namespace {
 using graph::Context;
 using graph::Node;
 
+// Tensor cores are several times as slow unless every row is a multiple of 16 bytes. A layer of
+// other sizes, such as an output layer, therefore works on padded copies.
+class Padding {
+ public:
+  Padding(Carver& memory, const graph::Sizes& sizes)
+      : memory_(memory),
+        is_needed_(sizes.platform().device == DeviceKind::kCuda && is_narrow(sizes.type())) {}
+
+  // These return `m` itself if it needs no padding. The first pads only its columns.
+  Matrix room_for(const Matrix& m) { return room(m, m.rows); }
+  Matrix room_for_weight(const Matrix& m) { return room(m, padded(m.rows)); }
+
+ private:
+  int64_t padded(int64_t size) const { return is_needed_ ? round_up<int64_t>(size, 8) : size; }
+  Matrix room(const Matrix& m, int64_t rows) {
+    if (rows == m.rows && padded(m.columns) == m.columns) return m;
+    return memory_.take_matrix(rows, padded(m.columns), m.type);
+  }
+
+  Carver& memory_;
+  bool is_needed_;
+};
+
+// Does nothing if the two are the same memory.
+void move(Context& c, const Matrix& from, const Matrix& to, bool accumulate = false) {
+  if (from.data.address != to.data.address) copy_matrix(c, from, to, accumulate);
+}
+
+// The pass fuse_bias_gradient turns its `bias` into a `forward_bias`, whose gradient the next op
+// sums.
 class Linear final : public graph::Op {
  public:
   explicit Linear(Node& node)
@@ -17,27 +48,70 @@ class Linear final : public graph::Op {
                       {.reads = !node.get<Parameter>("weight").frozen(), .accumulates = true})),
         weight_(node.parameter("weight")),
         bias_(node.parameter("bias")),
+        forward_bias_(node.parameter("forward_bias")),
         y_(node.result({x_.axis(), weight_.rows, x_.shape.fold})) {
     node.require(weight_.columns() == x_.width(), "the weight does not match the input's width");
+    node.overwrites = weight_;
+  }
+
+  void measure_workspace(Carver& memory, const graph::Sizes& sizes,
+                         graph::Pass pass) const override {
+    Padding padding(memory, sizes);
+    const DType type = sizes.type();
+    for (const Tensor& each : {x_, y_})
+      padding.room_for({{}, type, each.shape.rows(sizes), each.width()});
+    padding.room_for_weight({{}, type, weight_.rows, x_.width()});
+    if (pass == graph::Pass::kForward) {
+      padding.room_for({{}, type, 1, weight_.rows});
+    } else {
+      padding.room_for_weight({{}, wide(type), weight_.rows, x_.width()});
+    }
   }
 
   void forward(Context& c) const override {
-    c.multiply({.a = c.value(x_),
-                .b = c.value(weight_).t(),
-                .result = c.value(y_),
-                .bias = c.value(bias_).data});
+    Padding padding(c.workspace(), c.sizes());
+    const Matrix bias{c.value(bias_ ? bias_ : forward_bias_).data, c.type(), 1, weight_.rows};
+    const Matrix x = padding.room_for(c.value(x_)), y = padding.room_for(c.value(y_));
+    const Matrix weight = padding.room_for_weight(c.value(weight_)),
+                 padded_bias = padding.room_for(bias);
+    move(c, c.value(x_), x);
+    move(c, c.value(weight_), weight);
+    if (bias.data) move(c, bias, padded_bias);
+    c.multiply(
+        {.a = x, .b = weight.t(), .result = y, .bias = bias.data ? padded_bias.data : Pointer{}});
+    move(c, y, c.value(y_));
   }
 
   void backward(Context& c) const override {
-    const Matrix dy = c.gradient(y_);
-    if (c.gradient(x_).data) c.multiply({dy, c.value(weight_), c.gradient(x_), c.accumulates(x_)});
-    if (!weight_.frozen()) c.multiply({dy.t(), c.value(x_), c.gradient(weight_), true});
+    Padding padding(c.workspace(), c.sizes());
+    const Matrix dx = c.gradient(x_), dweight = c.gradient(weight_);
+    const Matrix dy = padding.room_for(c.gradient(y_)),
+                 weight = padding.room_for_weight(c.value(weight_));
+    const Matrix padded_dweight = padding.room_for_weight(dweight);
+    // One copy serves both x and its gradient.
+    const Matrix like_x = padding.room_for({{}, c.type(), c.rows(x_), x_.width()});
+    move(c, c.gradient(y_), dy);
+    if (dx.data) {
+      move(c, c.value(weight_), weight);
+      multiply_into(c, dy, weight, like_x.data ? like_x : dx, dx, c.accumulates(x_));
+    }
+    if (!weight_.frozen()) {
+      const Matrix x = like_x.data ? like_x : c.value(x_);
+      move(c, c.value(x_), x);
+      multiply_into(c, dy.t(), x, padded_dweight, dweight, c.accumulates(weight_));
+    }
     add_bias_gradient(c, y_, bias_);
   }
 
  private:
+  static void multiply_into(Context& c, const Matrix& a, const Matrix& b, const Matrix& padded,
+                            const Matrix& result, bool accumulate) {
+    c.multiply({a, b, padded, accumulate && padded.data.address == result.data.address});
+    move(c, padded, result, accumulate);
+  }
+
   Tensor x_;
-  Parameter weight_, bias_;
+  Parameter weight_, bias_, forward_bias_;
   Tensor y_;
 };
 
@@ -69,7 +143,8 @@ class Embedding final : public graph::Op {
 }  // namespace
 
 Tensor linear(Tensor x, Parameter weight, Parameter bias) {
-  return x.graph->add<Linear>("linear", {{"x", x}, {"weight", weight}, {"bias", bias}});
+  return x.graph->add<Linear>(
+      "linear", {{"x", x}, {"weight", weight}, {"bias", bias}, {"forward_bias", Parameter{}}});
 }
 
 Tensor embedding(Tensor ids, Parameter table, int frozen) {

@@ -9,6 +9,9 @@ using graph::Tensor;
 
 Tensor layer_norm(Tensor x, Parameter weight, Parameter bias);
 
+// For the pass fuse_residual_norm: adds one node that does the work of these two.
+void add_residual_and_norm(const graph::Node& residual, const graph::Node& norm);
+
 struct BatchNormState {
   Parameter weight, bias;
   graph::Statistic mean, variance;

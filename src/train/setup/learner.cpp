@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "comm/heartbeat.h"
 #include "device/host.h"
+#include "train/setup/kernel_tuning.h"
 #include "train/setup/warm_up.h"
 
 namespace headroom::train {
@@ -45,6 +46,9 @@ run::DeviceRoom room_after_warm_up(const comm::World& world, const TrainingGraph
           std::min(bytes, limit - plan::margin_at_start(DeviceKind::kCuda) - room.library_bytes);
     Device& device = *placement.device;
     device.warn_of_refusals(false);
+    if (config.placement.kernel_tuning)
+      tune_kernels(training_graph, config, device, world.size(),
+                   bytes + plan::margin_at_start(DeviceKind::kCuda));
     warm_up_model(training_graph, config, device, config.batch_seconds / world.size(), bytes);
     device.warn_of_refusals(true);
   });
@@ -66,12 +70,12 @@ TrainingGraph::TrainingGraph(const Config& config, graph::Platform platform, boo
 }
 
 plan::MemoryPlan TrainingGraph::plan(const Config& config, const plan::Workload& workload,
-                                     std::vector<plan::RankLimits> ranks,
-                                     int64_t library_bytes) const {
+                                     std::vector<plan::RankLimits> ranks, int64_t library_bytes,
+                                     const Card& card) const {
   const int groups = config.group_count(static_cast<int>(ranks.size()));
   return plan::make_plan({model->parameters, network->input().frame_size(), planner, workload,
                           config.memory, std::move(ranks), config.batch_seconds, groups,
-                          config.optimizer, library_bytes});
+                          config.optimizer, library_bytes, &card});
 }
 
 Learner::Learner(const comm::World& ranks, const Config& config, const comm::Placement& placement,
@@ -91,7 +95,7 @@ Learner::Learner(const comm::World& ranks, const Config& config, const comm::Pla
   world.together([&] { limits = run::limits_of(world, config.memory, placement, room); });
   const std::vector<plan::RankLimits> all_limits = world.gather(limits);
   world.on_leader([&] {
-    plan = training_graph.plan(config, workload, all_limits, room.library_bytes);
+    plan = training_graph.plan(config, workload, all_limits, room.library_bytes, device.card());
     if (!plan.refusal.empty()) refuse("{}", plan.refusal);
     log::info("{} parameters, in {} on {} x {}\n{}", parameters.count(), name_of(placement.type),
               world.size(), device.name(), plan::describe(plan));
@@ -116,6 +120,8 @@ Learner::Learner(const comm::World& ranks, const Config& config, const comm::Pla
       if (!error.is_certain()) throw;
       refuse("{} for the model's state. Lower memory.device to what is really free.", error.what());
     }
+    state->leave_uncleared(graph::Program(training_graph.network->graph(), {.backward = true})
+                               .overwritten_gradients());
     frozen = {parameters, placement.type, world.rank(), world.size()};
     reducer = std::make_unique<optim::GradientReducer>(*state, world, *collectives, buckets,
                                                        plan.placement.sharded);

@@ -15,7 +15,8 @@ struct TrainingGraph {
                 int64_t guard_bytes = 0);
 
   plan::MemoryPlan plan(const Config& config, const plan::Workload& workload,
-                        std::vector<plan::RankLimits> ranks, int64_t library_bytes = 0) const;
+                        std::vector<plan::RankLimits> ranks, int64_t library_bytes = 0,
+                        const Card& card = default_card()) const;
 
   std::unique_ptr<const nn::Model> model;
   std::unique_ptr<const nn::Network> network;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "comm/heartbeat.h"
+#include "train/setup/silence.h"
 
 namespace headroom::train {
 namespace {
@@ -12,19 +13,8 @@ constexpr int kSizeRatio = 4;  // The ratio of sizes between successive micro-ba
 // False if it does not fit in `bytes`.
 bool run_silence(const TrainingGraph& training_graph, const Config& config,
                  const graph::ModelState& state, int64_t frames, int64_t bytes) {
-  const data::FrontEndConfig& front_end = config.features;
-  const double frames_per_second = static_cast<double>(front_end.sample_rate) / front_end.hop;
-  const auto count = static_cast<int>(
-      std::ceil(static_cast<double>(frames) / frames_per_second / config.memory.assumed_seconds));
-  const auto length = static_cast<int>(frames / count);
-  const auto tokens =
-      static_cast<size_t>(length / frames_per_second * plan::kAssumedTokensPerSecond);
-  const data::Utterance silence{
-      .tokens = std::vector<int32_t>(tokens + 1),
-      .features = std::vector<float>(int64_t{length} * training_graph.model->mel_bins),
-      .frames = length,
-      .samples = std::vector<float>(front_end.samples_for(length))};
-  const nn::MicroBatch batch{std::vector(count, &silence), std::vector(count, 1)};
+  const Silence silence(training_graph, config, frames);
+  const nn::MicroBatch& batch = silence.batch();
   const std::optional<graph::Layout> layout = training_graph.planner.fit(batch.shape(), bytes);
   if (!layout) return false;
   graph::Arena arena(state.device());

@@ -1,6 +1,7 @@
 #include "train/step/step.h"
 
 #include <cmath>
+#include <deque>
 
 #include "comm/heartbeat.h"
 #include "device/host.h"
@@ -109,6 +110,7 @@ class Transaction {
   Ballot attempt() {
     Ballot ballot{};
     unalignable_.clear();
+    executions_.clear();
     learner_.state->clear_gradients();
     try {
       ballot.outcome = learner_.recovery->attempt(
@@ -149,7 +151,9 @@ class Transaction {
   void compute(const plan::PlannedBatch& planned, bool is_last, Ballot& ballot) {
     const nn::Network& network = *learner_.training_graph.network;
     const nn::MicroBatch& batch = planned.batch;
-    graph::Execution execution(*learner_.state, planned.layout, learner_.recovery->arena());
+    if (executions_.empty()) make_room_for_outputs();
+    graph::Execution& execution =
+        executions_.emplace_back(*learner_.state, planned.layout, learner_.recovery->arena());
     network.feed(execution, batch, request_.step);
     execution.scale_objectives(scale_);
     const RandomKey key = step_key(request_.seed, request_.step);
@@ -168,7 +172,25 @@ class Transaction {
     StepTotals& own = ballot.own;
     own.planned_bytes = std::max(own.planned_bytes, planned.layout.bytes());
     own.peak_bytes = std::max(own.peak_bytes, execution.high_water());
-    const std::vector<nn::UtteranceLoss> losses = network.losses(execution, batch);
+    // The host goes straight on to the next micro-batch, so that the device never waits for it.
+    execution.start_saving_outputs(outputs_);
+    if (!is_last) return;
+    execution.device().synchronize();
+    for (size_t i = 0; i < executions_.size(); ++i)
+      add_losses(executions_[i], packing_.batches[i].batch, ballot);
+  }
+
+  void make_room_for_outputs() {
+    int64_t bytes = 0;
+    for (const plan::PlannedBatch& planned : packing_.batches)
+      bytes += graph::Execution::output_bytes(planned.layout);
+    outputs_ = learner_.recovery->arena().room_for_outputs(bytes);
+  }
+
+  void add_losses(const graph::Execution& execution, const nn::MicroBatch& batch, Ballot& ballot) {
+    StepTotals& own = ballot.own;
+    const std::vector<nn::UtteranceLoss> losses =
+        learner_.training_graph.network->losses(execution, batch);
     for (size_t i = 0; i < losses.size(); ++i) {
       const data::Utterance& utterance = *batch.utterances[i];
       if (!losses[i].aligned) unalignable_.emplace_back(&utterance, losses[i].used);
@@ -289,6 +311,8 @@ class Transaction {
   double scale_;  // Of the loss, in this attempt.
   bool skipped_at_floor_ = false, raised_again_ = false;
   plan::Packing packing_;
+  std::deque<graph::Execution> executions_;  // Of this attempt's micro-batches so far.
+  Carver outputs_;
   std::vector<std::pair<const data::Utterance*, bool>> unalignable_;  // And whether it was used.
   // Only a replay looks at every op's output, which costs too much for every step.
   bool inspecting_ = false, found_non_finite_ = false;

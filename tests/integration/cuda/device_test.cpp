@@ -5,7 +5,6 @@
 #include "base/random.h"
 #include "device/cpu/cpu_device.h"
 #include "kernels/nn/copy.h"
-#include "kernels/optim/optimizer.h"
 #include "ops/attention/attention.h"
 #include "selftest/checks.h"
 #include "tests/support/files.h"
@@ -43,8 +42,10 @@ TEST(CudaDevice, EveryLaunchIsChecked) {
   expect_true_with("fail=cudaLaunchKernel#2", [](Device& device) {
     const Pointer scratch = device.queue().scratch;
     try {
+      const Pointer matrix = scratch.plus(1 << 18, DType::kF32);
+      device.zero(matrix, 1024);
       device.run(DType::kF32,
-                 kernels::SumOfSquares{scratch, kernels::SumOfSquares::kPartials, scratch});
+                 kernels::AddColumnSums{matrix, matrix.plus(128, DType::kF32), 2, 8, 8, 8});
     } catch (const Error& error) {
       device.synchronize();  // The simulator stops a second launch that reads the first's sums.
       return error.status() == ExitStatus::kFault;

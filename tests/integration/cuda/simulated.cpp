@@ -48,7 +48,7 @@ void Simulated::use_model(const std::string& name) {
 }
 
 Words Simulated::on_gpu(const std::string& run, const Words& overrides) const {
-  return training(run) + model_overrides_ + Words{"device=auto"} + overrides;
+  return training(run) + model_overrides_ + Words{"device=auto", "kernel_tuning=false"} + overrides;
 }
 
 std::vector<Json> Simulated::on_cpu(const Words& overrides) const {

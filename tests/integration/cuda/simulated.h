@@ -29,7 +29,8 @@ class Simulated : public Program {
   std::vector<Event> events(int rank = 0) const;
 
   void use_model(const std::string& name);
-  // The command that trains that model, on whatever `device=auto` finds.
+  // The command that trains that model, on whatever `device=auto` finds. It does not time the
+  // kernels, which is slow here.
   Words on_gpu(const std::string& run, const Words& overrides = {}) const;
   // Its metrics on one CPU rank.
   std::vector<Json> on_cpu(const Words& overrides = {}) const;

@@ -86,6 +86,17 @@ TEST_F(Simulated, TheGpusMakeTheLoadersFeatures) {
                        on_cpu(shared + Words{"data.features_on_device=off"}));
 }
 
+// The vote needs two things from the card: the losses and the gradient's norm.
+TEST_F(Simulated, TheHostWaitsForTheCardOnlyToVote) {
+  use_model("conformer");
+  const auto waits_in = [&](int steps) {
+    const std::string count = std::to_string(steps);
+    EXPECT_EQ(simulate(0, "", on_gpu(count, {"precision=bf16", "train.steps=" + count})).status, 0);
+    return std::ranges::count(events(), "wait", &Event::kind);
+  };
+  EXPECT_EQ(waits_in(4) - waits_in(3), 2);
+}
+
 TEST_F(Simulated, TwoRanksCanShareOneGpuOnlyIfAsked) {
   use_model("conformer");
   const Words shared = {"precision=fp32", "train.steps=2"};

@@ -24,6 +24,7 @@ struct CardModel {
 constexpr std::array kCardModels = {CardModel{"h100", "H100", 90, 132, 81559 * kMiB},
                                     CardModel{"b200", "B200", 100, 148, 180 * kGiB},
                                     CardModel{"a100", "A100", 80, 108, 40 * kGiB},
+                                    CardModel{"a10g", "A10G", 86, 80, 23028 * kMiB},
                                     CardModel{"t4", "T4", 75, 40, 15 * kGiB},
                                     CardModel{"v100", "V100", 70, 80, 16 * kGiB},
                                     CardModel{"k80", "K80", 37, 13, 11 * kGiB}};
@@ -84,6 +85,8 @@ std::map<std::string, Reader> readers_of(Settings& s) {
           {"fail_with", reader(s.fail_with, parse_failure)},
           {"wrong", reader(s.wrong, any_text)},
           {"skip", reader(s.skip, any_text)},
+          {"slow", reader(s.slow, any_text)},
+          {"sample", reader(s.sample, parse_number)},
           {"links", reader(s.links, any_text)},
           {"report", reader(s.report, any_text)},
           {"sites", reader(s.lists_sites, parse_number)}};

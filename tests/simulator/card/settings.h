@@ -33,12 +33,15 @@ struct Settings {
 
   std::string fail;
   Failure fail_with = Failure::kError;
-  std::string wrong, skip;
+  std::string wrong, skip, slow;
+  int64_t sample = 0;  // If positive, the card is hollow: see profile.h.
 
   std::string links;  // A folder for the memory that the ranks share.
 
   std::string report;
   bool lists_sites = false;
+
+  bool is_hollow() const { return sample > 0; }
 
   // Whether the kernel or library function of this name is to compute wrong numbers.
   bool miscomputes(std::string_view name) const {

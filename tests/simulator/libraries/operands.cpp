@@ -4,7 +4,9 @@
 
 #include "kernels/fp16.h"
 #include "tests/simulator/card/call.h"
+#include "tests/simulator/card/clock.h"
 #include "tests/simulator/card/memory.h"
+#include "tests/simulator/card/profile.h"
 #include "tests/simulator/card/streams.h"
 
 namespace headroom::sim {
@@ -31,8 +33,11 @@ void require_alignment(const void* base, Element type) {
 
 void enqueue_library_work(cudaStream_t stream, const std::string& function,
                           std::function<void()> work) {
+  ++profile().library_calls;
+  if (settings().is_hollow()) return;
   const float factor = settings().miscomputes(function) ? 1.25F : 1;
-  enqueue(stream, {function, [factor, work = std::move(work)] {
+  enqueue(stream, {function, [factor, function, work = std::move(work)] {
+                     let_time_pass(function);
                      distortion = factor;
                      work();
                      return Progress::kDone;

@@ -225,6 +225,7 @@ void Builder::emit(Instruction instruction) {
 Kernel Builder::finish() {
   kernel_.code.push_back({.flow = Flow::kExit});
   kernel_.sources.emplace_back("the end");
+  if (!kernel_.costs.empty()) kernel_.costs.resize(kernel_.code.size());
   if (!dynamic_shared_constants_.empty())
     kernel_.shared_bytes = round_up(kernel_.shared_bytes, kDynamicSharedAlignment);
   for (const size_t index : dynamic_shared_constants_)

@@ -49,6 +49,11 @@ class BodyDecoder {
     }
     if (statement.opcode == settings().skip) return;
     if (b_.opcode() == "call" && statement.guard.empty()) return decode_call();
+    Kernel& kernel = b_.kernel();
+    if (settings().is_hollow()) {
+      kernel.costs.resize(kernel.code.size());
+      kernel.costs.emplace_back(cost_of(statement, kernel.register_numbers));
+    }
     if (!decode_flow() && std::ranges::none_of(kFamilies, [&](auto family) { return family(b_); }))
       b_.unknown_instruction();
     b_.end();

@@ -7,12 +7,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include <elf.h>
 #include "tests/simulator/card/violation.h"
 
 namespace headroom::sim::ptx {
 namespace {
 
-// NVIDIA does not publish these two layouts. They are those that CUDA 12 and 13 write.
+// NVIDIA does not publish these layouts. They are those that CUDA 12 and 13 write.
 struct FileHeader {
   uint32_t magic;
   uint16_t version, header_bytes;
@@ -27,6 +28,15 @@ struct ImageHeader {
   uint16_t minor, major;
   uint32_t architecture, name_offset, name_bytes;
   uint64_t flags, reserved, unpacked_bytes;
+};
+
+struct InfoRecord {
+  static constexpr uint8_t kHasBody = 4, kStackBytes = 0x11, kRegisters = 0x2F;
+
+  uint8_t format, attribute;
+  uint16_t body_bytes;
+  uint32_t symbol;
+  int32_t value;
 };
 
 constexpr uint32_t kFatMagic = 0xBA55ED50;
@@ -73,6 +83,12 @@ std::string FatBinary::ptx() const {
       images_, {}, [](const Image& each) { return std::pair(!each.is_ptx, each.architecture); });
   if (!image.is_ptx)
     violation("the program has no PTX. Build it with -DCMAKE_CUDA_ARCHITECTURES=90");
+  std::string text = unpack(image);
+  text.resize(std::strlen(text.c_str()));
+  return text;
+}
+
+std::string FatBinary::unpack(const Image& image) {
   const auto& packed = image.payload;
   std::string text(image.unpacked_bytes, '\0');
   size_t bytes = 0;
@@ -84,9 +100,47 @@ std::string FatBinary::ptx() const {
   } else {
     bytes = text.assign(packed.begin(), packed.end()).size();
   }
-  if (bytes != text.size()) violation("the program's PTX cannot be unpacked");
-  text.resize(std::strlen(text.c_str()));
+  if (bytes != text.size()) violation("the program's code cannot be unpacked");
   return text;
+}
+
+// The machine code is an ELF file. Its section .nv.info has a record for each figure of each
+// kernel.
+Resources FatBinary::resources_of(std::string_view kernel) const {
+  const auto image = std::ranges::find_if(
+      images_, [](const Image& each) { return !each.is_ptx && each.architecture == 90; });
+  if (image == images_.end())
+    violation("a profile needs machine code. Build with -DCMAKE_CUDA_ARCHITECTURES=90");
+  const std::string elf = unpack(*image);
+  const auto file = header_at<Elf64_Ehdr>(elf.data());
+  const auto section_at = [&](size_t index) {
+    return header_at<Elf64_Shdr>(&elf[file.e_shoff + index * sizeof(Elf64_Shdr)]);
+  };
+  const auto section = [&](std::string_view name) {
+    for (size_t index = 0; index < file.e_shnum; ++index) {
+      if (name == &elf[section_at(file.e_shstrndx).sh_offset + section_at(index).sh_name])
+        return section_at(index);
+    }
+    violation("the machine code has no section {}", name);
+  };
+  const Elf64_Shdr info = section(".nv.info"), symbols = section(".symtab"),
+                   names = section(".strtab");
+
+  Resources resources;
+  for (size_t at = info.sh_offset; at < info.sh_offset + info.sh_size;) {
+    const auto record = header_at<InfoRecord>(&elf[at]);
+    at += offsetof(InfoRecord, symbol) +
+          (record.format == InfoRecord::kHasBody ? record.body_bytes : 0);
+    if (record.attribute != InfoRecord::kRegisters && record.attribute != InfoRecord::kStackBytes)
+      continue;
+    const auto symbol =
+        header_at<Elf64_Sym>(&elf[symbols.sh_offset + record.symbol * sizeof(Elf64_Sym)]);
+    if (kernel == &elf[names.sh_offset + symbol.st_name])
+      (record.attribute == InfoRecord::kRegisters ? resources.registers : resources.stack_bytes) =
+          record.value;
+  }
+  if (resources.registers == 0) violation("the machine code does not give the kernel's registers");
+  return resources;
 }
 
 }  // namespace headroom::sim::ptx

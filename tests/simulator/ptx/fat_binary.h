@@ -8,6 +8,11 @@
 
 namespace headroom::sim::ptx {
 
+// What ptxas has given each thread of a kernel. Spilled registers are on the stack.
+struct Resources {
+  int registers = 0, stack_bytes = 0;
+};
+
 // The code that nvcc embeds for one source file: machine code and PTX, for several architectures.
 class FatBinary {
  public:
@@ -18,6 +23,8 @@ class FatBinary {
   bool has_code_for(int capability) const;
   // That of the oldest architecture.
   std::string ptx() const;
+  // In the machine code for sm_90.
+  Resources resources_of(std::string_view kernel) const;
 
  private:
   struct Image {
@@ -27,6 +34,8 @@ class FatBinary {
     std::span<const char> payload;
     size_t unpacked_bytes;
   };
+
+  static std::string unpack(const Image& image);
 
   std::vector<Image> images_;
 };

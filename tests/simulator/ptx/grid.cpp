@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/portable.h"
+#include "base/random.h"
 #include "tests/simulator/card/settings.h"
 #include "tests/simulator/card/violation.h"
 
@@ -55,6 +56,22 @@ void GridRunner::run(Launch& launch) {
   Block block{launch.parameters,
               std::vector<std::byte>(kernel_.shared_bytes + launch.shared_bytes)};
   in_seeded_order(volume(launch.grid), [&](int64_t index) { run_block(launch, block, index); });
+}
+
+Meter GridRunner::sample(Launch& launch, int64_t blocks) {
+  LaunchMeter meter;
+  Block block{launch.parameters,
+              std::vector<std::byte>(kernel_.shared_bytes + launch.shared_bytes)};
+  block.meter = &meter;
+  const int64_t all = volume(launch.grid), count = std::min(blocks, all);
+  for (int64_t i = 0; i < count; ++i) {
+    // A place within each stretch of the grid, so that the sample does not fall in step with a
+    // pattern.
+    const int64_t first = i * all / count, size = (i + 1) * all / count - first;
+    meter.cached_sectors.clear();
+    run_block(launch, block, first + RandomKey{}.below(size, i));
+  }
+  return meter.total;
 }
 
 std::unique_ptr<Warp> GridRunner::start_warp(const Launch& launch, Block& block,

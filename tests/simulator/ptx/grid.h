@@ -24,6 +24,8 @@ class GridRunner {
 
   const Kernel& kernel() const { return kernel_; }
   void run(Launch& launch);
+  // Runs up to so many blocks, spread over the grid, and meters them.
+  Meter sample(Launch& launch, int64_t blocks);
 
  private:
   std::unique_ptr<Warp> start_warp(const Launch& launch, Block& block, int64_t block_index,

@@ -3,10 +3,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "tests/simulator/card/memory.h"
+#include "tests/simulator/ptx/cost.h"
 
 // A kernel in the form that the interpreter runs. An instruction works on all lanes of a warp at
 // once, as a loop that the host vectorises.
@@ -79,6 +81,9 @@ struct Kernel {
   std::vector<std::string_view> sources;  // Of each instruction, for messages.
   std::vector<Register> long_lists;       // Of instructions with more registers than fit in them.
 
+  // Only on a hollow card. A statement's cost is with its first instruction.
+  std::vector<std::optional<Cost>> costs;
+  std::map<std::string_view, int> register_numbers;
   std::vector<Parameter> parameters;
   std::vector<SpecialRegister> specials;
   std::vector<Constant> constants;

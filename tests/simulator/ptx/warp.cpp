@@ -28,6 +28,7 @@ void Warp::start(Block& block, Mask lanes) {
   alive_ = lanes;
   ready_.assign(1, {0, lanes});
   std::ranges::fill(local_, kPoison);
+  if (block.meter != nullptr) meter.emplace(*block.meter, kernel_.register_numbers.size());
   if (!std::exchange(has_copied, false)) return;
   for (auto& copies : pending_copies) copies.clear();
 }
@@ -47,7 +48,10 @@ bool Warp::run() {
     ready_.pop_back();
     follow(path);
   }
-  if (waiting_.empty()) return false;
+  if (waiting_.empty()) {
+    if (meter) meter->finish();
+    return false;
+  }
   // PTX ISA, "bar": all lanes of a warp must execute the same barrier instruction.
   position_ = waiting_.back().position;
   if (waiting_.size() > 1 || kernel_.code[position_].flow != Flow::kBlockBarrier)
@@ -67,6 +71,8 @@ void Warp::follow(Path path) {
   for (int64_t stop = next_path(); position < stop;) {
     const Instruction& instruction = code[position];
     position_ = position++;
+    if (meter && kernel_.costs[position_]) [[unlikely]]
+      meter->begin(*kernel_.costs[position_]);
     const Mask lanes = active & (predicate(instruction.guard) ^ instruction.guard_flip);
     if (lanes == 0) continue;
     if (instruction.flow == Flow::kNext) [[likely]] {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "tests/simulator/ptx/kernel.h"
+#include "tests/simulator/ptx/meter.h"
 
 namespace headroom::sim::ptx {
 
@@ -28,6 +28,7 @@ struct Block {
   History shared_history{static_cast<int64_t>(shared.size())};
   StampRange before_barrier;
   Allocation* last_touched = nullptr;  // It saves most searches.
+  LaunchMeter* meter = nullptr;
 };
 
 // One cp.async of one lane, which takes effect when that lane waits for it.
@@ -84,6 +85,7 @@ class Warp {
   std::array<std::deque<PendingCopy>, kLanes> pending_copies;
   std::array<int64_t, kLanes> committed_groups{};
   bool has_copied = false;
+  std::optional<WarpMeter> meter;  // Only on a hollow card.
 
  private:
   struct Path {

@@ -46,6 +46,7 @@ Words launcher(int ranks) {
 }
 
 void Program::SetUp() {
+  setenv("XDG_CACHE_HOME", at("cache").c_str(), 1);
   std::vector<Json> clips = parse_lines(fs::path(SHORT_CLIPS) / "clips.jsonl");
   for (Json& clip : clips) {
     const std::string name = clip["audio_filepath"];

@@ -1,8 +1,10 @@
 #include "tests/unit/graph/random_network.h"
 
+#include "ops/attention/attention.h"
 #include "ops/conv/convolution.h"
 #include "ops/nn/gelu.h"
 #include "ops/nn/linear.h"
+#include "ops/nn/normalization.h"
 #include "ops/nn/pointwise.h"
 
 namespace headroom::graph {
@@ -29,15 +31,31 @@ Tensor random_network(ops::Stage& stage, RandomKey key) {
   };
   std::vector<Tensor> tensors = {below(2) == 0 ? stage.input(stage.width) : subsample(stage)};
   const auto any = [&] { return tensors[below(tensors.size())]; };
+  const auto norm = [&](Tensor x) {
+    const Parameter weight = stage.parameter({stage.width});
+    return ops::layer_norm(x, weight, stage.parameter({stage.width}));
+  };
+  const auto convolve = [&](Tensor x) {
+    const Parameter weight = stage.parameter({stage.width, 1, 3});
+    const Tensor y = ops::depthwise_conv1d(x, weight, stage.parameter({stage.width}));
+    return below(2) == 0 ? y : ops::batch_norm(y, stage.batch_norm_state(), false);
+  };
+  const auto attend = [&](Tensor x) {
+    const auto [q, k, v] = ops::split_heads(x, 2);
+    return ops::attention(q, k, v, {}, {}, {.dropout = 0.1});
+  };
   const auto any_op = [&](Tensor x) {
-    switch (below(8)) {
+    switch (below(12)) {
       case 0: return linear(x, stage.width);
       case 1: return ops::activate(x, ops::Activation::kTanh);
       case 2: return ops::activate(x, ops::Activation::kSilu);
-      case 3: return ops::gelu(x);
+      case 3: return ops::gelu(below(2) == 0 ? norm(x) : x);
       case 4: return ops::glu(linear(x, 2 * stage.width));
       case 5: return ops::batch_norm(x, stage.batch_norm_state(), false);
       case 6: return ops::dropout(x, 0.1, below(2) == 0 ? 1 : 0.5);
+      case 7: return norm(ops::residual(any(), x));
+      case 8: return convolve(ops::glu(linear(x, 2 * stage.width)));
+      case 9: return attend(linear(x, 3 * stage.width));
       default: return ops::residual(any(), x);
     }
   };

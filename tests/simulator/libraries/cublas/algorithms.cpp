@@ -18,6 +18,7 @@ struct Algorithm {
   // Of pointers, leading dimensions and batch strides (CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES).
   std::array<uint32_t, 4> alignments;
   uint64_t workspace_bytes;
+  uint64_t rank;  // Among the heuristic's two candidates, which compute the same.
 };
 static_assert(sizeof(Algorithm) <= sizeof(cublasLtMatmulAlgo_t));
 
@@ -31,11 +32,12 @@ uint32_t layout_alignment(const Layout& layout) {
 // Products of another kind or order of size get another kernel, whose code must be loaded.
 std::string kernel_name(const Product& p, const Algorithm& algorithm) {
   const auto tile = [](int64_t size) { return size < 64 ? 32 : size < 1024 ? 64 : 128; };
-  return fmt::format("cuBLASLt {}{} {}{} {}x{}, aligned to {}{}",
+  return fmt::format("cuBLASLt {}{} {}{} {}x{}, aligned to {}{}{}",
                      static_cast<int>(p.layouts[0].type), static_cast<int>(p.layouts[3].type),
                      p.transposes_a() ? 'T' : 'N', p.transposes_b() ? 'T' : 'N', tile(p.m()),
                      tile(p.n()), std::min(std::ranges::min(algorithm.alignments), 16U),
-                     algorithm.workspace_bytes > 0 ? ", split" : "");
+                     algorithm.workspace_bytes > 0 ? ", split" : "",
+                     algorithm.rank > 0 ? ", second choice" : "");
 }
 
 std::optional<Algorithm> choose_algorithm(const Product& product, const Preference& preference) {
@@ -68,10 +70,11 @@ cublasStatus_t start_product(const Product& product, const Product::Arguments& a
   // A kernel that cannot be loaded gives no status of its own.
   if (context_is_lost() || !load_code(kernel_name(product, algorithm), kKernelBytes))
     return CUBLAS_STATUS_EXECUTION_FAILED;
-  enqueue_library_work(stream, "cublasLtMatmul", [=] {
-    scramble(workspace, static_cast<int64_t>(algorithm.workspace_bytes));
-    product.compute(arguments);
-  });
+  enqueue_library_work(stream,
+                       algorithm.rank > 0 ? "cublasLtMatmul.second" : "cublasLtMatmul.first", [=] {
+                         scramble(workspace, static_cast<int64_t>(algorithm.workspace_bytes));
+                         product.compute(arguments);
+                       });
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -93,12 +96,33 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*handle*/,
     const blas::Product product{unwrap(operation), {unwrap(a), unwrap(b), unwrap(c), unwrap(d)}};
     const cublasStatus_t status = wanted > 0 ? product.status() : CUBLAS_STATUS_INVALID_VALUE;
     if (status != CUBLAS_STATUS_SUCCESS) return status;
-    if (const auto algorithm = blas::choose_algorithm(product, unwrap(preference))) {
-      results[0] = {.workspaceSize = algorithm->workspace_bytes};
-      std::memcpy(&results[0].algo, &*algorithm, sizeof *algorithm);
-      *found = 1;
+    auto algorithm = blas::choose_algorithm(product, unwrap(preference));
+    for (; algorithm && *found < std::min(wanted, 2); ++*found) {
+      algorithm->rank = *found;
+      results[*found] = {.workspaceSize = algorithm->workspace_bytes};
+      std::memcpy(&results[*found].algo, &*algorithm, sizeof *algorithm);
     }
     return status;
+  });
+}
+
+// cublasLt.h: it checks the descriptors, and cannot see the pointers' alignment.
+cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t operation,
+                                       cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                                       cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
+                                       const cublasLtMatmulAlgo_t* choice,
+                                       cublasLtMatmulHeuristicResult_t* result) {
+  using blas::unwrap;
+  return blas::serve(__func__, [&] {
+    const blas::Product product{unwrap(operation), {unwrap(a), unwrap(b), unwrap(c), unwrap(d)}};
+    blas::Algorithm algorithm{};
+    std::memcpy(&algorithm, choice, sizeof algorithm);
+    for (size_t i = 0; i < 4; ++i) {
+      if (blas::layout_alignment(product.layouts[i]) < algorithm.alignments[i])
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    }
+    result->workspaceSize = algorithm.workspace_bytes;
+    return product.status();
   });
 }
 

@@ -59,6 +59,8 @@ const char* cublasLtGetStatusString(cublasStatus_t status) {
   }
 }
 
+size_t cublasLtGetVersion() { return headroom::sim::settings().cublas; }
+
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
   return blas::serve(__func__, [&] {
     auto room = headroom::sim::Reservation::take("cuBLASLt handle", blas::kHandleBytes);
@@ -100,9 +102,13 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* operation,
                                         cublasComputeType_t compute_type,
                                         cudaDataType_t scale_type) {
   return blas::serve(__func__, [&] {
-    if (compute_type != CUBLAS_COMPUTE_32F) blas::not_simulated("the compute type", compute_type);
+    const bool asks_for_tf32 = compute_type == CUBLAS_COMPUTE_32F_FAST_TF32;
+    if (compute_type != CUBLAS_COMPUTE_32F && !asks_for_tf32)
+      blas::not_simulated("the compute type", compute_type);
     if (scale_type != CUDA_R_32F) return CUBLAS_STATUS_INVALID_VALUE;
-    return blas::give(operation, blas::Operation{});
+    return blas::give(
+        operation,
+        blas::Operation{.uses_tf32 = asks_for_tf32 && headroom::sim::settings().capability >= 80});
   });
 }
 

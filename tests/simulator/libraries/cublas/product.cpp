@@ -3,6 +3,8 @@
 #include <cblas.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 namespace headroom::sim::cublas {
 namespace {
@@ -21,6 +23,13 @@ void for_each_run(const Layout& layout, int item, std::vector<float>& values, co
   for (int64_t column = 0; column < layout.columns; ++column)
     move(first + column * layout.leading,
          std::span(values).subspan(column * layout.rows, layout.rows));
+}
+
+void round_to_tf32(std::vector<float>& values) {
+  for (float& value : values) {
+    if (std::isfinite(value))
+      value = std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000) & 0xFFFFE000);
+  }
 }
 
 void load_matrix(const void* data, const Layout& layout, int item, std::vector<float>& values) {
@@ -66,6 +75,10 @@ void Product::compute(const Arguments& arguments) const {
   for (int item = 0; item < d.batch; ++item) {
     load_matrix(arguments.matrices[0], a, item, left);
     load_matrix(arguments.matrices[1], b, item, right);
+    if (operation.uses_tf32) {
+      round_to_tf32(left);
+      round_to_tf32(right);
+    }
     sums.resize(m() * n());
     if (arguments.beta != 0) load_matrix(arguments.matrices[2], c, item, sums);
     cblas_sgemm(CblasColMajor, transposes_a() ? CblasTrans : CblasNoTrans,

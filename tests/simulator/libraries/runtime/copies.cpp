@@ -3,6 +3,8 @@
 
 #include "base/checksum.h"
 #include "tests/simulator/card/memory.h"
+#include "tests/simulator/card/profile.h"
+#include "tests/simulator/card/settings.h"
 #include "tests/simulator/card/streams.h"
 #include "tests/simulator/libraries/runtime/context.h"
 
@@ -49,6 +51,18 @@ std::function<void()> source_watch(const Rows& from) {
   };
 }
 
+cudaError_t copy_hollow(const Rows& to, const Rows& from) {
+  for (int64_t i = 0; i < to.count; ++i) {
+    if (!to.is_on_device()) {
+      std::memset(to.row(i), 0, to.width);
+    } else if (!from.is_on_device()) {
+      std::memcpy(to.allocation()->data.get() + (address_of(to.row(i)) - to.allocation()->address),
+                  from.row(i), to.width);
+    }
+  }
+  return cudaSuccess;
+}
+
 cudaError_t enqueue_copy(const char* function, const Rows& to, const Rows& from,
                          cudaMemcpyKind kind, cudaStream_t stream) {
   if (to.width == 0 || to.count == 0) return cudaSuccess;
@@ -57,6 +71,8 @@ cudaError_t enqueue_copy(const char* function, const Rows& to, const Rows& from,
   // Runtime API, cudaMemcpyAsync and cudaMemcpy2DAsync.
   if (to.first < from.first + from.span() && from.first < to.first + to.span())
     violation("the two ends of a copy overlap");
+  ++profile().copies;
+  if (settings().is_hollow()) return copy_hollow(to, from);
   const bool to_pageable = to.allocation() == nullptr, from_pageable = from.allocation() == nullptr;
   const auto copy = [=] {
     for (int64_t i = 0; i < to.count; ++i) {
@@ -97,6 +113,8 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
   return with_context(__func__, [&] {
+    ++profile().copies;
+    if (settings().is_hollow()) return cudaSuccess;
     enqueue(stream, {"cudaMemsetAsync", [=] {
                        fill_memory(to, static_cast<int64_t>(bytes), static_cast<std::byte>(value));
                        return Progress::kDone;

@@ -3,6 +3,8 @@
 #include <deque>
 #include <map>
 
+#include "tests/simulator/card/clock.h"
+#include "tests/simulator/card/profile.h"
 #include "tests/simulator/card/report.h"
 #include "tests/simulator/card/streams.h"
 #include "tests/simulator/libraries/runtime/context.h"
@@ -29,6 +31,7 @@ struct RegisteredKernel {
   std::string name;
   std::unique_ptr<ptx::GridRunner> runner;
   int64_t most_dynamic_shared = 48 << 10;
+  std::map<std::vector<uint32_t>, LaunchProfile> profiles;
 };
 
 // By the address of their host function.
@@ -61,6 +64,35 @@ bool is_valid(const ptx::Launch& launch, const RegisteredKernel& kernel) {
          launch.grid[2] < 1U << 16 && launch.shared_bytes <= kernel.most_dynamic_shared;
 }
 
+// Launches that differ only in their addresses and random keys do the same work.
+std::vector<uint32_t> sizes_of(const ptx::Launch& launch) {
+  std::vector<uint32_t> words(launch.parameters.size() / sizeof(uint32_t));
+  std::memcpy(words.data(), launch.parameters.data(), words.size() * sizeof(uint32_t));
+  for (size_t i = 1; i < words.size(); i += 2) {
+    const bool is_address = allocation_at(uint64_t{words[i]} << 32 | words[i - 1]) != nullptr;
+    if (is_address || std::min(words[i], words[i - 1]) >= 1U << 24) words[i] = words[i - 1] = 1;
+  }
+  words.insert(words.end(), launch.grid.begin(), launch.grid.end());
+  return words;
+}
+
+void profile_launch(RegisteredKernel& kernel, ptx::Launch& launch) {
+  const auto [entry, is_new] = kernel.profiles.try_emplace(sizes_of(launch));
+  if (is_new) {
+    const Activity activity(kernel.name);
+    begin_operation({});
+    const ptx::Resources resources = kernel.module->binary.resources_of(kernel.mangled_name);
+    entry->second = {kernel.name,
+                     ptx::volume(launch.grid),
+                     ptx::volume(launch.block),
+                     kernel.runner->kernel().shared_bytes + launch.shared_bytes,
+                     resources.registers,
+                     resources.stack_bytes,
+                     kernel.runner->sample(launch, settings().sample)};
+  }
+  profile().launches.push_back(entry->second);
+}
+
 cudaError_t launch_kernel(const void* function, dim3 grid, dim3 block, void** arguments,
                           size_t shared_bytes, cudaStream_t stream) {
   RegisteredKernel& kernel = registered_kernels().at(function);
@@ -73,7 +105,12 @@ cudaError_t launch_kernel(const void* function, dim3 grid, dim3 block, void** ar
   if (!is_valid(launch, kernel)) return cudaErrorInvalidConfiguration;
   for (const ptx::Kernel::Parameter& parameter : code.parameters)
     std::memcpy(&launch.parameters[parameter.offset], *arguments++, parameter.bytes);
+  if (settings().is_hollow()) {
+    if (profile().is_on) profile_launch(kernel, launch);
+    return cudaSuccess;
+  }
   enqueue(stream, {kernel.name, [&kernel, launch = std::move(launch)]() mutable {
+                     let_time_pass(kernel.name);
                      kernel.runner->run(launch);
                      return Progress::kDone;
                    }});
@@ -150,9 +187,11 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
 cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int value) {
   return with_context(__func__, [&] {
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaSuccess;
-    const int kibibytes = settings().capability >= 90   ? 227
-                          : settings().capability == 80 ? 163
-                                                        : 64;
+    const int kibibytes = settings().capability == 80 ? 163
+                          : settings().capability / 10 == 9 || settings().capability / 10 == 10
+                              ? 227
+                          : settings().capability > 80 ? 99
+                                                       : 64;
     if (value > kibibytes << 10) return cudaErrorInvalidValue;
     registered_kernels().at(function).most_dynamic_shared = value;
     return cudaSuccess;

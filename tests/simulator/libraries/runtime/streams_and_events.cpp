@@ -1,3 +1,7 @@
+#include <cmath>
+#include <memory>
+#include "tests/simulator/card/clock.h"
+#include "tests/simulator/card/report.h"
 #include "tests/simulator/card/streams.h"
 #include "tests/simulator/libraries/runtime/context.h"
 
@@ -7,6 +11,8 @@ using namespace headroom::sim::runtime;
 // One that was never recorded holds nothing back (Runtime API, cudaEventRecord).
 struct CUevent_st {  // NOLINT(readability-identifier-naming)
   Moment recorded;
+  std::shared_ptr<double>
+      milliseconds;  // Null without timing, and NaN until its stream gets there.
 };
 
 namespace {
@@ -53,6 +59,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  report("wait", 0, __func__);
   return wait_for(__func__, [&] { return end_of(stream); });
 }
 
@@ -70,9 +77,11 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   });
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return with_context(__func__, [&] {
     *event = new CUevent_st;
+    if ((flags & cudaEventDisableTiming) == 0)
+      (*event)->milliseconds = std::make_shared<double>(NAN);
     return cudaSuccess;
   });
 }
@@ -86,8 +95,23 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return with_context(__func__, [&] {
+    if (event->milliseconds) {
+      enqueue(stream, {"cudaEventRecord", [time = event->milliseconds] {
+                         *time = clock_milliseconds();
+                         return Progress::kDone;
+                       }});
+    }
     event->recorded = end_of(stream);
     return cudaSuccess;
+  });
+}
+
+// Runtime API, cudaEventElapsedTime.
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  return with_context(__func__, [&] {
+    if (!start->milliseconds || !end->milliseconds) return cudaErrorInvalidResourceHandle;
+    *milliseconds = static_cast<float>(*end->milliseconds - *start->milliseconds);
+    return std::isnan(*milliseconds) ? cudaErrorNotReady : cudaSuccess;
   });
 }
 

@@ -2,6 +2,7 @@
 #include <cfenv>
 #include <cmath>
 
+#include "kernels/fp16.h"
 #include "tests/simulator/ptx/instructions/families.h"
 #include "tests/simulator/ptx/lanewise.h"
 
@@ -75,6 +76,20 @@ void emit_rounding_mode(Builder& b, int mode) {
   b.emit({.run = run, .immediate = mode});
 }
 
+// It rounds to float first, so on rare ties its last bit is not a card's.
+template <class Half>
+bool decode_paired_fma(Builder& b) {
+  return emitted(b, [](uint32_t x, uint32_t y, uint32_t z) {
+    const auto half = [&](int shift) -> uint32_t {
+      const auto of = [shift](uint32_t pair) -> float {
+        return std::bit_cast<Half>(static_cast<uint16_t>(pair >> shift));
+      };
+      return std::bit_cast<uint16_t>(Half(std::fma(of(x), of(y), of(z))));
+    };
+    return half(16) << 16 | half(0);
+  });
+}
+
 // The host's own rounding mode is changed for the one instruction.
 template <class T>
 bool decode_exact(Builder& b) {
@@ -93,6 +108,9 @@ bool decode_exact(Builder& b) {
 
 bool decode_float(Builder& b) {
   const std::optional<Type> type = b.next_type();
+  if (type && type->is_pair && b.opcode() == "fma" && b.take("rn"))
+    return b.take_type().kind == Type::kBrainFloat ? decode_paired_fma<kernels::Bf16>(b)
+                                                   : decode_paired_fma<kernels::Fp16>(b);
   if (type != Type{Type::kFloat, 4} && type != Type{Type::kFloat, 8}) return false;
   const bool is_single = type == Type{Type::kFloat, 4};
   const bool known = b.take("approx")

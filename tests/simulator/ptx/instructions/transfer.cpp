@@ -28,6 +28,7 @@ template <bool writes>
     if (writes) ++found.device_writes;
     Region region{found.address,  found.data.get(),      found.bytes, 0,
                   &found.history, warp.global_ordering()};
+    if (warp.meter) region.history = nullptr;
     if (!found.on_device) region.ordering.unset = 0;  // The host's writes leave no stamps.
     return region;
   }
@@ -59,6 +60,13 @@ template <bool writes, int cells_per_lane>
     region.history->read<cells_per_lane>(region.ordering, cell, cells, stamp);
     std::memcpy(buffer, region.data + offset, count);
   }
+}
+
+void meter_accesses(Warp& warp, const Lanes<Address>& bases, int64_t displacement, Mask mask,
+                    int bytes, bool writes) {
+  for_each_lane(mask, [&](int lane) {
+    warp.meter->add_access(lane, bases[lane] + displacement, bytes, writes);
+  });
 }
 
 // Nearly all accesses are to one address, or to neighbouring ones, and those are done at one go.
@@ -118,6 +126,7 @@ void transfer(Warp& warp, const Lanes<Address>& bases, int64_t displacement, Mas
     std::byte* const own = buffer + lane * bytes;
     if (region.history != nullptr)
       return move_bytes<writes, History::kOneLane>(region, own_offset, bytes, epoch + lane, own);
+    if (writes && region.lane_stride == 0) return;  // A hollow card keeps no result.
     std::byte* const data = region.data + lane * region.lane_stride + own_offset;
     std::memcpy(writes ? data : own, writes ? own : data, bytes);
   });
@@ -142,12 +151,14 @@ void take_cache_hints(Builder& b) {
 template <int bytes>
 void read_lanes(Warp& warp, const Lanes<Address>& bases, int64_t displacement, Mask mask,
                 std::byte* buffer) {
+  if (warp.meter) meter_accesses(warp, bases, displacement, mask, bytes, false);
   transfer<bytes, false>(warp, bases, displacement, mask, buffer);
 }
 
 template <int bytes>
 void write_lanes(Warp& warp, const Lanes<Address>& bases, int64_t displacement, Mask mask,
                  std::byte* buffer) {
+  if (warp.meter) meter_accesses(warp, bases, displacement, mask, bytes, true);
   transfer<bytes, true>(warp, bases, displacement, mask, buffer);
 }
 

@@ -1,0 +1,295 @@
+#pragma once
+
+#include "kernels/cuda/tensor_cores.cuh"
+
+// What the two passes of flash attention share. A block works on a tile of 64 queries and 64 keys
+// of one head. The scores by position are a product with the 128 rows of the table that the tile
+// can need, and each query's row of them is then shifted into place between lanes.
+namespace headroom::kernels::flash {
+
+inline constexpr int kTile = kTileFrames, kWarps = kTile / 16, kThreads = 32 * kWarps;
+// Unrolling more steps of a product of scores makes the backward pass spill registers.
+inline constexpr int kUnrolledSteps = 4;
+// A warp has 16 queries. It takes a tile's keys in two halves, to need fewer registers.
+inline constexpr int kHalf = kTile / 2;
+
+template <int key, int value, int position, bool narrow>
+struct Widths {
+  static constexpr int kKey = key, kValue = value, kPosition = position;
+  // Narrow heads have position queries of their own, may fill their tiles only in part, and are
+  // aligned to only 8 bytes.
+  static constexpr bool kNarrow = narrow;
+  static constexpr int kPiece = narrow ? 4 : 8;  // The elements that one instruction copies.
+
+  // Offsets in shared memory. The backward pass needs all of it, and cards with 99 KiB must have
+  // room. So it keeps a tile's weights over the table, or over the keys and values.
+  static constexpr int kRowBytes = 2 * kTile;
+  static constexpr int kQ = round_up(2 * 2 * key, 128), kR = kQ + kRowBytes * key;
+  static constexpr int kK = kR + (narrow ? kRowBytes * position : 0), kV = kK + kRowBytes * key;
+  static constexpr int kTable = kV + kRowBytes * value, kDy = kTable + 2 * kRowBytes * position;
+  static constexpr int kSpare = kDy + kRowBytes * value,
+                       kEnd = kSpare + (narrow ? 2 * kRowBytes * kTile : 0);
+  static_assert(kEnd <= 99 << 10);
+};
+
+// Calls `use` with an element, and with the Widths.
+template <class Use>
+void with_layout(DType type, FlashShape shape, const Use& use) {
+  with_narrow_element(type, [&](auto element) {
+    if (shape == FlashShape::k64) return use(element, Widths<64, 64, 64, false>{});
+    if (shape == FlashShape::k128) return use(element, Widths<128, 128, 128, false>{});
+    use(element, Widths<32, 16, 16, true>{});
+  });
+}
+
+// The scores of a warp's queries with half a tile of keys.
+using HalfScores = Sums16x8[kHalf / 8];
+// The same by distance. Column z of row a is for the key z + a - 15 of that half.
+using HalfBand = Sums16x8[(kHalf + 16) / 8];
+
+// Takes a row of eight columns, starting `by` columns (0 to 8) into `left` and going on in `right`.
+// The four lanes that share the row must give the same `by`.
+__device__ inline void take_shifted(const float (&left)[2], const float (&right)[2], int by,
+                                    float (&to)[2]) {
+  const int column = Sums16x8::column();
+  const float even = column < by ? right[0] : left[0], odd = column + 1 < by ? right[1] : left[1];
+#pragma unroll
+  for (int i = 0; i < 2; ++i)
+    to[i] =
+        __shfl_sync(kWholeWarp, ((i + by) & 1) != 0 ? odd : even, (column + i + by) >> 1 & 3, 4);
+}
+
+// The eight bits of a float that follow those which rounding it to T keeps, as a signed number.
+template <class T>
+struct LowBits {
+  static constexpr int kShift = std::is_same_v<T, Bf16> ? 8 : 5;
+
+  __device__ static int of(float value) {
+    return smaller(larger((__float_as_int(value) - __float_as_int(T(value))) >> kShift, -128), 127);
+  }
+  __device__ static float restore(float rounded, int low) {
+    return rounded == 0 ? 0 : __int_as_float(__float_as_int(rounded) + low * (1 << kShift));
+  }
+};
+
+// An utterance's rows of the queries and of the keys.
+struct Utterance {
+  int index, first_query, queries, first_key, keys;
+
+  __device__ Utterance(const FlashAttention& a, int utterance)
+      : index(utterance),
+        first_query(a.query_frames.offsets[utterance]),
+        queries(a.query_frames.length(utterance)),
+        first_key(a.key_frames.offsets[utterance]),
+        keys(a.key_frames.length(utterance)) {}
+};
+
+// A mask with global frames takes two sweeps over the tiles, because the scores of those frames
+// have neither positions nor biases.
+enum Sweep { kBand, kGlobal };
+
+__device__ inline int sweeps_of(const FlashAttention& a) {
+  return a.mask.global_frames > 0 ? 2 : 1;
+}
+
+// The keys that any query of a tile sees.
+__device__ inline IndexRange keys_in_view(const FlashAttention& a, const Utterance& u, int sweep,
+                                          int first_query) {
+  const int global = a.mask.global_frames;
+  if (sweep == kGlobal) return {0, first_query < global ? u.keys : smaller(global, u.keys)};
+  return {a.mask.first_key(first_query),
+          a.mask.end_key(smaller(first_query + kTile, u.queries) - 1, u.keys)};
+}
+
+// One of the two queries for which a lane has scores.
+struct Query {
+  int first = 0, count = 0;  // The keys that it sees.
+  int flip = 0;              // Global frames, as extra keys, draw their dropout at -1 - key.
+  RandomKey key;             // Of its dropout.
+
+  __device__ Query(const FlashAttention& a, const Utterance& u, int head, int sweep, int query) {
+    const int global = a.mask.global_frames;
+    if (query >= u.queries) return;
+    if (sweep == kGlobal) {
+      count = query < global ? u.keys : global;
+      flip = query < global ? 0 : -1;
+    } else if (query >= global) {
+      first = a.mask.first_key(query);
+      count = a.mask.end_key(query, u.keys) - first;
+    }
+    if (a.dropout.rate > 0) key = a.dropout.mask(u.index, int64_t{query} * a.heads + head).key;
+  }
+  __device__ bool sees(int frame) const {
+    return static_cast<unsigned>(frame - first) < static_cast<unsigned>(count);
+  }
+  __device__ bool keeps(const FlashAttention& a, int frame) const {
+    return key.bits(frame ^ flip) >= a.dropout_threshold;
+  }
+};
+
+// A block's tiles of one head in shared memory, and the steps that both passes take with them.
+template <class T, class W>
+class Tiles {
+ public:
+  enum Bias { kContentBias, kPositionBias };
+
+  __device__ Tiles(const FlashAttention& attention, int own_head, std::byte* shared)
+      : a(attention),
+        head(own_head),
+        memory(shared),
+        q{shared + W::kQ},
+        k{shared + W::kK},
+        v{shared + W::kV},
+        dy{shared + W::kDy},
+        r{shared + (W::kNarrow ? W::kR : W::kQ)},
+        table{shared + W::kTable} {
+    for (int i = threadIdx.x; i < kBiases; i += kThreads) {
+      const Pointer bias = i < W::kKey ? a.content_bias : a.position_bias;
+      reinterpret_cast<T*>(memory)[i] = bias ? bias.row<T>(head, W::kKey)[i % W::kKey] : T(0.0F);
+    }
+  }
+
+  __device__ bool has_positions(int sweep) const { return sweep == kBand && a.table.first; }
+  __device__ const T* bias(Bias which) const {
+    return reinterpret_cast<const T*>(memory) + which * W::kKey;
+  }
+
+  // These start copies. Rows beyond the utterance get zeros.
+  __device__ void load_queries(const Utterance& u, int first) const {
+    load<kTile>(q, a.q, u.first_query, first, 1, u.queries);
+    if (W::kNarrow) load<kTile>(r, a.r, u.first_query, first, 1, u.queries);
+  }
+  __device__ void load_dy(const Columns& from, const Utterance& u, int first) const {
+    load<kTile>(dy, from, u.first_query, first, 1, u.queries);
+  }
+  __device__ void load_keys(const Utterance& u, int first) const {
+    load<kTile>(k, a.k, u.first_key, first, 1, u.keys);
+    load<kTile>(v, a.v, u.first_key, first, 1, u.keys);
+  }
+  // Row 63 + j - i of the tile is for its query i and key j.
+  __device__ void load_table(int first_query, int first_key) const {
+    load<2 * kTile>(table, a.table, 0, a.table_rows / 2 + first_query - first_key + kTile - 1, -1,
+                    a.table_rows);
+  }
+  // The table's row for column 0 of this warp's HalfBand.
+  __device__ static int band_start(int half) {
+    return kHalf * half + kTile - 16 * (warp_index() + 1);
+  }
+
+  // The scores, before their scale. They must start as zeros.
+  __device__ void compute_scores(int sweep, int half, HalfScores& scores) const {
+    if (!has_positions(sweep)) return add_scores(scores, q, k, half);
+    HalfBand band;
+    if constexpr (W::kNarrow) {
+      add_scores(scores, q, k, half);
+      add_transposed<3>(band, r.left_operand(16 * warp_index(), 0), table, band_start(half), 0);
+    } else {
+      add_biased_scores(scores, band, half);
+    }
+#pragma unroll
+    for (int n = 0; n < kHalf / 8; ++n) {
+      float shifted[2][2];
+      take_shifted(band[n + 1].of[0], band[n + 2].of[0], 7 - Sums16x8::row(0), shifted[0]);
+      take_shifted(band[n].of[1], band[n + 1].of[1], 7 - Sums16x8::row(0), shifted[1]);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) scores[n].of[i / 2][i % 2] += shifted[i / 2][i % 2];
+    }
+  }
+
+  // Adds the products of a warp's rows of `left` with half of the rows of `right`.
+  template <int width>
+  __device__ static void add_scores(HalfScores& scores, SharedTile<width> left,
+                                    SharedTile<width> right, int half) {
+    const int row = 16 * warp_index();
+#pragma unroll kUnrolledSteps
+    for (int c = 0; c < width; c += 16)
+      add_transposed<2>(scores, left.left_operand(row, c), right, kHalf * half, c);
+  }
+
+  // sums += left times 16 rows of the tile.
+  template <int width>
+  __device__ static void add_product(Sums16x8* sums, const Fragment& left, SharedTile<width> tile,
+                                     int row) {
+#pragma unroll
+    for (int c = 0; c < width; c += 16)
+      multiply_add<T>(sums + c / 8, left, tile.right_operand(row, c));
+  }
+
+  // Puts a warp's sums in its 16 rows of the tile.
+  template <int width>
+  __device__ static void stage(SharedTile<width> tile, const Sums16x8* sums) {
+#pragma unroll
+    for (int c = 0; c < width; c += 16)
+      tile.store(16 * warp_index(), c, pack<T>(sums[c / 8], sums[c / 8 + 1]));
+  }
+
+  // Writes the first `rows` rows of a staged tile, if `to` is given.
+  template <int width>
+  __device__ void write(SharedTile<width> tile, const Columns& to, int first_row, int rows) const {
+    using Piece = Elements<T, W::kPiece>;
+    constexpr int kAcross = width / W::kPiece;
+    const int column = threadIdx.x % kAcross * W::kPiece;
+    if (!to.first || column >= to.count) return;
+    for (int row = threadIdx.x / kAcross; row < smaller(rows, int{kTile});
+         row += kThreads / kAcross)
+      Piece::load(tile.template at<T>(row, column))
+          .store(to.row<T>(first_row + row) + head * to.count + column);
+  }
+
+  const FlashAttention& a;
+  const int head;
+  std::byte* const memory;
+  const SharedTile<W::kKey> q, k;
+  const SharedTile<W::kValue> v, dy;
+  const SharedTile<W::kPosition> r, table;
+
+ private:
+  static constexpr int kBiases = W::kNarrow ? 0 : 2 * W::kKey;
+
+  // Adds `left` times the transposes of `count` fragments of the tile, each below the last.
+  template <int count, int width>
+  __device__ static void add_transposed(Sums16x8* sums, const Fragment& left,
+                                        SharedTile<width> tile, int row, int column) {
+#pragma unroll
+    for (int n = 0; n < count; ++n)
+      multiply_add<T>(sums + 2 * n, left, tile.transposed_right_operand(row + 16 * n, column));
+  }
+
+  // Reading shared memory is what bounds these kernels. So one load of the queries serves both
+  // products, and one more gives both biases: all the rows of a quarter have the same address.
+  __device__ void add_biased_scores(HalfScores& scores, HalfBand& band, int half) const {
+    const int row = 16 * warp_index(), first_offset = band_start(half);
+    const auto biases = static_cast<uint32_t>(
+        __cvta_generic_to_shared(bias(Bias(lane_index() / 16)) + (lane_index() & 8)));
+#pragma unroll kUnrolledSteps
+    for (int c = 0; c < W::kKey; c += 16) {
+      const Fragment queries = q.left_operand(row, c), b = load_fragment<false>(biases + 2 * c);
+      add_transposed<2>(scores, add<T>(queries, {{b.of[0], b.of[0], b.of[1], b.of[1]}}), k,
+                        kHalf * half, c);
+      add_transposed<3>(band, add<T>(queries, {{b.of[2], b.of[2], b.of[3], b.of[3]}}), table,
+                        first_offset, c);
+    }
+  }
+
+  // Row i of the tile gets row `first + step * i` of the `count` that start at `origin`.
+  template <int rows, int width>
+  __device__ void load(SharedTile<width> tile, const Columns& from, int origin, int first, int step,
+                       int count) const {
+    constexpr int kAcross = width / W::kPiece, kDown = kThreads / kAcross;
+    const unsigned thread = fresh_thread_index();
+    const int column = thread % kAcross * W::kPiece, own = thread / kAcross;
+    const bool has_column = !W::kNarrow || column < from.count;
+    const T* const start = from.row<T>(origin) + head * from.count + (has_column ? column : 0);
+    const uint32_t to = tile.address(own, column);
+// Unrolled any further, its addresses would be kept in registers throughout the kernel.
+#pragma unroll 2
+    for (int i = 0; i < rows; i += kDown) {
+      const int row = first + step * (own + i);
+      const bool exists = has_column && static_cast<unsigned>(row) < static_cast<unsigned>(count);
+      start_copy<2 * W::kPiece>(to + i * tile.kRowBytes,
+                                start + int64_t{exists ? row : 0} * from.stride, exists);
+    }
+  }
+};
+
+}  // namespace headroom::kernels::flash
