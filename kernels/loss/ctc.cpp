@@ -81,7 +81,7 @@ struct Lattice {
     }
   }
 
-  // links[s] is the next state with the same output, or `states`; it is negated unless s is the
+  // links[s] is the next state with the same output, or 0. Its bits are inverted unless s is the
   // first such state. One lane then sums each output's occupancy, in a fixed order.
   HEADROOM_DEVICE void link_equal_outputs(const LongTeam& team) const {
     team.for_each(states, [&](int s) {
@@ -89,7 +89,8 @@ struct Lattice {
       while (next < states && output(next) != output(s)) next += 2;
       int previous = s - 2;
       while (previous >= 0 && output(previous) != output(s)) previous -= 2;
-      links()[s] = smaller(next, states) * (previous < 0 ? 1 : -1);
+      if (next >= states) next = 0;
+      links()[s] = previous < 0 ? next : ~next;
     });
   }
 
@@ -99,8 +100,8 @@ struct Lattice {
       const int frame = first + i / states;
       const int state = i % states;
       if (links()[state] < 0) return;
-      double occupancy = 0;
-      for (int s = state; s < states; s = abs(links()[s])) occupancy += alpha(frame)[s];
+      double occupancy = alpha(frame)[state];
+      for (int s = links()[state]; s > 0; s = ~links()[s]) occupancy += alpha(frame)[s];
       dlogits.row<T>(first_frame + frame, ctc.outputs)[output(state)] =
           weight * (exp_of(log_probability(frame, state)) - static_cast<W>(occupancy));
     });
