@@ -17,12 +17,13 @@ struct HalfGradient {
   template <class T>
   __device__ void to_band(Fragment* fragments) const {
     HalfBand band;
+    const Shift shift(Sums16x8::row(0) + 1);
 #pragma unroll
     for (int n = 0; n <= kHalf / 8; ++n) {
       const Sums16x8 left = n > 0 ? dscores[n - 1] : Sums16x8{},
                      right = n < kHalf / 8 ? dscores[n] : Sums16x8{};
-      take_shifted(left.of[0], right.of[0], Sums16x8::row(0) + 1, band[n + 1].of[0]);
-      take_shifted(left.of[1], right.of[1], Sums16x8::row(0) + 1, band[n].of[1]);
+      shift.take(left.of[0], right.of[0], band[n + 1].of[0]);
+      shift.take(left.of[1], right.of[1], band[n].of[1]);
     }
 #pragma unroll
     for (int n = 0; n < 3; ++n) fragments[n] = pack<T>(band[2 * n], band[2 * n + 1]);
@@ -143,10 +144,12 @@ class Backward {
           }
         }
         __syncthreads();
+        const auto weight_rows = weights.writer(16 * warp_index()),
+                   dscore_rows = dscores.writer(16 * warp_index());
 #pragma unroll
         for (int n = 0; n < 4; ++n) {
-          weights.store(16 * warp_index(), 16 * n, own_weights[n]);
-          dscores.store(16 * warp_index(), 16 * n, own_dscores[n]);
+          weight_rows.store(16 * n, own_weights[n]);
+          dscore_rows.store(16 * n, own_dscores[n]);
         }
         __syncthreads();
 
@@ -204,9 +207,10 @@ class Backward {
         band[3] = second[1];
         band[4] = second[2];
         __syncthreads();
+        const auto rows = bands.writer(16 * warp_index());
+        const unsigned start = tiles_.band_start(0);
 #pragma unroll
-        for (int n = 0; n < 5; ++n)
-          bands.store(16 * warp_index(), tiles_.band_start(0) + 16 * n, band[n]);
+        for (int n = 0; n < 5; ++n) rows.store((start + 16 * n) % (2 * kTile), band[n]);
         __syncthreads();
 
 #pragma unroll
@@ -226,14 +230,15 @@ class Backward {
     finish_copies();
     add_bias_part(dtable[0], totals, 0, tiles_.kPositionBias);
     add_bias_part(dtable[1], totals, 1, tiles_.kPositionBias);
-    float* const sums =
-        k_.table_sums + (int64_t{task} * a_.heads + tiles_.head) * 2 * kTile * W::kPosition;
+    float* const sums = k_.table_sums +
+                        (int64_t{task} * a_.heads + tiles_.head) * 2 * kTile * W::kPosition +
+                        (16 * warp_index() + Sums16x8::row(0)) * W::kPosition + Sums16x8::column();
 #pragma unroll
     for (int i = 0; i < W::kPosition / 2; ++i) {
       const int set = i % 2, r = i / 2 % 2, n = i / 4;
-      const int row = kTile * set + 16 * warp_index() + Sums16x8::row(r);
+
       Elements<float, 2>{{dtable[set][n].of[r][0], dtable[set][n].of[r][1]}}.store(
-          sums + row * W::kPosition + 8 * n + Sums16x8::column());
+          sums + (kTile * set + 8 * r) * W::kPosition + 8 * n);
     }
   }
 
@@ -262,19 +267,18 @@ class Backward {
     HalfGradient g;
     tiles_.compute_scores(sweep, half, g.weights);
     tiles_.add_scores(g.dscores, tiles_.dy, tiles_.v, half);
+    const int own_key = first_key + kHalf * half + Sums16x8::column();
     const auto finish = [&](bool drops) {
 #pragma unroll
       for (int i = 0; i < kHalf / 2; ++i) {
-        const int r = i / 2 % 2,
-                  key = first_key + kHalf * half + i / 4 * 8 + Sums16x8::column() + i % 2;
+        const int r = i / 2 % 2, key = own_key + i / 4 * 8 + i % 2;
         float& weight = g.weights[i / 4].of[r][i % 2];
         float& dscore = g.dscores[i / 4].of[r][i % 2];
-        const float softmax =
-            exp2_of(queries.of[r].sees(key) ? weight * (a_.scale * kLog2E) - queries.normalizers[r]
-                                            : -HUGE_VALF);
+        const float exponent = fmaf(weight, a_.scale * kLog2E, -queries.normalizers[r]);
+        const float softmax = exp2_of(queries.of[r].sees(key) ? exponent : -HUGE_VALF);
         const float kept = !drops ? 1 : queries.of[r].keeps(a_, key) ? a_.dropout_scale : 0;
         weight = softmax * kept;
-        dscore = softmax * a_.scale * (dscore * kept - queries.expected[r]);
+        dscore = softmax * a_.scale * fmaf(dscore, kept, -queries.expected[r]);
       }
     };
     a_.dropout.rate > 0 ? finish(true) : finish(false);

@@ -41,6 +41,7 @@ struct RunningSoftmax {
 // Each takes 16 bits in the tile.
 template <class T, int width>
 __device__ void stage_low_bits(SharedTile<width> tile, const Sums16x8* y) {
+  const auto rows = tile.writer(16 * warp_index());
 #pragma unroll
   for (int c = 0; c < width; c += 16) {
     Fragment bits;
@@ -49,7 +50,7 @@ __device__ void stage_low_bits(SharedTile<width> tile, const Sums16x8* y) {
       const float* pair = y[c / 8 + i / 2].of[i % 2];
       bits.of[i] = __byte_perm(LowBits<T>::of(pair[0]), LowBits<T>::of(pair[1]), 0x5410);
     }
-    tile.store(16 * warp_index(), c, bits);
+    rows.store(c, bits);
   }
 }
 

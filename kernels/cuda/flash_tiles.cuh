@@ -9,7 +9,7 @@ namespace headroom::kernels::flash {
 
 inline constexpr int kTile = kTileFrames, kWarps = kTile / 16, kThreads = 32 * kWarps;
 // Unrolling more steps of a product of scores makes the backward pass spill registers.
-inline constexpr int kUnrolledSteps = 4;
+inline constexpr int kUnrolledSteps = 2;
 // A warp has 16 queries. It takes a tile's keys in two halves, to need fewer registers.
 inline constexpr int kHalf = kTile / 2;
 
@@ -47,17 +47,24 @@ using HalfScores = Sums16x8[kHalf / 8];
 // The same by distance. Column z of row a is for the key z + a - 15 of that half.
 using HalfBand = Sums16x8[(kHalf + 16) / 8];
 
-// Takes a row of eight columns, starting `by` columns (0 to 8) into `left` and going on in `right`.
-// The four lanes that share the row must give the same `by`.
-__device__ inline void take_shifted(const float (&left)[2], const float (&right)[2], int by,
-                                    float (&to)[2]) {
-  const int column = Sums16x8::column();
-  const float even = column < by ? right[0] : left[0], odd = column + 1 < by ? right[1] : left[1];
+// Takes rows of eight columns that start `by` columns (0 to 8) into `left` and go on in `right`.
+// The four lanes that share a row must give the same `by`.
+class Shift {
+ public:
+  __device__ explicit Shift(int by) : by_(by), column_(Sums16x8::column()) {}
+
+  __device__ void take(const float (&left)[2], const float (&right)[2], float (&to)[2]) const {
+    const float even = column_ < by_ ? right[0] : left[0],
+                odd = column_ + 1 < by_ ? right[1] : left[1];
 #pragma unroll
-  for (int i = 0; i < 2; ++i)
-    to[i] =
-        __shfl_sync(kWholeWarp, ((i + by) & 1) != 0 ? odd : even, (column + i + by) >> 1 & 3, 4);
-}
+    for (int i = 0; i < 2; ++i)
+      to[i] = __shfl_sync(kWholeWarp, ((i + by_) & 1) != 0 ? odd : even,
+                          (column_ + i + by_) >> 1 & 3, 4);
+  }
+
+ private:
+  int by_, column_;
+};
 
 // The eight bits of a float that follow those which rounding it to T keeps, as a signed number.
 template <class T>
@@ -186,11 +193,12 @@ class Tiles {
     } else {
       add_biased_scores(scores, band, half);
     }
+    const Shift shift(7 - Sums16x8::row(0));
 #pragma unroll
     for (int n = 0; n < kHalf / 8; ++n) {
       float shifted[2][2];
-      take_shifted(band[n + 1].of[0], band[n + 2].of[0], 7 - Sums16x8::row(0), shifted[0]);
-      take_shifted(band[n].of[1], band[n + 1].of[1], 7 - Sums16x8::row(0), shifted[1]);
+      shift.take(band[n + 1].of[0], band[n + 2].of[0], shifted[0]);
+      shift.take(band[n].of[1], band[n + 1].of[1], shifted[1]);
 #pragma unroll
       for (int i = 0; i < 4; ++i) scores[n].of[i / 2][i % 2] += shifted[i / 2][i % 2];
     }
@@ -218,9 +226,9 @@ class Tiles {
   // Puts a warp's sums in its 16 rows of the tile.
   template <int width>
   __device__ static void stage(SharedTile<width> tile, const Sums16x8* sums) {
+    const auto rows = tile.writer(16 * warp_index());
 #pragma unroll
-    for (int c = 0; c < width; c += 16)
-      tile.store(16 * warp_index(), c, pack<T>(sums[c / 8], sums[c / 8 + 1]));
+    for (int c = 0; c < width; c += 16) rows.store(c, pack<T>(sums[c / 8], sums[c / 8 + 1]));
   }
 
   // Writes the first `rows` rows of a staged tile, if `to` is given.
@@ -279,15 +287,16 @@ class Tiles {
     const unsigned thread = fresh_thread_index();
     const int column = thread % kAcross * W::kPiece, own = thread / kAcross;
     const bool has_column = !W::kNarrow || column < from.count;
-    const T* const start = from.row<T>(origin) + head * from.count + (has_column ? column : 0);
+    int row = first + step * own;
+    const T* source = from.row<T>(origin + row) + head * from.count + column;
+    const int64_t stride = int64_t{step * kDown} * from.stride;
     const uint32_t to = tile.address(own, column);
 // Unrolled any further, its addresses would be kept in registers throughout the kernel.
-#pragma unroll 2
-    for (int i = 0; i < rows; i += kDown) {
-      const int row = first + step * (own + i);
-      const bool exists = has_column && static_cast<unsigned>(row) < static_cast<unsigned>(count);
-      start_copy<2 * W::kPiece>(to + i * tile.kRowBytes,
-                                start + int64_t{exists ? row : 0} * from.stride, exists);
+#pragma unroll 4
+    for (int i = 0; i < rows; i += kDown, row += step * kDown, source += stride) {
+      start_copy<2 * W::kPiece>(
+          to + i * tile.kRowBytes, source,
+          has_column && static_cast<unsigned>(row) < static_cast<unsigned>(count));
     }
   }
 };

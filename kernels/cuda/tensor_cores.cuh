@@ -19,6 +19,7 @@ inline constexpr float kLog2E = 1.44269504F;
 struct Sums16x8 {
   float of[2][2] = {};
 
+  // Each call takes a fresh_thread_index(), so call these outside a loop over elements.
   __device__ static int row(int half) { return fresh_thread_index() % 32 / 4 + 8 * half; }
   __device__ static int column() { return fresh_thread_index() % 4 * 2; }
 };
@@ -123,7 +124,8 @@ __device__ Fragment load_fragment([[maybe_unused]] uint32_t address) {
   return f;
 }
 
-// Starts a copy into shared memory. If the source does not exist, the target gets zeros.
+// Starts a copy into shared memory. If the source does not exist, it is not read, and the target
+// gets zeros.
 template <int bytes>
 __device__ void start_copy([[maybe_unused]] uint32_t to, [[maybe_unused]] const void* from,
                            [[maybe_unused]] bool exists) {
@@ -176,11 +178,26 @@ struct SharedTile {
     return left_operand(row, column).with_quarters_transposed();
   }
 
-  __device__ void store(int row, int column, const Fragment& f) const {
+  // Stores fragments in the 16 rows from `row` on, which must be a multiple of 16.
+  class Writer {
+   public:
+    __device__ Writer(SharedTile tile, int row)
+        : rows_(tile.memory + row * kRowBytes),
+          own_(offset(Sums16x8::row(0), Sums16x8::column())) {}
+
+    __device__ void store(int column, const Fragment& f) const {
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
-      *at<uint32_t>(row + Sums16x8::row(i % 2), column + i / 2 * 8 + Sums16x8::column()) = f.of[i];
-  }
+      for (int i = 0; i < 4; ++i) {
+        std::byte* const pair = rows_ + (own_ ^ 2 * (column % 64 + i / 2 * 8));
+        *reinterpret_cast<uint32_t*>(pair + i % 2 * 8 * kRowBytes + column / 64 * 128) = f.of[i];
+      }
+    }
+
+   private:
+    std::byte* rows_;
+    int own_;
+  };
+  __device__ Writer writer(int row) const { return {*this, row}; }
 
  private:
   __device__ uint32_t base() const {

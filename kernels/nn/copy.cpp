@@ -93,15 +93,26 @@ void compute(const Launcher& launch, const MoveRows& k) {
 template <class T>
 void compute(const Launcher& launch, const AddColumnSums& k) {
   using Sum = Sums<Wide<T>, 1>;
-  const auto terms = [=] HEADROOM_DEVICE(int segment, int row) {
-    const T* x = k.matrix.row<T>(int64_t{segment} * k.rows + row, k.stride);
-    return zip(x)([](int, Wide<T> each) { return Sum{{each}}; });
-  };
-  if (k.segments == 1) return add_to_gradients<Sum>(launch, k.rows, k.columns, terms, k.sums);
-  column_sums<Sum>(launch, {k.segments, k.rows, k.columns}, terms,
-                   [=] HEADROOM_DEVICE(int segment, int c, const Sum& sum) {
-                     k.sums.row<Wide<T>>(segment, k.columns)[c] += sum.of[0];
-                   });
+  add_to_gradients<Sum>(
+      launch, k.rows, k.columns,
+      [=] HEADROOM_DEVICE(int, int row) {
+        return zip(k.matrix.row<T>(row, k.stride))([](int, Wide<T> each) { return Sum{{each}}; });
+      },
+      k.sums);
+}
+
+template <class T>
+void compute(const Launcher& launch, const AddSegmentSums& k) {
+  using Sum = Sums<T, 1>;
+  column_sums<Sum>(
+      launch, {k.segments, k.rows, k.columns},
+      [=] HEADROOM_DEVICE(int segment, int row) {
+        const T* x = k.matrices.row<T>(int64_t{segment} * k.rows + row, k.columns);
+        return zip(x)([](int, T each) { return Sum{{each}}; });
+      },
+      [=] HEADROOM_DEVICE(int segment, int c, const Sum& sum) {
+        k.sums.row<T>(segment, k.columns)[c] += sum.of[0];
+      });
 }
 
 template <class T>
@@ -162,6 +173,7 @@ HEADROOM_WIDE_KERNEL(ClearRanges);
 HEADROOM_KERNEL(Transpose);
 HEADROOM_KERNEL(MoveRows);
 HEADROOM_KERNEL(AddColumnSums);
+HEADROOM_WIDE_KERNEL(AddSegmentSums);
 HEADROOM_WIDE_KERNEL(SumWords);
 HEADROOM_KERNEL(FindNonFinite);
 HEADROOM_KERNEL(AddRowsByIndex);

@@ -86,11 +86,20 @@ struct MoveRows {
   Traffic traffic() const { return {2 * area(rows, width)}; }
 };
 
-// Adds the sum of each segment's rows to a parameter's gradient, `sums`.
+// Adds the sum of the rows to a parameter's gradient, `sums`.
 struct AddColumnSums {
-  Pointer matrix;  // [segments * rows, stride]
-  Pointer sums;    // wide [segments, columns]
-  int segments, rows, columns, stride;
+  Pointer matrix;  // [rows, stride]
+  Pointer sums;    // wide [columns]
+  int rows, columns, stride;
+
+  Traffic traffic() const { return {area(rows, columns)}; }
+};
+
+// The same for each of several matrices of the wide type.
+struct AddSegmentSums {
+  Pointer matrices;  // [segments, rows, columns]
+  Pointer sums;      // [segments, columns]
+  int segments, rows, columns;
 
   Traffic traffic() const { return {area(segments, rows) * columns}; }
 };

@@ -183,6 +183,7 @@ ExitStatus selftest(const comm::World& world, const Words& words) {
   check_ops(list, device, types);
   check_overrides(list, device, types);
   for (const DType type : types) check_updates(list, device, type);
+  list.run("clearing of gradients", [&] { return selftest::check_clearing(device); });
   list.run("checksum", [&] { return selftest::check_checksum(device, 9'000'001); });
   list.run("recovery from a failed allocation", [&] { return selftest::check_recovery(device); });
   return list.close();

@@ -138,7 +138,7 @@ void stepwise_lstm_backward(Device& device, const LstmCall& call) {
   device.matmul({work.dgates.t(), kept.previous_hidden,
                  weight_of(d.hidden_weight, wide(s.type), s.width), true});
   for (const Pointer bias : {d.input_bias, d.hidden_bias}) {
-    device.run(s.type, kernels::AddColumnSums{work.dgates.data, bias, 1, static_cast<int>(s.rows),
+    device.run(s.type, kernels::AddColumnSums{work.dgates.data, bias, static_cast<int>(s.rows),
                                               4 * s.width, 4 * s.width});
   }
 }

@@ -145,6 +145,22 @@ Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind
   return {rounding <= limit_for(type) ? error : rounding, limit_for(wide(type))};
 }
 
+Finding check_clearing(Device& device) {
+  graph::ParameterSet parameters;
+  parameters.add("before", {9001}, {});
+  const graph::Parameter spared = parameters.add("spared", {300}, {});
+  parameters.add("after", {7}, {});
+  graph::ModelState state(device, parameters, DType::kF32, true);
+  std::vector<double> values(parameters.flat_size(), 1);
+  device.write<double>(state.gradients(0), DType::kF32, values);
+  state.leave_uncleared({spared});
+  state.clear_gradients();
+  std::ranges::fill(values, 0);
+  std::fill_n(values.begin() + spared.offset, spared.size, 1);
+  return exactly(device.read<double>(state.gradients(0), DType::kF32, std::ssize(values)) ==
+                 values);
+}
+
 Finding check_inspection(Device& device, DType type) {
   Stage stage(3000);
   const Tensor x = stage.input(stage.width);

@@ -39,6 +39,9 @@ inline Finding check_op(const OpCase& op, const Scale& scale, Device& device, DT
 Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind kind,
                         bool offloaded, std::optional<int> updates = {});
 
+// Checks that clearing the gradients spares exactly those that a step overwrites.
+Finding check_clearing(Device& device);
+
 // Checks that the search for non-finite values finds a NaN and an infinity, and nothing else.
 Finding check_inspection(Device& device, DType type);
 

@@ -73,11 +73,12 @@ Build gated_convolution(int taps, bool has_norm, bool frozen = false) {
   return [=](Stage& s) {
     const Parameter expansion = s.parameter({2 * s.width, s.width}),
                     weight = s.parameter({s.width, 1, taps});
-    const Tensor gated =
-        ops::glu(ops::linear(s.input(s.width), expansion, s.parameter({2 * s.width})));
     // Batch statistics would cancel a bias, and leave only rounding errors in its gradient.
-    const Tensor x = ops::depthwise_conv1d(
-        gated, weight, has_norm && !frozen ? Parameter{} : s.parameter({s.width}));
+    const auto bias = [&](int size) {
+      return has_norm && !frozen ? Parameter{} : s.parameter({size});
+    };
+    const Tensor gated = ops::glu(ops::linear(s.input(s.width), expansion, bias(2 * s.width)));
+    const Tensor x = ops::depthwise_conv1d(gated, weight, bias(s.width));
     return has_norm
                ? ops::activate(ops::batch_norm(x, s.batch_norm_state(), frozen), Activation::kSilu)
                : x;

@@ -236,6 +236,7 @@ std::vector<std::string> check_at_start(const comm::World& world, const comm::Pl
     }
     check.require("the search for NaN", [&] { return check_inspection(device, placement.type); });
     if (optimizer == nullptr) return;
+    check.require("the clearing of gradients", [&] { return check_clearing(device); });
     check.require("the checksum", [&] { return check_checksum(device, 5000); });
     for (const bool offloaded : {false, true}) {
       check.require("the optimizer", [&] {

@@ -97,7 +97,7 @@ Tensor Graph::result_of(const std::string& scope) {
   const auto last = std::find_if(nodes_.rbegin(), nodes_.rend(),
                                  [&](const Node& node) { return node.scope == scope; });
   if (last == nodes_.rend()) throw std::logic_error("the graph has no scope " + scope);
-  return tensor(last->outputs.front());
+  return tensor(last->outputs[last->has_second_result ? 1 : 0]);
 }
 
 Graph::Scope::Scope(Graph& graph, std::string name, bool recomputable)

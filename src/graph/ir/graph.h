@@ -93,7 +93,7 @@ class Graph {
     int outer_block_;
   };
 
-  // The result of the last node in the scope of this name.
+  // The last result of the last node in the scope of this name.
   Tensor result_of(const std::string& scope);
 
   struct Objective {

@@ -406,9 +406,8 @@ class Attention final : public graph::Op {
                                 const Parameter& bias) {
     if (!bias) return;
     c.device().run(dqueries.type,
-                   kernels::AddColumnSums{dqueries.data, c.gradient(bias).data, tile.heads,
-                                          tile.utterance_count * tile.queries, tile.head_width,
-                                          tile.head_width});
+                   kernels::AddSegmentSums{dqueries.data, c.gradient(bias).data, tile.heads,
+                                           tile.utterance_count * tile.queries, tile.head_width});
   }
 
   Heads q_, k_, v_;

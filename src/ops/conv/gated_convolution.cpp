@@ -105,7 +105,7 @@ class GatedConvolution final : public graph::Op {
       c.run(kernels::DepthwiseConv1dWeightGradient{
           window(c), gated, dconvolved, c.gradient(weight_).data, c.gradient(bias_).data});
     } else if (bias_ && !bias_.frozen()) {
-      c.run(kernels::AddColumnSums{dconvolved, c.gradient(bias_).data, 1, rows, shape_.width,
+      c.run(kernels::AddColumnSums{dconvolved, c.gradient(bias_).data, rows, shape_.width,
                                    shape_.width});
     }
     if (!c.gradient(x_).data) return;

@@ -190,8 +190,8 @@ class TransducerLoss final : public graph::Op {
   void differentiate_logits(Context& c, const Workspace& w, const TransducerTile& tile) const {
     c.run(kernels::TransducerLogitGradient{describe(c), compute_logits(c, w, tile),
                                            gradient_rule(c), w.dlogits.data});
-    c.run(kernels::AddColumnSums{w.dlogits.data, c.gradient(bias_).data, 1, tile.cells,
-                                 weight_.rows, stride()});
+    c.run(kernels::AddColumnSums{w.dlogits.data, c.gradient(bias_).data, tile.cells, weight_.rows,
+                                 stride()});
   }
   void differentiate_logits_fused(Context& c, const Workspace& w,
                                   const TransducerTile& tile) const {

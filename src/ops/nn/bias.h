@@ -9,7 +9,7 @@ namespace headroom::ops {
 inline void add_bias_gradient(graph::Context& c, const graph::Tensor& y,
                               const graph::Parameter& bias) {
   if (!bias || bias.frozen()) return;
-  c.run(kernels::AddColumnSums{c.gradient(y).data, c.gradient(bias).data, 1, c.rows(y), y.width(),
+  c.run(kernels::AddColumnSums{c.gradient(y).data, c.gradient(bias).data, c.rows(y), y.width(),
                                y.width()});
 }
 

@@ -36,7 +36,7 @@ class Downsample final : public graph::Op {
     const Matrix parts = take_parts(c.workspace(), c.sizes());
     c.run(
         kernels::DownsampleBackward{down(c), c.gradient(y_).data, c.gradient(x_).data, parts.data});
-    c.device().run(parts.type, kernels::AddColumnSums{parts.data, c.gradient(scores_).data, 1,
+    c.device().run(parts.type, kernels::AddColumnSums{parts.data, c.gradient(scores_).data,
                                                       c.rows(y_), factor(), factor()});
   }
 

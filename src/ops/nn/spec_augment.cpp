@@ -1,6 +1,7 @@
 #include "ops/nn/spec_augment.h"
 
 #include "graph/runtime/context.h"
+#include "kernels/nn/copy.h"
 
 namespace headroom::ops {
 namespace {
@@ -37,6 +38,11 @@ class SpecAugment final : public graph::Op {
   }
 
   void forward(graph::Context& c) const override {
+    // A waveform has one value in a row, which would leave most of a GPU's lanes idle.
+    if (masks_.frequency_masks + masks_.time_masks + masks_.rect_masks + masks_.time_warp == 0 &&
+        wide(c.type()) == DType::kF32)
+      return c.run(kernels::Narrow{
+          .from = c.value(x_).data, .to = c.value(y_).data, .count = x_.shape.elements(c.sizes())});
     const kernels::Dropout random = c.dropout(0);
     c.run(kernels::SpecAugment{c.ragged(x_.axis()), x_.width(), c.sizes().views(), masks_,
                                random.utterance_keys, random.site, c.value(x_).data.as<float>(),

@@ -30,7 +30,9 @@ TEST_F(Commands, BenchmarksGiveTheirFigures) {
 TEST_F(Commands, AProfileCountsEachOpsProductsAndBytes) {
   const Words command = {"bench",     "step",        at("small.yaml"), "batch.seconds=15",
                          "--profile", "--repeats=1", "--json"};
-  const Json profile = Json::parse(run(0, command + Words{"memory.recompute=on"}).out)["profile"];
+  const Json profile = Json::parse(
+      run(0, command + Words{"memory.recompute=on", "skip_passes=[fuse_gated_convolution]"})
+          .out)["profile"];
   std::map<std::string, Json> ops;
   for (const Json& op : profile["ops"]) ops[op["op"]] = op;
   // For each of some 375 frames, in two blocks: 48 floats in and 24 out.

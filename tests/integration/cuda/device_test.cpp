@@ -45,7 +45,7 @@ TEST(CudaDevice, EveryLaunchIsChecked) {
       const Pointer matrix = scratch.plus(1 << 18, DType::kF32);
       device.zero(matrix, 1024);
       device.run(DType::kF32,
-                 kernels::AddColumnSums{matrix, matrix.plus(128, DType::kF32), 2, 8, 8, 8});
+                 kernels::AddSegmentSums{matrix, matrix.plus(128, DType::kF32), 2, 8, 8});
     } catch (const Error& error) {
       device.synchronize();  // The simulator stops a second launch that reads the first's sums.
       return error.status() == ExitStatus::kFault;

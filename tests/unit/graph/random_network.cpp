@@ -41,7 +41,7 @@ Tensor random_network(ops::Stage& stage, RandomKey key) {
     return below(2) == 0 ? y : ops::batch_norm(y, stage.batch_norm_state(), false);
   };
   const auto attend = [&](Tensor x) {
-    const auto [q, k, v] = ops::split_heads(x, 2);
+    const auto [q, k, v] = ops::split_heads(x, stage.width % 2 == 0 ? 2 : 1);
     return ops::attention(q, k, v, {}, {}, {.dropout = 0.1});
   };
   const auto any_op = [&](Tensor x) {

@@ -332,7 +332,7 @@ TEST(Step, AFailureThatIsOnlyPerhapsForMemoryIsRetriedAndCostsNoAudio) {
 }
 
 TEST(Step, SkipLeavesOutExactlyTheFailedMicroBatch) {
-  data::Batch batch = random_batch({1}, 3, 200);
+  data::Batch batch = random_batch({1}, 3, 300);
   // Planned for so little, the arena takes one of these groups at a time.
   const Overrides overrides = {"memory.on_oom=skip", "batch.seconds=0.5", "batch.groups=1"};
   Rank clean(overrides), rank(overrides);
