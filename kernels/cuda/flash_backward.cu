@@ -77,6 +77,7 @@ class Backward {
         tiles_.load_keys(u, first_key);
         if (tiles_.has_positions(sweep)) tiles_.load_table(first_query, first_key);
         finish_copies();
+        if (!warp_has_rows(first_query, u.queries)) continue;
 #pragma unroll 1
         for (int half = 0; half < 2 && first_key + kHalf * half < keys.end; ++half) {
           const HalfGradient g = differentiate(queries, sweep, first_key, half);
@@ -136,6 +137,7 @@ class Backward {
         Fragment own_weights[4], own_dscores[4];
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
+          if (!has_scores(u, first_query, first_key, half)) break;
           const HalfGradient g = differentiate(queries, sweep, first_key, half);
 #pragma unroll
           for (int n = 0; n < 2; ++n) {
@@ -154,8 +156,9 @@ class Backward {
         __syncthreads();
 
         // From here on, a warp has 16 keys.
+        if (!warp_has_rows(first_key, u.keys)) continue;
 #pragma unroll 1
-        for (int row = 0; row < kTile; row += 16) {
+        for (int row = 0; row < smaller(u.queries - first_query, int{kTile}); row += 16) {
           tiles_.add_product(dv, weights.transposed_left_operand(row, 16 * warp_index()), tiles_.dy,
                              row);
           add_query_product(dk, totals, 0, dscores.transposed_left_operand(row, 16 * warp_index()),
@@ -200,8 +203,10 @@ class Backward {
         finish_copies();
 
         Fragment band[5], second[3];
-        differentiate(queries, kBand, first_key, 0).template to_band<T>(band);
-        differentiate(queries, kBand, first_key, 1).template to_band<T>(second);
+        if (has_scores(u, first_query, first_key, 0))
+          differentiate(queries, kBand, first_key, 0).template to_band<T>(band);
+        if (has_scores(u, first_query, first_key, 1))
+          differentiate(queries, kBand, first_key, 1).template to_band<T>(second);
         // The halves share a fragment, in which each has zeros where the other has values.
         for (int i = 0; i < 4; ++i) band[2].of[i] |= second[0].of[i];
         band[3] = second[1];
@@ -217,8 +222,9 @@ class Backward {
         for (int set = 0; set < 2; ++set) {
           // Only these queries have a band that reaches the set.
           const int edge = kTile - 16 * (warp_index() + 1);
+          const int end = smaller(set == 0 ? kTile : edge + 16, u.queries - first_query);
 #pragma unroll 1
-          for (int row = set == 0 ? edge : 0; row < (set == 0 ? kTile : edge + 16); row += 16) {
+          for (int row = set == 0 ? edge : 0; row < end; row += 16) {
             add_query_product(dtable[set], totals, set,
                               bands.transposed_left_operand(row, kTile * set + 16 * warp_index()),
                               tiles_.r, row);
@@ -249,6 +255,10 @@ class Backward {
   __device__ bool sees(const Utterance& u, int sweep, int first_query, int first_key) const {
     const IndexRange keys = keys_in_view(a_, u, sweep, first_query);
     return keys.first < first_key + kTile && first_key < keys.end;
+  }
+
+  __device__ static bool has_scores(const Utterance& u, int first_query, int first_key, int half) {
+    return warp_has_rows(first_query, u.queries) && first_key + kHalf * half < u.keys;
   }
 
   // A range that holds all the queries that see a tile of keys.

@@ -93,6 +93,7 @@ __global__ __launch_bounds__(kThreads, 2) void flash_forward(FlashAttention a) {
       tiles.load_keys(u, first_key);
       if (tiles.has_positions(sweep)) tiles.load_table(first_query, first_key);
       finish_copies();
+      if (!warp_has_rows(first_query, u.queries)) continue;
 #pragma unroll 1
       for (int half = 0; half < 2 && first_key + kHalf * half < keys.end; ++half) {
         const int own_key = first_key + kHalf * half + Sums16x8::column();

@@ -91,6 +91,11 @@ struct Utterance {
         keys(a.key_frames.length(utterance)) {}
 };
 
+// Whether any of this warp's 16 rows of the tile that starts at `first` is among the `count`.
+__device__ inline bool warp_has_rows(int first, int count) {
+  return first + 16 * warp_index() < count;
+}
+
 // A mask with global frames takes two sweeps over the tiles, because the scores of those frames
 // have neither positions nor biases.
 enum Sweep { kBand, kGlobal };

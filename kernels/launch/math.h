@@ -30,7 +30,9 @@ HEADROOM_PORTABLE double exp_of(double x) { return exp(x); }
 // accurate to 3e-7, gives 0 below -87, and saturates above 88. NaN stays NaN.
 HEADROOM_PORTABLE float exp_of(float x) {
 #ifdef __CUDA_ARCH__
-  return __expf(x);
+  // __expf would spend three more instructions on results that the host also rounds to 0.
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504F));
+  return x;
 #else
   constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
   const float bounded = smaller(larger(x, -87.0F), 88.0F);

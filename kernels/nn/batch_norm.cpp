@@ -151,17 +151,30 @@ void compute(const Launcher& launch, const BatchNormBackward& k) {
                   }));
   });
   launch.elements(width, [=] HEADROOM_DEVICE(int64_t c) {
+    // The sums stay in registers, so that no group's loads wait for the last group's stores.
+    const bool tallies = !norm.frozen && k.mean_tally;
+    W dweight = k.dweight.as<W>()[c], dbias = k.dbias.as<W>()[c];
+    W mean[2] = {}, variance[2] = {};
+    for (int i = 0; i < 2 && tallies; ++i) {
+      mean[i] = k.mean_tally.row<W>(c, 2)[i];
+      variance[i] = k.variance_tally.row<W>(c, 2)[i];
+    }
     for (int group = 0; group < norm.groups.utterances; ++group) {
-      k.dweight.as<W>()[c] += k.sums.row<W>(group, 2 * width)[c];
-      k.dbias.as<W>()[c] += k.sums.row<W>(group, 2 * width)[width + c];
-      if (norm.frozen || !k.mean_tally) continue;
       const W* moments = norm.moments.row<W>(group, 3 * width);
       const W frames = groups.count(group);
-      k.mean_tally.row<W>(c, 2)[0] += frames * moments[c];
-      k.mean_tally.row<W>(c, 2)[1] += frames;
+      dweight += k.sums.row<W>(group, 2 * width)[c];
+      dbias += k.sums.row<W>(group, 2 * width)[width + c];
+      mean[0] += frames * moments[c];
+      mean[1] += frames;
       // The ratio of these two is the pooled, unbiased variance.
-      k.variance_tally.row<W>(c, 2)[0] += frames * moments[2 * width + c];
-      k.variance_tally.row<W>(c, 2)[1] += frames - 1;
+      variance[0] += frames * moments[2 * width + c];
+      variance[1] += frames - 1;
+    }
+    k.dweight.as<W>()[c] = dweight;
+    k.dbias.as<W>()[c] = dbias;
+    for (int i = 0; i < 2 && tallies; ++i) {
+      k.mean_tally.row<W>(c, 2)[i] = mean[i];
+      k.variance_tally.row<W>(c, 2)[i] = variance[i];
     }
   });
 }
