@@ -47,7 +47,7 @@ struct Queries {
     }
   }
   __device__ static int own(int first_query, int r) {
-    return first_query + 16 * warp_index() + Sums16x8::row(r);
+    return first_query + 16 * fresh_warp_index() + Sums16x8::row(r);
   }
 };
 
@@ -120,7 +120,13 @@ class Backward {
     const SharedTile<kTile> weights{tiles_.memory + (W::kNarrow ? W::kSpare : W::kTable)};
     const SharedTile<kTile> dscores{weights.memory + kTile * weights.kRowBytes};
 
-    Sums16x8 dk[W::kKey / 8], dv[W::kValue / 8];
+    // A warp sums the gradients of kSets sets of 16 keys, in one of kSets parts of their columns.
+    // With two, each fragment of q and dy that it reads serves twice.
+    constexpr int kSets = W::kNarrow ? 1 : 2, kKeyPart = W::kKey / kSets,
+                  kValuePart = W::kValue / kSets;
+    const auto own_key = [](int set) { return 16 * (fresh_warp_index() / kSets * kSets + set); };
+    const auto own_part = [] { return fresh_warp_index() % kSets; };
+    Sums16x8 dk[kSets][kKeyPart / 8], dv[kSets][kValuePart / 8];
 #pragma unroll 1
     for (int sweep = 0; sweep < sweeps_of(a_); ++sweep) {
       const IndexRange rows = queries_near(u, sweep, first_key);
@@ -146,8 +152,8 @@ class Backward {
           }
         }
         __syncthreads();
-        const auto weight_rows = weights.writer(16 * warp_index()),
-                   dscore_rows = dscores.writer(16 * warp_index());
+        const auto weight_rows = weights.writer(16 * fresh_warp_index()),
+                   dscore_rows = dscores.writer(16 * fresh_warp_index());
 #pragma unroll
         for (int n = 0; n < 4; ++n) {
           weight_rows.store(16 * n, own_weights[n]);
@@ -155,22 +161,33 @@ class Backward {
         }
         __syncthreads();
 
-        // From here on, a warp has 16 keys.
-        if (!warp_has_rows(first_key, u.keys)) continue;
+        const int key = own_key(0), part = own_part();
+        if (first_key + key >= u.keys) continue;
 #pragma unroll 1
         for (int row = 0; row < smaller(u.queries - first_query, int{kTile}); row += 16) {
-          tiles_.add_product(dv, weights.transposed_left_operand(row, 16 * warp_index()), tiles_.dy,
-                             row);
-          add_query_product(dk, totals, 0, dscores.transposed_left_operand(row, 16 * warp_index()),
-                            tiles_.q, row);
+          Fragment left[kSets];
+          for (int set = 0; set < kSets; ++set)
+            left[set] = weights.transposed_left_operand(row, key + 16 * set);
+          add_products(dv, left, tiles_.dy, row, part * kValuePart);
+          for (int set = 0; set < kSets; ++set) {
+            left[set] = dscores.transposed_left_operand(row, key + 16 * set);
+            add_totals(totals, set, left[set]);
+          }
+          add_products(dk, left, tiles_.q, row, part * kKeyPart);
         }
       }
-      if (tiles_.has_positions(sweep)) add_bias_part(dk, totals, 0, tiles_.kContentBias);
+      if (!tiles_.has_positions(sweep)) continue;
+      for (int set = 0; set < kSets; ++set)
+        add_bias_part(dk[set], totals, set,
+                      tiles_.bias(tiles_.kContentBias) + own_part() * kKeyPart);
     }
 
     finish_copies();
-    tiles_.stage(tiles_.k, dk);
-    tiles_.stage(tiles_.v, dv);
+#pragma unroll
+    for (int set = 0; set < kSets; ++set) {
+      tiles_.stage(tiles_.k, dk[set], own_key(set), own_part() * kKeyPart);
+      tiles_.stage(tiles_.v, dv[set], own_key(set), own_part() * kValuePart);
+    }
     __syncthreads();
     tiles_.write(tiles_.k, k_.dk, u.first_key + first_key, u.keys - first_key);
     tiles_.write(tiles_.v, k_.dv, u.first_key + first_key, u.keys - first_key);
@@ -212,7 +229,7 @@ class Backward {
         band[3] = second[1];
         band[4] = second[2];
         __syncthreads();
-        const auto rows = bands.writer(16 * warp_index());
+        const auto rows = bands.writer(16 * fresh_warp_index());
         const unsigned start = tiles_.band_start(0);
 #pragma unroll
         for (int n = 0; n < 5; ++n) rows.store((start + 16 * n) % (2 * kTile), band[n]);
@@ -221,24 +238,25 @@ class Backward {
 #pragma unroll
         for (int set = 0; set < 2; ++set) {
           // Only these queries have a band that reaches the set.
-          const int edge = kTile - 16 * (warp_index() + 1);
+          const int edge = kTile - 16 * (fresh_warp_index() + 1);
           const int end = smaller(set == 0 ? kTile : edge + 16, u.queries - first_query);
 #pragma unroll 1
           for (int row = set == 0 ? edge : 0; row < end; row += 16) {
-            add_query_product(dtable[set], totals, set,
-                              bands.transposed_left_operand(row, kTile * set + 16 * warp_index()),
-                              tiles_.r, row);
+            const Fragment left =
+                bands.transposed_left_operand(row, kTile * set + 16 * fresh_warp_index());
+            tiles_.add_product(dtable[set], left, tiles_.r, row);
+            add_totals(totals, set, left);
           }
         }
       }
     }
 
     finish_copies();
-    add_bias_part(dtable[0], totals, 0, tiles_.kPositionBias);
-    add_bias_part(dtable[1], totals, 1, tiles_.kPositionBias);
-    float* const sums = k_.table_sums +
-                        (int64_t{task} * a_.heads + tiles_.head) * 2 * kTile * W::kPosition +
-                        (16 * warp_index() + Sums16x8::row(0)) * W::kPosition + Sums16x8::column();
+    add_bias_part(dtable[0], totals, 0, tiles_.bias(tiles_.kPositionBias));
+    add_bias_part(dtable[1], totals, 1, tiles_.bias(tiles_.kPositionBias));
+    float* const sums =
+        k_.table_sums + (int64_t{task} * a_.heads + tiles_.head) * 2 * kTile * W::kPosition +
+        (16 * fresh_warp_index() + Sums16x8::row(0)) * W::kPosition + Sums16x8::column();
 #pragma unroll
     for (int i = 0; i < W::kPosition / 2; ++i) {
       const int set = i % 2, r = i / 2 % 2, n = i / 4;
@@ -295,24 +313,32 @@ class Backward {
     return g;
   }
 
+  // sums[set] += left[set] times 16 rows of the tile, from `column` on.
+  template <int sets, int count, int width>
+  __device__ static void add_products(Sums16x8 (&sums)[sets][count], const Fragment (&left)[sets],
+                                      SharedTile<width> tile, int row, unsigned column) {
+#pragma unroll
+    for (int n = 0; n < count; n += 2) {
+      const Fragment right = tile.right_operand(row, column + 8 * n);
+      for (int set = 0; set < sets; ++set) multiply_add<T>(sums[set] + n, left[set], right);
+    }
+  }
+
   // The keys and the table were multiplied with the queries plus a bias. Their gradients get the
   // queries' part tile by tile. The bias's part comes at the end, from the totals of the rows of
   // all the `dscores`, which are kept in the even columns of `totals` for set 0 and the odd for 1.
-  template <int width>
-  __device__ void add_query_product(Sums16x8* sums, Sums16x8& totals, int set,
-                                    const Fragment& dscores, SharedTile<width> queries,
-                                    int row) const {
-    tiles_.add_product(sums, dscores, queries, row);
+  __device__ static void add_totals(Sums16x8& totals, int set, const Fragment& dscores) {
     const uint32_t ones = lane_index() / 4 % 2 == set ? pack_pair<T>({1, 1}) : 0;
     if constexpr (!W::kNarrow) multiply_add<T>(totals, dscores, ones, ones);
   }
-  __device__ void add_bias_part(Sums16x8* sums, const Sums16x8& totals, int set,
-                                typename Tiles<T, W>::Bias which) const {
+  template <int count>
+  __device__ static void add_bias_part(Sums16x8 (&sums)[count], const Sums16x8& totals, int set,
+                                       const T* biases) {
     if constexpr (!W::kNarrow) {
       __syncthreads();
-      const T* const bias = tiles_.bias(which) + Sums16x8::column();
+      const T* const bias = biases + Sums16x8::column();
 #pragma unroll
-      for (int n = 0; n < W::kKey / 8; ++n) {
+      for (int n = 0; n < count; ++n) {
         const auto pair = Elements<T, 2>::load(bias + 8 * n);
 #pragma unroll
         for (int i = 0; i < 4; ++i) sums[n].of[i / 2][i % 2] += totals.of[i / 2][set] * pair[i % 2];
@@ -320,7 +346,8 @@ class Backward {
     }
   }
 
-  __device__ void sum_for_biases(int tile, const Sums16x8* dq, const Sums16x8* dr) const {
+  __device__ void sum_for_biases(int tile, const Sums16x8 (&dq)[W::kKey / 8],
+                                 const Sums16x8 (&dr)[W::kPosition / 8]) const {
     if constexpr (!W::kNarrow) {
       finish_copies();
       tiles_.stage(tiles_.k, dq);
@@ -339,7 +366,7 @@ class Backward {
       float* const to =
           bias_sums_ +
           ((int64_t{tile} * FlashWorkspace::kBiasSums + part) * a_.heads + tiles_.head) * width;
-      for (int column = 16 * warp_index(); column < width; column += 16 * kWarps) {
+      for (int column = 16 * fresh_warp_index(); column < width; column += 16 * kWarps) {
         Sums16x8 sums[2];
 #pragma unroll
         for (int row = 0; row < kTile; row += 16)
@@ -386,7 +413,7 @@ __global__ __launch_bounds__(kSmallBlock) void flash_expectations(FlashAttention
   using Piece = Elements<T, W::kPiece>;
   constexpr int kLanes = W::kValue / W::kPiece;  // For each query and head.
   const FlashAttention& a = k.a;
-  const int row = blockIdx.x * (kSmallBlock / 32) + warp_index();
+  const int row = blockIdx.x * (kSmallBlock / 32) + fresh_warp_index();
   if (row >= a.query_frames.rows) return;
   const int column = lane_index() % kLanes * W::kPiece;
   for (int first = 0; first < a.heads; first += 32 / kLanes) {

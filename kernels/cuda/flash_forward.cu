@@ -17,21 +17,25 @@ struct RunningSoftmax {
   // Replaces row `r` of the scores with weights relative to the new top, and returns the factor by
   // which the earlier weights shrink.
   __device__ float take(HalfScores& scores, int r, const Query& query, int first_key, float scale) {
-    const float before = top;
+    if (!query.sees_all(first_key, first_key + kHalf - 7)) {
 #pragma unroll
-    for (int i = 0; i < kHalf / 4; ++i) {
-      float& score = scores[i / 2].of[r][i % 2];
-      score = query.sees(first_key + i / 2 * 8 + i % 2) ? score * scale : -HUGE_VALF;
-      top = fmaxf(top, score);
+      for (int i = 0; i < kHalf / 4; ++i) {
+        if (!query.sees(first_key + i / 2 * 8 + i % 2)) scores[i / 2].of[r][i % 2] = -HUGE_VALF;
+      }
     }
+    float largest = scores[0].of[r][0];
+#pragma unroll
+    for (int i = 1; i < kHalf / 4; ++i) largest = fmaxf(largest, scores[i / 2].of[r][i % 2]);
     for (int mask = 1; mask < 4; mask *= 2)
-      top = fmaxf(top, __shfl_xor_sync(kWholeWarp, top, mask));
+      largest = fmaxf(largest, __shfl_xor_sync(kWholeWarp, largest, mask));
+    const float before = top;
+    top = fmaxf(top, largest * scale);
     const float shrinking = exp2_of(before - top);
     total *= shrinking;
 #pragma unroll
     for (int i = 0; i < kHalf / 4; ++i) {
       float& score = scores[i / 2].of[r][i % 2];
-      score = exp2_of(score - top);
+      score = exp2_of(fmaf(score, scale, -top));
       total += score;
     }
     return shrinking;
@@ -41,7 +45,7 @@ struct RunningSoftmax {
 // Each takes 16 bits in the tile.
 template <class T, int width>
 __device__ void stage_low_bits(SharedTile<width> tile, const Sums16x8* y) {
-  const auto rows = tile.writer(16 * warp_index());
+  const auto rows = tile.writer(16 * fresh_warp_index());
 #pragma unroll
   for (int c = 0; c < width; c += 16) {
     Fragment bits;
@@ -79,7 +83,7 @@ __global__ __launch_bounds__(kThreads, 2) void flash_forward(FlashAttention a) {
   const Ragged::Place place = a.query_tiles.place(blockIdx.x / a.heads);
   const Utterance u(a, place.utterance);
   const int first_query = place.position * kTile,
-            own_query = first_query + 16 * warp_index() + Sums16x8::row(0);
+            own_query = first_query + 16 * fresh_warp_index() + Sums16x8::row(0);
   tiles.load_queries(u, first_query);
 
   Sums16x8 y[W::kValue / 8];

@@ -93,7 +93,7 @@ struct Utterance {
 
 // Whether any of this warp's 16 rows of the tile that starts at `first` is among the `count`.
 __device__ inline bool warp_has_rows(int first, int count) {
-  return first + 16 * warp_index() < count;
+  return first + 16 * fresh_warp_index() < count;
 }
 
 // A mask with global frames takes two sweeps over the tiles, because the scores of those frames
@@ -133,6 +133,9 @@ struct Query {
   }
   __device__ bool sees(int frame) const {
     return static_cast<unsigned>(frame - first) < static_cast<unsigned>(count);
+  }
+  __device__ bool sees_all(int from, int last) const {
+    return from >= first && last < first + count;
   }
   __device__ bool keeps(const FlashAttention& a, int frame) const {
     return key.bits(frame ^ flip) >= a.dropout_threshold;
@@ -185,7 +188,7 @@ class Tiles {
   }
   // The table's row for column 0 of this warp's HalfBand.
   __device__ static int band_start(int half) {
-    return kHalf * half + kTile - 16 * (warp_index() + 1);
+    return kHalf * half + kTile - 16 * (fresh_warp_index() + 1);
   }
 
   // The scores, before their scale. They must start as zeros.
@@ -194,7 +197,8 @@ class Tiles {
     HalfBand band;
     if constexpr (W::kNarrow) {
       add_scores(scores, q, k, half);
-      add_transposed<3>(band, r.left_operand(16 * warp_index(), 0), table, band_start(half), 0);
+      add_transposed<3>(band, r.left_operand(16 * fresh_warp_index(), 0), table, band_start(half),
+                        0);
     } else {
       add_biased_scores(scores, band, half);
     }
@@ -213,7 +217,7 @@ class Tiles {
   template <int width>
   __device__ static void add_scores(HalfScores& scores, SharedTile<width> left,
                                     SharedTile<width> right, int half) {
-    const int row = 16 * warp_index();
+    const int row = 16 * fresh_warp_index();
 #pragma unroll kUnrolledSteps
     for (int c = 0; c < width; c += 16)
       add_transposed<2>(scores, left.left_operand(row, c), right, kHalf * half, c);
@@ -228,12 +232,13 @@ class Tiles {
       multiply_add<T>(sums + c / 8, left, tile.right_operand(row, c));
   }
 
-  // Puts a warp's sums in its 16 rows of the tile.
-  template <int width>
-  __device__ static void stage(SharedTile<width> tile, const Sums16x8* sums) {
-    const auto rows = tile.writer(16 * warp_index());
+  // Puts a warp's sums in 16 rows of the tile, by default its own.
+  template <int width, int count>
+  __device__ static void stage(SharedTile<width> tile, const Sums16x8 (&sums)[count],
+                               int row = 16 * fresh_warp_index(), unsigned column = 0) {
+    const auto rows = tile.writer(row);
 #pragma unroll
-    for (int c = 0; c < width; c += 16) rows.store(c, pack<T>(sums[c / 8], sums[c / 8 + 1]));
+    for (int n = 0; n < count; n += 2) rows.store(column + 8 * n, pack<T>(sums[n], sums[n + 1]));
   }
 
   // Writes the first `rows` rows of a staged tile, if `to` is given.
@@ -271,7 +276,7 @@ class Tiles {
   // Reading shared memory is what bounds these kernels. So one load of the queries serves both
   // products, and one more gives both biases: all the rows of a quarter have the same address.
   __device__ void add_biased_scores(HalfScores& scores, HalfBand& band, int half) const {
-    const int row = 16 * warp_index(), first_offset = band_start(half);
+    const int row = 16 * fresh_warp_index(), first_offset = band_start(half);
     const auto biases = static_cast<uint32_t>(
         __cvta_generic_to_shared(bias(Bias(lane_index() / 16)) + (lane_index() & 8)));
 #pragma unroll kUnrolledSteps

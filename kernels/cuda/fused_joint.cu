@@ -1,5 +1,7 @@
-// The joint network on tensor cores. A warp computes the hidden layer of 16 cells and keeps it in
-// registers, while the block streams the whole weight through shared memory, 32 outputs at a time.
+// The joint network on tensor cores. The hidden layer stays in registers, while the block streams
+// the whole weight through shared memory, 32 outputs at a time. Reading that weight is what bounds
+// the kernels. So two warps share 32 cells, and each multiplies half of the hidden layer's columns
+// for all of them. They then exchange sums, and each goes on with 16 cells.
 #include <cfloat>
 
 #include "kernels/cuda/tensor_cores.cuh"
@@ -61,16 +63,17 @@ class Joint {
     const SharedTile<kStep> staged{shared_.weights[1]};
 #pragma unroll 1
     for (int step = 0; step < f_.joint.width / kStep; ++step) {
-      __syncwarp();
+      __syncthreads();
       stage_hidden(staged, step * kStep, copy);
-      __syncwarp();
+      __syncthreads();
       // An array stays in registers only if its indices are constants.
 #pragma unroll
       for (int each = 0; each < kMostSteps; ++each) {
         if (each != step) continue;
 #pragma unroll
-        for (int i = 0; i < kStep / 16; ++i)
-          hidden_[each][i] = staged.left_operand(16 * warp_index(), 16 * i);
+        for (int i = 0; i < 4; ++i)
+          hidden_[each][i / 2][i % 2] =
+              staged.left_operand(16 * (warp_index() ^ i / 2), own_column(i % 2));
       }
     }
     store_bias(0, bias);
@@ -86,15 +89,19 @@ class Joint {
       if ((tile + 1) * kOutputs < count) start_loading(tile + 1);
       const float next_bias = load_bias(tile + 1);
       const WeightTile weights{shared_.weights[tile & 1]};
-      Sums16x8 sums[kOutputs / 8];
+      TileSums sums, for_partner;
 #pragma unroll
       for (int step = 0; step < kMostSteps; ++step) {
         if (step * kStep >= f_.joint.width) break;
 #pragma unroll
-        for (int i = 0; i < kStep / 8; ++i)
-          multiply_add<T>(sums + i % 2 * 2, hidden_[step][i / 2],
-                          weights.transposed_right_operand(i % 2 * 16, step * kStep + i / 2 * 16));
+        for (int i = 0; i < 4; ++i) {
+          const Fragment weight =
+              weights.transposed_right_operand(i % 2 * 16, step * kStep + own_column(i / 2));
+          multiply_add<T>(sums + i % 2 * 2, hidden_[step][0][i / 2], weight);
+          multiply_add<T>(for_partner + i % 2 * 2, hidden_[step][1][i / 2], weight);
+        }
       }
+      exchange(weights.memory, for_partner, sums);
       const int own = lane_index() % 4 * kOwnOutputs;
       const auto biases = Elements<float, kOwnOutputs>::load(&shared_.biases[tile & 1][own]);
       Logits logits;
@@ -107,6 +114,33 @@ class Joint {
   }
 
  private:
+  using TileSums = Sums16x8[kOutputs / 8];
+
+  // The first column of either of this warp's two fragments within a step.
+  __device__ static unsigned own_column(int fragment) {
+    return (warp_index() & 1) * 32 + fragment * 16;
+  }
+
+  // Adds to `sums` what the other warp of the pair has for them, by way of the used weights'
+  // memory.
+  __device__ static void exchange(std::byte* memory, const TileSums& for_partner, TileSums& sums) {
+    using Four = Elements<float, 4>;
+    float* const all = reinterpret_cast<float*>(memory);
+    __syncthreads();
+#pragma unroll
+    for (int n = 0; n < kOutputs / 8; ++n) {
+      const auto& of = for_partner[n].of;
+      Four{{of[0][0], of[0][1], of[1][0], of[1][1]}}.store(all +
+                                                           4 * (n * kThreads + (threadIdx.x ^ 32)));
+    }
+    __syncthreads();
+#pragma unroll
+    for (int n = 0; n < kOutputs / 8; ++n) {
+      const Four theirs = Four::load(all + 4 * (n * kThreads + threadIdx.x));
+      for (int i = 0; i < 4; ++i) sums[n].of[i / 2][i % 2] += theirs[i];
+    }
+  }
+
   __device__ void locate_cells() const {
     if (lane_index() >= 16) return;
     const TransducerCells& cells = f_.joint.cells;
@@ -168,7 +202,8 @@ class Joint {
 
   const FusedJoint& f_;
   Shared& shared_;
-  Fragment hidden_[kMostSteps][kStep / 16];
+  static_assert(kStep == 64);
+  Fragment hidden_[kMostSteps][2][2];  // By step, own or partner's cells, and column.
 };
 
 __device__ Shared& shared_memory() {

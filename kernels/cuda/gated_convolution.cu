@@ -24,27 +24,40 @@ struct Channels {
     first = smaller(wanted, width - 2);
   }
   template <class T>
-  __device__ Elements<T, 2> of(Pointer matrix, int64_t row = 0, int stride = 0) const {
+  __device__ Elements<T, 2> of(Pointer matrix, int row = 0, int stride = 0) const {
     return Elements<T, 2>::load(matrix.row<T>(row, stride) + first);
   }
 };
 
+// Its frames are counted from the tile's first.
 struct Tile {
-  int utterance, first_row, first_frame, length;
+  int utterance, first_row;
+  int first, end;  // The utterance's frames.
 
   __device__ Tile(const GatedConvolution& conv, int index) {
     const Ragged::Place place = conv.tiles.place(index);
     utterance = place.utterance;
-    first_row = conv.frames.offsets[utterance];
-    first_frame = place.position * kTileFrames;
-    length = conv.frames.length(utterance);
+    first = -place.position * kTileFrames;
+    end = first + conv.frames.length(utterance);
+    first_row = conv.frames.offsets[utterance] - first;
   }
-  // These count frames from the tile's first. A frame outside the utterance has its nearest row.
   __device__ bool has(int frame) const {
-    return static_cast<unsigned>(first_frame + frame) < static_cast<unsigned>(length);
+    return static_cast<unsigned>(frame - first) < static_cast<unsigned>(end - first);
   }
-  __device__ int64_t row(int frame) const {
-    return first_row + smaller(larger(first_frame + frame, 0), length - 1);
+  __device__ int nearest(int frame) const { return smaller(larger(frame, first), end - 1); }
+};
+
+// This thread's channels in the rows of a matrix that lie around a tile.
+template <class T>
+struct Strip {
+  T* origin;
+  int stride;
+
+  __device__ Strip(Pointer matrix, int row_stride, const Tile& tile, Channels channels)
+      : origin(matrix.row<T>(tile.first_row, row_stride) + channels.first), stride(row_stride) {}
+  __device__ T* at(int frame, int column = 0) const { return origin + (frame * stride + column); }
+  __device__ Elements<T, 2> load(int frame, int column = 0) const {
+    return Elements<T, 2>::load(at(frame, column));
   }
 };
 
@@ -57,25 +70,25 @@ struct Staged {
 
   template <class T>
   __device__ void load_weights(const GatedConvolution& conv) {
-    for (int i = threadIdx.x; i < taps * kChannels; i += kThreads) {
-      const int tap = i / kChannels - (taps - conv.taps) / 2;
-      const int channel = blockIdx.y * kChannels + i % kChannels;
-      const bool exists = tap >= 0 && tap < conv.taps && channel < conv.width;
-      weights[i / kChannels][i % kChannels] =
-          exists ? float{conv.weight.row<T>(channel, conv.taps)[tap]} : 0.0F;
-    }
+    const unsigned own = threadIdx.x % kChannels, channel = blockIdx.y * kChannels + own;
+    const T* const from = conv.weight.row<T>(smaller<int>(channel, conv.width - 1), conv.taps);
+    const int padding = (taps - conv.taps) / 2;
+    for (int tap = threadIdx.x / kChannels; tap < taps; tap += kThreads / kChannels)
+      weights[tap][own] =
+          tap >= padding && tap < taps - padding ? float{from[tap - padding]} : 0.0F;
   }
 
-  // `value(row)` gives this thread's channels of a row.
+  // `value(frame)` gives this thread's channels of a frame.
   template <class Value>
   __device__ void load_frames(const Tile& tile, const Value& value) {
+    const int warp = fresh_warp_index();
     Pair values[kRows / kWarps];
 #pragma unroll
     for (int i = 0; i < kRows / kWarps; ++i)
-      values[i] = value(tile.row(i * kWarps + warp_index() - kReach));
+      values[i] = value(tile.nearest(i * kWarps + warp - kReach));
 #pragma unroll
     for (int i = 0; i < kRows / kWarps; ++i) {
-      const int row = i * kWarps + warp_index();
+      const int row = i * kWarps + warp;
       (tile.has(row - kReach) ? values[i] : Pair{}).store(frames[row][lane_index()].of);
     }
   }
@@ -149,9 +162,9 @@ __global__ __launch_bounds__(kThreads) void gated_convolution_forward(GatedConvo
   const GatedConvolution& conv = k.conv;
   const Channels channels(conv.width);
   const Tile tile(conv, blockIdx.x);
-  staged.load_frames(tile, [&](int64_t row) {
-    const auto value = channels.of<T>(conv.x, 2 * row, conv.width),
-               gate = channels.of<T>(conv.x, 2 * row + 1, conv.width);
+  const Strip<T> x(conv.x, 2 * conv.width, tile, channels), result(k.y, conv.width, tile, channels);
+  staged.load_frames(tile, [&](int frame) {
+    const auto value = x.load(frame), gate = x.load(frame, conv.width);
     return Pair{{value[0] * sigmoid(gate[0]), value[1] * sigmoid(gate[1])}};
   });
   staged.template load_weights<T>(conv);
@@ -166,11 +179,9 @@ __global__ __launch_bounds__(kThreads) void gated_convolution_forward(GatedConvo
     const int frame = warp_index() * kFrames + i;
     const Elements<T, 2> rounded{{y[i][0], y[i][1]}};
     y[i] = {{rounded[0], rounded[1]}};  // BatchNorm's statistics are those of what it will read.
-    if (channels.exist && tile.has(frame))
-      rounded.store(k.y.row<T>(tile.row(frame), conv.width) + channels.first);
+    if (channels.exist && frame < tile.end) rounded.store(result.at(frame));
   }
-  if (k.tile_moments)
-    write_moments(k, channels, y, smaller(tile.length - tile.first_frame, int{kTileFrames}));
+  if (k.tile_moments) write_moments(k, channels, y, smaller(tile.end, int{kTileFrames}));
 }
 
 // Stages the gradient of the convolution's result, from that of the BatchNorm's.
@@ -187,14 +198,15 @@ __device__ void load_through_norm(const GatedConvolutionBackward& k, Channels ch
   const Pair along = channels.of<float>(k.norm_sums, 2 * group, width),
              total = channels.of<float>(k.norm_sums, 2 * group + 1, width);
   const auto weight = channels.of<T>(norm.weight), bias = channels.of<T>(norm.bias);
-  staged.load_frames(tile, [&](int64_t row) {
-    const auto x = channels.of<T>(norm.x, row, width), dy = channels.of<T>(k.dy, row, width);
+  const Strip<T> input(norm.x, width, tile, channels), incoming(k.dy, width, tile, channels);
+  staged.load_frames(tile, [&](int frame) {
+    const auto x = input.load(frame), dy = incoming.load(frame);
     Pair dx;
     for (int c = 0; c < 2; ++c) {
       const float unit = (x[c] - mean[c]) * scale[c];
       const float slope = ActivationFunction<Activation::kSilu>{}.slope(unit * weight[c] + bias[c]);
-      dx.of[c] = (dy[c] * (norm.silu ? slope : 1) - share * (along[c] * unit + total[c])) *
-                 scale[c] * weight[c];
+      const float correction = fmaf(share * along[c], unit, share * total[c]);
+      dx.of[c] = fmaf(dy[c], norm.silu ? slope : 1, -correction) * (scale[c] * weight[c]);
     }
     return dx;
   });
@@ -230,7 +242,7 @@ __device__ void write_sums(const GatedConvolutionGradients& launch, Channels cha
 }
 
 template <class T, int taps>
-__global__ __launch_bounds__(kThreads) void gated_convolution_backward(
+__global__ __launch_bounds__(kThreads, taps == kFewTaps ? 2 : 1) void gated_convolution_backward(
     GatedConvolutionGradients launch) {
   __shared__ Staged<taps> staged;
   const GatedConvolutionBackward& k = launch.k;
@@ -241,19 +253,23 @@ __global__ __launch_bounds__(kThreads) void gated_convolution_backward(
   Pair sums[taps + 3] = {};
   for (int index = blockIdx.x; index < conv.tiles.rows; index += gridDim.x) {
     const Tile tile(conv, index);
+    const Strip<T> x(conv.x, 2 * conv.width, tile, channels),
+        dx(k.dx, 2 * conv.width, tile, channels);
+    const int own = fresh_warp_index() * kFrames;
     Elements<T, 2> values[kFrames], gates[kFrames];
 #pragma unroll
     for (int i = 0; i < kFrames; ++i) {
-      const int64_t row = tile.row(warp_index() * kFrames + i);
-      values[i] = channels.of<T>(conv.x, 2 * row, conv.width);
-      gates[i] = channels.of<T>(conv.x, 2 * row + 1, conv.width);
+      const int frame = smaller(own + i, tile.end - 1);
+      values[i] = x.load(frame);
+      gates[i] = x.load(frame, conv.width);
     }
     __syncthreads();
     if (k.norm.x) {
       load_through_norm<T>(k, channels, tile, staged);
     } else {
-      staged.load_frames(tile, [&](int64_t row) {
-        const auto dy = channels.of<T>(k.dy, row, conv.width);
+      const Strip<T> incoming(k.dy, conv.width, tile, channels);
+      staged.load_frames(tile, [&](int frame) {
+        const auto dy = incoming.load(frame);
         return Pair{{dy[0], dy[1]}};
       });
     }
@@ -263,11 +279,11 @@ __global__ __launch_bounds__(kThreads) void gated_convolution_backward(
     staged.convolve(true, dgated);
 #pragma unroll
     for (int i = 0; i < kFrames; ++i) {
-      const int frame = warp_index() * kFrames + i;
+      const int frame = own + i;
       Elements<T, 2> dvalue, dgate;
       for (int c = 0; c < 2; ++c) {
         // A closed gate makes all the terms of a frame beyond the utterance zero.
-        const float open = tile.has(frame) ? sigmoid(gates[i][c]) : 0;
+        const float open = sigmoid(gates[i][c]) * (frame < tile.end ? 1.0F : 0.0F);
         gated[i].of[c] = values[i][c] * open;
         const float of_value = dgated[i][c] * open,
                     of_gate = dgated[i][c] * gated[i][c] * (1 - open);
@@ -276,10 +292,9 @@ __global__ __launch_bounds__(kThreads) void gated_convolution_backward(
         sums[taps + 1].of[c] += of_value;
         sums[taps + 2].of[c] += of_gate;
       }
-      if (!channels.exist || !tile.has(frame) || !k.dx) continue;
-      T* dx = k.dx.row<T>(2 * tile.row(frame), conv.width) + channels.first;
-      dvalue.store(dx);
-      dgate.store(dx + conv.width);
+      if (!channels.exist || frame >= tile.end || !k.dx) continue;
+      dvalue.store(dx.at(frame));
+      dgate.store(dx.at(frame, conv.width));
     }
     staged.slide([&](int frame, int tap, Pair dy) {
       for (int c = 0; c < 2; ++c) {

@@ -18,7 +18,10 @@ __device__ inline unsigned fresh_thread_index() {
 
 // The masks tell the compiler that these are small, so that dividing them is a shift.
 __device__ inline int lane_index() { return static_cast<int>(threadIdx.x & 31); }
-__device__ inline int warp_index() { return static_cast<int>(fresh_thread_index() >> 5 & 31); }
+__device__ inline int warp_index() { return static_cast<int>(threadIdx.x >> 5 & 31); }
+__device__ inline int fresh_warp_index() {
+  return static_cast<int>(fresh_thread_index() >> 5 & 31);
+}
 
 // Sums over each group of so many neighbouring lanes. Every lane gets its group's sum.
 template <int lanes>

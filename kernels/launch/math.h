@@ -86,8 +86,14 @@ struct ActivationFunction {
   HEADROOM_PORTABLE W slope(W x) const {
     W result = 1;
     if constexpr (kind == Activation::kRelu) result = x > 0 ? 1 : 0;
-    if constexpr (kind == Activation::kSilu) result = sigmoid(x) * (1 + x * (1 - sigmoid(x)));
-    if constexpr (kind == Activation::kTanh) result = 1 - tanh_of(x) * tanh_of(x);
+    if constexpr (kind == Activation::kSilu) {
+      const W open = sigmoid(x);
+      result = open * (1 + x * (1 - open));
+    }
+    if constexpr (kind == Activation::kTanh) {
+      const W y = tanh_of(x);
+      result = 1 - y * y;
+    }
     return result;
   }
 };

@@ -155,10 +155,17 @@ void compute(const Launcher& launch, const AddRowsByIndex& k) {
   launch.rows(k.entries, k.rows, [=] HEADROOM_DEVICE(const Team& team, int entry) {
     if (entry == k.frozen) return;
     Wide<T>* sum = k.table_gradient.row<Wide<T>>(entry, k.width);
-    for (int row = 0; row < k.rows; ++row) {
-      if (k.index[row] != entry) continue;
-      const T* gradient = k.gradient.row<T>(row, k.width);
-      team.for_each(k.width, [&](int c) { sum[c] += gradient[c]; });
+    // Most runs of rows lack the entry, and the team's lanes can see that together.
+    constexpr int kRun = 128;
+    for (int first = 0; first < k.rows; first += kRun) {
+      const int count = smaller(k.rows - first, int{kRun});
+      if (team.sum(count, [&](int i) { return k.index[first + i] == entry ? 1 : 0; }) == 0)
+        continue;
+      for (int row = first; row < first + count; ++row) {
+        if (k.index[row] != entry) continue;
+        const T* gradient = k.gradient.row<T>(row, k.width);
+        team.for_each(k.width, [&](int c) { sum[c] += gradient[c]; });
+      }
     }
   });
 }
