@@ -75,12 +75,15 @@ class Backward {
       for (int first_key = keys.first; first_key < keys.end; first_key += kTile) {
         __syncthreads();
         tiles_.load_keys(u, first_key);
-        if (tiles_.has_positions(sweep)) tiles_.load_table(first_query, first_key);
+        if (tiles_.has_positions(sweep))
+          tiles_.slide_table(first_query, first_key, first_key == keys.first);
         finish_copies();
         if (!warp_has_rows(first_query, u.queries)) continue;
+        BandOverlap overlap;
 #pragma unroll 1
         for (int half = 0; half < 2 && first_key + kHalf * half < keys.end; ++half) {
-          const HalfGradient g = differentiate(queries, sweep, first_key, half);
+          const int swap = tiles_.swap_of(first_key);
+          const HalfGradient g = differentiate(queries, sweep, first_key, half, overlap, swap);
 #pragma unroll
           for (int n = 0; n < 2; ++n)
             tiles_.add_product(dq, pack<T>(g.dscores[2 * n], g.dscores[2 * n + 1]), tiles_.k,
@@ -90,7 +93,8 @@ class Backward {
           g.to_band<T>(band);
 #pragma unroll
           for (int n = 0; n < 3; ++n)
-            tiles_.add_product(dr, band[n], tiles_.table, tiles_.band_start(half) + 16 * n);
+            tiles_.add_product(dr, band[n], tiles_.table,
+                               (tiles_.band_start(half) + 16 * n) ^ swap);
         }
       }
       // The biases' gradients leave out the global frames' scores, which the next sweep adds.
@@ -141,10 +145,11 @@ class Backward {
         finish_copies();
 
         Fragment own_weights[4], own_dscores[4];
+        BandOverlap overlap;
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
           if (!has_scores(u, first_query, first_key, half)) break;
-          const HalfGradient g = differentiate(queries, sweep, first_key, half);
+          const HalfGradient g = differentiate(queries, sweep, first_key, half, overlap);
 #pragma unroll
           for (int n = 0; n < 2; ++n) {
             own_weights[2 * half + n] = pack<T>(g.weights[2 * n], g.weights[2 * n + 1]);
@@ -220,10 +225,11 @@ class Backward {
         finish_copies();
 
         Fragment band[5], second[3];
+        BandOverlap overlap;
         if (has_scores(u, first_query, first_key, 0))
-          differentiate(queries, kBand, first_key, 0).template to_band<T>(band);
+          differentiate(queries, kBand, first_key, 0, overlap).template to_band<T>(band);
         if (has_scores(u, first_query, first_key, 1))
-          differentiate(queries, kBand, first_key, 1).template to_band<T>(second);
+          differentiate(queries, kBand, first_key, 1, overlap).template to_band<T>(second);
         // The halves share a fragment, in which each has zeros where the other has values.
         for (int i = 0; i < 4; ++i) band[2].of[i] |= second[0].of[i];
         band[3] = second[1];
@@ -290,10 +296,10 @@ class Backward {
             mask.left < 0 ? u.queries : static_cast<int>(smaller<int64_t>(end, u.queries))};
   }
 
-  __device__ HalfGradient differentiate(const Queries& queries, int sweep, int first_key,
-                                        int half) const {
+  __device__ HalfGradient differentiate(const Queries& queries, int sweep, int first_key, int half,
+                                        BandOverlap& overlap, int swap = 0) const {
     HalfGradient g;
-    tiles_.compute_scores(sweep, half, g.weights);
+    tiles_.compute_scores(sweep, half, swap, g.weights, overlap);
     tiles_.add_scores(g.dscores, tiles_.dy, tiles_.v, half);
     const int own_key = first_key + kHalf * half + Sums16x8::column();
     const auto finish = [&](bool drops) {

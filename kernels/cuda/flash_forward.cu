@@ -95,14 +95,17 @@ __global__ __launch_bounds__(kThreads, 2) void flash_forward(FlashAttention a) {
     for (int first_key = keys.first; first_key < keys.end; first_key += kTile) {
       __syncthreads();
       tiles.load_keys(u, first_key);
-      if (tiles.has_positions(sweep)) tiles.load_table(first_query, first_key);
+      if (tiles.has_positions(sweep))
+        tiles.slide_table(first_query, first_key, first_key == keys.first);
       finish_copies();
       if (!warp_has_rows(first_query, u.queries)) continue;
-#pragma unroll 1
-      for (int half = 0; half < 2 && first_key + kHalf * half < keys.end; ++half) {
+      BandOverlap overlap;
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        if (first_key + kHalf * half >= keys.end) break;
         const int own_key = first_key + kHalf * half + Sums16x8::column();
         HalfScores scores;
-        tiles.compute_scores(sweep, half, scores);
+        tiles.compute_scores(sweep, half, tiles.swap_of(first_key), scores, overlap);
 #pragma unroll
         for (int r = 0; r < 2; ++r) {
           const float shrinking = softmax[r].take(scores, r, queries[r], own_key, a.scale * kLog2E);

@@ -46,6 +46,8 @@ void with_layout(DType type, FlashShape shape, const Use& use) {
 using HalfScores = Sums16x8[kHalf / 8];
 // The same by distance. Column z of row a is for the key z + a - 15 of that half.
 using HalfBand = Sums16x8[(kHalf + 16) / 8];
+// The last 16 columns of the first half's band, which are also the first of the second half's.
+using BandOverlap = Sums16x8[2];
 
 // Takes rows of eight columns that start `by` columns (0 to 8) into `left` and go on in `right`.
 // The four lanes that share a row must give the same `by`.
@@ -186,21 +188,38 @@ class Tiles {
     load<2 * kTile>(table, a.table, 0, a.table_rows / 2 + first_query - first_key + kTile - 1, -1,
                     a.table_rows);
   }
+  // Along a row of tiles, each needs half of the table's rows that the last one had. Those stay in
+  // place, so the halves of every other tile are swapped: its row i is at i ^ swap_of(first_key).
+  __device__ static int swap_of(int first_key) { return first_key & kTile; }
+  __device__ void slide_table(int first_query, int first_key, bool is_first) const {
+    for (int row = is_first ? 0 : kTile; row < 2 * kTile; row += kTile) {
+      const decltype(table) part{table.memory + (row ^ swap_of(first_key)) * table.kRowBytes};
+      load<kTile>(part, a.table, 0, a.table_rows / 2 + first_query - first_key + kTile - 1 - row,
+                  -1, a.table_rows);
+    }
+  }
   // The table's row for column 0 of this warp's HalfBand.
   __device__ static int band_start(int half) {
     return kHalf * half + kTile - 16 * (fresh_warp_index() + 1);
   }
 
-  // The scores, before their scale. They must start as zeros.
-  __device__ void compute_scores(int sweep, int half, HalfScores& scores) const {
+  // The scores, before their scale. They must start as zeros. The first half must come first, with
+  // the same `overlap`.
+  __device__ void compute_scores(int sweep, int half, int swap, HalfScores& scores,
+                                 BandOverlap& overlap) const {
     if (!has_positions(sweep)) return add_scores(scores, q, k, half);
     HalfBand band;
     if constexpr (W::kNarrow) {
       add_scores(scores, q, k, half);
       add_transposed<3>(band, r.left_operand(16 * fresh_warp_index(), 0), table, band_start(half),
-                        0);
+                        0, swap);
     } else {
-      add_biased_scores(scores, band, half);
+      add_biased_scores(scores, band, half, swap);
+#pragma unroll
+      for (int n = 0; n < 2; ++n) {
+        if (half == 1) band[n] = overlap[n];
+        overlap[n] = band[kHalf / 8 + n];
+      }
     }
     const Shift shift(7 - Sums16x8::row(0));
 #pragma unroll
@@ -267,15 +286,16 @@ class Tiles {
   // Adds `left` times the transposes of `count` fragments of the tile, each below the last.
   template <int count, int width>
   __device__ static void add_transposed(Sums16x8* sums, const Fragment& left,
-                                        SharedTile<width> tile, int row, int column) {
+                                        SharedTile<width> tile, int row, int column, int swap = 0) {
 #pragma unroll
     for (int n = 0; n < count; ++n)
-      multiply_add<T>(sums + 2 * n, left, tile.transposed_right_operand(row + 16 * n, column));
+      multiply_add<T>(sums + 2 * n, left,
+                      tile.transposed_right_operand((row + 16 * n) ^ swap, column));
   }
 
   // Reading shared memory is what bounds these kernels. So one load of the queries serves both
   // products, and one more gives both biases: all the rows of a quarter have the same address.
-  __device__ void add_biased_scores(HalfScores& scores, HalfBand& band, int half) const {
+  __device__ void add_biased_scores(HalfScores& scores, HalfBand& band, int half, int swap) const {
     const int row = 16 * fresh_warp_index(), first_offset = band_start(half);
     const auto biases = static_cast<uint32_t>(
         __cvta_generic_to_shared(bias(Bias(lane_index() / 16)) + (lane_index() & 8)));
@@ -284,8 +304,9 @@ class Tiles {
       const Fragment queries = q.left_operand(row, c), b = load_fragment<false>(biases + 2 * c);
       add_transposed<2>(scores, add<T>(queries, {{b.of[0], b.of[0], b.of[1], b.of[1]}}), k,
                         kHalf * half, c);
-      add_transposed<3>(band, add<T>(queries, {{b.of[2], b.of[2], b.of[3], b.of[3]}}), table,
-                        first_offset, c);
+      const Fragment by_position = add<T>(queries, {{b.of[2], b.of[2], b.of[3], b.of[3]}});
+      if (half == 0) add_transposed<1>(band, by_position, table, first_offset, c, swap);
+      add_transposed<2>(band + 2, by_position, table, first_offset + 16, c, swap);
     }
   }
 

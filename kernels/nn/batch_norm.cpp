@@ -80,7 +80,7 @@ void merge_tiles(const Launcher& launch, const BatchNormForward& k) {
       for (int left = norm.frames.length(utterance); left > 0;
            left -= kTileFrames, tile += 2 * norm.width) {
         const W frames = smaller(left, int{kTileFrames});
-        const W gap = tile[0] - mean, share = frames / (count + frames);
+        const W gap = tile[0] - mean, share = frames * reciprocal(count + frames);
         mean += gap * share;
         squares += tile[norm.width] + gap * gap * count * share;
         count += frames;

@@ -59,19 +59,30 @@ void GridRunner::run(Launch& launch) {
 }
 
 Meter GridRunner::sample(Launch& launch, int64_t blocks) {
-  LaunchMeter meter;
-  Block block{launch.parameters,
-              std::vector<std::byte>(kernel_.shared_bytes + launch.shared_bytes)};
-  block.meter = &meter;
-  const int64_t all = volume(launch.grid), count = std::min(blocks, all);
-  for (int64_t i = 0; i < count; ++i) {
-    // A place within each stretch of the grid, so that the sample does not fall in step with a
-    // pattern.
-    const int64_t first = i * all / count, size = (i + 1) * all / count - first;
-    meter.cached_sectors.clear();
-    run_block(launch, block, first + RandomKey{}.below(size, i));
-  }
-  return meter.total;
+  constexpr double kUneven = 1.25;
+  constexpr int kGrowth = 16;
+  const int64_t all = volume(launch.grid);
+  std::vector<double> slots;  // Of each block.
+  const auto take = [&](int64_t count) {
+    LaunchMeter meter;
+    Block block{launch.parameters,
+                std::vector<std::byte>(kernel_.shared_bytes + launch.shared_bytes)};
+    block.meter = &meter;
+    for (int64_t i = 0; i < count; ++i) {
+      // A place within each stretch of the grid, so that the sample does not fall in step with a
+      // pattern.
+      const int64_t first = i * all / count, size = (i + 1) * all / count - first;
+      const double before = meter.total.issue_slots;
+      meter.cached_sectors.clear();
+      run_block(launch, block, first + RandomKey{}.below(size, i));
+      slots.push_back(meter.total.issue_slots - before);
+    }
+    return meter.total;
+  };
+  const Meter few = take(std::min(blocks, all));
+  // Attention's blocks differ so much that a dozen of them can be off by a sixth.
+  const auto [least, most] = std::ranges::minmax(slots);
+  return blocks < all && most > kUneven * least ? take(std::min(kGrowth * blocks, all)) : few;
 }
 
 std::unique_ptr<Warp> GridRunner::start_warp(const Launch& launch, Block& block,
