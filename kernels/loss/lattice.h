@@ -147,8 +147,9 @@ class CellPosterior {
         has_paths_(model.log_likelihoods[cell_.utterance] != kImpossible),
         before_(model.alpha[index] - model.log_likelihoods[cell_.utterance]) {}
 
-  // All zeros for an utterance that has no path.
-  HEADROOM_DEVICE CellGradient<W> gradient() const {
+  // All zeros for an utterance that has no path. Each duration's occupancy is added to its entry of
+  // `by_duration`, if that is given.
+  HEADROOM_DEVICE CellGradient<W> gradient(W* by_duration = nullptr) const {
     CellGradient<W> g;
     g.normalizer = arcs_[Transducer::kNormalizer];
     if (!has_paths_) return g;
@@ -156,6 +157,7 @@ class CellPosterior {
       const W share = occupancy(arc);
       g.by_label += arc.labels > 0 ? share : 0;
       g.by_blank += arc.labels > 0 ? 0 : share;
+      if (by_duration != nullptr && arc.duration >= 0) by_duration[arc.duration] += share;
     });
     g.emitted = (1 + rule_.fastemit) * g.by_label;
     g.weight = rule_.dlosses.template as<W>()[cell_.utterance];
@@ -163,12 +165,16 @@ class CellPosterior {
     return g;
   }
 
-  // It is 0 for an `i` beyond the durations.
-  HEADROOM_DEVICE W of_duration(const CellGradient<W>& g, int i) const {
+  // It is 0 for an `i` beyond the durations. `by_duration` is as gradient() left it.
+  HEADROOM_DEVICE W of_duration(const CellGradient<W>& g, int i,
+                                const W* by_duration = nullptr) const {
     if (!has_paths_ || !lattice_.uses_durations || i >= lattice_.model.duration_count) return 0;
     const int frames = lattice_.model.durations[i];
-    return g.weight * (exp_of(arcs_[Transducer::kFirstDuration + i]) * (g.by_blank + g.by_label) -
-                       occupancy({frames, 1, i}) - (frames > 0 ? occupancy({frames, 0, i}) : 0));
+    const W taken = by_duration != nullptr
+                        ? by_duration[i]
+                        : occupancy({frames, 1, i}) + (frames > 0 ? occupancy({frames, 0, i}) : 0);
+    return g.weight *
+           (exp_of(arcs_[Transducer::kFirstDuration + i]) * (g.by_blank + g.by_label) - taken);
   }
 
  private:

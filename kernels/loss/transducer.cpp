@@ -80,14 +80,17 @@ void compute(const Launcher& launch, const TransducerLogitGradient& k) {
   launch.rows(tile.cells, k.logits.stride, [=] HEADROOM_DEVICE(const Team& team, int row) {
     const Transducer& model = k.transducer;
     const CellPosterior<W> posterior(model, k.rule, tile.first_cell + row);
-    const CellGradient<W> gradient = posterior.gradient();
+    W by_duration[kMaxDurations] = {};
+    const CellGradient<W> gradient = posterior.gradient(by_duration);
     T* dlogits = k.dlogits.row<T>(row, k.logits.stride);
     const auto rows = zip_logits<T>(k.logits, row, 0, out(dlogits));
-    team.for_each(model.tokens, rows([&](int c, W product, W bias, T& dlogit) {
-                    dlogit = gradient.of_token(c, product + bias, model.blank, limit);
+    team.for_each(model.tokens,
+                  rows([gradient, limit, blank = model.blank](int c, W product, W bias, T& dlogit) {
+                    dlogit = gradient.of_token(c, product + bias, blank, limit);
                   }));
-    team.for_each(k.logits.stride - model.tokens,
-                  [&](int i) { dlogits[model.tokens + i] = posterior.of_duration(gradient, i); });
+    team.for_each(k.logits.stride - model.tokens, [&](int i) {
+      dlogits[model.tokens + i] = posterior.of_duration(gradient, i, by_duration);
+    });
   });
 }
 
