@@ -44,32 +44,48 @@ struct Covering {
         end(smaller(limit, (index + stepping.padding) / stepping.stride + 1)) {}
 };
 
+// Adds to `count` channels of a pixel the patches that cover it. `start` is the first output frame
+// of its utterance among the patches.
+template <class T, int count>
+HEADROOM_DEVICE void fold_channels(const Patches& p, Covering frames, int start, int frame, int bin,
+                                   int channel, T* to) {
+  const Covering bins(p.frequency, bin, 0, p.output_bins);
+  Wide<T> sums[count];
+  for (int c = 0; c < count; ++c) sums[c] = to[c];
+  for (int t = frames.first; t < frames.end; ++t) {
+    const int down = frame + p.time.padding - t * p.time.stride;
+    for (int f = bins.first; f < bins.end; ++f) {
+      const int across = bin + p.frequency.padding - f * p.frequency.stride;
+      const int64_t patch = (start + t) * p.output_bins + f;
+      const T* from =
+          p.values.row<T>((patch * kSide + down) * kSide + across, p.channels) + channel;
+      for (int c = 0; c < count; ++c) sums[c] += from[c];
+    }
+  }
+  for (int c = 0; c < count; ++c) to[c] = sums[c];
+}
+
+// A lane takes several channels, because finding the patches costs more than adding one of them.
+template <class T, int count>
+void fold(const Launcher& launch, const Fold& k) {
+  const Patches p = k.patches;
+  const int frame_size = p.input_bins * p.channels, parts = p.channels / count;
+  launch.rows(k.frames, frame_size * kSide, [=] HEADROOM_DEVICE(const Team& team, int task) {
+    const int row = k.first_frame + task;
+    const Ragged::Place place = p.input_frames.place(row);
+    const int start = p.output_frames.offsets[place.utterance] - p.first_frame;
+    const Covering frames(p.time, place.position, -start,
+                          smaller(p.frames - start, p.output_frames.length(place.utterance)));
+    team.for_each(p.input_bins * parts, [&](int i) {
+      fold_channels<T, count>(p, frames, start, place.position, i / parts, i % parts * count,
+                              k.image.row<T>(row, frame_size) + i * count);
+    });
+  });
+}
+
 template <class T>
 void compute(const Launcher& launch, const Fold& k) {
-  const Patches p = k.patches;
-  launch.rows(
-      k.frames * p.input_bins, p.channels * kSide, [=] HEADROOM_DEVICE(const Team& team, int task) {
-        const int row = k.first_frame + task / p.input_bins;
-        const int bin = task % p.input_bins;
-        const Ragged::Place place = p.input_frames.place(row);
-        const int start = p.output_frames.offsets[place.utterance] - p.first_frame;
-        const Covering frames(p.time, place.position, -start,
-                              smaller(p.frames - start, p.output_frames.length(place.utterance)));
-        const Covering bins(p.frequency, bin, 0, p.output_bins);
-        T* to = k.image.row<T>(int64_t{row} * p.input_bins + bin, p.channels);
-        team.for_each(p.channels, [&](int c) {
-          Wide<T> sum = to[c];
-          for (int t = frames.first; t < frames.end; ++t) {
-            const int down = place.position + p.time.padding - t * p.time.stride;
-            for (int f = bins.first; f < bins.end; ++f) {
-              const int across = bin + p.frequency.padding - f * p.frequency.stride;
-              const int64_t patch = (start + t) * p.output_bins + f;
-              sum += p.values.row<T>((patch * kSide + down) * kSide + across, p.channels)[c];
-            }
-          }
-          to[c] = sum;
-        });
-      });
+  k.patches.channels % 8 == 0 ? fold<T, 8>(launch, k) : fold<T, 1>(launch, k);
 }
 
 }  // namespace
