@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import soundfile
 import torch
 import yaml
 from transformers import ParakeetCTCConfig, ParakeetEncoderConfig, ParakeetForCTC
@@ -53,11 +54,28 @@ def read_lines(path: Path) -> list[Json]:
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+def with_equal_lengths(manifest: Path, seconds: float, folder: Path) -> Path:
+    """Gives each clip this length, and leaves out those whose file ends before that."""
+    lines = []
+    for entry in read_lines(manifest):
+        audio = (manifest.parent / entry["audio_filepath"]).resolve()
+        if entry.get("offset", 0) + seconds <= soundfile.info(audio).duration:
+            lines.append(json.dumps(entry | {"audio_filepath": str(audio), "duration": seconds}))
+    if not lines:
+        sys.exit(f"no file of {manifest} has {seconds} s of audio; give --equal less")
+    result = folder / "equal.jsonl"
+    result.write_text("\n".join(lines) + "\n")
+    return result
+
+
 def run_headroom(arguments: argparse.Namespace) -> Run:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "run")
+        manifest = Path(arguments.manifest)
+        if arguments.equal:
+            manifest = with_equal_lengths(manifest, arguments.equal, Path(scratch))
         command = [arguments.program, "train", arguments.config, *arguments.overrides]
-        command += [f"data.train={arguments.manifest}", f"train.steps={arguments.steps}"]
+        command += [f"data.train={manifest}", f"train.steps={arguments.steps}"]
         command += ["device=cpu", "train.threads=1", "log.batches=true", "--out", folder]
         result = subprocess.run(command, capture_output=True, text=True)
         if result.returncode != 0:
@@ -174,6 +192,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("manifest")
     parser.add_argument("overrides", nargs="*", metavar="key=value")
     parser.add_argument("--program", default="build/headroom")
+    parser.add_argument("--equal", type=float, metavar="SECONDS", help="one length for all clips")
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--core", type=int, default=max(os.sched_getaffinity(0)))
