@@ -179,6 +179,7 @@ void run(const Queue& queue, DType type, const FlashAttentionBackward& k) {
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses.
 #define HEADROOM_OVERRIDE(Kernel, name)                                    \
   template <>                                                              \
   const std::vector<Override<Kernel>>& overrides_of<Kernel>() {            \
@@ -186,6 +187,7 @@ void run(const Queue& queue, DType type, const FlashAttentionBackward& k) {
     return all;                                                            \
   }                                                                        \
   static_assert(Kernel::kHasOverrides)
+// NOLINTEND(bugprone-macro-parentheses)
 
 HEADROOM_OVERRIDE(Transpose, "small transposes");
 HEADROOM_OVERRIDE(LayerNormBackward, "LayerNorm in one pass");

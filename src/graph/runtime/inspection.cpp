@@ -54,9 +54,9 @@ std::optional<NonFinite> find_non_finite(const Execution& execution, int instruc
   const Node& node = program.graph().nodes()[step.node];
   for (const Binding& binding : step.bindings) {
     if (binding.access == Binding::Access::kRead) continue;
-    if (!binding.is_gradient && binding.tensor != node.outputs.front() &&
-        !(node.has_second_result && binding.tensor == node.outputs[1]))
-      continue;
+    const bool is_result = binding.tensor == node.outputs.front() ||
+                           (node.has_second_result && binding.tensor == node.outputs[1]);
+    if (!binding.is_gradient && !is_result) continue;
     std::vector<int> utterances = affected_utterances(execution, binding.buffer);
     if (!utterances.empty()) return NonFinite{program.describe(instruction), std::move(utterances)};
   }

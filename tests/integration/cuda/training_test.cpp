@@ -123,19 +123,33 @@ TEST_F(Simulated, TheProgramWithoutItsWaitsAndBarriersIsStopped) {
 }
 
 // The smallest transducer that learns the digits well, since the simulator is slow.
+// A head and a joint of width 64 are the smallest that flash attention and the fused joint take.
 TEST_F(Simulated, LearnsTheSpokenDigitsInBf16OnTwoGpus) {
   SKIP_UNLESS_LONG();
   SKIP_WITHOUT_FIXTURES();
   const fs::path digits = fixtures_folder() / "speech/fsdd";
-  const Finished trained = simulate(
-      2, "seed=1",
-      {"train", "tiny-tdt", "data.train=" + (digits / "train.jsonl").string(), "precision=bf16",
-       "model.encoder.width=32", "model.encoder.blocks=2", "model.encoder.heads=2",
-       "model.encoder.feed_forward=64", "model.encoder.subsampling_channels=8",
-       "model.transducer.predictor_width=32", "model.transducer.joint_width=32",
-       "augment.time_masks=0", "augment.frequency_masks=0", "batch.seconds=10", "train.steps=900",
-       "schedule.warmup_steps=50", "schedule.learning_rate=8e-3", "--out", at("digits")},
-      1100);
+  const Finished trained = simulate(2, "seed=1",
+                                    {"train",
+                                     "tiny-tdt",
+                                     "data.train=" + (digits / "train.jsonl").string(),
+                                     "precision=bf16",
+                                     "model.encoder.width=64",
+                                     "model.encoder.blocks=2",
+                                     "model.encoder.heads=1",
+                                     "model.encoder.feed_forward=64",
+                                     "model.encoder.subsampling_channels=8",
+                                     "model.transducer.predictor_width=32",
+                                     "model.transducer.joint_width=64",
+                                     "augment.time_masks=0",
+                                     "augment.frequency_masks=0",
+                                     "batch.seconds=10",
+                                     "train.steps=900",
+                                     "schedule.warmup_steps=50",
+                                     "schedule.learning_rate=8e-3",
+                                     "kernel_tuning=false",
+                                     "--out",
+                                     at("digits")},
+                                    1100);
   ASSERT_EQ(trained.status, 0) << trained.log;
   EXPECT_THAT(trained.log, HasSubstr("in bf16 on 2 x simulated H100"));
   const Finished scored =

@@ -71,8 +71,9 @@ void Warp::follow(Path path) {
   for (int64_t stop = next_path(); position < stop;) {
     const Instruction& instruction = code[position];
     position_ = position++;
-    if (meter && kernel_.costs[position_]) [[unlikely]]
-      meter->begin(*kernel_.costs[position_]);
+    if (meter) [[unlikely]] {
+      if (const std::optional<Cost>& cost = kernel_.costs[position_]) meter->begin(*cost);
+    }
     const Mask lanes = active & (predicate(instruction.guard) ^ instruction.guard_flip);
     if (lanes == 0) continue;
     if (instruction.flow == Flow::kNext) [[likely]] {
