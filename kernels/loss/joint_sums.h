@@ -22,8 +22,8 @@ struct CellInput {
 };
 
 // Sums `terms(cell, its row of dhidden)(column)` into dencoder and dpredictor.
-template <class T, class Terms>
-void sum_cells(const Launcher& launch, const JointHiddenBackward& k, Terms terms) {
+template <class T, class Rows, class Terms>
+void sum_cells(const Rows& launch, const JointHiddenBackward& k, Terms terms) {
   using W = Wide<T>;
   using Sum = Sums<W, 1>;
   const TransducerCells cells = k.joint.cells;

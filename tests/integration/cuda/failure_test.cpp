@@ -108,6 +108,8 @@ class EveryCall : public Simulated, public testing::WithParamInterface<Sweep> {
 
 TEST_P(EveryCall, ThatFailsIsRecoveredFromOrNamed) {
   use_model(GetParam().model);
+  // No folder can be made under a file, so every run that tunes must do so afresh.
+  setenv("XDG_CACHE_HOME", at("small.yaml").c_str(), 1);
   const Words config = {"--config", at("small.yaml"), "--out", at("store")};
   ASSERT_EQ(run(0, Words{"prepare", at("valid.jsonl")} + config).status, 0);
   const Finished clean = train_with("clean", "sites=1");
@@ -139,6 +141,12 @@ TEST_P(EveryCall, ThatFailsIsRecoveredFromOrNamed) {
 INSTANTIATE_TEST_SUITE_P(
     Sweeps, EveryCall,
     testing::Values(Sweep{"Alone", "conformer", 0, {}, ".*", 25},
+                    Sweep{"Tuning",
+                          "conformer",
+                          0,
+                          {"kernel_tuning=true"},
+                          "(cudaEvent.*|cudaMalloc|cublasLtMatmul|cublasLtMatmulAlgo.*)",
+                          6},
                     Sweep{"Cudnn", "wav2vec2", 0, {}, "cudnn.*", 12},
                     Sweep{"TwoRanks",
                           "conformer",
