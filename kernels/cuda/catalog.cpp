@@ -66,7 +66,7 @@ void run(const Queue& queue, DType type, const GatedConvolutionForward& k) {
 }
 
 void run(const Queue& queue, DType type, const GatedConvolutionBackward& k) {
-  constexpr int kWantedBlocks = 1024;
+  constexpr int kWantedBlocks = 2 * kSummingBlocks;
   const int width = k.conv.width, taps = k.conv.taps;
   const int most =
       std::min(ceil_div(kWantedBlocks, ceil_div(width, GatedConvolutionGradients::kChannels)),

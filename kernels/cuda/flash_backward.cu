@@ -121,8 +121,9 @@ class Backward {
     const Utterance u(a_, place.utterance);
     const int first_key = place.position * kTile;
     tiles_.load_keys(u, first_key);
-    const SharedTile<kTile> weights{tiles_.memory + (W::kNarrow ? W::kSpare : W::kTable)};
-    const SharedTile<kTile> dscores{weights.memory + kTile * weights.kRowBytes};
+    // With the widest heads, the weights and their gradients fit in the half of the table that the
+    // next tile does not need.
+    constexpr bool kFitsInHalf = W::kPosition >= 2 * kTile;
 
     // A warp sums the gradients of kSets sets of 16 keys, in one of kSets parts of their columns.
     // With two, each fragment of q and dy that it reads serves twice.
@@ -135,12 +136,16 @@ class Backward {
     for (int sweep = 0; sweep < sweeps_of(a_); ++sweep) {
       const IndexRange rows = queries_near(u, sweep, first_key);
       Sums16x8 totals;
-      for (int first_query = rows.first; first_query < rows.end; first_query += kTile) {
+      for (int first_query = rows.first, next = -1; first_query < rows.end; first_query += kTile) {
         if (!sees(u, sweep, first_query, first_key)) continue;
+        const int swap = kFitsInHalf ? tiles_.swap_of(first_query) : 0;
+        const bool has_half = kFitsInHalf && first_query == next;
+        next = first_query + kTile;
         __syncthreads();
         tiles_.load_queries(u, first_query);
         tiles_.load_dy(k_.dy, u, first_query);
-        if (tiles_.has_positions(sweep)) tiles_.load_table(first_query, first_key);
+        if (tiles_.has_positions(sweep))
+          tiles_.load_table_halves(first_query, first_key, swap, {0, has_half ? kTile : 2 * kTile});
         const Queries queries(k_, u, tiles_.head, sweep, first_query);
         finish_copies();
 
@@ -149,7 +154,7 @@ class Backward {
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
           if (!has_scores(u, first_query, first_key, half)) break;
-          const HalfGradient g = differentiate(queries, sweep, first_key, half, overlap);
+          const HalfGradient g = differentiate(queries, sweep, first_key, half, overlap, swap);
 #pragma unroll
           for (int n = 0; n < 2; ++n) {
             own_weights[2 * half + n] = pack<T>(g.weights[2 * n], g.weights[2 * n + 1]);
@@ -157,6 +162,10 @@ class Backward {
           }
         }
         __syncthreads();
+        const SharedTile<kTile> weights{W::kNarrow
+                                            ? tiles_.memory + W::kSpare
+                                            : tiles_.table_half(kFitsInHalf ? kTile : 0, swap)};
+        const SharedTile<kTile> dscores{weights.memory + kTile * weights.kRowBytes};
         const auto weight_rows = weights.writer(16 * fresh_warp_index()),
                    dscore_rows = dscores.writer(16 * fresh_warp_index());
 #pragma unroll
@@ -205,7 +214,7 @@ class Backward {
   __device__ void along_diagonal(int task) const {
     const int distance = (task % k_.sizes.diagonals - k_.sizes.diagonals / 2) *
                          kTile;  // From a tile's keys to its queries.
-    tiles_.load_table(distance, 0);
+    tiles_.load_table_halves(distance, 0, 0, {0, 2 * kTile});
     const SharedTile<2 * kTile> bands{tiles_.memory + (W::kNarrow ? W::kSpare : W::kK)};
 
     // A warp has two sets of 16 rows of the table, a tile apart. That evens out the work.

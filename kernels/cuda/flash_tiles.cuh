@@ -183,20 +183,24 @@ class Tiles {
     load<kTile>(k, a.k, u.first_key, first, 1, u.keys);
     load<kTile>(v, a.v, u.first_key, first, 1, u.keys);
   }
-  // Row 63 + j - i of the tile is for its query i and key j.
-  __device__ void load_table(int first_query, int first_key) const {
-    load<2 * kTile>(table, a.table, 0, a.table_rows / 2 + first_query - first_key + kTile - 1, -1,
-                    a.table_rows);
+  // Row 63 + j - i of the table's tile is for query i and key j.
+  // Along a row or a column of tiles, each needs half of the table's rows that the last one had.
+  // Those stay in place, so the halves of every other tile are swapped: its row i is at i ^ swap.
+  // `frame` is the tile's first along that line.
+  __device__ static int swap_of(int frame) { return frame & kTile; }
+  __device__ std::byte* table_half(int row, int swap) const {
+    return table.memory + (row ^ swap) * table.kRowBytes;
   }
-  // Along a row of tiles, each needs half of the table's rows that the last one had. Those stay in
-  // place, so the halves of every other tile are swapped: its row i is at i ^ swap_of(first_key).
-  __device__ static int swap_of(int first_key) { return first_key & kTile; }
-  __device__ void slide_table(int first_query, int first_key, bool is_first) const {
-    for (int row = is_first ? 0 : kTile; row < 2 * kTile; row += kTile) {
-      const decltype(table) part{table.memory + (row ^ swap_of(first_key)) * table.kRowBytes};
-      load<kTile>(part, a.table, 0, a.table_rows / 2 + first_query - first_key + kTile - 1 - row,
-                  -1, a.table_rows);
+  __device__ void load_table_halves(int first_query, int first_key, int swap,
+                                    IndexRange rows) const {
+    for (int row = rows.first; row < rows.end; row += kTile) {
+      load<kTile>(decltype(table){table_half(row, swap)}, a.table, 0,
+                  a.table_rows / 2 + first_query - first_key + kTile - 1 - row, -1, a.table_rows);
     }
+  }
+  __device__ void slide_table(int first_query, int first_key, bool is_first) const {
+    load_table_halves(first_query, first_key, swap_of(first_key),
+                      {is_first ? 0 : kTile, 2 * kTile});
   }
   // The table's row for column 0 of this warp's HalfBand.
   __device__ static int band_start(int half) {

@@ -156,12 +156,19 @@ class Joint {
     const JointHidden& joint = f_.joint;
     const int column = first_column + lane_index() % 8 * 8;
     Dropout::Mask mask = joint.dropout.mask_of({});
-#pragma unroll 2
-    for (int cell = 16 * warp_index() + lane_index() / 8; cell < 16 * (warp_index() + 1);
-         cell += 4) {
-      const CellRows rows = shared_.rows[cell];
-      const Piece a = Piece::load(joint.encoder.row<T>(rows.encoder, joint.width) + column);
-      const Piece b = Piece::load(joint.predictor.row<T>(rows.predictor, joint.width) + column);
+    const auto cell_of = [](int turn) { return 16 * warp_index() + 4 * turn + lane_index() / 8; };
+    // All the loads start before the first is needed.
+    Piece inputs[4][2];
+#pragma unroll
+    for (int turn = 0; turn < 4; ++turn) {
+      const CellRows rows = shared_.rows[cell_of(turn)];
+      inputs[turn][0] = Piece::load(joint.encoder.row<T>(rows.encoder, joint.width) + column);
+      inputs[turn][1] = Piece::load(joint.predictor.row<T>(rows.predictor, joint.width) + column);
+    }
+#pragma unroll
+    for (int turn = 0; turn < 4; ++turn) {
+      const int cell = cell_of(turn);
+      const Piece &a = inputs[turn][0], &b = inputs[turn][1];
       mask.key = shared_.keys[cell];
       float values[8];
       with_activation(joint.activation, [&](auto activation) {

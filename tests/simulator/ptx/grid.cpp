@@ -60,7 +60,7 @@ void GridRunner::run(Launch& launch) {
 
 Meter GridRunner::sample(Launch& launch, int64_t blocks) {
   constexpr double kUneven = 1.25;
-  constexpr int kGrowth = 16;
+  constexpr int kGrowth = 50;
   const int64_t all = volume(launch.grid);
   std::vector<double> slots;  // Of each block.
   const auto take = [&](int64_t count) {
