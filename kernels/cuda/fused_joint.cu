@@ -218,12 +218,17 @@ __device__ Shared& shared_memory() {
   return *reinterpret_cast<Shared*>(memory);
 }
 
+// Whether the output is among a lane's, which start at `first`.
+__device__ bool owns(int first, int output) {
+  return static_cast<unsigned>(output - first) < kOwnOutputs;
+}
+
 // Sets aside the logits that arcs need, and hides all that are not a token's.
 __device__ void pick(const FusedJoint& f, Shared& shared, int cell, int label, int first,
                      float (&logits)[kOwnOutputs]) {
   const Transducer& model = f.transducer;
-  const auto has = [&](int output) { return static_cast<unsigned>(output - first) < kOwnOutputs; };
-  if (!has(label) && !has(model.blank) && first + kOwnOutputs <= model.tokens) return;
+  if (!owns(first, label) && !owns(first, model.blank) && first + kOwnOutputs <= model.tokens)
+    return;
 #pragma unroll
   for (int i = 0; i < kOwnOutputs; ++i) {
     const int output = first + i;
@@ -309,9 +314,15 @@ __global__ __launch_bounds__(kThreads, 1) void fused_joint_backward(FusedJointBa
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       Elements<T, kOwnOutputs> dlogits;
+      const CellGradient<float>& cell = cells[r];
+      if (k.rule.limit() < HUGE_VALF || owns(first, cell.label) || owns(first, model.blank)) {
 #pragma unroll
-      for (int i = 0; i < kOwnOutputs; ++i)
-        dlogits.of[i] = cells[r].of_token(first + i, logits[r][i], model.blank, k.rule.limit());
+        for (int i = 0; i < kOwnOutputs; ++i)
+          dlogits.of[i] = cell.of_token(first + i, logits[r][i], model.blank, k.rule.limit());
+      } else {
+#pragma unroll
+        for (int i = 0; i < kOwnOutputs; ++i) dlogits.of[i] = cell.of_other_token(logits[r][i]);
+      }
       if (first + kOwnOutputs > model.tokens) {
 #pragma unroll
         for (int i = 0; i < kOwnOutputs; ++i) {

@@ -133,6 +133,10 @@ struct CellGradient {
     const W gradient = exp_of(logit - normalizer) * (by_blank + emitted) - taken;
     return weight * smaller(larger(gradient, -limit), limit);
   }
+  // The same for a token that is neither the blank nor the label, where there is no limit.
+  HEADROOM_DEVICE W of_other_token(W logit) const {
+    return exp_of(logit - normalizer) * (weight * (by_blank + emitted));
+  }
 };
 
 // Computes a cell's gradients from alpha and beta.

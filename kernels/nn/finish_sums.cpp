@@ -6,7 +6,7 @@ namespace headroom::kernels {
 namespace {
 
 // On a GPU, a narrow slab leaves more lanes to share the chunks.
-constexpr int kColumns = Launcher::kTarget == Target::kCpu ? Team::kSlab : 16;
+constexpr int kColumns = Launcher::kTarget == Target::kCpu ? Team::kSlab : 8;
 
 HEADROOM_PORTABLE int slabs_of(const PartialSums& sums) {
   return ceil_div(sums.count, int{kColumns});
