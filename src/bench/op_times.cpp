@@ -131,7 +131,7 @@ void book_step(const train::Learner& learner, const data::Batch& batch, int step
       ledger.book(name_of(own.program(), index), bytes_moved(own, index));
     });
   }
-  const double norm = std::sqrt(learner.reducer->finish(learner.optimizer->held()));
+  const double norm = std::sqrt(learner.reducer->finish(*learner.optimizer));
   ledger.book("norm of the gradient", shape.gradient_bytes());
   learner.optimizer->update(*learner.collectives, 0, 1, norm);
   const int64_t weight_passes = is_narrow(shape.type) ? 1 : 2;

@@ -40,7 +40,7 @@ void GradientReducer::advance(const graph::Program& program, int instruction) {
   collectives_.poll();
 }
 
-double GradientReducer::finish(const std::vector<Span>& held) {
+double GradientReducer::finish(Optimizer& optimizer) {
   const DType type = wide(state_.type());
   state_.clear_stale_gradients();
   while (unposted_ > 0) post_next();
@@ -51,8 +51,9 @@ double GradientReducer::finish(const std::vector<Span>& held) {
   collectives_.wait();
 
   Device& device = state_.device();
-  for (const Span& span : held)
+  for (const Span& span : optimizer.held())
     device.zero(state_.gradients(span.first), span.count * size_of(type));
+  optimizer.measure(collectives_);
   const Span first = slices_.front(), last = slices_.back();
   const SumOfSquares squares{
       state_.gradients(0), buckets_.count(), first.first, buckets_.bucket(0).count,

@@ -6,6 +6,7 @@
 #include "graph/runtime/model_state.h"
 #include "graph/runtime/program.h"
 #include "optim/buckets.h"
+#include "optim/optimizer.h"
 
 namespace headroom::optim {
 
@@ -19,9 +20,10 @@ class GradientReducer {
 
   // Posts the buckets that are complete after this instruction of the step's last micro-batch.
   void advance(const graph::Program& program, int instruction);
-  // Posts the remaining buckets, waits for all of them, and zeroes the gradient in the `held`
-  // spans. Returns the sum of squares of this rank's slices of the summed gradient.
-  double finish(const std::vector<Span>& held = {});
+  // Posts the remaining buckets, waits for all of them, and zeroes the gradient in the optimizer's
+  // held spans. Returns the sum of squares of this rank's slices of the summed gradient. It also
+  // has the optimizer measure the gradient, so that the host waits only once for both.
+  double finish(Optimizer& optimizer);
 
  private:
   void post_next();

@@ -153,6 +153,13 @@ void Optimizer::gather_weights(comm::Collectives& collectives, int bucket) const
   collectives.all_gather(state_.weights(span.first), span.count, state_.type());
 }
 
+void Optimizer::measure(comm::Collectives& collectives) {
+  if (!scales_) return;
+  for (const Span& span : owned_)
+    scales_->measure(span, state_.gradients(span.first), address(Slot::kMaster, span.first));
+  scales_->gather_products(placement_.sharded ? &collectives : nullptr);
+}
+
 void Optimizer::update(comm::Collectives& collectives, double learning_rate, double scale,
                        double norm) {
   if (config_.clip_norm > 0) scale *= std::min(1.0, config_.clip_norm / (norm + 1e-6));
@@ -161,11 +168,9 @@ void Optimizer::update(comm::Collectives& collectives, double learning_rate, dou
   comm::Collectives* others = placement_.sharded ? &collectives : nullptr;
   if (norms_) norms_->update(owned_, others, scale, config_.beta2);
   if (scales_) {
-    for (const Span& span : owned_)
-      scales_->measure(span, state_.gradients(span.first), address(Slot::kMaster, span.first));
     scale = scales_->update(
         {updates, scale, learning_rate, config_.beta2, config_.epsilon, config_.clipping_scale},
-        stretches_, others);
+        stretches_);
   }
   for (int index = 0; index < std::ssize(owned_); ++index) {
     for (const Tuning::Stretch& stretch : stretches_) {

@@ -76,6 +76,9 @@ class Optimizer {
   int64_t updates = 0, averaged = 0;
   LossScale loss_scale;
 
+  // Collective. Starts sending the host what update() needs to know of the summed gradient. The
+  // host must wait for the device between the two.
+  void measure(comm::Collectives& collectives);
   // Multiplies the summed gradient by `scale`, clips it, and updates the weights. `norm` is the
   // gradient's norm after scaling. Every rank ends up with all the weights. It allocates nothing.
   void update(comm::Collectives& collectives, double learning_rate, double scale, double norm);

@@ -45,7 +45,8 @@ TensorScales::TensorScales(Device& device, DType type, const graph::ParameterSet
       partials_(device.allocate(bytes_of_partials(table_.count(), type))),
       products_on_device_(device.allocate(table_.count() * int64_t{sizeof(Products)})),
       steps_on_device_(device.allocate(table_.count() * int64_t{sizeof(Step)})),
-      products_(table_.count()),
+      products_on_host_(device.allocate_host(products_on_device_.bytes())),
+      products_(products_on_host_.data().as<Products>()),
       steps_(table_.count()),
       scales_(table_.count()) {
   device.zero(partials_.data(), partials_.bytes());
@@ -73,16 +74,14 @@ void TensorScales::gather_products(comm::Collectives* others) {
     others->all_reduce(sums, count, DType::kF32);
     others->wait();
   }
-  device_.download(products_.data(), sums, products_on_device_.bytes());
+  device_.copy(products_on_host_.data(), sums, products_on_device_.bytes());
 }
 
 float TensorScales::measured_rms(int tensor) const {
   return std::sqrt(products_[tensor].weight_squares / static_cast<float>(table_[tensor].size));
 }
 
-double TensorScales::update(const Update& update, std::span<const Tuning::Stretch> stretches,
-                            comm::Collectives* others) {
-  gather_products(others);
+double TensorScales::update(const Update& update, std::span<const Tuning::Stretch> stretches) {
   // A tensor that was frozen at first (train.freeze_until) counts updates from its own first one.
   const auto for_each_learning = [&](Update own, const auto& visit) {
     int tensor = 0;

@@ -26,14 +26,18 @@ class TensorScales {
   // span's first element.
   void measure(Span span, Pointer gradient, Pointer master);
 
+  // Starts copying to the host all that measure() has summed since the last call, on this rank and,
+  // if
+  // `others` is not null, on the other ranks.
+  void gather_products(comm::Collectives* others);
+
   struct Update {
     int64_t number;  // From 1.
     double gradient_scale, learning_rate, beta2, epsilon, clipping_scale;
   };
-  // Sets steps() from all that measure() has summed since the last call, on this rank and, if
-  // `others` is not null, on the other ranks. Returns the gradient's scale after clipping.
-  double update(const Update& update, std::span<const Tuning::Stretch> stretches,
-                comm::Collectives* others);
+  // Sets steps() from those sums, which must have arrived. Returns the gradient's scale after
+  // clipping.
+  double update(const Update& update, std::span<const Tuning::Stretch> stretches);
 
  private:
   using Step = kernels::ScaledAdam::Step;
@@ -47,15 +51,14 @@ class TensorScales {
     float slope_variance;
   };
 
-  void gather_products(comm::Collectives* others);
   float measured_rms(int tensor) const;
   Step step_of(int tensor, const Update& update);
 
   Device& device_;
   DType type_;
   TensorTable table_;
-  Memory partials_, products_on_device_, steps_on_device_;
-  std::vector<Products> products_;
+  Memory partials_, products_on_device_, steps_on_device_, products_on_host_;
+  const Products* products_;
   std::vector<Step> steps_;
   std::vector<Scale> scales_;
   MedianClipping clipping_;

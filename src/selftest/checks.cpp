@@ -112,7 +112,7 @@ Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind
       for (int i = 0; i < tensors[t].size; ++i) gradient[i] = spike * key.normal(i);
       device.write<double>(state.gradients(tensors[t].offset), wide(type), gradient);
     }
-    error = std::max(error, std::abs(reducer.finish(optimizer.held()) / plain.squares() - 1));
+    error = std::max(error, std::abs(reducer.finish(optimizer) / plain.squares() - 1));
     optimizer.update(*collectives, kRate, kScale, kScale * std::sqrt(plain.squares()));
     plain.update(kScale);
     statistic += 0.1 * (3 - statistic);

@@ -48,6 +48,7 @@ void run_steps(const fs::path& folder, double steps_per_epoch, const Keys& keys)
       device->write<float>(state.gradients(tensor.offset), DType::kF32,
                            gradients.read(entry++->first));
     const double epochs_done = static_cast<double>(step - 1) / steps_per_epoch;
+    optimizer.measure(*collectives);
     optimizer.update(*collectives, keys.schedule.rate(step, steps, 0, epochs_done), 1, 0);
     for (const graph::NamedTensor& tensor : set.parameters())
       weights.append(device->read<float>(state.weights(tensor.offset), DType::kF32, tensor.size));

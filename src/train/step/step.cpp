@@ -127,7 +127,7 @@ class Transaction {
     }
     if (request_.wants_stop) ballot.outcome = Outcome::kStop;
     heartbeat::enter(heartbeat::Phase::kReducing);
-    ballot.gradient_squares = learner_.reducer->finish(learner_.optimizer->held());
+    ballot.gradient_squares = learner_.reducer->finish(*learner_.optimizer);
 
     StepTotals& own = ballot.own;
     own.skipped_seconds += work_.skipped_seconds;

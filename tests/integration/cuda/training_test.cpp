@@ -89,12 +89,14 @@ TEST_F(Simulated, TheGpusMakeTheLoadersFeatures) {
 // The vote needs two things from the card: the losses and the gradient's norm.
 TEST_F(Simulated, TheHostWaitsForTheCardOnlyToVote) {
   use_model("conformer");
-  const auto waits_in = [&](int steps) {
+  const auto waits_in = [&](int steps, const std::string& optimizer) {
     const std::string count = std::to_string(steps);
-    EXPECT_EQ(simulate(0, "", on_gpu(count, {"precision=bf16", "train.steps=" + count})).status, 0);
+    const Words keys = {"precision=bf16", "train.steps=" + count, "optimizer.kind=" + optimizer};
+    EXPECT_EQ(simulate(0, "", on_gpu(optimizer + count, keys)).status, 0);
     return std::ranges::count(events(), "wait", &Event::kind);
   };
-  EXPECT_EQ(waits_in(4) - waits_in(3), 2);
+  for (const char* optimizer : {"adamw", "novograd", "scaled_adam"})
+    EXPECT_EQ(waits_in(4, optimizer) - waits_in(3, optimizer), 2) << optimizer;
 }
 
 TEST_F(Simulated, TwoRanksCanShareOneGpuOnlyIfAsked) {
