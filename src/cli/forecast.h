@@ -12,8 +12,7 @@ namespace headroom::cli {
 // A run's memory plan, made in advance and usually not on the machine that will train.
 struct Forecast {
   // On a CPU, `cpu_limit` is the default for memory.device. Without a `card`, the run's GPUs are
-  // assumed
-  // to be like this machine's, and have an H100's speeds.
+  // assumed to have the memory of this machine's, and the speeds of an H100.
   Forecast(train::Config config, int ranks, int64_t cpu_limit, const Card* card,
            bool is_resumed = false);
 

@@ -101,10 +101,10 @@ void fuse_gated_convolution(Rewriter& rewriter, const Node& node) {
 // the bias's. These ops can sum that gradient while they write it.
 void fuse_bias_gradient(Rewriter& rewriter, const Node& node) {
   const bool is_attention = node.kind.ends_with("attention");
-  const bool is_gelu = node.kind == "GELU" && node.get<Tensor>("x").shape.fold == 1;
-  if (is_attention ? !reads_one_projection(node)
-                   : !is_gelu && !node.kind.starts_with(kGatedConvolution))
-    return;
+  const bool can_sum = (is_attention && reads_one_projection(node)) ||
+                       (node.kind == "GELU" && node.get<Tensor>("x").shape.fold == 1) ||
+                       node.kind.starts_with(kGatedConvolution);
+  if (!can_sum) return;
   const Node* source = rewriter.sole_source(node, is_attention ? "q" : "x");
   if (source == nullptr || source->kind != "linear") return;
   const Parameter bias = source->get<Parameter>("bias");

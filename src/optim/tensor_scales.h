@@ -26,9 +26,9 @@ class TensorScales {
   // span's first element.
   void measure(Span span, Pointer gradient, Pointer master);
 
-  // Starts copying to the host all that measure() has summed since the last call, on this rank and,
-  // if
-  // `others` is not null, on the other ranks.
+  // Starts copying to the host all that measure() has summed since the last call.
+  // If `others` is not null, the other ranks' sums are added first.
+  // The copy is complete once the host has waited for the device.
   void gather_products(comm::Collectives* others);
 
   struct Update {

@@ -84,10 +84,10 @@ struct Node {
   // For an op that changes only the gradient. The result is the input's own memory, the forward
   // pass is never called, and the backward pass edits the result's gradient in place.
   Tensor input_as_result(std::string_view argument, bool backward_reads);
-  // Output 1, which is computed from the result and has a gradient too. The backward pass first
-  // adds
-  // what follows from that gradient to the result's, in place. Only Rewriter::merge makes such a
-  // node.
+  // Output 1, which is computed from the result and has a gradient too.
+  // The op's backward pass must first take that gradient back to the result, and add it to the
+  // result's own gradient in place.
+  // Only Rewriter::merge makes such a node.
   Tensor second_result();
   // A further output, after the result. The backward pass may read it, and it has no gradient.
   Tensor saved(Shape shape);

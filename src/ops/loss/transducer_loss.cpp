@@ -118,8 +118,8 @@ class TransducerLoss final : public graph::Op {
       is_fused ? differentiate_logits_fused(c, w, tile) : differentiate_logits(c, w, tile);
       const Matrix hidden = w.hidden.slice(0, tile.cells), dlogits = w.dlogits.slice(0, tile.cells);
       c.multiply({dlogits.t(), hidden, w.dweight, !w.has_copies || tile.first_cell > 0});
-      const Matrix dhidden{hidden.data, hidden.type, hidden.rows,
-                           width};  // It takes the same memory.
+      // The hidden layer is no longer needed, so its gradient takes its memory.
+      const Matrix dhidden{hidden.data, hidden.type, hidden.rows, width};
       c.multiply({dlogits, w.weight, dhidden});
       c.run(kernels::JointHiddenBackward{joint(c, tile), dhidden.data, c.gradient(encoder_).data,
                                          w.dpredictor});

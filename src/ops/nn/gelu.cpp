@@ -24,8 +24,7 @@ class Gelu final : public graph::Op {
   }
   void backward(Context& c) const override {
     c.run(kernels::GeluBackward{function(c), c.value(x_).data, c.gradient(y_).data,
-                                c.gradient(x_).data,
-                                input_bias_ ? c.gradient(input_bias_).data : Pointer{}});
+                                c.gradient(x_).data, c.gradient(input_bias_).data});
   }
 
  private:
