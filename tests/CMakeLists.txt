@@ -14,7 +14,8 @@ add_custom_command(OUTPUT ${clips}/clips.jsonl COMMAND short_clips ${manifest} $
 add_custom_target(clips DEPENDS ${clips}/clips.jsonl)
 
 # For tests that start the program.
-add_library(program_support STATIC support/program/job.cpp support/program/program.cpp)
+add_library(program_support STATIC support/program/job.cpp support/program/program.cpp
+  support/program/small_models.cpp)
 target_link_libraries(program_support PUBLIC test_support headroom_checkpoint PkgConfig::sndfile)
 target_compile_definitions(program_support PUBLIC
   PROGRAM="$<TARGET_FILE:headroom>" MPIRUN="${MPIEXEC_EXECUTABLE}")
@@ -95,6 +96,8 @@ if(HEADROOM_HAS_CUDA)
   target_compile_definitions(cli_test PRIVATE SIMULATED_PROGRAM="$<TARGET_FILE:headroom-sim>")
   add_dependencies(cli_test headroom-sim)
 endif()
+
+integration_test(network)
 
 add_library(failing_disk MODULE integration/faults/preload/failing_disk.cpp)
 target_link_libraries(failing_disk PRIVATE headroom_options ${CMAKE_DL_LIBS})

@@ -128,8 +128,7 @@ void compute(const Launcher& launch, const SquaresByTensor& k) {
   segment_column_sums<Sum>(
       launch, rows.shape(), rows,
       [=] HEADROOM_DEVICE(int, int row) {
-        return
-            [x = k.values.row<T>(rows.first + row, kRow)](int c) { return Sum{{W{x[c]} * x[c]}}; };
+        return [x = k.values.row<T>(row, kRow)](int c) { return Sum{{W{x[c]} * x[c]}}; };
       },
       [=] HEADROOM_DEVICE(int tensor, int c, const Sum& sum) {
         k.partials.row<W>(tensor, kRow)[c] += sum.of[0];

@@ -65,7 +65,7 @@ struct FlatTensors {
 // `count` must be multiples of kRow.
 struct SquaresByTensor {
   FlatTensors tensors;
-  Pointer values;  // The whole buffer.
+  Pointer values;  // From element `first` of the flat buffer on.
   int64_t first, count;
   Pointer partials;  // [tensors, kRow], added to
 

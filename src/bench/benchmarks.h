@@ -49,11 +49,15 @@ struct Transfers {
   };
   std::string device, library;
   std::vector<Row> rows;
+  // What the planner needs, in GB/s at the largest size, or 0 where the job has no such link.
+  int node_ranks;
+  double node_bandwidth, network_bandwidth;
 };
 
-// Collective. Times each collective operation on fp32 data, at sizes from 1 KiB up.
+// Collective. Times each collective operation on fp32 data, at sizes from 1 KiB up. If there are
+// several nodes of `node_ranks`, it also times those within the nodes, and those between them.
 Transfers time_collectives(const comm::World& world, const comm::PlacementConfig& config,
-                           int64_t most_bytes, int repeats);
+                           int node_ranks, int64_t most_bytes, int repeats);
 
 double median(std::vector<double> values);
 

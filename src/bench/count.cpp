@@ -35,9 +35,7 @@ CountedStep run_counted_step(const train::Config& config, const comm::Placement&
   train::StepResult result = run(2);
   placement.device->synchronize();
   return {std::move(result),
-          optim::Optimizer::bytes(learner.training_graph.model->parameters, config.optimizer,
-                                  learner.buckets, placement.type, learner.plan.placement)
-              .host};
+          optim::Optimizer::bytes(learner.partition, config.optimizer, placement.type).host};
 }
 
 StepCount count_step(const train::Config& config, const Card& card) {

@@ -32,7 +32,7 @@ Measurement time_loss(const comm::PlacementConfig& config, const LossShape& shap
         format_bytes(device.free_bytes()));
   }
   graph::ModelState state(device, parameters, placement.type, true);
-  checkpoint::initialize_weights(1, parameters, state);
+  checkpoint::initialize_weights(1, parameters, {state});
   graph::Arena arena(device);
   graph::Execution execution(state, layout, arena);
 

@@ -133,7 +133,7 @@ void book_step(const train::Learner& learner, const data::Batch& batch, int step
   }
   const double norm = std::sqrt(learner.reducer->finish(*learner.optimizer));
   ledger.book("norm of the gradient", shape.gradient_bytes());
-  learner.optimizer->update(*learner.collectives, 0, 1, norm);
+  learner.optimizer->update(*learner.mesh.within, 0, 1, norm);
   const int64_t weight_passes = is_narrow(shape.type) ? 1 : 2;
   ledger.book("update", shape.gradient_bytes() + weight_passes * shape.weight_bytes() +
                             2 * learner.optimizer->device_bytes());

@@ -5,14 +5,16 @@
 
 #include "base/stopwatch.h"
 #include "bench/benchmarks.h"
+#include "bench/synthetic.h"
+#include "data/augment/augmenter.h"
 #include "optim/buckets.h"
 #include "plan/assignment.h"
+#include "train/setup/learner.h"
 
 namespace headroom::bench {
 namespace {
 
 constexpr int kDealtSteps = 9;
-constexpr double kBackwardShare = 2.0 / 3;
 
 // Like LibriSpeech's training sets: a mean of 12.3 s, most between 12 and 17 s, a flat tail of
 // short ones, and a very few up to 30 s.
@@ -37,17 +39,21 @@ void assign_steps(const std::vector<double>& durations, const train::Config& con
         config.features.frames(std::llround(seconds * config.features.sample_rate));
     return data::Sampler::Length{std::max(static_cast<int>(frames), 1), seconds};
   };
-  train::Config scaled = config;
-  scaled.batch_seconds *= point.ranks;
-  scaled.groups *= point.ranks;
-  data::Sampler sampler(std::ssize(durations), length_of, scaled.batch_seconds, config.seed);
-  const plan::MemoryPlan plan{.ranks = std::vector<plan::RankPlan>(point.ranks)};
-  const int groups = scaled.group_count(point.ranks);
 
+  data::Sampler sampler(std::ssize(durations), length_of, config.batch_seconds, config.seed);
+  const plan::MemoryPlan plan{.ranks = std::vector<plan::RankPlan>(point.ranks)};
+  const int groups = config.group_count(point.ranks);
+
+  const RandomKey augmentation = root_key(config.seed, RandomPurpose::kAugmentation);
   std::vector<double> drawing, assigning;
   for (int step = 1; step <= kDealtSteps; ++step) {
     const Stopwatch since_drawing;
-    const std::vector<data::Draw> draws = sampler.step(step);
+    std::vector<data::Draw> draws = sampler.step(step);
+    for (data::Draw& draw : draws) {
+      const double growth =
+          data::draw_growth(config.augmentation, augmentation.derive(draw.position));
+      draw.frames = std::max(static_cast<int>(draw.frames * growth), 1);
+    }
     drawing.push_back(1000 * since_drawing.seconds());
     const Stopwatch since_assigning;
     plan::share_of(draws, groups, plan, 0);
@@ -62,50 +68,62 @@ void assign_steps(const std::vector<double>& durations, const train::Config& con
   point.assignment_milliseconds = median(assigning);
 }
 
-// The communication time that does not overlap with the last backward pass. An all-reduce is a
-// reduce-scatter and an all-gather, each of which moves (n - 1) / n of the data in log n hops.
-double exposed_seconds(const Scaling& measured, const Links& links, int ranks, bool sharded) {
-  if (ranks == 1) return 0;
-  const optim::Buckets buckets(measured.parameters, ranks);
-  const double bandwidth =
-      1e9 * (ranks <= links.gpus_per_node ? links.node_bandwidth : links.network_bandwidth);
-  const double latency = 1e-6 * links.latency_microseconds * std::ceil(std::log2(ranks));
-  const auto one_way = [&](DType type) {
-    return static_cast<double>(buckets.flat_size() * size_of(type)) * (ranks - 1) / ranks /
-               bandwidth +
-           buckets.count() * latency;
-  };
-  const double reducing = one_way(wide(measured.type)) * (sharded ? 1 : 2);
-  const ScalingPoint& alone = measured.points.front();
-  const double hidden = std::min(kBackwardShare * alone.times.compute / alone.micro_batches,
-                                 reducing * (buckets.count() - 1) / buckets.count());
-  const double vote = 2 * latency;
-  return reducing - hidden + (sharded ? one_way(measured.type) : 0) + vote;
+train::Config weakly_scaled(train::Config config, int ranks) {
+  config.batch_seconds *= ranks;
+  config.groups *= ranks;
+  return config;
 }
 
 }  // namespace
 
-std::vector<ProjectedPoint> project(const Scaling& measured, const train::Config& config,
-                                    const Links& links, int most_ranks) {
+std::vector<ProjectedPoint> project(const Scaling& measured, train::Config config, int most_ranks) {
   const std::vector<double> durations =
       measured.durations.empty() ? read_speech_durations() : measured.durations;
-  const ScalingPoint& alone = measured.points.front();
-  const bool sharded = config.memory.sharding == Switch::kOn || measured.points.back().sharded;
+  config.model.vocabulary = config.assumed_vocabulary();
+  const plan::Workload workload = synthetic_workload(config);
+  const train::TrainingGraph model(config, measured.platform, workload.is_waveforms);
+  const auto plan_for = [&](int ranks) {
+    return model.plan(weakly_scaled(config, ranks), workload, std::vector(ranks, measured.limits),
+                      *measured.card);
+  };
+
+  // A measured step shows how far the planner's estimate is off. A CPU has no estimate.
+  double correction = 1, fixed_seconds = 0, loading = 0, audio_seconds = config.batch_seconds;
+  if (!measured.points.empty()) {
+    const ScalingPoint& base = measured.points.front();
+    const int shares = base.weak ? 1 : base.ranks;
+    const double estimate = plan_for(base.ranks).ranks.front().step_seconds;
+    fixed_seconds = estimate > 0 ? 0 : base.times.compute * shares;
+    correction = estimate > 0 ? base.times.compute * shares / estimate : 0;
+    loading = base.times.loading;
+    audio_seconds = base.audio_seconds_per_second * base.step_seconds * shares / base.ranks;
+  }
+
   std::vector<ProjectedPoint> points;
+  std::string refusal;
   for (const int ranks : doublings(most_ranks)) {
-    ProjectedPoint& point = points.emplace_back(ProjectedPoint{.ranks = ranks});
-    assign_steps(durations, config, point);
+    const int group = config.memory.sharding_group;
+    if (group > 0 && ranks > group && ranks % group != 0) continue;
+    const plan::MemoryPlan plan = plan_for(ranks);
+    if (refusal = plan.refusal; !refusal.empty()) continue;
+    ProjectedPoint& point =
+        points.emplace_back(ProjectedPoint{.ranks = ranks, .placement = plan.placement});
+    assign_steps(durations, weakly_scaled(config, ranks), point);
     train::StepTimes& times = point.times;
-    times.compute = alone.times.compute;
-    times.communication = exposed_seconds(measured, links, ranks, sharded);
+    times.compute = fixed_seconds + correction * plan.ranks.front().step_seconds;
+    times.communication =
+        plan::exposed_seconds(model.partition(plan.placement, ranks), measured.platform.type,
+                              config.links.settled(*measured.card), times.compute,
+                              std::max(plan.ranks.front().micro_batches, 1));
     times.waiting = times.compute * (point.imbalance - 1);
     // A loader thread assigns the next step while this one runs.
     const double assigning = (point.drawing_milliseconds + point.assignment_milliseconds) / 1000;
-    times.loading = std::max(alone.times.loading, assigning - times.compute);
+    times.loading = std::max(loading, assigning - times.compute);
     point.step_seconds = times.compute + times.communication + times.loading + times.waiting;
     point.efficiency = points.front().step_seconds / point.step_seconds;
-    point.audio_seconds_per_second = ranks * point.efficiency * alone.audio_seconds_per_second;
+    point.audio_seconds_per_second = ranks * audio_seconds / point.step_seconds;
   }
+  if (points.empty() && measured.points.empty()) refuse("on {} ranks, {}", most_ranks, refusal);
   return points;
 }
 

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "base/log.h"
 #include "base/progress_bar.h"
 #include "bench/benchmarks.h"
 #include "bench/timed_steps.h"
@@ -63,7 +64,7 @@ ScalingPoint time_round(TimedSteps& run, ScalingPoint point, int steps) {
     point.micro_batches = std::max(point.micro_batches, step.result.micro_batches);
   }
   point.audio_seconds_per_second = audio_seconds / steps / point.step_seconds;
-  point.sharded = run.learner().plan.placement.sharded;
+  point.placement = run.learner().plan.placement;
   return point;
 }
 
@@ -87,7 +88,10 @@ Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
   comm::heartbeat::enter(comm::heartbeat::Phase::kPreparing);
   const comm::Watchdog watchdog(world.rank(), base.cluster.timeout_seconds);
   const comm::Placement placement = comm::place(world, base.placement);
-  Scaling scaling{placement.device->name(), placement.type, 0, placement.threads};
+  Scaling scaling{.device = placement.device->name(),
+                  .threads = placement.threads,
+                  .platform = {placement.device->kind(), placement.type},
+                  .card = &placement.device->card()};
   std::optional<Data> data;
   train::RunInputs* inputs = nullptr;
   if (!base.train_data.empty()) {
@@ -97,7 +101,10 @@ Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
     base.groups = groups;
     const data::Corpus& corpus = *inputs->training;
     for (int64_t i = 0; i < corpus.size(); i += ceil_div(corpus.size(), kSampledDurations))
-      scaling.durations.push_back(corpus.seconds(i));
+      scaling.durations.push_back(corpus.seconds(i) *
+                                  (inputs->augmenter ? inputs->augmenter->trimmed_frames(i) /
+                                                           static_cast<double>(corpus.frames(i))
+                                                     : 1));
   }
 
   std::vector<ScalingPoint> wanted = {{.weak = options.weak, .ranks = 1}};
@@ -107,9 +114,11 @@ Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
     }
   }
   std::vector<std::vector<ScalingPoint>> rounds(wanted.size());
+  std::vector<bool> is_refused(wanted.size());
   ProgressBar bar;
   for (int round = 1; round <= options.rounds; ++round) {
     for (size_t i = 0; i < wanted.size(); ++i) {
+      if (is_refused[i]) continue;
       const ScalingPoint& point = wanted[i];
       bar.show(static_cast<double>((round - 1) * wanted.size() + i) /
                    static_cast<double>(options.rounds * wanted.size()),
@@ -118,20 +127,31 @@ Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
       train::Config config = base;
       config.batch_seconds *= point.weak ? point.ranks : 1;
       config.groups *= point.weak ? point.ranks : 1;
-      world.on_first(point.ranks, [&](const comm::World& part) {
+      const auto measure = [&](const comm::World& part) {
         TimedSteps run(part, config, placement, inputs);
         scaling.parameters = run.learner().training_graph.model->parameters.count();
+        scaling.limits = run.learner().plan.ranks.front().limits;
         rounds[i].push_back(time_round(run, point, options.steps));
-      });
+      };
+      try {
+        world.on_first(point.ranks, measure);
+      } catch (const comm::SharedError& error) {
+        if (error.status() != ExitStatus::kRefused || point.ranks == world.size() || round > 1)
+          throw;
+        is_refused[i] = true;
+        log::info("leaving out {} ranks: {}", point.ranks, error.what());
+      }
     }
   }
   if (!world.leads()) return scaling;
+  std::erase_if(rounds, [](const std::vector<ScalingPoint>& timed) { return timed.empty(); });
 
   for (const std::vector<ScalingPoint>& timed : rounds) {
     std::vector<double> efficiencies(timed.size());
     for (size_t round = 0; round < timed.size(); ++round) {
       efficiencies[round] = timed[round].audio_seconds_per_second / timed[round].ranks /
-                            rounds.front()[round].audio_seconds_per_second;
+                            rounds.front()[round].audio_seconds_per_second *
+                            rounds.front()[round].ranks;
     }
     scaling.points.emplace_back(point_of(timed)).efficiency = median(efficiencies);
   }

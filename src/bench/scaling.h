@@ -15,19 +15,21 @@ struct ScalingPoint {
   bool weak;  // In weak scaling each rank gets batch.seconds. In strong scaling they share it.
   int ranks;
   double audio_seconds_per_second;
-  double efficiency;  // The throughput per rank, relative to that of a single rank.
+  double efficiency;  // The throughput per rank, relative to that of the first point.
   double step_seconds;
   train::StepTimes times;
   int micro_batches;
-  bool sharded;
+  optim::StatePlacement placement;
 };
 
 struct Scaling {
   std::string device;
-  DType type;
   int64_t parameters;
   int threads;
-  std::vector<ScalingPoint> points;  // The first point is for a single rank.
+  std::vector<ScalingPoint> points;  // The first point is for the fewest ranks that fit.
+  graph::Platform platform;
+  plan::RankLimits limits;
+  const Card* card;
   // A sample of the data's utterance durations. It is empty without data.
   std::vector<double> durations;
 };
@@ -39,7 +41,7 @@ struct ScalingOptions {
 
 // Collective. Trains on the first 1, 2, 4... ranks, with the config's data or synthetic utterances.
 // The rank counts are interleaved over several rounds, so that a drift in the machine's speed
-// affects them all equally.
+// affects them all equally. It leaves out the counts that cannot hold the model.
 Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
                         const ScalingOptions& options);
 

@@ -38,7 +38,7 @@ TimedSteps::TimedSteps(const comm::World& world, train::Config config,
       learner_(world, config_, *checked(world, config_, placement),
                inputs != nullptr ? inputs->workload() : synthetic_workload(config_)) {
   checkpoint::initialize_weights(config_.seed, learner_.training_graph.model->parameters,
-                                 *learner_.state, learner_.optimizer.get());
+                                 {*learner_.state, learner_.optimizer.get()});
   if (inputs != nullptr) {
     inputs->config = config_;
     feed_.emplace(*inputs, learner_, placement.threads, 1);

@@ -6,7 +6,9 @@
 namespace headroom::checkpoint {
 namespace {
 
-[[noreturn]] void refuse_damaged(const fs::path& path, std::string_view cause) {
+constexpr int kMostOpenFiles = 256;  // A process may often have only 1,024.
+
+[[noreturn]] void refuse_file(const fs::path& path, std::string_view cause) {
   refuse("{}: {}. Restore it, or use an earlier checkpoint.", path.string(), cause);
 }
 
@@ -14,8 +16,8 @@ namespace {
 
 bool Checkpoint::is_at(const fs::path& folder) { return io::exists(folder / format::kIndexFile); }
 
-Checkpoint::Checkpoint(fs::path folder, Weights weights)
-    : folder_(std::move(folder)), weights_(weights) {
+Checkpoint::Checkpoint(fs::path folder, Weights weights, std::optional<Share> share)
+    : folder_(std::move(folder)), weights_(weights), share_(share.value_or(Share{0, 1})) {
   const fs::path index_file = folder_ / format::kIndexFile;
   const int ranks = with_json_file(index_file, "the checkpoint's index", [&](const auto& index) {
     if (const int version = index.at("format_version"); version > format::kVersion) {
@@ -24,10 +26,12 @@ Checkpoint::Checkpoint(fs::path folder, Weights weights)
           origin(), version, format::kVersion));
     }
     if (index.at("checksum") != format::checksum_of_index(index))
-      refuse_damaged(index_file, "its checksum is wrong");
+      refuse_file(index_file, "its checksum is wrong");
+    int turn = 0;
     for (const auto& file : index.at("files").items()) {
+      if (turn++ % share_.ranks != share_.rank) continue;
       if (file.value() != format::checksum_of_file(folder_ / file.key()))
-        refuse_damaged(folder_ / file.key(), "its checksum is wrong");
+        refuse_file(folder_ / file.key(), "its checksum is wrong");
     }
     progress_ = {index.at("step"), index.at("skipped_seconds"), index.at("data_fingerprint")};
     Health& health = progress_.health = {.healthy_step = progress_.step};
@@ -47,96 +51,107 @@ Checkpoint::Checkpoint(fs::path folder, Weights weights)
     index.at("tensors").get_to(shapes_);
     return index.at("ranks").template get<int>();
   });
-  for (int rank = 0; rank < ranks; ++rank) {
-    const formats::SafetensorsReader& file = files_.emplace_back(folder_ / format::rank_file(rank));
+  open_files(ranks, share && ceil_div(ranks, share_.ranks) <= kMostOpenFiles);
+}
+
+// If there are fewer files than shares, the shares of one file each take a run of its chunks.
+void Checkpoint::open_files(int count, bool keeps_open) {
+  if (count < 1) refuse_damaged("its index lists no rank's file");
+  for (int rank = share_.rank % count; rank < count; rank += share_.ranks) {
+    const formats::SafetensorsReader& file =
+        files_.emplace_back(folder_ / format::rank_file(rank), keeps_open);
     const formats::Metadata& metadata = file.metadata();
     if (!metadata.contains("step") || metadata.at("step") != std::to_string(progress_.step))
-      refuse_damaged(file.path(), "it is from another checkpoint");
-    for (const auto& entry : file.entries()) {
-      const std::string& name = entry.first;
-      const size_t at = name.rfind('@');
-      const Stored stored{files_.size() - 1, name};
-      if (!chunks_[name.substr(0, at)]
-               .emplace(leading_integer(name.c_str() + at + 1), stored)
-               .second)
-        refuse_damaged(file.path(), "it repeats another rank's chunks");
+      refuse_file(file.path(), "it is from another checkpoint");
+    for (const auto& [entry, stored] : file.entries()) {
+      const size_t slash = entry.find('/'), at = entry.rfind('@');
+      chunks_.push_back({entry.substr(0, slash), entry.substr(slash + 1, at - slash - 1),
+                         leading_integer(entry.c_str() + at + 1), stored.size, files_.size() - 1,
+                         entry});
     }
   }
-}
-
-Settings Checkpoint::config() const { return read_settings(folder_ / format::kConfigFile); }
-
-void Checkpoint::verify(int share, int shares) const {
-  // A share is a run of consecutive chunks, so that a rank reads few files, each in order.
-  int64_t total = 0;
-  for (const formats::SafetensorsReader& file : files_) total += std::ssize(file.entries());
-  int64_t index = 0;
-  for (size_t file = 0; file < files_.size(); ++file) {
-    for (const auto& entry : files_[file].entries()) {
-      if (index++ * shares / total == share) read_chunk({file, entry.first});
-    }
+  std::ranges::sort(chunks_, {}, [&](const Chunk& chunk) {
+    return std::pair(chunk.file, files_[chunk.file].entry(chunk.entry).position);
+  });
+  for (size_t index = 0; index < chunks_.size(); ++index) {
+    const Chunk& chunk = chunks_[index];
+    if (!places_[chunk.slot + "/" + chunk.name].emplace(chunk.first, index).second)
+      refuse_file(files_[chunk.file].path(), "it repeats another rank's chunks");
   }
+  const size_t sharers = ceil_div(share_.ranks - share_.rank % count, count),
+               turn = share_.rank / count;
+  own_chunks_ = {chunks_.data() + chunks_.size() * turn / sharers,
+                 chunks_.data() + chunks_.size() * (turn + 1) / sharers};
 }
 
-std::vector<float> Checkpoint::read_chunk(const Stored& stored) const {
-  const formats::SafetensorsReader& file = files_[stored.file];
-  std::vector<float> chunk = file.read(stored.entry);
-  const auto expected = file.metadata().find(stored.entry);
-  if (expected == file.metadata().end() || expected->second != format::checksum_text<float>(chunk))
-    refuse_damaged(file.path(), fmt::format("the checksum of {} is wrong", stored.entry));
+void Checkpoint::close_files() {
+  own_chunks_ = {};
+  places_.clear();
+  chunks_.clear();
+  files_.clear();
+}
+
+void Checkpoint::refuse_damaged(std::string_view cause) const { refuse_file(folder_, cause); }
+
+const Settings& Checkpoint::config() const {
+  if (!config_) config_ = read_settings(folder_ / format::kConfigFile);
+  return *config_;
+}
+
+// Each chunk adds a hash of its end and subtracts one of its start, so that adjacent chunks cancel.
+uint64_t Checkpoint::mismatch() const {
+  const auto measure = [](const std::string& name, int64_t first, int64_t count) {
+    const int64_t end = first + count;
+    return checksum(&end, sizeof end, checksum(name)) -
+           checksum(&first, sizeof first, checksum(name));
+  };
+  uint64_t sum = 0;
+  for (const Chunk& chunk : own_chunks_) {
+    if (chunk.slot == format::kWeights) sum += measure(chunk.name, chunk.first, chunk.count);
+  }
+  if (share_.rank > 0) return sum;
+  for (const auto& [name, shape] : shapes_) sum -= measure(name, 0, formats::element_count(shape));
+  return sum;
+}
+
+std::vector<float> Checkpoint::read(const Chunk& chunk) const {
+  const formats::SafetensorsReader& file = files_[chunk.file];
+  std::vector<float> values = file.read(chunk.entry);
+  const auto expected = file.metadata().find(chunk.entry);
+  if (expected == file.metadata().end() || expected->second != format::checksum_text<float>(values))
+    refuse_file(file.path(), fmt::format("the checksum of {} is wrong", chunk.entry));
   comm::heartbeat::beat();
-  return chunk;
+  return values;
 }
 
 std::vector<float> Checkpoint::read(const std::string& name, int64_t first, int64_t count) const {
   // Frozen tensors have no average.
   const bool has_average =
-      averaged_steps() > 0 && chunks_.contains(fmt::format("{}/{}", format::kAverage, name));
+      averaged_steps() > 0 && places_.contains(fmt::format("{}/{}", format::kAverage, name));
   return read_slot(has_average ? format::kAverage : format::kWeights, name, first, count);
 }
 
 std::vector<float> Checkpoint::read_slot(const std::string& slot, const std::string& name,
                                          int64_t first, int64_t count) const {
   std::vector<float> values;
-  if (const auto chunks = chunks_.find(slot + "/" + name); chunks != chunks_.end()) {
-    for (const auto& [start, stored] : chunks->second) {
-      const optim::Span part =
-          optim::Span{start, files_[stored.file].entry(stored.entry).size}.overlap({first, count});
+  if (const auto places = places_.find(slot + "/" + name); places != places_.end()) {
+    for (const auto& [start, index] : places->second) {
+      const optim::Span part = optim::Span{start, chunks_[index].count}.overlap({first, count});
       if (part.count == 0) continue;
-      const std::vector<float> chunk = read_chunk(stored);
+      const std::vector<float> chunk = read(chunks_[index]);
       values.insert(values.end(), chunk.begin() + part.first - start,
                     chunk.begin() + part.end() - start);
     }
   }
   if (std::ssize(values) != count)
-    refuse_damaged(folder_, fmt::format("a part of {}/{} is missing", slot, name));
+    refuse_file(folder_, fmt::format("a part of {}/{} is missing", slot, name));
   return values;
 }
 
-void Checkpoint::load_optimizer(const graph::ParameterSet& parameters,
-                                const graph::ModelState& state, optim::Optimizer& optimizer,
-                                bool with_average) const {
+void Checkpoint::restore_counters(optim::Optimizer& optimizer, bool with_average) const {
   optimizer.updates = updates_;
   optimizer.averaged = with_average ? averaged_ : 0;
   if (loss_scale_ > 0) optimizer.loss_scale.restore(loss_scale_, calm_steps_);
-  for (const optim::WholeState& whole : optimizer.whole_state()) {
-    state.device().write<float>(whole.address, wide(state.type()),
-                                read_slot(whole.slot, whole.name, 0, whole.count));
-  }
-  for (const TensorChunk& chunk : chunks_of(parameters.parameters(), optimizer.owned())) {
-    for (const auto& [slot, name] : format::kSlots) {
-      if (slot == format::Slot::kMaster || !format::is_saved(optimizer, slot)) continue;
-      state.device().write<float>(optimizer.address(slot, chunk.flat_offset()), wide(state.type()),
-                                  read_slot(name, chunk.tensor.name, chunk.first, chunk.count));
-    }
-  }
-  if (optimizer.averaged == 0) return;
-  for (const TensorChunk& chunk :
-       chunks_of(parameters.statistics(), {{0, parameters.statistics_size()}})) {
-    state.device().write<float>(
-        optimizer.average_statistics(chunk.flat_offset()), wide(state.type()),
-        read_slot(format::kAverage, chunk.tensor.name, chunk.first, chunk.count));
-  }
 }
 
 }  // namespace headroom::checkpoint

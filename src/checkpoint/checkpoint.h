@@ -40,45 +40,69 @@ enum class Weights { kAverage, kLatest };
 class Checkpoint final : public formats::TensorSource {
  public:
   static bool is_at(const fs::path& folder);
+  // One of several ranks that divide the files between them, so that each file is opened about
+  // once.
+  struct Share {
+    int rank, ranks;
+  };
+
   // Refuses a checkpoint whose index, config or tokenizer is damaged, or that lacks a rank's file.
-  explicit Checkpoint(fs::path folder, Weights weights = Weights::kLatest);
+  // With a `share`, it checks and can read only that share's files, and keeps them open.
+  explicit Checkpoint(fs::path folder, Weights weights = Weights::kLatest,
+                      std::optional<Share> share = std::nullopt);
 
   const Progress& progress() const { return progress_; }
   // The number of steps in the average that read() returns; 0 if it returns the latest weights.
   int64_t averaged_steps() const { return weights_ == Weights::kAverage ? averaged_ : 0; }
-  Settings config() const;
+  const Settings& config() const;
   std::unique_ptr<data::Tokenizer> tokenizer() const { return data::load_tokenizer(folder_); }
 
   std::string origin() const override { return folder_.string(); }
   std::map<std::string, formats::Dimensions> shapes() const override { return shapes_; }
   std::vector<float> read(const std::string& name, int64_t first, int64_t count) const override;
 
-  // Splits the chunks into `shares` equal parts, and verifies the checksums of part `share`.
-  void verify(int share, int shares) const;
-
-  // Sets the optimizer's moments, its count of updates and the loss scale.
-  void load_optimizer(const graph::ParameterSet& parameters, const graph::ModelState& state,
-                      optim::Optimizer& optimizer, bool with_average) const;
-
- private:
-  struct Stored {
-    size_t file;
-    std::string entry;
-  };
-  std::vector<float> read_chunk(const Stored& stored) const;
   std::vector<float> read_slot(const std::string& slot, const std::string& name, int64_t first,
                                int64_t count) const;
 
+  // A stored part of one slot of a tensor.
+  struct Chunk {
+    std::string slot, name;
+    int64_t first, count;
+    size_t file;
+    std::string entry;
+  };
+
+  // The chunks that fall to this share, in the order in which they are stored.
+  std::span<const Chunk> own_chunks() const { return own_chunks_; }
+  // Refuses a chunk whose checksum is wrong.
+  std::vector<float> read(const Chunk& chunk) const;
+  // This share's term of a sum over all shares, which is 0 if the chunks of the weights cover each
+  // tensor exactly once.
+  uint64_t mismatch() const;
+  [[noreturn]] void refuse_damaged(std::string_view cause) const;
+
+  // Sets the optimizer's counts of updates and of averaged steps, and the loss scale.
+  void restore_counters(optim::Optimizer& optimizer, bool with_average) const;
+  // An open file would keep its disk space after the checkpoint has been removed.
+  void close_files();
+
+ private:
+  void open_files(int count, bool keeps_open);
+
   fs::path folder_;
   Weights weights_;
+  Share share_;
+  mutable std::optional<Settings> config_;
   Progress progress_;
   int64_t updates_ = 0, averaged_ = 0;
   double loss_scale_ = 0;  // 0 unless it was trained in fp16.
   int64_t calm_steps_ = 0;
   std::map<std::string, formats::Dimensions> shapes_;
   std::vector<formats::SafetensorsReader> files_;
-  // Keyed by "SLOT/NAME", and then by the index of the chunk's first element.
-  std::map<std::string, std::map<int64_t, Stored>> chunks_;
+  std::vector<Chunk> chunks_;
+  std::span<const Chunk> own_chunks_;
+  // Indices into `chunks_`, by "SLOT/NAME" and then by the chunk's first element.
+  std::map<std::string, std::map<int64_t, size_t>> places_;
 };
 
 }  // namespace headroom::checkpoint

@@ -20,8 +20,9 @@ std::string find_damage(const comm::World& world, const fs::path& folder,
   std::string damage;
   world.together([&] {
     try {
-      opened = std::make_unique<Checkpoint>(folder);
-      opened->verify(world.rank(), world.size());
+      opened = std::make_unique<Checkpoint>(folder, Weights::kLatest,
+                                            Checkpoint::Share{world.rank(), world.size()});
+      for (const Checkpoint::Chunk& chunk : opened->own_chunks()) opened->read(chunk);
     } catch (const NewerFormat&) {
       throw;
     } catch (const IoError&) {
@@ -30,10 +31,16 @@ std::string find_damage(const comm::World& world, const fs::path& folder,
       damage = error.what();
     }
   });
-  for (const std::string& each : world.gather(damage)) {
-    if (!each.empty()) return each;
+  const int64_t from_end = world.largest(damage.empty() ? 0 : world.size() - world.rank());
+  if (from_end > 0) {
+    world.broadcast(damage, static_cast<int>(world.size() - from_end));
+  } else if (world.sum(opened->mismatch()) != 0) {
+    damage = fmt::format(
+        "{}: one file repeats another rank's chunks, or lacks some. Restore it, or use an earlier "
+        "checkpoint.",
+        folder.string());
   }
-  return "";
+  return damage;
 }
 
 fs::path set_aside(const fs::path& folder, const char* why = ".damaged") {

@@ -4,6 +4,7 @@
 
 #include "base/checksum.h"
 #include "checkpoint/tensor_match.h"
+#include "comm/heartbeat.h"
 #include "kernels/fp16.h"
 
 namespace headroom::checkpoint {
@@ -12,53 +13,64 @@ namespace {
 using graph::NamedTensor;
 using Values = std::function<std::vector<float>(const TensorChunk&)>;
 
-void fill(const graph::ParameterSet& parameters, graph::ModelState& state,
-          optim::Optimizer* optimizer, FrozenShare* frozen, const Values& values_of) {
-  Device& device = state.device();
-  const DType type = state.type();
-  for (const TensorChunk& chunk : chunks_of(
-           parameters.parameters(),
-           {{-parameters.frozen_size(), parameters.frozen_size() + parameters.flat_size()}})) {
-    const std::vector<float> values = values_of(chunk);
-    device.write<float>(state.weights(chunk.flat_offset()), type, values);
-    if (frozen != nullptr && !frozen->values.empty()) {
-      const optim::Span part = frozen->span.overlap({chunk.flat_offset(), chunk.count});
-      for (int64_t i = part.first; i < part.end(); ++i)
-        frozen->values[i - frozen->span.first] = values[i - chunk.flat_offset()];
-    }
-    if (optimizer == nullptr || !is_narrow(type)) continue;
-    for (const optim::Span& owned : optimizer->owned()) {
-      const optim::Span part = owned.overlap({chunk.flat_offset(), chunk.count});
-      if (part.count == 0) continue;
-      device.write<float>(optimizer->address(optim::Optimizer::Slot::kMaster, part.first),
-                          wide(type),
-                          std::span(values).subspan(part.first - chunk.flat_offset(), part.count));
-    }
+void fill(const graph::ParameterSet& parameters, const Destination& destination,
+          const Values& weights_of, const Values& statistics_of) {
+  const graph::ModelState& state = destination.state;
+  for (const TensorChunk& chunk : chunks_of(parameters.parameters(), state.held())) {
+    destination.set(chunk.flat_offset(), weights_of(chunk));
+    comm::heartbeat::beat();
   }
   for (const TensorChunk& chunk :
        chunks_of(parameters.statistics(), {{0, parameters.statistics_size()}})) {
-    device.write<float>(state.statistics(chunk.flat_offset()), wide(type), values_of(chunk));
+    state.device().write<float>(state.statistics(chunk.flat_offset()), wide(state.type()),
+                                statistics_of(chunk));
   }
 }
 
-void require_fp16_range(const formats::TensorSource& source, const TensorChunk& chunk,
-                        std::span<const float> values, const graph::ParameterSet& parameters) {
-  const auto beyond = std::ranges::find_if(
-      values, [](float value) { return std::abs(value) > kernels::Fp16::kLargest; });
-  // Running statistics are kept in fp32, so they may exceed the range of fp16.
-  if (beyond == values.end() ||
-      std::ranges::count(parameters.statistics(), chunk.tensor.name, &NamedTensor::name) > 0)
-    return;
-  refuse("{}: {} holds {:g}, and fp16 ends at 65504. Set precision=bf16 or fp32.", source.origin(),
-         chunk.tensor.name, *beyond);
+// Calls `use(offset, values)` for each part of the values that lies in one of the slices.
+template <class Use>
+void for_each_overlap(std::span<const optim::Slice> slices, int64_t first,
+                      std::span<const float> values, const Use& use) {
+  for (const optim::Slice& slice : slices.subspan(graph::index_of_span(slices, first))) {
+    const optim::Span part = slice.overlap({first, std::ssize(values)});
+    if (part.count == 0) return;
+    use(part.first, values.subspan(part.first - first, part.count));
+  }
 }
 
 }  // namespace
 
-FrozenShare::FrozenShare(const graph::ParameterSet& parameters, DType type, int rank, int ranks) {
-  const auto count = ceil_div<int64_t>(parameters.frozen_size(), ranks);
-  span = {-count * (rank + 1), count};
-  if (is_narrow(type)) values.resize(count);
+void Destination::set(int64_t flat_offset, std::span<const float> values) const {
+  const DType type = state.type();
+  state.device().write(state.weights(flat_offset), type, values);
+  if (!is_narrow(type)) return;
+  if (frozen != nullptr) {
+    for_each_overlap(frozen->slices, flat_offset, values, [&](int64_t first, auto part) {
+      std::ranges::copy(part, frozen->values.begin() + graph::place_of(frozen->slices, first));
+    });
+  }
+  if (optimizer == nullptr) return;
+  for_each_overlap(optimizer->owned(), flat_offset, values, [&](int64_t first, auto part) {
+    state.device().write(optimizer->address(optim::Optimizer::Slot::kMaster, first), wide(type),
+                         part);
+  });
+}
+
+void require_in_range(DType type, std::span<const float> values, const std::string& tensor,
+                      const std::string& origin) {
+  if (type != DType::kF16) return;
+  const auto beyond = std::ranges::find_if(
+      values, [](float value) { return std::abs(value) > kernels::Fp16::kLargest; });
+  if (beyond == values.end()) return;
+  refuse("{}: {} holds {:g}, and fp16 ends at 65504. Set precision=bf16 or fp32.", origin, tensor,
+         *beyond);
+}
+
+FrozenShare::FrozenShare(const optim::Partition& partition, DType type, int seat)
+    : slices(partition.frozen.slices_of_part(seat)) {
+  const optim::Span part = partition.frozen.part(seat);
+  for (optim::Slice& slice : slices) slice.start -= part.first;
+  if (is_narrow(type)) values.resize(part.count);
 }
 
 std::vector<TensorChunk> chunks_of(const std::vector<NamedTensor>& tensors,
@@ -77,24 +89,37 @@ std::vector<TensorChunk> chunks_of(const std::vector<NamedTensor>& tensors,
 }
 
 uint64_t load_weights(const formats::TensorSource& source, const graph::ParameterSet& parameters,
-                      graph::ModelState& state, optim::Optimizer* optimizer, FrozenShare* frozen) {
+                      const Destination& destination) {
   require_same_tensors(source, parameters);
   uint64_t sum = 0;
-  fill(parameters, state, optimizer, frozen, [&](const TensorChunk& chunk) {
+  const auto read = [&](const TensorChunk& chunk, bool is_common) {
     std::vector<float> values = source.read(chunk.tensor.name, chunk.first, chunk.count);
-    if (state.type() == DType::kF16) require_fp16_range(source, chunk, values, parameters);
-    sum = checksum(values.data(), values.size() * sizeof(float), sum);
+    if (is_common) sum = checksum(values.data(), values.size() * sizeof(float), sum);
     return values;
-  });
+  };
+  const bool is_whole = !destination.state.shape().slices;
+  fill(
+      parameters, destination,
+      [&](const TensorChunk& chunk) {
+        std::vector<float> values = read(chunk, is_whole);
+        require_in_range(destination.state.type(), values, chunk.tensor.name, source.origin());
+        return values;
+      },
+      [&](const TensorChunk& chunk) { return read(chunk, true); });
+  if (is_whole) return sum;
+  // Ranks with different slices have read nothing in common, so each also reads a sample.
+  constexpr int64_t kSampled = 256;
+  for (const NamedTensor& tensor : parameters.parameters())
+    read({tensor, 0, std::min(tensor.size, kSampled)}, true);
   return sum;
 }
 
 void initialize_weights(uint64_t seed, const graph::ParameterSet& parameters,
-                        graph::ModelState& state, optim::Optimizer* optimizer,
-                        FrozenShare* frozen) {
-  fill(parameters, state, optimizer, frozen, [&](const TensorChunk& chunk) {
+                        const Destination& destination) {
+  const auto draw = [&](const TensorChunk& chunk) {
     return chunk.tensor.initial_values(seed, chunk.first, chunk.count);
-  });
+  };
+  fill(parameters, destination, draw, draw);
 }
 
 }  // namespace headroom::checkpoint

@@ -21,19 +21,20 @@ Writer::Writer(int rank, int ranks, const Contents& contents, Settings config, P
         {fmt::format("{}/{}@{}", slot, chunk.tensor.name, chunk.first), {chunk.count}});
     places_.push_back(place);
   };
-  const graph::ParameterSet& set = contents.parameters;
-  for (const TensorChunk& chunk : chunks_of(set.parameters(), contents.buckets.slices(rank))) {
+  const graph::ParameterSet& set = contents.partition.parameters;
+  for (const TensorChunk& chunk : chunks_of(
+           set.parameters(), spans_of(contents.partition.trained.slices_of_part(contents.seat)))) {
     for (const auto& [slot, name] : format::kSlots) {
       if (format::is_saved(contents.optimizer, slot))
         list(name, chunk, {contents.optimizer.address(slot, chunk.flat_offset())});
     }
   }
   const FrozenShare& frozen = contents.frozen;
-  for (const TensorChunk& chunk : chunks_of(set.parameters(), {frozen.span})) {
+  for (const TensorChunk& chunk : chunks_of(set.parameters(), spans_of(frozen.slices))) {
     list(format::kWeights, chunk,
          frozen.values.empty()
              ? Place{contents.state.weights(chunk.flat_offset())}
-             : Place{.host = &frozen.values[chunk.flat_offset() - frozen.span.first]});
+             : Place{.host = &frozen.values[graph::place_of(frozen.slices, chunk.flat_offset())]});
   }
   if (rank > 0) return;
   for (const TensorChunk& chunk : chunks_of(set.statistics(), {{0, set.statistics_size()}})) {
@@ -91,13 +92,14 @@ void Writer::write_slices(const fs::path& folder) const {
 void Writer::write_small_files(const fs::path& folder) const {
   write_file(folder / format::kConfigFile, to_yaml(config_));
   contents_.tokenizer.save(folder);
+  const graph::ParameterSet& set = contents_.partition.parameters;
   Json index = {{"format_version", format::kVersion},
                 {"step", progress_.step},
                 {"updates", updates_},
                 {"skipped_seconds", progress_.skipped_seconds},
                 {"data_fingerprint", progress_.data_fingerprint},
                 {"ranks", ranks_},
-                {"parameters", contents_.parameters.count()}};
+                {"parameters", set.count()}};
   const Health& health = progress_.health;
   index["health"] = {{"healthy_step", health.healthy_step}, {"suspicion", health.suspicion},
                      {"lowest_level", health.lowest_level}, {"highest_level", health.highest_level},
@@ -107,8 +109,7 @@ void Writer::write_small_files(const fs::path& folder) const {
   if (loss_scale_.is_dynamic())
     index["loss_scale"] = {{"value", loss_scale_.value()},
                            {"calm_steps", loss_scale_.calm_steps()}};
-  for (const auto* tensors :
-       {&contents_.parameters.parameters(), &contents_.parameters.statistics()}) {
+  for (const auto* tensors : {&set.parameters(), &set.statistics()}) {
     for (const graph::NamedTensor& tensor : *tensors) index["tensors"][tensor.name] = tensor.shape;
   }
   format::write_index(folder, std::move(index));

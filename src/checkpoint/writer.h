@@ -7,10 +7,11 @@ namespace headroom::checkpoint {
 // The training state, which must outlive a writer.
 struct Contents {
   const data::Tokenizer& tokenizer;
-  const graph::ParameterSet& parameters;
+  const optim::Partition& partition;
+  int seat;
   const graph::ModelState& state;
   const optim::Optimizer& optimizer;
-  const optim::Buckets& buckets;
+
   const FrozenShare& frozen;
 };
 

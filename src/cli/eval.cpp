@@ -44,25 +44,24 @@ void warn_of_gaps(const infer::SetScores& scores, int64_t skipped) {
   }
 }
 
-void evaluate(const Arguments& arguments, bool as_json, int shown) {
-  const auto [config, scoring] = arguments.config<EvalConfig>();
-  const scoring::Normalize normalize = scoring.normalize;
-  const Words& operands = arguments.operands();
-  const std::vector<fs::path> sources(operands.begin() + 1, operands.end());
-  infer::Inference inference(operands.front(), config, true, selftest::check_at_start);
-  const TempFolder scratch;
+std::vector<fs::path> import_data(const infer::Inference& inference,
+                                  const infer::InferenceConfig& config,
+                                  const std::vector<fs::path>& sources, const TempFolder& scratch) {
   data::SourceOptions source_options = config.source_options;
   source_options.transcripts = data::SourceOptions::Transcripts::kUsed;
-  const data::FrontEndConfig& front_end = inference.saved.front_end;
-  const std::vector<fs::path> stores =
-      run::store_for_each({}, {.sources = sources,
-                               .out = scratch / "data",
-                               .front_end = front_end,
-                               .on_bad = config.on_bad,
-                               .threads = inference.placement.threads,
-                               .source_options = source_options,
-                               .is_temporary = true});
-  const data::Corpus corpus(stores, front_end);
+  return run::store_for_each({}, {.sources = sources,
+                                  .out = scratch / "data",
+                                  .front_end = inference.saved.front_end,
+                                  .on_bad = config.on_bad,
+                                  .threads = inference.placement.threads,
+                                  .source_options = source_options,
+                                  .is_temporary = true});
+}
+
+void evaluate(infer::Inference& inference, const std::vector<fs::path>& sources,
+              const std::vector<fs::path>& stores, scoring::Normalize normalize, bool as_json,
+              int shown) {
+  const data::Corpus corpus(stores, inference.saved.front_end);
   int64_t skipped = 0;
   for (const fs::path& store : stores) skipped += data::read_catalog(store).summary.skipped;
   data::report_unknown_characters(*inference.saved.tokenizer, corpus, data::Use::kScoring);
@@ -104,8 +103,22 @@ ExitStatus eval(const comm::World& world, const Words& words) {
   arguments.flags()("json", options::bool_switch(&as_json), "Print JSON, with every utterance")(
       "show", options::value(&shown)->value_name("N"), "Print the first N transcripts");
   arguments.show_keys<EvalConfig>();
-  if (arguments.parse(world, words, 2, SIZE_MAX))
-    world.on_leader([&] { evaluate(arguments, as_json, shown); });
+  if (!arguments.parse(world, words, 2, SIZE_MAX)) return ExitStatus::kDone;
+  EvalConfig config;
+  world.together([&] { config = arguments.config<EvalConfig>(); });
+  const Words& operands = arguments.operands();
+  infer::Inference inference(world, operands.front(), config.inference, true,
+                             selftest::check_at_start);
+
+  const std::vector<fs::path> sources(operands.begin() + 1, operands.end());
+  std::optional<TempFolder> scratch;
+  std::vector<fs::path> stores;
+  world.patiently([&] {
+    if (world.leads())
+      stores = import_data(inference, config.inference, sources, scratch.emplace());
+  });
+  inference.shared.on_leader(
+      [&] { evaluate(inference, sources, stores, config.score.normalize, as_json, shown); });
   return ExitStatus::kDone;
 }
 

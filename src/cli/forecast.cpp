@@ -53,11 +53,15 @@ Forecast::Forecast(train::Config config, int ranks, int64_t cpu_limit, const Car
   config.model.vocabulary = preview.vocabulary();
   training_graph =
       std::make_unique<train::TrainingGraph>(config, platform, preview.workload().is_waveforms);
-  plan = training_graph->plan(config, preview.workload(), limits, 0,
+  plan = training_graph->plan(config, preview.workload(), limits,
                               card != nullptr ? *card : default_card());
   parameters = training_graph->model->parameters.count();
+  std::optional<train::DataFindings> data;
+  if (!is_resumed && preview.training() != nullptr && plan.refusal.empty())
+    data.emplace(comm::World(), config, *preview.training(), preview.validation(),
+                 preview.tokenizer());
   train::Preflight found({config, *training_graph, plan, preview.workload(), preview.training(),
-                          preview.validation(), preview.tokenizer(), is_resumed});
+                          preview.validation(), preview.tokenizer(), data ? &*data : nullptr});
   steps = found.steps;
   length = std::move(found.length);
   note = std::move(found.note);

@@ -78,7 +78,9 @@ ExitStatus dispatch(const comm::World& world, const Words& words) {
   for (const Command& command : kCommands) {
     if (name == command.name) {
       const Words rest(words.begin() + 1, words.end());
-      return is_solo(words) ? run_solo(world, command.run, rest) : command.run(world, rest);
+      const bool can_shard = name == "eval" || name == "transcribe" || name == "replay";
+      return is_solo(words) ? run_solo(world, command.run, rest, can_shard)
+                            : command.run(world, rest);
     }
     names.emplace_back(command.name);
   }

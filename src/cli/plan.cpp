@@ -13,9 +13,14 @@ constexpr const char* kStandardOutput = "-";
 
 Json to_json(const Forecast& forecast) {
   const plan::MemoryPlan& plan = forecast.plan;
-  Json json = {{"fits", plan.refusal.empty()},       {"parameters", forecast.parameters},
-               {"sharding", plan.placement.sharded}, {"offload", plan.placement.offloaded},
-               {"strategy", plan.strategy},          {"warnings", plan.warnings},
+  Json json = {{"fits", plan.refusal.empty()},
+               {"parameters", forecast.parameters},
+               {"sharding", plan.placement.shards()},
+               {"sharded_weights", plan.placement.shards_weights()},
+               {"sharding_group", plan.placement.group},
+               {"offload", plan.placement.offloaded},
+               {"strategy", plan.strategy},
+               {"warnings", plan.warnings},
                {"oversize", Json::array()}};
   for (const train::Choice& choice : forecast.chosen) json["chosen"][choice.key] = choice.value;
   if (forecast.steps > 0) json["steps"] = forecast.steps;

@@ -40,7 +40,7 @@ class Checklist {
   }
 
   // Collective, so that ranks with different GPUs still run the same checks.
-  bool all_have(bool own) const { return std::ranges::min(world_.gather(int{own})) != 0; }
+  bool all_have(bool own) const { return !world_.any(!own); }
 
   ExitStatus close() const {
     if (world_.leads()) fmt::print("{} passed, {} failed\n", passed_, failed_);

@@ -2,10 +2,11 @@
 
 #include "cluster/config.h"
 #include "comm/watchdog.h"
+#include "run/shared_model.h"
 
 namespace headroom::cli {
 
-ExitStatus run_solo(const comm::World& world, Run run, Words words) {
+ExitStatus run_solo(const comm::World& world, Run run, Words words, bool can_shard) {
   const auto gives_timeout = [](const std::string& word) {
     return word.starts_with("cluster.timeout_seconds=");
   };
@@ -24,9 +25,15 @@ ExitStatus run_solo(const comm::World& world, Run run, Words words) {
   comm::heartbeat::enter(comm::heartbeat::Phase::kPreparing);
   const comm::Watchdog watchdog(world.rank(), config.timeout_seconds);
   ExitStatus status{};
+  bool shards = can_shard && std::ranges::count(words, "memory.sharding=weights") > 0;
   world.patiently([&] {
-    if (world.leads()) status = run({}, words);
+    try {
+      if (world.leads() && !shards) status = run({}, words);
+    } catch (const run::TooLargeForOneRank&) {
+      shards = true;
+    }
   });
+  if (world.any(shards)) return run(world, words);
   world.broadcast(status);
   return status;
 }

@@ -115,6 +115,7 @@ void plan_and_submit(const Arguments& arguments, Request request) {
   }
   job.arguments.insert(job.arguments.end(), {"--out", job.run.string()});
 
+  if (config.links.node_ranks == 0) config.links.node_ranks = request.ranks_per_node;
   const Forecast forecast(config, request.nodes * request.ranks_per_node, kUnknownCpuLimit,
                           request.card.empty() ? nullptr : &card_named(request.card),
                           start.resumed != nullptr);

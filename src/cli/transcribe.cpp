@@ -64,14 +64,8 @@ std::vector<infer::Recording> recordings_of(std::span<const std::string> files,
   return recordings;
 }
 
-void transcribe_all(const Arguments& arguments, bool timestamps, const std::string& channel) {
-  const std::span files = std::span(arguments.operands()).subspan(1);
-  if (std::ranges::none_of(files, [](const std::string& file) { return io::exists(file); }))
-    refuse("{}: there is no such audio file. Check the path.", files.front());
-  const auto config = arguments.config<TranscribeConfig>();
-  const std::vector<infer::Recording> recordings = recordings_of(files, channel);
-  infer::Inference inference(arguments.operands().front(), config.inference, false,
-                             selftest::check_at_start);
+void transcribe_all(infer::Inference& inference, const std::vector<infer::Recording>& recordings,
+                    double window_seconds, bool timestamps) {
   int failed = 0;
   const auto print = [&](const infer::Recording& recording, const infer::Transcription& result) {
     if (!result.problem.empty()) {
@@ -85,7 +79,7 @@ void transcribe_all(const Arguments& arguments, bool timestamps, const std::stri
     }
     std::fflush(stdout);
   };
-  infer::transcribe_recordings(inference, recordings, config.window_seconds, print);
+  infer::transcribe_recordings(inference, recordings, window_seconds, print);
   if (failed > 0)
     refuse("{} of {} recordings could not be read. The warnings above say why.", failed,
            recordings.size());
@@ -106,8 +100,21 @@ ExitStatus transcribe(const comm::World& world, const Words& words) {
       "channel", options::value(&channel)->default_value("average")->value_name("N|each"),
       "Take one channel, from 0, or give each a line of its own");
   arguments.show_keys<TranscribeConfig>();
-  if (arguments.parse(world, words, 2, SIZE_MAX))
-    world.on_leader([&] { transcribe_all(arguments, timestamps, channel); });
+  if (!arguments.parse(world, words, 2, SIZE_MAX)) return ExitStatus::kDone;
+  TranscribeConfig config;
+  std::vector<infer::Recording> recordings;
+  world.together([&] {
+    config = arguments.config<TranscribeConfig>();
+    if (!world.leads()) return;
+    const std::span files = std::span(arguments.operands()).subspan(1);
+    if (std::ranges::none_of(files, [](const std::string& file) { return io::exists(file); }))
+      refuse("{}: there is no such audio file. Check the path.", files.front());
+    recordings = recordings_of(files, channel);
+  });
+  infer::Inference inference(world, arguments.operands().front(), config.inference, false,
+                             selftest::check_at_start);
+  inference.shared.on_leader(
+      [&] { transcribe_all(inference, recordings, config.window_seconds, timestamps); });
   return ExitStatus::kDone;
 }
 

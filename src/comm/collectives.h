@@ -16,21 +16,26 @@ class Collectives {
   virtual ~Collectives() = default;
 
   // Both sum over the ranks, in a wide type. all_reduce leaves the whole sum on every rank, and
-  // reduce_scatter leaves each rank the sum of its own slice.
+  // takes bf16 too. reduce_scatter leaves each rank the sum of its own slice.
   virtual void all_reduce(Pointer data, int64_t count, DType type) = 0;
   virtual void reduce_scatter(Pointer data, int64_t count, DType type) = 0;
-  // Gives every rank every slice.
-  virtual void all_gather(Pointer data, int64_t count, DType type) = 0;
+  // Gives every rank every slice. This rank's comes from `own`, which is in its place within `data`
+  // or else outside it.
+  virtual void all_gather(Pointer own, Pointer data, int64_t count, DType type) = 0;
 
   // Lets pending collectives make progress. It is cheap, and should be called often.
   virtual void poll() = 0;
-  // After this call, the device's later work sees the results of all collectives posted so far.
+  // Returns when all collectives posted so far are complete. It does not wait for work that the
+  // device was given after the last of them.
   virtual void wait() = 0;
 };
 
 // Collective. Uses NCCL on GPUs, and MPI on CPUs. `share_gpu` says that some ranks use the same
 // GPU.
 std::unique_ptr<Collectives> open_collectives(const World& world, Device& device, bool share_gpu);
+
+// These move nothing. They serve a world of one, and a rehearsal of one rank's work.
+std::unique_ptr<Collectives> no_collectives();
 
 // Collective. Runs a short test of each kind of collective, and counts the wrong elements.
 int64_t count_wrong_sums(const World& world, Collectives& collectives, Device& device);

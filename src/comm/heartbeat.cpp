@@ -57,7 +57,7 @@ void count_collective() {
 Listener::Listener(std::function<void()> hear) { listener = std::move(hear); }
 Listener::~Listener() { listener = nullptr; }
 
-Waiting::Waiting() {
+Waiting::Waiting(bool is_meeting) : is_meeting_(is_meeting) {
   beat();
   state.waiting = true;
 }
@@ -66,7 +66,7 @@ Waiting::Waiting() {
 // stall in this rank's own work.
 Waiting::~Waiting() {
   beat();
-  ++state.meetings;
+  if (is_meeting_) ++state.meetings;
   state.waiting = false;
   state.waited_seconds += stopwatch_.seconds();
 }

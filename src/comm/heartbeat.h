@@ -41,15 +41,18 @@ class Listener {
   Listener& operator=(const Listener&) = delete;
 };
 
-// Marks a scope in which the main thread waits for other ranks.
+// Marks a scope in which the main thread waits for other ranks. It is a meeting if it involves all
+// the ranks. A rank reports to the status board whenever its last meeting is long past, so a group
+// that works on by itself is never taken for dead.
 class Waiting {
  public:
-  Waiting();
+  explicit Waiting(bool is_meeting = true);
   ~Waiting();
   Waiting(const Waiting&) = delete;
   Waiting& operator=(const Waiting&) = delete;
 
  private:
+  bool is_meeting_;
   Stopwatch stopwatch_;
 };
 
@@ -59,10 +62,10 @@ double waited_seconds();
 struct Snapshot {
   int64_t step = 0;
   Phase phase{};
-  int64_t collectives = 0;  // The number posted so far.
+  int64_t collectives = 0;  // The number posted so far, of those that involve all the ranks.
   bool waiting = false;
   int64_t beats = 0;
-  int64_t meetings = 0;  // The number of Waiting scopes that have ended.
+  int64_t meetings = 0;  // The number that have ended: see Waiting.
 };
 Snapshot read();
 

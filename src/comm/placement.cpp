@@ -51,7 +51,7 @@ void place_on_gpu(const World& world, const PlacementConfig& config, const Visib
   const int index = world.local_rank() % gpus.count;
   world.together([&] { placement.device = open_gpu(index); });
   config.apply_to(*placement.device);
-  placement.shares_gpus = std::ranges::max(world.gather(placement.sharers)) > 1;
+  placement.shares_gpus = world.any(placement.sharers > 1);
   placement.card = fmt::format("GPU {} ({}, UUID {})", index, placement.device->name(),
                                seats[world.rank()].identity);
   world.together([&] { placement.free_at_start = placement.device->free_bytes(); });
@@ -153,8 +153,7 @@ Placement place(const World& world, const PlacementConfig& config) {
     if (config.device == Hardware::kAuto) log::info("using the CPU: {}", gpus.why_none);
   }
 
-  const std::vector<DType> fastest = world.gather(placement.device->fastest_type());
-  const bool all_bf16 = std::count(fastest.begin(), fastest.end(), DType::kBf16) == world.size();
+  const bool all_bf16 = !world.any(placement.device->fastest_type() != DType::kBf16);
   placement.type = config.type_given(all_bf16 ? DType::kBf16 : DType::kF32);
   world.together([&] {
     if (placement.device->supports(placement.type)) return;

@@ -63,7 +63,10 @@ double StallDiagnosis::silence_of(int rank, double now) const {
 std::optional<Verdict> StallDiagnosis::examine(const Status& own, double now) {
   std::vector<int> silent;
   int unknown = 0;
-  for (int rank = 0; rank < ranks_; ++rank) {
+  // After rank 0 come the lower ranks, nearest first. So if many are silent, only the live rank
+  // just above them reads all their files.
+  for (int turn = 0; turn < ranks_; ++turn) {
+    const int rank = turn > 0 && turn < rank_ ? rank_ - turn : turn;
     if (rank == rank_) continue;
     const Life life = observe(rank, now);
     if (life == Life::kSilent) silent.push_back(rank);
@@ -74,6 +77,7 @@ std::optional<Verdict> StallDiagnosis::examine(const Status& own, double now) {
   observed_[rank_].status = own;
   if (silent.empty()) return verdict_on_live();
 
+  std::ranges::sort(silent);
   std::stable_sort(silent.begin(), silent.end(),
                    [&](int a, int b) { return silence_of(a, now) > silence_of(b, now); });
   Verdict verdict = verdict_on_silent(silent, own, now);
@@ -112,9 +116,10 @@ std::optional<Verdict> StallDiagnosis::verdict_on_live() const {
   if (!all_stalled) return std::nullopt;
   const Status& status = observed_.at(last).status;
   Verdict verdict = verdict_on(last, status);
-  verdict.message.insert(0, status.heartbeat.collectives < most_posted
-                                ? "all ranks wait, and one is behind the others: "
-                                : "all ranks wait in the same collective, so a link has failed: ");
+  verdict.message.insert(
+      0, status.heartbeat.collectives < most_posted
+             ? "all ranks wait, so a link has failed, and one is behind the others: "
+             : "all ranks wait in the same collective, so a link has failed: ");
   return verdict;
 }
 

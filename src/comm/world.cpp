@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/outcome.h"
 #include "comm/launcher.h"
+#include "comm/mpi_calls.h"
 #include "comm/watchdog.h"
 #include "device/host.h"
 
@@ -23,13 +24,6 @@ constexpr double kJoinSeconds = 600;
 constexpr double kLeaveSeconds = 120;
 
 constexpr double kNewsLastsSeconds = 2;
-
-MPI_Comm handle_of(const World& world) { return MPI_Comm_f2c(world.communicator()); }
-
-// The scope of one blocking collective.
-struct Exchange : heartbeat::Waiting {
-  Exchange() { heartbeat::count_collective(); }
-};
 
 // MPI's default handler exits with the MPI error code, which could be mistaken for one of
 // headroom's exit statuses.
@@ -98,7 +92,7 @@ World World::join() {
   World world;
   if (!launcher::offers_mpi()) return world;
   const Watchdog watchdog(-1, kJoinSeconds);
-  const Exchange exchange;
+  const Exchange exchange(world);
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
@@ -115,6 +109,8 @@ World World::join() {
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, world.rank_, MPI_INFO_NULL, &host);
   MPI_Comm_rank(host, &world.local_rank_);
   MPI_Comm_size(host, &world.local_size_);
+  world.first_on_host_ = world.rank_;
+  MPI_Bcast(&world.first_on_host_, 1, MPI_INT, 0, host);
   MPI_Comm_free(&host);
   log::set_rank(world.rank_);
   return world;
@@ -127,9 +123,27 @@ void World::leave() const {
   std::fflush(nullptr);
   heartbeat::enter(heartbeat::Phase::kLeaving);
   const Watchdog watchdog(rank_, kLeaveSeconds);
-  const Exchange exchange;
+  const Exchange exchange(*this);
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Finalize();
+}
+
+World World::split(int colour, int key) const {
+  if (size_ == 1) return *this;
+  const Exchange exchange(*this);
+  MPI_Comm made = MPI_COMM_NULL;
+  MPI_Comm_split(handle_of(*this), colour, key, &made);
+  World part = *this;
+  part.communicator_ = MPI_Comm_c2f(made);
+  part.owner_ = {nullptr, [made](const void*) mutable { MPI_Comm_free(&made); }};
+  MPI_Comm_rank(made, &part.rank_);
+  MPI_Comm_size(made, &part.size_);
+  part.is_part_ |= part.size_ < size_;
+  return part;
+}
+
+World World::by_host() const {
+  return any(first_on_host_ + local_rank_ != rank_) ? split(0, first_on_host_) : *this;
 }
 
 void World::on_first(int count, const std::function<void(const World&)>& work) const {
@@ -188,40 +202,6 @@ void World::abort_on_own_error(const std::function<void()>& work) const {
   }
 }
 
-void World::gather_bytes(const void* mine, int bytes, void* all) const {
-  const Exchange exchange;
-  if (size_ == 1) {
-    std::memcpy(all, mine, bytes);
-  } else {
-    MPI_Allgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, handle_of(*this));
-  }
-}
-
-void World::broadcast_bytes(void* data, size_t bytes) const {
-  const Exchange exchange;
-  if (size_ > 1) MPI_Bcast(data, static_cast<int>(bytes), MPI_BYTE, 0, handle_of(*this));
-}
-
-void World::broadcast(std::string& text) const {
-  std::vector<char> characters(text.begin(), text.end());
-  broadcast(characters);
-  text.assign(characters.begin(), characters.end());
-}
-
-std::vector<std::string> World::gather(const std::string& text) const {
-  if (size_ == 1) return {text};
-  const std::vector<int> lengths = gather(static_cast<int>(text.size()));
-  std::vector<int> starts(size_);
-  std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
-  std::string joined(starts.back() + lengths.back(), '\0');
-  const Exchange exchange;
-  MPI_Allgatherv(text.data(), lengths[rank_], MPI_BYTE, joined.data(), lengths.data(),
-                 starts.data(), MPI_BYTE, handle_of(*this));
-  std::vector<std::string> texts(size_);
-  for (int rank = 0; rank < size_; ++rank) texts[rank] = joined.substr(starts[rank], lengths[rank]);
-  return texts;
-}
-
 void World::together(const std::function<void()>& work) const {
   ExitStatus status = ExitStatus::kDone;
   std::string message;
@@ -232,13 +212,16 @@ void World::together(const std::function<void()>& work) const {
     message = error.what();
     outcome::blame_for(error, host::name());
   }
-  const std::vector<ExitStatus> statuses = gather(status);
-  const auto failed = std::find_if(statuses.begin(), statuses.end(),
-                                   [](ExitStatus each) { return each != ExitStatus::kDone; });
-  if (failed == statuses.end()) return;
-  const int culprit = static_cast<int>(failed - statuses.begin());
-  if (rank_ != 0) message = fmt::format("on rank {} ({}): {}", rank_, host::name(), message);
-  throw SharedError(*failed, gather(rank_ == culprit ? message : "")[culprit]);
+  // The lowest failed rank gives the largest value.
+  const auto culprit =
+      static_cast<int>(size_ - largest(status != ExitStatus::kDone ? size_ - rank_ : 0));
+  if (culprit == size_) return;
+  if (rank_ != 0 && !is_part_)
+    message = fmt::format("on rank {} ({}): {}", rank_, host::name(), message);
+  broadcast(status, culprit);
+  broadcast(message, culprit);
+  if (is_part_) throw Error(status, message);
+  throw SharedError(status, message);
 }
 
 // Only the main thread may call MPI, so `work` runs on another thread.

@@ -16,6 +16,9 @@ struct Card {
   // The data sheet's figures. Those of the tensor cores are for dense products with fp32 sums.
   double tensor_teraflops, fp32_teraflops, terabytes_per_second, host_gigabytes_per_second;
 
+  // The bus bandwidth that NCCL is expected to reach between the cards of a node.
+  double peer_gigabytes_per_second;
+
   bool has_bf16() const { return capability >= 80; }
 
   // The fastest that large products and copies really run.

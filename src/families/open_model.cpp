@@ -44,10 +44,9 @@ interop::SavedModel open_checkpoint(const fs::path& folder, checkpoint::Weights 
   if (saved->averaged_steps() > 0)
     log::info("{}: taking the average of {} steps' weights", folder.string(),
               saved->averaged_steps());
-  const Settings settings = saved->config();
-  return {with_section("model.", settings, default_config()),
-          with_section("features.", settings, data::FrontEndConfig{}), saved->tokenizer(),
-          std::move(saved)};
+  interop::SavedModel model = model_of(*saved);
+  model.weights = std::move(saved);
+  return model;
 }
 
 // The format is detected from the contents, because extensions are unreliable: a .nemo file may be
@@ -130,6 +129,11 @@ interop::SavedModel open_any(const fs::path& path, checkpoint::Weights weights) 
 }
 
 }  // namespace
+
+interop::SavedModel model_of(const checkpoint::Checkpoint& saved) {
+  return {with_section("model.", saved.config(), default_config()),
+          with_section("features.", saved.config(), data::FrontEndConfig{}), saved.tokenizer()};
+}
 
 interop::SavedModel open_model(const fs::path& path, checkpoint::Weights weights) {
   interop::SavedModel model = open_any(path, weights);

@@ -9,4 +9,7 @@ namespace headroom::families {
 interop::SavedModel open_model(const fs::path& path,
                                checkpoint::Weights weights = checkpoint::Weights::kAverage);
 
+// All but the weights of a checkpoint that is already open.
+interop::SavedModel model_of(const checkpoint::Checkpoint& saved);
+
 }  // namespace headroom::families

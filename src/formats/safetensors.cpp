@@ -24,9 +24,17 @@ std::string to_string(const Dimensions& shape) {
   return fmt::format("[{}]", fmt::join(shape, ", "));
 }
 
-SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)) {
-  const io::Reader file(path_);
-  file.require_open("the weights");
+std::shared_ptr<const io::Reader> SafetensorsReader::open() const {
+  if (file_) return file_;
+  auto file = std::make_shared<const io::Reader>(path_);
+  file->require_open("the weights");
+  return file;
+}
+
+SafetensorsReader::SafetensorsReader(fs::path path, bool keeps_open) : path_(std::move(path)) {
+  const std::shared_ptr<const io::Reader> opened = open();
+  if (keeps_open) file_ = opened;
+  const io::Reader& file = *opened;
   if (!file.is_plain()) refuse("{}: this is not a plain file. Check the path.", path_.string());
   const auto file_bytes = static_cast<uint64_t>(file.size());
   uint64_t header_bytes = 0;
@@ -80,10 +88,8 @@ std::vector<float> SafetensorsReader::read(const std::string& name, int64_t firs
                                            int64_t count) const {
   const Entry& tensor = entry(name);
   return read_as_floats(tensor.dtype, count, path_.string(), name, [&](char* out, int64_t bytes) {
-    const io::Reader file(path_);
-    file.require_open("the weights");
     const int64_t start = tensor.position + first * (bytes / std::max<int64_t>(count, 1));
-    if (first + count > tensor.size || file.read(start, bytes, out) < bytes)
+    if (first + count > tensor.size || open()->read(start, bytes, out) < bytes)
       refuse_safetensors(path_, name + " is cut short");
   });
 }

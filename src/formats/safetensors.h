@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include <memory>
 #include "io/files.h"
+#include "io/reader.h"
 #include "io/writer.h"
 
 namespace headroom::formats {
@@ -16,7 +18,7 @@ using Metadata = std::map<std::string, std::string>;
 
 std::string to_string(const Dimensions& shape);
 
-// Reads tensors on demand, and holds no file open. Refuses a truncated or malformed file.
+// Reads tensors on demand. Refuses a truncated or malformed file.
 class SafetensorsReader {
  public:
   struct Entry {
@@ -26,7 +28,8 @@ class SafetensorsReader {
     int64_t position;  // The byte offset in the file.
   };
 
-  explicit SafetensorsReader(fs::path path);
+  // Unless it `keeps_open` the file, it opens it for each read.
+  explicit SafetensorsReader(fs::path path, bool keeps_open = false);
 
   const fs::path& path() const { return path_; }
   const std::map<std::string, Entry>& entries() const { return entries_; }
@@ -38,7 +41,10 @@ class SafetensorsReader {
   const Entry& entry(const std::string& name) const;
 
  private:
+  std::shared_ptr<const io::Reader> open() const;
+
   fs::path path_;
+  std::shared_ptr<const io::Reader> file_;
   std::map<std::string, Entry> entries_;
   Metadata metadata_;
 };

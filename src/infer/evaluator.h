@@ -44,6 +44,8 @@ class Evaluator {
             const graph::ModelState& state, run::Recovery& recovery, run::IncidentSink report,
             const Options& options, std::shared_ptr<const nn::Network> network = nullptr);
 
+  const graph::Graph& graph() const { return network_->graph(); }
+
   std::vector<Transcript> transcribe(std::span<const data::Utterance> utterances);
 
   // How much audio to load at a time: enough to fill the device, but little for the host to hold.

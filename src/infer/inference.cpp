@@ -10,22 +10,9 @@ namespace {
 
 using Head = InferenceConfig::Head;
 
-plan::Budget budget_for(const nn::Model& model, const InferenceConfig& config,
-                        const comm::Placement& placement) {
-  Device& device = *placement.device;
-  const run::DeviceRoom room(placement);
-  const int64_t limit = run::limits_of({}, config.memory, placement, room).device;
-  const int64_t fixed =
-      plan::device_margin(device.kind(), 1, room.library_bytes) +
-      graph::ModelState::Shape(model.parameters, placement.type, false).weight_bytes();
-  if (fixed >= limit) {
-    refuse(
-        "the model needs more than {}, and the device has {}. Raise memory.device, or set "
-        "device=cpu.",
-        format_bytes(fixed), format_bytes(limit));
-  }
-  const int64_t enough = device.kind() == DeviceKind::kCuda ? kGiB : 128 * kMiB;
-  return {std::min(enough, limit - fixed), limit - fixed};
+plan::Budget budget_within(int64_t limit, DeviceKind device) {
+  const int64_t enough = device == DeviceKind::kCuda ? kGiB : 128 * kMiB;
+  return {std::min(enough, limit), limit};
 }
 
 nn::ModelConfig for_decoding(nn::ModelConfig model, const nn::AttentionConfig& attention) {
@@ -40,22 +27,34 @@ nn::ModelConfig for_decoding(nn::ModelConfig model, const nn::AttentionConfig& a
   return model;
 }
 
-bool uses_ctc(const nn::Model& model, Head head) {
-  if ((head == Head::kCtc && !model.config.has_ctc()) ||
-      (head == Head::kTransducer && !model.config.has_transducer())) {
+void require_head(const nn::ModelConfig& model, Head head) {
+  if ((head == Head::kCtc && !model.has_ctc()) ||
+      (head == Head::kTransducer && !model.has_transducer())) {
     refuse("this model lacks the head that decode.head names. Leave decode.head out.");
   }
-  return head == Head::kCtc;
 }
 
-// The device check runs first, because it loads the GPU libraries, whose memory the budget must
-// allow for.
-plan::Budget checked_budget(const Inference& inference, const InferenceConfig& config,
-                            const run::CardCheck& check) {
+// Collective. The device check runs first, because it loads the GPU libraries, whose memory the
+// budget must allow for.
+run::SharedModel checked_model(const comm::World& world, const Inference& inference,
+                               const InferenceConfig& config, const run::CardCheck& check) {
   const std::array graphs = {&inference.network->graph()};
-  for (const std::string& failure : check({}, inference.placement, graphs, nullptr))
+  for (const std::string& failure : check(world, inference.placement, graphs, nullptr))
     log::warn("{}", failure);
-  return budget_for(*inference.model, config, inference.placement);
+  return {world, inference.placement, config.memory, inference.model->parameters, *graphs[0],
+          false};
+}
+
+// Collective. It makes all the checks of the model and the keys that need no device.
+interop::SavedModel open_for_decoding(const comm::World& world, const fs::path& path,
+                                      const InferenceConfig& config) {
+  interop::SavedModel saved;
+  world.together([&] {
+    saved = families::open_model(path, config.weights);
+    saved.config = for_decoding(saved.config, config.attention);
+    require_head(saved.config, config.head);
+  });
+  return saved;
 }
 
 }  // namespace
@@ -74,25 +73,25 @@ void InferenceConfig::declare(Schema& schema) {
   nn::declare_skipped_passes(schema, skipped_passes);
 }
 
-Inference::Inference(const fs::path& path, const InferenceConfig& config, bool losses,
-                     const run::CardCheck& check)
-    : saved(families::open_model(path, config.weights)),
-      placement(comm::place({}, config.placement)),
-      model(
-          nn::build_model(for_decoding(saved.config, config.attention), saved.front_end.mel_bins)),
-      options{.use_ctc = uses_ctc(*model, config.head),
+Inference::Inference(const comm::World& world, const fs::path& path, const InferenceConfig& config,
+                     bool losses, const run::CardCheck& check)
+    : saved(open_for_decoding(world, path, config)),
+      placement(comm::place(world, config.placement)),
+      model(nn::build_model(saved.config, saved.front_end.mel_bins)),
+      options{.use_ctc = config.head == Head::kCtc,
               .losses = losses,
               .beam = config.beam,
               .skipped_passes = config.skipped_passes},
       network(Evaluator::network_for(*model, *saved.tokenizer, options)),
-      budget(checked_budget(*this, config, check)),
-      state(*placement.device, model->parameters, placement.type, false),
-      recovery(*placement.device, budget, config.memory.on_oom),
+      shared(checked_model(world, *this, config, check)),
+      recovery(*placement.device, budget_within(shared.arena_limit(), placement.device->kind()),
+               config.memory.on_oom),
       evaluator(
-          *model, *saved.tokenizer, state, recovery,
+          *model, *saved.tokenizer, shared.state(), recovery,
           [](const run::Incident& incident) { log::warn("{}", describe(incident)); }, options,
           network) {
-  checkpoint::load_weights(*saved.weights, model->parameters, state);
+  world.together(
+      [&] { checkpoint::load_weights(*saved.weights, model->parameters, {shared.state()}); });
 }
 
 }  // namespace headroom::infer

@@ -6,6 +6,7 @@
 #include "interop/saved_model.h"
 #include "plan/config.h"
 #include "run/card_check.h"
+#include "run/shared_model.h"
 
 namespace headroom::infer {
 
@@ -27,18 +28,18 @@ struct InferenceConfig {
   void declare(Schema& schema);
 };
 
-// A saved model on a device, in one process.
+// A saved model on a device. Constructing it is collective. Rank 0 decodes, within
+// shared.on_leader.
 struct Inference {
-  Inference(const fs::path& path, const InferenceConfig& config, bool losses,
-            const run::CardCheck& check);
+  Inference(const comm::World& world, const fs::path& path, const InferenceConfig& config,
+            bool losses, const run::CardCheck& check);
 
   interop::SavedModel saved;
   comm::Placement placement;
   std::unique_ptr<const nn::Model> model;
   Evaluator::Options options;
   std::shared_ptr<const nn::Network> network;
-  plan::Budget budget;
-  graph::ModelState state;
+  run::SharedModel shared;
   run::Recovery recovery;
   Evaluator evaluator;
 };

@@ -92,8 +92,8 @@ void SetScores::add(int64_t index, const Score& score) {
 void SetScores::gather(const comm::World& world) {
   for (Score& set : sets_) {
     const std::vector<FixedPart> fixed =
-        world.gather(FixedPart{set.errors.raw, set.errors.normalized, set.sums});
-    const std::vector<std::string> tables = world.gather(tables_as_text(set.errors));
+        world.collect(FixedPart{set.errors.raw, set.errors.normalized, set.sums});
+    const std::vector<std::string> tables = world.collect(tables_as_text(set.errors));
     if (!world.leads()) continue;
     for (int rank = 1; rank < world.size(); ++rank) set += from_parts(fixed[rank], tables[rank]);
   }

@@ -23,8 +23,10 @@ int64_t bytes_of_average_statistics(const graph::ParameterSet& parameters,
 // No kernel launch covers more than one slice, so all launches can share one slice's worth of
 // checksum words.
 int64_t bytes_of_changes(const Buckets& buckets, StatePlacement placement) {
-  if (!placement.sharded) return 0;
-  return buckets.slices(0).front().count / kernels::kElementsForChange * int64_t{sizeof(uint32_t)};
+  if (!placement.shards()) return 0;
+  const int64_t slice =
+      buckets.group() == 1 ? buckets.share() : buckets.largest() / buckets.group();
+  return slice / kernels::kElementsForChange * int64_t{sizeof(uint32_t)};
 }
 
 Memory allocate_zeros(Device& device, int64_t bytes) {
@@ -64,42 +66,38 @@ int64_t Optimizer::whole_state_size(const graph::ParameterSet& parameters,
   return config.kind == Kind::kNovoGrad ? tensors : 0;
 }
 
-Optimizer::Bytes Optimizer::bytes(const graph::ParameterSet& parameters,
-                                  const OptimizerConfig& config, const Buckets& buckets, DType type,
-                                  StatePlacement placement) {
-  const int64_t slots =
-      bytes_in_slots(config, type, placement.sharded ? buckets.share() : buckets.flat_size());
+Optimizer::Bytes Optimizer::bytes(const Partition& partition, const OptimizerConfig& config,
+                                  DType type) {
+  const graph::ParameterSet& parameters = partition.parameters;
+  const int64_t slots = bytes_in_slots(config, type, partition.trained.share());
   const int tensors = TensorTable::count_of(parameters);
   const int64_t whole = config.kind == Kind::kNovoGrad ? TensorNorms::bytes(tensors, type)
                         : config.kind == Kind::kScaledAdam
                             ? TensorScales::device_bytes(tensors, type)
                             : 0;
   const int64_t small = whole + bytes_of_average_statistics(parameters, config, type) +
-                        bytes_of_changes(buckets, placement);
-  return placement.offloaded ? Bytes{small, slots} : Bytes{small + slots, 0};
+                        bytes_of_changes(partition.trained, partition.placement);
+  return partition.placement.offloaded ? Bytes{small, slots} : Bytes{small + slots, 0};
 }
 
-Optimizer::Optimizer(graph::ModelState& state, const graph::ParameterSet& parameters,
-                     const Buckets& buckets, int rank, StatePlacement placement,
+Optimizer::Optimizer(graph::ModelState& state, const Partition& partition, int seat,
                      const OptimizerConfig& config)
     : loss_scale(config.loss_scale, state.type()),
       state_(state),
-      buckets_(buckets),
-      placement_(placement),
+      buckets_(partition.trained),
+      placement_(partition.placement),
       config_(config),
-      owned_(placement.sharded ? buckets_.slices(rank)
-                               : std::vector<Span>{{0, buckets_.flat_size()}}),
-      starts_{0},
-      stretches_(config.tuning.stretches(parameters, buckets_.flat_size())) {
-  for (const Span& span : owned_) starts_.push_back(starts_.back() + span.count);
+      owned_(buckets_.slices(seat)),
+      stretches_(config.tuning.stretches(partition.parameters, buckets_.all().back().end())) {
+  const graph::ParameterSet& parameters = partition.parameters;
   Device& device = state.device();
-  const int64_t size = bytes_in_slots(config, state.type(), starts_.back());
-  memory_ = placement.offloaded ? device.allocate_host(size) : device.allocate(size);
+  const int64_t size = bytes_in_slots(config, state.type(), buckets_.share());
+  memory_ = placement_.offloaded ? device.allocate_host(size) : device.allocate(size);
   device.zero(memory_.data(), size);
-  if (placement.offloaded) device.synchronize();  // The host may write to it next.
+  if (placement_.offloaded) device.synchronize();  // The host may write to it next.
   average_statistics_ =
       allocate_zeros(device, bytes_of_average_statistics(parameters, config, state.type()));
-  changes_ = allocate_zeros(device, bytes_of_changes(buckets, placement));
+  changes_ = allocate_zeros(device, bytes_of_changes(buckets_, placement_));
   if (config.kind == Kind::kNovoGrad) norms_.emplace(state, parameters);
   if (config.kind == Kind::kScaledAdam) scales_.emplace(device, state.type(), parameters);
 }
@@ -122,7 +120,10 @@ std::vector<WholeState> Optimizer::whole_state() const {
 std::vector<Span> Optimizer::held() const {
   std::vector<Span> spans;
   for (const Tuning::Stretch& stretch : stretches_) {
-    if (updates < stretch.held_updates) spans.push_back(stretch.span);
+    if (updates >= stretch.held_updates) continue;
+    for (const Span& own : owned_) {
+      if (const Span span = own.overlap(stretch.span); span.count > 0) spans.push_back(span);
+    }
   }
   return spans;
 }
@@ -130,8 +131,7 @@ std::vector<Span> Optimizer::held() const {
 Pointer Optimizer::address(Slot slot, int64_t offset) const {
   const DType type = wide(state_.type());
   if (slot == Slot::kMaster && type == state_.type()) return state_.weights(offset);
-  const auto span = std::partition_point(owned_.begin(), owned_.end(),
-                                         [&](const Span& each) { return each.end() <= offset; });
+
   // The slots are stored in the order momentum, variance, average, master, leaving out any that the
   // config does not need. The master is last because fp32 has no separate copy of it.
   const int master = slot_count(config_) - 1;
@@ -139,8 +139,7 @@ Pointer Optimizer::address(Slot slot, int64_t offset) const {
                     : slot == Slot::kVariance ? 1
                     : slot == Slot::kAverage  ? master - 1
                                               : master;
-  return memory_.data().plus(
-      place * starts_.back() + starts_[span - owned_.begin()] + offset - span->first, type);
+  return memory_.data().plus(place * buckets_.share() + graph::place_of(owned_, offset), type);
 }
 
 Pointer Optimizer::average_statistics(int64_t offset) const {
@@ -148,16 +147,22 @@ Pointer Optimizer::average_statistics(int64_t offset) const {
 }
 
 void Optimizer::gather_weights(comm::Collectives& collectives, int bucket) const {
-  if (!placement_.sharded) return;
-  const Span span = buckets_.bucket(bucket);
-  collectives.all_gather(state_.weights(span.first), span.count, state_.type());
+  if (placement_.group == 1 || placement_.shards_weights()) return;
+  const Span span = buckets_.all()[bucket];
+  collectives.all_gather(state_.weights(owned_[bucket].first), state_.weights(span.first),
+                         span.count, state_.type());
+}
+
+void Optimizer::share_weights(comm::Collectives& collectives) const {
+  for (int index = 0; index < std::ssize(owned_); ++index) gather_weights(collectives, index);
+  collectives.wait();
 }
 
 void Optimizer::measure(comm::Collectives& collectives) {
   if (!scales_) return;
   for (const Span& span : owned_)
     scales_->measure(span, state_.gradients(span.first), address(Slot::kMaster, span.first));
-  scales_->gather_products(placement_.sharded ? &collectives : nullptr);
+  scales_->gather_products(placement_.group > 1 ? &collectives : nullptr);
 }
 
 void Optimizer::update(comm::Collectives& collectives, double learning_rate, double scale,
@@ -165,7 +170,7 @@ void Optimizer::update(comm::Collectives& collectives, double learning_rate, dou
   if (config_.clip_norm > 0) scale *= std::min(1.0, config_.clip_norm / (norm + 1e-6));
   ++updates;
   Device& device = state_.device();
-  comm::Collectives* others = placement_.sharded ? &collectives : nullptr;
+  comm::Collectives* others = placement_.group > 1 ? &collectives : nullptr;
   if (norms_) norms_->update(owned_, others, scale, config_.beta2);
   if (scales_) {
     scale = scales_->update(
@@ -238,17 +243,15 @@ void Optimizer::add_to_average() {
 
 void Optimizer::swap_average(comm::Collectives& collectives) {
   Device& device = state_.device();
-  for (int index = 0; index < std::ssize(owned_); ++index) {
-    const auto [first, count] = owned_[index];
-    device.run(state_.type(),
-               kernels::SwapAverage{address(Slot::kAverage, first), address(Slot::kMaster, first),
-                                    state_.weights(first), count});
-    gather_weights(collectives, index);
+  for (const Span& span : owned_) {
+    device.run(state_.type(), kernels::SwapAverage{address(Slot::kAverage, span.first),
+                                                   address(Slot::kMaster, span.first),
+                                                   state_.weights(span.first), span.count});
   }
   device.run(wide(state_.type()),
              kernels::SwapAverage{average_statistics(0), state_.statistics(0), state_.statistics(0),
                                   state_.shape().statistics_size});
-  collectives.wait();
+  share_weights(collectives);
 }
 
 uint32_t Optimizer::invariant() const {
@@ -257,6 +260,8 @@ uint32_t Optimizer::invariant() const {
     for (const Span& span : owned_)
       state.push_back({state_.weights(span.first), span.count * size_of(state_.type())});
   }
+  if (const int64_t frozen = state_.shape().frozen_size; placement_.shards_weights() && frozen > 0)
+    state.push_back({state_.own_weights(-frozen), frozen * size_of(state_.type())});
   const std::array<graph::Bytes, 1> added = {{{changes_.data(), changes_.bytes()}}};
   return graph::sum_of_words(state_.device(), state) - graph::sum_of_words(state_.device(), added);
 }

@@ -4,6 +4,7 @@
 
 #include "optim/average.h"
 #include "optim/loss_scale.h"
+#include "optim/partition.h"
 #include "optim/tensor_norms.h"
 #include "optim/tensor_scales.h"
 #include "optim/tuning.h"
@@ -27,12 +28,6 @@ struct OptimizerConfig {
   void declare(Schema& schema);
 };
 
-// Where optimizer state lives.
-struct StatePlacement {
-  bool sharded = false;    // Each rank keeps and updates its own slices.
-  bool offloaded = false;  // In host memory, which the update kernel reads across the bus.
-};
-
 // AdamW, NovoGrad or ScaledAdam over the flat buffers. Its state has the type that wide() gives
 // (fp32, or float64 for a float64 model), and starts as zeros.
 class Optimizer {
@@ -44,24 +39,23 @@ class Optimizer {
   struct Bytes {
     int64_t device, host;
   };
-  static Bytes bytes(const graph::ParameterSet& parameters, const OptimizerConfig& config,
-                     const Buckets& buckets, DType type, StatePlacement placement);
+  static Bytes bytes(const Partition& partition, const OptimizerConfig& config, DType type);
   // The number of slots, counting the master weights.
   static int slot_count(const OptimizerConfig& config);
   // The total number of elements in whole_state().
   static int64_t whole_state_size(const graph::ParameterSet& parameters,
                                   const OptimizerConfig& config);
 
-  Optimizer(graph::ModelState& state, const graph::ParameterSet& parameters, const Buckets& buckets,
-            int rank, StatePlacement placement, const OptimizerConfig& config);
+  Optimizer(graph::ModelState& state, const Partition& partition, int seat,
+            const OptimizerConfig& config);
 
   int64_t device_bytes() const;
   bool has(Slot slot) const;
   std::vector<WholeState> whole_state() const;
-  // The spans that the next update leaves alone.
+  // The parts of the owned spans that the next update leaves alone.
   std::vector<Span> held() const;
   // The spans whose state this rank holds.
-  const std::vector<Span>& owned() const { return owned_; }
+  const std::vector<Slice>& owned() const { return owned_; }
   // The address in `slot` of the element at flat `offset`, which must lie in an owned span.
   Pointer address(Slot slot, int64_t offset) const;
 
@@ -76,18 +70,24 @@ class Optimizer {
   int64_t updates = 0, averaged = 0;
   LossScale loss_scale;
 
+  // The collectives that the methods below take are those within the group.
+
   // Collective. Starts sending the host what update() needs to know of the summed gradient. The
   // host must wait for the device between the two.
   void measure(comm::Collectives& collectives);
   // Multiplies the summed gradient by `scale`, clips it, and updates the weights. `norm` is the
-  // gradient's norm after scaling. Every rank ends up with all the weights. It allocates nothing.
+  // gradient's norm after scaling. Unless the weights are sharded, every rank ends up with all of
+  // them. It allocates nothing.
   void update(comm::Collectives& collectives, double learning_rate, double scale, double norm);
+
+  // Collective. Gives every rank the weights of the others' slices, unless the weights are sharded.
+  void share_weights(comm::Collectives& collectives) const;
 
   void add_to_average();
   // Swaps the model's weights with their average. A second call undoes that exactly. Collective.
   void swap_average(comm::Collectives& collectives);
 
-  // Detects corruption of sharded state, which has no replica to be compared with. Returns the
+  // Detects corruption of sharded state, which may have no replica to compare with. Returns the
   // state's checksum minus all that updates have added to the checksum, so the result stays
   // constant unless something other than an update changes the state.
   uint32_t invariant() const;
@@ -101,9 +101,7 @@ class Optimizer {
   const Buckets& buckets_;
   StatePlacement placement_;
   OptimizerConfig config_;
-  std::vector<Span> owned_;
-  // The offset of each owned span within a slot, followed by the size of a slot.
-  std::vector<int64_t> starts_;
+  std::vector<Slice> owned_;
   std::vector<Tuning::Stretch> stretches_;
   Memory memory_, average_statistics_;
   Memory changes_;  // What the kernels have added to the checksum of sharded state.

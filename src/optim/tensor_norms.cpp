@@ -33,7 +33,7 @@ std::vector<WholeState> TensorNorms::state() const {
   return all;
 }
 
-void TensorNorms::update(const std::vector<Span>& owned, comm::Collectives* others, double scale,
+void TensorNorms::update(const std::vector<Slice>& owned, comm::Collectives* others, double scale,
                          double beta) {
   Device& device = state_.device();
   const DType type = wide(state_.type());
@@ -41,7 +41,7 @@ void TensorNorms::update(const std::vector<Span>& owned, comm::Collectives* othe
   const int64_t count = tensors().count * kRow;
   device.zero(partials, count * size_of(type));
   for (const Span& span : owned) {
-    device.run(type, kernels::SquaresByTensor{tensors(), state_.gradients(0), span.first,
+    device.run(type, kernels::SquaresByTensor{tensors(), state_.gradients(span.first), span.first,
                                               span.count, partials});
   }
   if (others != nullptr) {

@@ -22,7 +22,8 @@ class TensorNorms {
 
   // Updates the means from the gradient in the `owned` spans, multiplied by `scale`. If `others` is
   // not null, the other ranks hold the rest of the gradient, and their sums are added.
-  void update(const std::vector<Span>& owned, comm::Collectives* others, double scale, double beta);
+  void update(const std::vector<Slice>& owned, comm::Collectives* others, double scale,
+              double beta);
 
  private:
   const graph::ModelState& state_;

@@ -20,7 +20,11 @@ void MemoryConfig::declare(Schema& schema) {
   schema.add_sizes("memory.device", device,
                    "Most that a rank may use on its device; one size, or a list by rank");
   schema.add_sizes("memory.host", host, "Most host RAM for a rank, likewise");
-  schema.add("memory.sharding", sharding, "Divide the optimizer's state among the ranks");
+  schema.add_choice("memory.sharding", sharding, {"auto", "on", "off", "weights"},
+                    "on divides the optimizer's state among ranks; weights divides the weights and "
+                    "gradients too");
+  schema.add("memory.sharding_group", sharding_group, {0, 1e6},
+             "Ranks that divide one copy between them; 0 lets the planner choose");
   schema.add("memory.recompute", recompute, "Compute blocks again instead of keeping activations");
   schema.add("memory.offload", offload, "Keep the optimizer's state in host memory");
   schema.add_choice("memory.on_oom", on_oom, {"retry", "skip", "stop"},
@@ -33,6 +37,17 @@ void MemoryConfig::declare(Schema& schema) {
 
 int64_t MemoryConfig::device_limit(int rank, int ranks) const {
   return limit_of("memory.device", device, rank, ranks);
+}
+
+int MemoryConfig::largest_group(int ranks) const {
+  if (sharding_group == 0 || sharding_group >= ranks) return ranks;
+  if (ranks % sharding_group != 0) {
+    refuse(
+        "memory.sharding_group={} does not divide the {} ranks. Give a size that does, or 0 to let "
+        "the planner choose.",
+        sharding_group, ranks);
+  }
+  return sharding_group;
 }
 
 int64_t MemoryConfig::host_limit(int rank, int ranks) const {

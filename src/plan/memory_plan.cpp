@@ -12,13 +12,13 @@
 #include "data/loader/loader.h"
 #include "plan/largest_that.h"
 #include "plan/pace.h"
+#include "plan/strategy.h"
 
 namespace headroom::plan {
 namespace {
 
-using optim::StatePlacement;
-
-constexpr int kLoaderThreadsForGpu = 8;  // A run on the CPU keeps its cores for computing.
+constexpr int kLoaderThreadsForGpu = 8;     // A run on the CPU keeps its cores for computing.
+constexpr int64_t kNcclBytes = 400 * kMiB;  // For one communicator, as measured on an H100.
 
 class PlanMaker {
  public:
@@ -27,8 +27,10 @@ class PlanMaker {
         planner_(request.planner),
         platform_(planner_.platform()),
         ranks_(static_cast<int>(request.ranks.size())),
-        survey_(request.workload),
-        buckets_(request.parameters.flat_size(), ranks_),
+        survey_(request.workload.survey != nullptr ? *request.workload.survey
+                                                   : Survey(request.workload)),
+        partition_(std::make_unique<optim::Partition>(
+            partition_for(request, roomiest_placement(request)))),
         step_frames_(std::llround(request.batch_seconds * request.workload.frames_per_second *
                                   request.workload.growth)),
         group_frames_(request.groups > 0 ? step_frames_ / request.groups : 0) {
@@ -40,12 +42,10 @@ class PlanMaker {
   }
 
   MemoryPlan make() {
-    const std::vector<StatePlacement> options = placements();
-    const FitCheck fit_check(request_.workload, survey_, planner_,
-                             state_of(largest_, options.back()).arena.limit);
+    const FitCheck fit_check(request_.workload, survey_, planner_, arena_limit(largest_));
     longest_ = fit_check.longest.frames > 0 ? fit_check.longest : survey_.typical();
     plan_.oversize = fit_check.too_large;
-    choose_placement(options);
+    choose_placement();
 
     std::map<int64_t, RankPlan> by_limit;
     for (const RankLimits& limits : request_.ranks) {
@@ -66,38 +66,11 @@ class PlanMaker {
   }
 
  private:
-  // The allowed placements of the optimizer's state, from the fastest to the one that needs least
-  // device memory.
-  std::vector<StatePlacement> placements() const {
-    const MemoryConfig& memory = request_.memory;
-    // On a CPU, the default device and host limits are shares of the same RAM.
-    const bool offload_helps = platform_.device == DeviceKind::kCuda || !memory.device.empty();
-    std::vector<StatePlacement> all = {
-        {memory.sharding == Switch::kOn, memory.offload == Switch::kOn}};
-    if (memory.sharding == Switch::kAuto && ranks_ > 1) all.push_back({true, all.back().offloaded});
-    if (memory.offload == Switch::kAuto && offload_helps) all.push_back({all.back().sharded, true});
-    return all;
+  RankPlan state_of(RankLimits limits) const {
+    return plan::state_of(request_, *partition_, limits);
   }
 
-  optim::Optimizer::Bytes optimizer_bytes(StatePlacement placement) const {
-    return optim::Optimizer::bytes(request_.parameters, request_.optimizer, buckets_,
-                                   platform_.type, placement);
-  }
-
-  RankPlan state_of(RankLimits limits, StatePlacement placement) const {
-    const graph::ModelState::Shape shape(request_.parameters, platform_.type, true,
-                                         buckets_.flat_size());
-    RankPlan rank{.limits = limits,
-                  .weights = shape.weight_bytes(),
-                  .gradients = shape.gradient_bytes(),
-                  .optimizer = optimizer_bytes(placement).device,
-                  .margin = device_margin(platform_.device, ranks_, request_.library_bytes)};
-    rank.arena.limit = limits.device - rank.margin - rank.state();
-    return rank;
-  }
-  int64_t arena_limit(RankLimits limits) const {
-    return state_of(limits, plan_.placement).arena.limit;
-  }
+  int64_t arena_limit(RankLimits limits) const { return state_of(limits).arena.limit; }
 
   // Returns a group of `first` and enough typical utterances to reach `frames` frames.
   std::vector<UtteranceSize> group_with(UtteranceSize first, int64_t frames) const {
@@ -120,55 +93,26 @@ class PlanMaker {
                                                          survey_.typical().frames / 2));
   }
 
-  // Whether a rank's share of a step does not fit in one micro-batch, while the placement `roomier`
-  // would more than double the arena.
-  bool is_cramped(StatePlacement roomier) const {
-    const int64_t limit = arena_limit(smallest_);
-    const auto share = one_group(group_with(survey_.typical(), step_frames_ / ranks_));
-    return state_of(smallest_, roomier).arena.limit > 2 * limit &&
-           planner_.fastest(share).bytes() > limit;
+  Share typical_share() const {
+    return {typical_group(), request_.groups > 0 ? ceil_div(request_.groups, ranks_)
+                                                 : ceil_div<int64_t>(step_frames_ / ranks_ + 1,
+                                                                     survey_.typical().frames)};
   }
 
-  void choose_placement(const std::vector<StatePlacement>& options) {
-    const graph::BatchShape typical = one_group(typical_group());
-    const graph::BatchShape hard = one_group(hard_group());
-    std::string why;
-    for (size_t i = 0; i < options.size(); ++i) {
-      plan_.placement = options[i];
-      if (i + 1 == options.size()) break;
-      // Sharding costs less than recomputing, and recomputing less than offloading.
-      const bool sharding_is_next = options[i + 1].sharded && !options[i].sharded;
-      const auto need = [&](const graph::BatchShape& group) {
-        return sharding_is_next ? planner_.fastest(group).bytes() : planner_.least_bytes(group);
-      };
-      const int64_t shortfall =
-          std::max(need(typical) - arena_limit(smallest_), need(hard) - arena_limit(largest_));
-      if (shortfall <= 0 && sharding_is_next && is_cramped(options[i + 1])) {
-        why = " Sharding more than doubles the room for activations.";
-        continue;
-      }
-      if (shortfall <= 0) break;
-      why = fmt::format(" Without {}, a rank would be {} short.",
-                        sharding_is_next ? "sharding" : "offload", format_bytes(shortfall));
-    }
-    plan_.strategy = fmt::format(
-        "The optimizer's state is {}, {}.{}",
-        plan_.placement.sharded ? "sharded (split among the ranks)" : "whole on every rank",
-        plan_.placement.offloaded ? "in host memory" : "on the device", why);
-  }
-
-  // The norm and the update each read the gradient, and the update reads and writes its own state.
-  double update_seconds(const RankPlan& rank) const {
-    const int sharers = plan_.placement.sharded ? ranks_ : 1;
-    const int64_t bytes =
-        rank.gradients / ranks_ + (rank.gradients + rank.weights) / sharers + 2 * rank.optimizer;
-    return request_.card->seconds_of_kernel(bytes, 0, 2) +
-           request_.card->seconds_of_host_copy(optimizer_bytes(plan_.placement).host);
+  void choose_placement() {
+    Strategy strategy = choose_strategy(
+        request_,
+        {smallest_, largest_, one_group(typical_group()), one_group(hard_group()),
+         one_group(group_with(survey_.typical(), step_frames_ / ranks_)), typical_share(),
+         [&](const optim::Partition& partition) { return host_bytes(partition) <= host_limit(); }});
+    plan_.placement = strategy.placement;
+    plan_.strategy = std::move(strategy.description);
+    partition_ = std::make_unique<optim::Partition>(partition_for(request_, plan_.placement));
   }
 
   // Plans one rank by packing its share of a step that has hard_group(), as training would.
   RankPlan plan_rank(RankLimits limits) {
-    RankPlan rank = state_of(limits, plan_.placement);
+    RankPlan rank = state_of(limits);
     const int64_t limit = std::max<int64_t>(rank.arena.limit, 0);
     const auto fits = [&](const std::vector<UtteranceSize>& group) {
       return planner_.least_bytes(one_group(group)) <= limit;
@@ -194,10 +138,8 @@ class PlanMaker {
 
     std::deque<data::Utterance> utterances;
     std::vector<Group> groups;
-    const int64_t share = request_.groups > 0
-                              ? ceil_div(request_.groups, ranks_)
-                              : ceil_div<int64_t>(step_frames_ / ranks_ + 1, typical.frames);
-    for (int64_t i = 0; i < share; ++i) {
+    const Share share = typical_share();
+    for (int64_t i = 0; i < share.groups; ++i) {
       Group& group = groups.emplace_back();
       for (const UtteranceSize& size : i == 0 ? hard_group() : typical_group()) {
         group.push_back(&utterances.emplace_back(
@@ -206,9 +148,9 @@ class PlanMaker {
     }
     Pace pace;
     if (platform_.device == DeviceKind::kCuda) {
-      pace = fastest_pace(planner_, request_.parameters, *request_.card, {typical_group(), share},
-                          limit);
-      if (pace.seconds > 0) rank.step_seconds = pace.seconds + update_seconds(rank);
+      pace = fastest_pace(planner_, *partition_, *request_.card, request_.links, share, limit);
+      if (pace.seconds > 0)
+        rank.step_seconds = pace.seconds + update_seconds(request_, *partition_);
     }
     const Packing packing = pack(planner_, groups, {limit, limit, pace.recomputed_blocks});
     rank.micro_batches = static_cast<int>(packing.batches.size());
@@ -298,12 +240,14 @@ class PlanMaker {
   }
 
   void refuse_shortfall(RankLimits limits, int64_t activations, int frames, std::string_view what) {
-    const RankPlan rank = state_of(limits, plan_.placement);
+    const RankPlan rank = state_of(limits);
     const int64_t needed = rank.state() + rank.margin + activations;
     const MemoryConfig& memory = request_.memory;
     // The advice has some slack, since a shorter utterance can need more than a longer one.
     std::vector<std::string> forbidden;
-    if (memory.sharding == Switch::kOff && ranks_ > 1) forbidden.emplace_back("memory.sharding");
+    using Sharding = MemoryConfig::Sharding;
+    if ((memory.sharding == Sharding::kOff || memory.sharding == Sharding::kOn) && ranks_ > 1)
+      forbidden.emplace_back("memory.sharding");
     if (memory.recompute == Switch::kOff) forbidden.emplace_back("memory.recompute");
     if (memory.offload == Switch::kOff) forbidden.emplace_back("memory.offload");
     plan_.refusal = fmt::format(
@@ -313,9 +257,21 @@ class PlanMaker {
         format_bytes(rank.state()), format_bytes(rank.margin), format_bytes(activations), what,
         seconds_of(frames), ceil_div(needed + activations / 3, kMiB),
         forbidden.empty() ? "" : " It needs less with " + join(forbidden, " and ") + " on auto.");
+    if (memory.largest_group(ranks_) < ranks_)
+      plan_.refusal += " It needs less with a larger memory.sharding_group.";
   }
 
-  int64_t host_bytes() const {
+  int64_t host_limit() const {
+    int64_t limit = std::numeric_limits<int64_t>::max();
+    for (const RankLimits& rank : request_.ranks) {
+      if (rank.host > 0) limit = std::min(limit, rank.host);
+    }
+    return limit;
+  }
+
+  int64_t host_bytes() const { return host_bytes(*partition_); }
+
+  int64_t host_bytes(const optim::Partition& partition) const {
     // The program and its libraries, with the pieces in which weights are loaded and saved.
     // cuBLASLt takes 160 MiB as it is loaded, even where there is no GPU.
     const int64_t process =
@@ -324,20 +280,21 @@ class PlanMaker {
                           request_.frame_size * int64_t{sizeof(float)};
     const int64_t transfers =
         platform_.device == DeviceKind::kCpu && ranks_ > 1
-            ? 2 * comm::kMaxPendingMpi * buckets_.bucket(0).count * int64_t{sizeof(float)}
+            ? 2 * comm::kMaxPendingMpi * partition.trained.largest() * int64_t{sizeof(float)}
             : 0;
     const int64_t scratch =
         plan_.loader_threads * data::Loader::scratch_bytes(request_.workload.waveform_samples);
     // The loader's batches have a quarter of slack each, and one more is staged for the device.
     return process + 16 * survey_.utterances + 8 * std::ssize(plan_.demanding) + scratch +
            (plan_.prefetch + 1) * batch * 5 / 4 + batch * planner_.views() + transfers +
-           optimizer_bytes(plan_.placement).host + (is_narrow(platform_.type) ? frozen_share() : 0);
+           optim::Optimizer::bytes(partition, request_.optimizer, platform_.type).host +
+           (is_narrow(platform_.type) ? frozen_share(partition) : 0);
   }
 
   // The bytes of the frozen weights that one rank saves. If the device holds them rounded to 16
   // bits, the host keeps the fp32 values.
-  int64_t frozen_share() const {
-    return ceil_div<int64_t>(request_.parameters.frozen_size(), ranks_) * int64_t{sizeof(float)};
+  static int64_t frozen_share(const optim::Partition& partition) {
+    return partition.frozen.part(0).count * int64_t{sizeof(float)};
   }
 
   // Reserves host memory for a copy of this rank's part of a checkpoint, if there is room. The copy
@@ -346,11 +303,12 @@ class PlanMaker {
   void plan_checkpoint_copy(int64_t limit) {
     const graph::ParameterSet& set = request_.parameters;
     const optim::OptimizerConfig& optimizer = request_.optimizer;
-    const int64_t numbers = optim::Optimizer::slot_count(optimizer) * buckets_.share() +
-                            (optimizer.average.is_on() ? 2 : 1) * set.statistics_size() +
-                            optim::Optimizer::whole_state_size(set, optimizer);
-    const int64_t copy =
-        numbers * int64_t{sizeof(float)} + (is_narrow(platform_.type) ? 0 : frozen_share());
+    const int64_t numbers =
+        optim::Optimizer::slot_count(optimizer) * partition_->trained.part(0).count +
+        (optimizer.average.is_on() ? 2 : 1) * set.statistics_size() +
+        optim::Optimizer::whole_state_size(set, optimizer);
+    const int64_t copy = numbers * int64_t{sizeof(float)} +
+                         (is_narrow(platform_.type) ? 0 : frozen_share(*partition_));
     int64_t others = host_bytes();
     // On a CPU, the default device and host limits are shares of the same RAM.
     if (platform_.device == DeviceKind::kCpu && request_.memory.host.empty()) {
@@ -367,10 +325,7 @@ class PlanMaker {
   }
 
   void plan_host() {
-    int64_t limit = std::numeric_limits<int64_t>::max();
-    for (const RankLimits& rank : request_.ranks) {
-      if (rank.host > 0) limit = std::min(limit, rank.host);
-    }
+    const int64_t limit = host_limit();
     if (platform_.device == DeviceKind::kCuda) plan_.loader_threads = kLoaderThreadsForGpu;
     if (host_bytes() > limit) plan_.prefetch = 1;
     while (host_bytes() > limit && plan_.loader_threads > 1) --plan_.loader_threads;
@@ -389,7 +344,7 @@ class PlanMaker {
   graph::Platform platform_;
   int ranks_;
   Survey survey_;
-  optim::Buckets buckets_;
+  std::unique_ptr<optim::Partition> partition_;  // The roomiest one, until the strategy is chosen.
   int64_t step_frames_, group_frames_;
   RankLimits smallest_{}, largest_{};
   UtteranceSize longest_{};  // The longest utterance that fits.
@@ -417,10 +372,14 @@ int64_t margin_at_start(DeviceKind device) {
   return device == DeviceKind::kCuda ? (530 + 68) * kMiB : 0;
 }
 
+int64_t second_communicator_bytes(DeviceKind device, int64_t measured) {
+  return device == DeviceKind::kCuda ? std::max(kNcclBytes, measured) : 0;
+}
+
 int64_t device_margin(DeviceKind device, int ranks, int64_t library_bytes) {
   if (device != DeviceKind::kCuda) return 0;
-  // NCCL as measured on an H100, and an estimate of the libraries' handles and code.
-  const int64_t expected = ((ranks > 1 ? 400 : 0) + 256) * kMiB;
+  // NCCL, and an estimate of the libraries' handles and code.
+  const int64_t expected = (ranks > 1 ? kNcclBytes : 0) + 256 * kMiB;
   // A warm-up cannot load every kernel that cuBLASLt may pick later in the run.
   constexpr int64_t kLateCodeBytes = 128 * kMiB;
   return margin_at_start(device) + std::max(expected, library_bytes + kLateCodeBytes);

@@ -6,6 +6,7 @@
 
 #include "optim/optimizer.h"
 #include "plan/config.h"
+#include "plan/links.h"
 #include "plan/packing.h"
 #include "plan/workload.h"
 
@@ -28,6 +29,8 @@ struct PlanRequest {
   optim::OptimizerConfig optimizer;
   int64_t library_bytes = 0;           // See device_margin().
   const Card* card = &default_card();  // A GPU's plan is made by this card's speeds.
+  Links links = Links{}.settled(*card);
+  int64_t communicator_bytes = 0;  // What NCCL was measured to take, if it was.
 };
 
 struct RankPlan {
@@ -73,15 +76,17 @@ struct MemoryPlan {
   std::vector<int64_t> oversize;  // Utterances that no rank can take.
 };
 
-// Plans the fastest strategy that fits. It shards the optimizer's state before a group must
-// recompute blocks, and offloads it last. A GPU chooses between micro-batches and recomputation by
-// their time.
+// Plans the fastest strategy that fits: see choose_strategy(). A GPU chooses between micro-batches
+// and recomputation by their time.
 MemoryPlan make_plan(const PlanRequest& request);
 
 // The bytes that a rank needs on its device beyond the model's state and the arena. `library_bytes`
 // is the memory that NCCL, cuDNN and loaded code were measured to have taken since the device was
 // opened. A built-in estimate is used instead if it is larger.
 int64_t device_margin(DeviceKind device, int ranks, int64_t library_bytes = 0);
+// What a job takes beyond that margin if it has both groups and replicas, which need a communicator
+// each.
+int64_t second_communicator_bytes(DeviceKind device, int64_t measured);
 // The part of device_margin() that is already in use once the device is open.
 int64_t margin_at_start(DeviceKind device);
 

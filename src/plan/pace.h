@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/card.h"
+#include "plan/links.h"
 #include "plan/workload.h"
 
 namespace headroom::plan {
@@ -14,11 +15,13 @@ struct Share {
 struct Pace {
   int recomputed_blocks = 0;  // See Budget.
   double seconds = 0;         // An estimate for all the micro-batches; 0 if a group does not fit.
+  int micro_batches = 1;
 };
 
 // Recomputation costs a GPU a forward pass, and each further micro-batch costs it a launch of every
-// kernel and a trip through all the weights. This finds the quickest way to stay within `limit`.
-Pace fastest_pace(const Planner& planner, const graph::ParameterSet& parameters, const Card& card,
-                  const Share& share, int64_t limit);
+// kernel and a trip through all the weights, which it must gather again if they are sharded. This
+// finds the quickest way to stay within `limit`.
+Pace fastest_pace(const Planner& planner, const optim::Partition& partition, const Card& card,
+                  const Links& links, const Share& share, int64_t limit);
 
 }  // namespace headroom::plan

@@ -20,6 +20,7 @@ class Planner {
   Planner(const graph::Graph& graph, graph::Platform platform, Options options);
 
   const graph::Platform& platform() const { return platform_; }
+  const graph::Graph& graph() const { return graph_; }
   int views() const { return graph_.views(); }
 
   graph::Layout fastest(const graph::BatchShape& batch) const;

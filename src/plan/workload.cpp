@@ -82,25 +82,28 @@ void Workload::augment(const data::AugmentationConfig& config,
 }
 
 Workload workload_of(const data::Corpus& corpus, const data::Tokenizer& tokenizer,
-                     const data::Augmenter* augmenter, const std::vector<double>& weights) {
-  Workload workload{
-      .frames_per_second = frame_rate(corpus.front_end()),
-      .scan =
-          [&corpus, augmenter](const Workload::Visit& visit) {
-            corpus.for_each_text([&](int64_t index, std::string_view text) {
-              visit(index,
-                    augmenter != nullptr ? augmenter->trimmed_frames(index) : corpus.frames(index),
-                    text);
-            });
-          },
-      .count_tokens =
-          [&tokenizer](std::string_view text) {
-            return static_cast<int>(tokenizer.encode(text).size());
-          },
-      .id = [&corpus](int64_t index) { return corpus.id(index); },
-      .waveform_samples = corpus.longest_waveform(),
-      .mix = data::mix_of(corpus.store_sizes(), weights),
-      .is_waveforms = corpus.store_of_features().empty()};
+                     const data::Augmenter* augmenter, const std::vector<double>& weights,
+                     data::Portion portion) {
+  Workload workload{.frames_per_second = frame_rate(corpus.front_end()),
+                    .scan =
+                        [&corpus, augmenter, portion](const Workload::Visit& visit) {
+                          corpus.for_each_text(
+                              [&](int64_t index, std::string_view text) {
+                                visit(index,
+                                      augmenter != nullptr ? augmenter->trimmed_frames(index)
+                                                           : corpus.frames(index),
+                                      text);
+                              },
+                              portion);
+                        },
+                    .count_tokens =
+                        [&tokenizer](std::string_view text) {
+                          return static_cast<int>(tokenizer.encode(text).size());
+                        },
+                    .id = [&corpus](int64_t index) { return corpus.id(index); },
+                    .waveform_samples = corpus.longest_waveform(),
+                    .mix = data::mix_of(corpus.store_sizes(), weights),
+                    .is_waveforms = corpus.store_of_features().empty()};
   if (augmenter != nullptr)
     workload.augment(augmenter->config(), corpus.front_end(), augmenter->longest_noise());
   return workload;
@@ -121,8 +124,6 @@ Workload assumed_workload(const data::FrontEndConfig& front_end, double seconds)
 }
 
 Survey::Survey(const Workload& workload) {
-  int64_t sampled_frames = 0;
-  int64_t sampled_tokens = 0;
   workload.scan([&](int64_t index, int count, std::string_view text) {
     ++utterances;
     frames += count;
@@ -132,10 +133,20 @@ Survey::Survey(const Workload& workload) {
     sampled_frames += count;
     sampled_tokens += workload.count_tokens(text);
   });
-  tokens_per_frame = static_cast<double>(sampled_tokens) / static_cast<double>(sampled_frames);
+}
+
+Survey& Survey::operator+=(const Survey& next) {
+  for (const auto sum :
+       {&Survey::utterances, &Survey::frames, &Survey::sampled_frames, &Survey::sampled_tokens})
+    this->*sum += next.*sum;
+  bound = {std::max(bound.frames, next.bound.frames), std::max(bound.tokens, next.bound.tokens)};
+  if (next.longest.frames > longest.frames) longest = next.longest;
+  return *this;
 }
 
 UtteranceSize Survey::with_frames(int64_t count) const {
+  const double tokens_per_frame =
+      static_cast<double>(sampled_tokens) / static_cast<double>(sampled_frames);
   return {static_cast<int>(count),
           static_cast<int>(std::ceil(tokens_per_frame * static_cast<double>(count)))};
 }

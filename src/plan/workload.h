@@ -15,6 +15,8 @@ namespace headroom::plan {
 
 using nn::UtteranceSize;
 
+struct Survey;
+
 // What the memory planner needs to know about a run's utterances.
 struct Workload {
   using Visit = std::function<void(int64_t index, int frames, std::string_view text)>;
@@ -30,7 +32,8 @@ struct Workload {
   bool lengths_vary = false;     // Augmentation may draw an utterance shorter than `scan` reports.
   int64_t waveform_samples = 0;  // The most samples that one loader thread holds at once.
   data::Mix mix;
-  bool is_waveforms = false;  // True if every store holds audio, and none holds features.
+  bool is_waveforms = false;       // True if every store holds audio, and none holds features.
+  const Survey* survey = nullptr;  // If one has been made already.
 
   // Makes `scan` report each utterance at the greatest length that augmentation can give it.
   void augment(const data::AugmentationConfig& config, const data::FrontEndConfig& front_end,
@@ -40,21 +43,24 @@ struct Workload {
 inline constexpr double kAssumedTokensPerSecond = 4.5;
 
 // The corpus, tokenizer and augmenter must outlive the result. `weights` is empty, or has one
-// weight for each store.
+// weight for each store. Its `scan` covers only the `portion`.
 Workload workload_of(const data::Corpus& corpus, const data::Tokenizer& tokenizer,
                      const data::Augmenter* augmenter = nullptr,
-                     const std::vector<double>& weights = {});
+                     const std::vector<double>& weights = {}, data::Portion portion = {});
 // A workload for planning without data: three utterances, within 1/15 of `seconds` in length.
 Workload assumed_workload(const data::FrontEndConfig& front_end, double seconds);
 
 // What one pass over a workload shows.
 struct Survey {
   int64_t utterances = 0, frames = 0;
-  double tokens_per_frame = 0;
-  UtteranceSize bound{};  // No utterance has more frames or more tokens.
+  int64_t sampled_frames = 0, sampled_tokens = 0;  // Of the utterances that were tokenized.
+  UtteranceSize bound{};                           // No utterance has more frames or more tokens.
   UtteranceSize longest{};
 
+  Survey() = default;
   explicit Survey(const Workload& workload);
+  // Adds the survey of the next portion.
+  Survey& operator+=(const Survey& next);
   UtteranceSize with_frames(int64_t count) const;
   UtteranceSize typical() const { return with_frames(frames / utterances); }
 };

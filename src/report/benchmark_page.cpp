@@ -39,17 +39,20 @@ Html sweep_table(const std::vector<Sweep>& sweeps) {
       rows.push_back({Html(sweep.name), cell_of(row, "ranks", Unit::kCount),
                       cell_of(row, "audio_seconds_per_second", Unit::kNumber),
                       cell_of(row, "efficiency", Unit::kShare),
-                      cell_of(row, "step_seconds", Unit::kSeconds), time_split(row)});
+                      cell_of(row, "step_seconds", Unit::kSeconds), Html(text_in(row, "sharded")),
+                      time_split(row)});
     }
   }
   Html legend;
   int colour = 0;
   for (const TimePart& part : kTimeParts)
     legend += Html::of(R"(<span class="key c{}">{}</span>)", colour++, part.name);
-  return card("Where a step's time goes",
-              Html::of(R"(<div class="legend">{}</div>)", legend) +
-                  table({"Scaling ", "Ranks ", "Audio s/s ", "Efficiency ", "Step ", "Time"}, rows),
-              true);
+  return card(
+      "Where a step's time goes",
+      Html::of(R"(<div class="legend">{}</div>)", legend) +
+          table({"Scaling ", "Ranks ", "Audio s/s ", "Efficiency ", "Step ", "Sharded ", "Time"},
+                rows),
+      true);
 }
 
 // The first sweep must have at least one row.
@@ -60,7 +63,7 @@ Html draw_sweeps(const std::vector<Sweep>& sweeps, Style style, const std::strin
               .x = ranks,
               .y = {.spacing = Axis::Spacing::kAutomatic}};
   Chart efficiency{.title = "Efficiency" + suffix,
-                   .note = "Throughput for a rank, against one rank alone.",
+                   .note = "Throughput for a rank, against the smallest job.",
                    .x = ranks,
                    .y = {.unit = Unit::kShare}};
   Series ideal{"ideal", by_ranks(sweeps.front().rows, "audio_seconds_per_second"), Series::kGrey,
@@ -83,15 +86,16 @@ void add_scaling(const Json& json, const std::string& file, std::vector<Section>
        {Sweep{"weak", list_in(json, "weak"), 0}, Sweep{"strong", list_in(json, "strong"), 1}}) {
     if (!sweep.rows.empty()) measured.push_back(sweep);
   }
-  if (measured.empty()) return;
-  sections.push_back(
-      {"Scaling, measured",
-       note(fmt::format(
-           "{}: {} parameters, in {} on {}. In weak scaling each rank has {} s of audio "
-           "in a step; in strong scaling they divide that.",
-           file, with_commas(count_in(json, "parameters")), text_in(json, "precision"),
-           text_in(json, "device"), number_in(json, "batch_seconds"))) +
-           draw_sweeps(measured, Style::kLine, "")});
+  if (!measured.empty()) {
+    sections.push_back(
+        {"Scaling, measured",
+         note(fmt::format(
+             "{}: {} parameters, in {} on {}. In weak scaling each rank has {} s of audio "
+             "in a step; in strong scaling they divide that.",
+             file, with_commas(count_in(json, "parameters")), text_in(json, "precision"),
+             text_in(json, "device"), number_in(json, "batch_seconds"))) +
+             draw_sweeps(measured, Style::kLine, "")});
+  }
   const Json& projection = field_in(json, "projection");
   if (list_in(projection, "weak").empty()) return;
   sections.push_back(

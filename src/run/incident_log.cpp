@@ -63,7 +63,7 @@ std::string take_io_errors(int rank, const char* if_lasting) {
 void record_last_io_errors(const comm::World& world, const fs::path& run, bool failed,
                            const std::function<bool()>& is_ours) {
   const std::string all =
-      join(world.gather(take_io_errors(world.rank(), failed ? "stopped" : "reported")), "");
+      join(world.collect(take_io_errors(world.rank(), failed ? "stopped" : "reported")), "");
   if (!world.leads() || all.empty()) return;
   try {
     if (!is_ours()) return;
@@ -136,9 +136,14 @@ void IncidentLog::record(int64_t step, const Incident& incident) {
   pending_ += to_text(record) + "\n";
 }
 
+void IncidentLog::record_for(int rank, int64_t step, const Incident& incident) {
+  log::warn("step {}: {}", step, describe(incident));
+  if (file_) append_numbered(*file_, record_of(step, rank, incident));
+}
+
 void IncidentLog::flush() {
   pending_ += take_io_errors(world_.rank(), "reported");
-  const std::vector<std::string> all = world_.gather(std::exchange(pending_, ""));
+  const std::vector<std::string> all = world_.collect(std::exchange(pending_, ""));
   if (!file_) return;
   std::istringstream lines(join(all, ""));
   for (std::string line; std::getline(lines, line);) append_numbered(*file_, Json::parse(line));

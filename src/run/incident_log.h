@@ -28,6 +28,8 @@ class IncidentLog {
   IncidentLog(const comm::World& world, fs::path run);
 
   void record(int64_t step, const Incident& incident);
+  // On rank 0: writes an incident of any rank at once. It must have no batch.
+  void record_for(int rank, int64_t step, const Incident& incident);
   bool has_pending() const { return !pending_.empty() || io::has_troubles(); }
   // Collective: rank 0 writes what all ranks have recorded, and their I/O errors.
   void flush();

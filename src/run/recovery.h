@@ -23,6 +23,12 @@ struct Work {
 Incident too_large(const plan::Planner& planner, const plan::Group& group, std::string action,
                    std::string_view what);
 
+// Returns the incident for an allocation that failed while the rank only served its group with
+// weights, and that passed when it was tried again.
+inline Incident while_exchanging(const std::string& shortage) {
+  return {"oom", "retried", shortage + ", while exchanging weights"};
+}
+
 // Packs work into a rank's arena. If memory runs out all the same, it shrinks the arena and
 // retries: first with whole groups, which changes no result; then with split groups; and finally it
 // skips the micro-batch that still fails. The arena grows back later. A PerhapsOutOfMemory never

@@ -82,12 +82,15 @@ Finding check_optimizer(Device& device, DType type, optim::OptimizerConfig::Kind
   add("scalar", 1, graph::Initializer::constant(10), kRate);
   parameters.add_statistic("statistic", 2, 0);
   const std::vector<graph::NamedTensor>& tensors = parameters.parameters();
-  const comm::World alone;
-  const optim::Buckets buckets(parameters.flat_size(), 1);
-  graph::ModelState state(device, {parameters, type, true, buckets.flat_size()});
-  const auto collectives = comm::open_collectives(alone, device, false);
-  optim::GradientReducer reducer(state, alone, *collectives, buckets, offloaded);
-  optim::Optimizer optimizer(state, parameters, buckets, 0, {offloaded, offloaded}, config);
+  using Sharded = optim::StatePlacement::Sharded;
+  const optim::Partition partition(
+      parameters, nullptr,
+      {.sharded = offloaded ? Sharded::kOptimizer : Sharded::kNothing, .offloaded = offloaded});
+  graph::ModelState state(device, partition.shape(type, 0));
+  const comm::Mesh alone;
+  comm::Collectives* const collectives = alone.within.get();
+  optim::GradientReducer reducer(state, partition, alone);
+  optim::Optimizer optimizer(state, partition, 0, config);
 
   for (size_t t = 0; t < tensors.size(); ++t) {
     for_master(optimizer, tensors[t], [&](Pointer master, optim::Span part) {

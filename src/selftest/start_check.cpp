@@ -247,7 +247,7 @@ std::vector<std::string> check_at_start(const comm::World& world, const comm::Pl
   device.warn_of_refusals(true);
   for (const FastPath path : kFastPaths) {
     bool& allowed = device.use_of(path).allowed;
-    allowed = std::ranges::min(world.gather(int{allowed})) != 0;
+    allowed = !world.any(!allowed);
   }
   if (world.leads()) {
     log::info("checked {} cases of this model's ops on the GPU, in {:.1f} s", cases.size(),

@@ -9,10 +9,10 @@
 
 namespace headroom::train {
 
-// Runs the saved batch of an incident in this process, with the last weights saved before it, and
+// Collective. Runs the saved batch of an incident with the last weights saved before it, and
 // looks at every op's output. Prints what it finds, and changes nothing in the run folder.
 // Returns kFailed if the batch goes wrong again.
-ExitStatus replay(const fs::path& run, int64_t incident, const std::vector<std::string>& overrides,
-                  const run::CardCheck& check);
+ExitStatus replay(const comm::World& world, const fs::path& run, int64_t incident,
+                  const std::vector<std::string>& overrides, const run::CardCheck& check);
 
 }  // namespace headroom::train

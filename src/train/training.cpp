@@ -1,6 +1,7 @@
 #include "train/training.h"
 
 #include "base/log.h"
+#include "checkpoint/resume.h"
 #include "checkpoint/retention.h"
 #include "cluster/agreement.h"
 #include "cluster/stop_requests.h"
@@ -90,10 +91,7 @@ class Training {
                                       run_ / "drills")),
         stragglers_(world.size(), config_.cluster.straggler_seconds()),
         ranks_(learner_, run_, feed_.last_step()) {
-    if (prelude.corruptions == 0)
-      world.patiently([&] {
-        if (world.leads()) announce();
-      });
+    if (prelude.corruptions == 0) announce();
     load_state();
     if (inputs.resumed && changes_the_loss(inputs.resumed->config(), settings_of(config_)))
       progress_.health = {.healthy_step = progress_.health.healthy_step};
@@ -153,9 +151,18 @@ class Training {
     const Listing training(*inputs_.training, config_.weights);
     std::optional<Listing> validation;
     if (inputs_.validation) validation.emplace(*inputs_.validation->corpus);
-    const Preflight found({config_, learner_.training_graph, learner_.plan, inputs_.workload(),
-                           &training, validation ? &*validation : nullptr, inputs_.tokenizer.get(),
-                           inputs_.resumed != nullptr});
+    const Listing* const validated = validation ? &*validation : nullptr;
+    std::optional<DataFindings> data;
+    if (!inputs_.resumed)
+      data.emplace(world_, config_, training, validated, inputs_.tokenizer.get());
+    world_.patiently([&] {
+      if (!world_.leads()) return;
+      announce(Preflight({config_, learner_.training_graph, learner_.plan, inputs_.workload(),
+                          &training, validated, inputs_.tokenizer.get(), data ? &*data : nullptr}));
+    });
+  }
+
+  void announce(const Preflight& found) const {
     log::info("{}{}", found.length,
               progress_.step > 0 ? fmt::format(" {} steps are done.", progress_.step) : "");
     if (!found.note.empty()) log::info("{}", found.note);
@@ -172,24 +179,22 @@ class Training {
 
   void load_state() {
     heartbeat::enter(heartbeat::Phase::kPreparing);
-    const graph::ParameterSet& parameters = learner_.training_graph.model->parameters;
-    const formats::TensorSource* source =
-        inputs_.resumed ? inputs_.resumed.get() : inputs_.initial_weights.get();
-    uint64_t fingerprint = 0;
-    world_.together([&] {
-      if (source == nullptr) {
-        return checkpoint::initialize_weights(config_.seed, parameters, *learner_.state,
-                                              learner_.optimizer.get(), &learner_.frozen);
-      }
-      log::info("{} from {}", inputs_.resumed ? "resuming" : "starting", source->origin());
-      fingerprint = checkpoint::load_weights(*source, parameters, *learner_.state,
-                                             learner_.optimizer.get(), &learner_.frozen);
-      if (!inputs_.resumed) return;
+    if (inputs_.resumed) {
+      log::info("resuming from {}", inputs_.resumed->origin());
       const bool keeps_average = config_.optimizer.average.continues(
           configured<Config>(inputs_.resumed->config()).optimizer.average, progress_.step,
           feed_.last_step());
-      inputs_.resumed->load_optimizer(parameters, *learner_.state, *learner_.optimizer,
-                                      keeps_average);
+      return checkpoint::resume(world_, *inputs_.resumed, learner_.holdings(), keeps_average);
+    }
+    const graph::ParameterSet& parameters = learner_.training_graph.model->parameters;
+    const checkpoint::Destination destination{*learner_.state, learner_.optimizer.get(),
+                                              &learner_.frozen};
+    uint64_t fingerprint = 0;
+    world_.together([&] {
+      if (!inputs_.initial_weights)
+        return checkpoint::initialize_weights(config_.seed, parameters, destination);
+      log::info("starting from {}", inputs_.initial_weights->origin());
+      fingerprint = checkpoint::load_weights(*inputs_.initial_weights, parameters, destination);
     });
     cluster::require_same_contents(world_, fingerprint, "weights in model.init");
   }
@@ -231,9 +236,10 @@ class Training {
       incidents_->record(step, incident);
     };
     const optim::Optimizer& optimizer = *learner_.optimizer;
-    drills_->before(
-        step, learner_.state->device(),
-        optimizer.address(optim::Optimizer::Slot::kMaster, optimizer.owned().front().first));
+    drills_->before(step, learner_.state->device(),
+                    optimizer.owned().empty() ? Pointer{}
+                                              : optimizer.address(optim::Optimizer::Slot::kMaster,
+                                                                  optimizer.owned().front().first));
     const BatchFeed::Delivery delivery = feed_.next(report);
     const StepRequest request{.step = step,
                               .seed = static_cast<uint64_t>(config_.seed),
@@ -248,7 +254,8 @@ class Training {
     if (result.updated && config_.optimizer.average.is_due(step, feed_.last_step()))
       learner_.optimizer->add_to_average();
     const double seconds = stopwatch.seconds();
-    if (report_stragglers(step, result) || result.notices.incidents) incidents_->flush();
+    if (result.notices.incidents) incidents_->flush();
+    report_stragglers(step, result);
     // Non-finite values may come from a flipped bit, so check for corruption at once. A rollback
     // then repeats the step, and its audio is not skipped.
     if (result.met_non_finite || is_due(step, config_.verify_every_steps)) safeguards_->verify();
@@ -292,19 +299,18 @@ class Training {
     checkpointer_->save(progress_);
   }
 
-  // Every rank finds the same stragglers, because all use only the timings from the vote.
-  bool report_stragglers(int64_t step, const StepResult& result) {
-    const auto findings = stragglers_.after_step(result.timings);
-    for (const cluster::Stragglers::Finding& finding : findings) {
-      if (finding.rank != world_.rank()) continue;
-      incidents_->record(
-          step, {"slow", "reported",
-                 fmt::format("rank {} ({}) has taken {:.1f} times as long as its peers for {} "
-                             "steps, and they wait for it. Check its GPU's clocks, its cores and "
-                             "what else runs there",
-                             finding.rank, host::name(), finding.slowdown, finding.steps)});
+  // Only rank 0 has the timings.
+  void report_stragglers(int64_t step, const StepResult& result) {
+    for (const cluster::Stragglers::Finding& finding : stragglers_.after_step(result.timings)) {
+      incidents_->record_for(
+          finding.rank, step,
+          {"slow", "reported",
+           fmt::format("rank {} ({}) has taken {:.1f} times as long as its peers for {} "
+                       "steps, and they wait for it. Check its GPU's clocks, its cores and "
+                       "what else runs there",
+                       finding.rank, ranks_.host_of(finding.rank), finding.slowdown,
+                       finding.steps)});
     }
-    return !findings.empty();
   }
 
   void stop_if_hopeless(const StepResult& result) {
@@ -352,7 +358,7 @@ class Training {
 
   // Once an average has begun, it is the model that people will use, so validation scores it.
   void swap_average() {
-    if (learner_.optimizer->averaged > 0) learner_.optimizer->swap_average(*learner_.collectives);
+    if (learner_.optimizer->averaged > 0) learner_.optimizer->swap_average(*learner_.mesh.within);
   }
 
   // The share is capped at 1, because augmentation can make the skipped audio longer than the
@@ -373,7 +379,7 @@ class Training {
   }
 
   ExitStatus pause() {
-    const std::vector<StopReason> reasons = world_.gather(cluster::stop_requested());
+    const std::vector<StopReason> reasons = world_.collect(cluster::stop_requested());
     const auto first = std::find_if(reasons.begin(), reasons.end(),
                                     [](StopReason reason) { return reason != StopReason::kNone; });
     log::info("{}; saving. Run the same command to go on",

@@ -29,9 +29,9 @@ void run_steps(const fs::path& folder, double steps_per_epoch, const Keys& keys)
 
   const auto device = open_cpu(1);
   const auto collectives = comm::open_collectives({}, *device, false);
-  const optim::Buckets buckets(set.flat_size(), 1);
-  graph::ModelState state(*device, {set, DType::kF32, true, buckets.flat_size()});
-  optim::Optimizer optimizer(state, set, buckets, 0, {.sharded = true}, keys.optimizer);
+  const optim::Partition partition(set, nullptr);
+  graph::ModelState state(*device, partition.shape(DType::kF32, 0));
+  optim::Optimizer optimizer(state, partition, 0, keys.optimizer);
   for (const graph::NamedTensor& tensor : set.parameters())
     device->write<float>(state.weights(tensor.offset), DType::kF32, start.read(tensor.name));
 

@@ -33,7 +33,7 @@ struct Pass {
        const std::vector<data::Utterance>& utterances)
       : model(nn::build_model(config, saved.front_end.mel_bins)),
         batch{.group_sizes = {static_cast<int>(utterances.size())}} {
-    checkpoint::load_weights(*saved.weights, model->parameters, state);
+    checkpoint::load_weights(*saved.weights, model->parameters, {state});
     for (const data::Utterance& utterance : utterances) batch.utterances.push_back(&utterance);
   }
 

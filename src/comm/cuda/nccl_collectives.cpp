@@ -5,7 +5,9 @@
 #include <cstdlib>
 #include <thread>
 
+#include <optional>
 #include "comm/heartbeat.h"
+#include "comm/mpi_calls.h"
 #include "device/cuda/status.h"
 
 namespace headroom::comm {
@@ -35,7 +37,7 @@ class NcclCollectives final : public Collectives {
     ncclUniqueId id{};
     world.on_leader([&] { check(ncclGetUniqueId(&id), "to start"); });
     world.broadcast(id);
-    const heartbeat::Waiting waiting;
+    const heartbeat::Waiting waiting(!world.is_part());
     ncclComm_t connected = nullptr;
     check(ncclCommInitRank(&connected, world.size(), id, world.rank()), "to connect the ranks");
     communicator_ = connected;
@@ -49,9 +51,10 @@ class NcclCollectives final : public Collectives {
   NcclCollectives(const NcclCollectives&) = delete;
   NcclCollectives& operator=(const NcclCollectives&) = delete;
 
-  void all_reduce(Pointer data, int64_t count, DType /*type*/) override {
+  void all_reduce(Pointer data, int64_t count, DType type) override {
     follow_compute();
-    check(ncclAllReduce(data.address, data.address, count, ncclFloat, ncclSum, communicator_,
+    check(ncclAllReduce(data.address, data.address, count,
+                        type == DType::kBf16 ? ncclBfloat16 : ncclFloat, ncclSum, communicator_,
                         stream_.get()),
           "in an allreduce");
   }
@@ -64,11 +67,11 @@ class NcclCollectives final : public Collectives {
           "in a reduce-scatter");
   }
 
-  void all_gather(Pointer data, int64_t count, DType type) override {
+  void all_gather(Pointer own, Pointer data, int64_t count, DType type) override {
     const int64_t slice_bytes = count / world_.size() * size_of(type);
     follow_compute();
-    check(ncclAllGather(data.plus_bytes(world_.rank() * slice_bytes).address, data.address,
-                        slice_bytes, ncclInt8, communicator_, stream_.get()),
+    check(ncclAllGather(own.address, data.address, slice_bytes, ncclInt8, communicator_,
+                        stream_.get()),
           "in an all-gather");
   }
 
@@ -76,13 +79,16 @@ class NcclCollectives final : public Collectives {
 
   // Polls, because a blocking CUDA call would never notice a link that fails during the wait.
   void wait() override {
-    const heartbeat::Waiting waiting;
+    std::optional<heartbeat::Waiting> waiting;
     while (true) {
       const cudaError_t progress = cudaStreamQuery(stream_.get());
       ncclResult_t status = ncclSuccess;
       check(ncclCommGetAsyncError(communicator_, &status), "to report its state");
       check(status, "in a collective");
       if (progress != cudaErrorNotReady) return cuda::check(progress, "in a collective");
+      // While the card has work of its own, it is not the other ranks that hold this one up.
+      if (!waiting && cudaStreamQuery(compute_) != cudaErrorNotReady)
+        waiting.emplace(!world_.is_part());
       std::this_thread::yield();
     }
   }
@@ -101,9 +107,9 @@ class NcclCollectives final : public Collectives {
 
   // A stream waits for the event's most recent recording, so one event serves all collectives.
   void follow_compute() {
-    heartbeat::count_collective();
     cuda::check(cudaEventRecord(event_.get(), compute_), kOrdering);
     cuda::check(cudaStreamWaitEvent(stream_.get(), event_.get(), 0), kOrdering);
+    note_collective(world_);
   }
 
   World world_;
@@ -117,7 +123,7 @@ class NcclCollectives final : public Collectives {
 }  // namespace
 
 std::unique_ptr<Collectives> open_nccl(const World& world, Device& device, bool share_gpu) {
-  if (share_gpu) pretend_separate_hosts(world);
+  if (share_gpu && !world.is_part()) pretend_separate_hosts(world);
   // Otherwise NCCL connects each algorithm when it first uses it, which may be long after the plan
   // has given the card's memory away, and a rank cannot recover from a failure there.
   setenv("NCCL_RUNTIME_CONNECT", "0", 0);

@@ -32,6 +32,10 @@ double rate_of(const RateChance& chance, RandomKey key) {
 
 }  // namespace
 
+double draw_growth(const AugmentationConfig& config, RandomKey key) {
+  return rate_of(config.speed, key.derive(kSpeed)) / rate_of(config.stretch, key.derive(kStretch));
+}
+
 Augmenter::Augmenter(AugmentationConfig config, const Corpus& corpus, const Corpus* noise,
                      std::vector<Measure> measures, uint64_t seed)
     : config_(std::move(config)),

@@ -10,6 +10,10 @@
 
 namespace headroom::data {
 
+// Draws the factor by which speed and time stretch change an utterance's length, for forecasts that
+// have no corpus.
+double draw_growth(const AugmentationConfig& config, RandomKey key);
+
 // Applies waveform augmentation: trimming, speed, time stretch, gain, noise and white noise, in
 // this order. The random choices for a draw depend only on the seed and the draw's position in the
 // stream. Thread-safe.

@@ -29,12 +29,6 @@ CharacterCounts characters_of(const Corpus& corpus) {
   return counts;
 }
 
-UnknownCharacters unknown_in(const Corpus& corpus, const Tokenizer& tokenizer) {
-  UnknownCharacters unknown(tokenizer);
-  corpus.for_each_text([&](int64_t, std::string_view text) { unknown.add(text); });
-  return unknown;
-}
-
 struct TextSurvey {
   std::vector<char32_t> alphabet;  // Ascending.
   int64_t bytes = 0;
@@ -88,20 +82,31 @@ std::unique_ptr<Tokenizer> train_tokenizer(const TokenizerConfig& config, const 
 
 std::unique_ptr<Tokenizer> extend_tokenizer(const Tokenizer& tokenizer, const Corpus& corpus) {
   std::vector<char32_t> lacking;
-  for (const CharacterCount& each : unknown_in(corpus, tokenizer).sorted())
+  for (const CharacterCount& each : tally_unknown(tokenizer, corpus).unknown)
     lacking.push_back(each.character);
   return tokenizer.extended(lacking);
 }
 
-void report_unknown_characters(const Tokenizer& tokenizer, const Corpus& corpus, Use use) {
-  const UnknownCharacters found = unknown_in(corpus, tokenizer);
-  if (found.total() == 0) return;
-  const std::vector<CharacterCount> unknown = found.sorted();
-  const double share =
-      static_cast<double>(found.total()) / static_cast<double>(characters_of(corpus).total());
+UnknownTally tally_unknown(const Tokenizer& tokenizer, const Corpus& corpus, Portion portion) {
+  UnknownCharacters unknown(tokenizer);
+  CharacterCounts all;
+  corpus.for_each_text(
+      [&](int64_t, std::string_view text) {
+        unknown.add(text);
+        all.add(text);
+      },
+      portion);
+  return {unknown.sorted(), all.total()};
+}
+
+void report_unknown_characters(const UnknownTally& tally, int64_t transcripts, Use use) {
+  CharacterCounts unknown;
+  for (const CharacterCount& each : tally.unknown) unknown.add(each);
+  if (unknown.total() == 0) return;
+  const double share = static_cast<double>(unknown.total()) / static_cast<double>(tally.characters);
   const std::string finding =
       fmt::format("the tokenizer lacks {:.3g}% of the characters in {} transcripts: {}",
-                  100 * share, corpus.size(), describe(unknown));
+                  100 * share, transcripts, describe(unknown.sorted()));
   if (use == Use::kTraining && share > kCommonShare) {
     refuse(
         "{}. Write the transcripts in the tokenizer's case and alphabet, or use another one; "

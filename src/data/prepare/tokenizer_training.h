@@ -17,10 +17,21 @@ std::unique_ptr<Tokenizer> extend_tokenizer(const Tokenizer& tokenizer, const Co
 
 enum class Use { kTraining, kScoring };
 
+// The characters that a tokenizer lacks, in some of a corpus's transcripts.
+struct UnknownTally {
+  std::vector<CharacterCount> unknown;  // A character may be listed more than once.
+  int64_t characters = 0;               // All, known or not.
+};
+
+UnknownTally tally_unknown(const Tokenizer& tokenizer, const Corpus& corpus, Portion portion = {});
+
 // Warns of characters in the transcripts that the tokenizer lacks, with their counts. For training,
 // refuses if such characters are common.
-void report_unknown_characters(const Tokenizer& tokenizer, const Corpus& corpus,
-                               Use use = Use::kTraining);
+void report_unknown_characters(const UnknownTally& tally, int64_t transcripts, Use use);
+inline void report_unknown_characters(const Tokenizer& tokenizer, const Corpus& corpus,
+                                      Use use = Use::kTraining) {
+  report_unknown_characters(tally_unknown(tokenizer, corpus), corpus.size(), use);
+}
 
 // Refuses a corpus whose transcripts are all empty, from which a model would learn only the blank.
 void require_transcripts(const Corpus& corpus);

@@ -181,10 +181,17 @@ std::string Corpus::text(int64_t index) const {
   return place.reader->text(place.item);
 }
 
-void Corpus::for_each_text(const std::function<void(int64_t, std::string_view)>& visit) const {
-  int64_t index = 0;
+void Corpus::for_each_text(const std::function<void(int64_t, std::string_view)>& visit,
+                           Portion portion) const {
+  const int64_t first = portion.first(size()), end = portion.end(size());
   for (const State::Shard& shard : state_->shards) {
-    ShardReader(shard.layout).for_each_text([&](std::string_view text) { visit(index++, text); });
+    if (std::max(first, shard.first) >= std::min(end, shard.first + shard.layout.utterances))
+      continue;
+    int64_t index = shard.first;
+    ShardReader(shard.layout).for_each_text([&](std::string_view text) {
+      if (index >= first && index < end) visit(index, text);
+      ++index;
+    });
   }
 }
 

@@ -15,6 +15,14 @@
 
 namespace headroom::data {
 
+// One of several equal runs of a corpus's utterances, so that ranks can divide a scan.
+struct Portion {
+  int index = 0, count = 1;
+
+  int64_t first(int64_t utterances) const { return utterances * index / count; }
+  int64_t end(int64_t utterances) const { return utterances * (index + 1) / count; }
+};
+
 // The utterances of one or more stores, numbered from 0 in the stores' order. It keeps 8 bytes for
 // each in memory, and reads the rest on demand. Thread-safe.
 class Corpus {
@@ -44,7 +52,8 @@ class Corpus {
   std::string id(int64_t index) const;
   std::string text(int64_t index) const;
   // Visits every transcript in order, far faster than calling text() for each.
-  void for_each_text(const std::function<void(int64_t index, std::string_view text)>& visit) const;
+  void for_each_text(const std::function<void(int64_t index, std::string_view text)>& visit,
+                     Portion portion = {}) const;
 
   using Alteration = std::function<void(std::vector<float>& waveform)>;
   // Sets the id, text, features, frames and seconds, reusing the capacity of `into`. Refuses an

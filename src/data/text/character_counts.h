@@ -19,6 +19,11 @@ class CharacterCounts {
  public:
   // Returns the number of characters in `text`.
   int64_t add(std::string_view text);
+  void add(CharacterCount some) {
+    (some.character < ascii_.size() ? ascii_[some.character] : others_[some.character]) +=
+        some.count;
+    total_ += some.count;
+  }
 
   int64_t total() const { return total_; }
   // The commonest first.

@@ -68,14 +68,14 @@ bool Context::accumulates(const Tensor& tensor) const {
 
 Matrix Context::value(const Parameter& parameter) const {
   if (!parameter) return {};
-  return {state_.weights(parameter.offset), type(), parameter.rows, parameter.columns()};
+  return {state_.weights_in_use(parameter.offset), type(), parameter.rows, parameter.columns()};
 }
 
 Matrix Context::gradient(const Parameter& parameter) const {
   if (!parameter) return {};
   const DType sums = wide(type());
   if (!parameter.frozen())
-    return {state_.gradients(parameter.offset), sums, parameter.rows, parameter.columns()};
+    return {state_.gradients_in_use(parameter.offset), sums, parameter.rows, parameter.columns()};
   Pointer scratch = unwanted_gradients_;
   for (const Parameter& before : node().parameters) {
     if (before.offset == parameter.offset) break;

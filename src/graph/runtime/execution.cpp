@@ -86,12 +86,15 @@ void Execution::run(RandomKey step_key, const Observer& observer) {
 void Execution::run_again(RandomKey step_key, const Observer& observer) {
   high_water_ = layout_.input_bytes();
   device().queue().sums->discard();  // A run that failed may have left some.
+  Lender* const lender = state_.lender();
   for (int index = 0; index < std::ssize(layout_.program().instructions()); ++index) {
+    if (lender != nullptr) lender->prepare(layout_.program(), index);
     if (layout_.guard_bytes() > 0) arm_guards(index);
     execute(index, step_key);
     if (layout_.guard_bytes() > 0) check_guards(index);
     if (observer) observer(index);
   }
+  if (lender != nullptr) lender->end_pass();
 }
 
 int64_t Execution::output_bytes(const Layout& layout) {

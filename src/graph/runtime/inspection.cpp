@@ -65,8 +65,8 @@ std::optional<NonFinite> find_non_finite(const Execution& execution, int instruc
   const ModelState& state = execution.state();
   for (const Parameter& parameter : node.parameters) {
     if (!parameter.frozen() &&
-        has_non_finite(execution.device(), wide(state.type()), state.gradients(parameter.offset),
-                       parameter.size, false)) {
+        has_non_finite(execution.device(), wide(state.type()),
+                       state.gradients_in_use(parameter.offset), parameter.size, false)) {
       return NonFinite{program.describe(instruction), everyone(execution.layout().sizes())};
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <ranges>
 #include "kernels/nn/copy.h"
 
 namespace headroom::graph {
@@ -24,11 +25,16 @@ int64_t ModelState::Shape::gradient_bytes() const {
 
 ModelState::ModelState(Device& device, Shape shape)
     : device_(device),
-      shape_(shape),
-      weights_(device.allocate(shape.weight_bytes())),
-      gradients_(device.allocate(shape.gradient_bytes())) {
+      shape_(std::move(shape)),
+      weights_(device.allocate(shape_.weight_bytes())),
+      gradients_(device.allocate(shape_.gradient_bytes())) {
   device.zero(weights_.data(), weights_.bytes());
   clear_gradients();
+}
+
+std::vector<Span> ModelState::held() const {
+  if (!shape_.slices) return {{-shape_.frozen_size, shape_.frozen_size + shape_.flat_size}};
+  return {shape_.slices->begin(), shape_.slices->end()};
 }
 
 void ModelState::leave_uncleared(const std::vector<Parameter>& parameters) {
@@ -36,27 +42,35 @@ void ModelState::leave_uncleared(const std::vector<Parameter>& parameters) {
 }
 
 void ModelState::clear_gradients() {
-  stale_ = uncleared_;
-  if (uncleared_.empty()) return device_.zero(gradients_.data(), gradients_.bytes());
-  kernels::ClearRanges ranges{gradients_.data()};
-  int64_t next = 0;
+  stale_.clear();
+  if (uncleared_.empty() || shape_.slices)
+    return device_.zero(gradients_.data(), gradients_.bytes());
+  clear_gradients({0, gradients_.bytes() / size_of(wide(type()))}, gradients_.data());
+}
+
+void ModelState::clear_gradients(Span span, Pointer first) {
+  kernels::ClearRanges ranges{first};
+  int64_t next = span.first;
   const auto clear_up_to = [&](int64_t end) {
-    if (end > next) ranges.add(next, end - next);
+    if (end > next) ranges.add(next - span.first, end - next);
     if (ranges.count < kernels::ClearRanges::kMost) return;
     device_.run(wide(type()), ranges);
     ranges.count = 0;
   };
-  for (const auto& [offset, size] : uncleared_) {
+  for (const auto& [offset, size] : std::ranges::subrange(uncleared_.lower_bound(span.first),
+                                                          uncleared_.lower_bound(span.end()))) {
     clear_up_to(offset);
+    stale_[offset] = size;
     next = offset + size;
   }
-  clear_up_to(gradients_.bytes() / size_of(wide(type())));
+  clear_up_to(span.end());
   device_.run(wide(type()), ranges);
 }
 
 void ModelState::clear_stale_gradients() const {
-  for (const auto& [offset, size] : std::exchange(stale_, {}))
-    device_.zero(gradients(offset), size * size_of(wide(type())));
+  for (const auto& [offset, size] : stale_)
+    device_.zero(gradients_in_use(offset), size * size_of(wide(type())));
+  stale_.clear();
 }
 
 }  // namespace headroom::graph

@@ -53,8 +53,7 @@ void Checkpointer::start_saving(const checkpoint::Progress& progress, bool is_re
   const Stopwatch stall;
   finish();
   if (saved_step_ == progress.step) return;
-  const std::vector<int64_t> copies = world_.gather(copy_.bytes());
-  begin(progress, *std::min_element(copies.begin(), copies.end()) > 0);
+  begin(progress, !world_.any(copy_.bytes() == 0));
   is_result_ = is_result;
   times_.stall = stall.seconds();
   while (!in_background_ && stage_ != Stage::kIdle) advance();
@@ -87,11 +86,10 @@ void Checkpointer::begin(const checkpoint::Progress& progress, bool in_backgroun
     } catch (const IoError&) {  // NOLINT(bugprone-empty-catch): publish() asks again.
     }
   });
-  checkpoint::Writer writer(
-      world_.rank(), world_.size(),
-      {*inputs_.tokenizer, learner_.training_graph.model->parameters, *learner_.state,
-       *learner_.optimizer, learner_.buckets, learner_.frozen},
-      settings_of(inputs_.config), progress);
+  checkpoint::Writer writer(world_.rank(), world_.size(),
+                            {*inputs_.tokenizer, learner_.partition, learner_.mesh.seats.rank(),
+                             *learner_.state, *learner_.optimizer, learner_.frozen},
+                            settings_of(inputs_.config), progress);
   if (in_background) writer.copy_to(copy_);
   saving_step_ = progress.step;
   healthy_step_ = progress.health.healthy_step;
@@ -118,8 +116,9 @@ void Checkpointer::end_stage() {
   }
   times_.stall += stall.seconds();
   Times most;
-  for (const Times& each : world_.gather(times_))
+  for (const Times& each : world_.collect(times_))
     most = {std::max(most.stall, each.stall), std::max(most.write, each.write)};
+  world_.broadcast(most);
   stage_ = Stage::kIdle;
   saved_step_ = saving_step_;
   failures_ = 0;

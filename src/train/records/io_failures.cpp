@@ -8,7 +8,7 @@
 namespace headroom::train {
 
 void together_with_files(const comm::World& world, const std::function<void()>& work) {
-  int failed_otherwise = 0;
+  bool failed_otherwise = false;
   try {
     world.together([&] {
       try {
@@ -16,12 +16,12 @@ void together_with_files(const comm::World& world, const std::function<void()>& 
       } catch (const IoError&) {
         throw;
       } catch (...) {
-        failed_otherwise = 1;
+        failed_otherwise = true;
         throw;
       }
     });
   } catch (const comm::SharedError& error) {
-    if (std::ranges::count(world.gather(failed_otherwise), 1) > 0) throw;
+    if (world.any(failed_otherwise)) throw;
     throw SharedIoError(error.status(), error.what());
   }
 }

@@ -15,7 +15,7 @@ RankRecord::RankRecord(const Learner& learner, const fs::path& run, int64_t last
     : learner_(learner),
       path_(run / "ranks.json"),
       last_step_(last_step),
-      hosts_(learner.world.gather(host::name())),
+      hosts_(learner.world.collect(host::name())),
       uses_(hosts_.size()) {}
 
 void RankRecord::add_step(int64_t step, const StepResult& result) {

@@ -14,6 +14,8 @@ class RankRecord {
   RankRecord(const Learner& learner, const fs::path& run, int64_t last_step);
 
   // Writes after the first step, and then now and then.
+  const std::string& host_of(int rank) const { return hosts_[rank]; }  // On rank 0.
+
   void add_step(int64_t step, const StepResult& result);
   // Training can do without the file, so a failure leaves the old one.
   void write();

@@ -58,7 +58,7 @@ void RunRecords::add_batch(int64_t step, const data::Batch& batch) {
                    {"frames", utterance.frames},
                    {"tokens", utterance.tokens}});
   }
-  const std::vector<std::string> texts = world_.gather(to_text(own));
+  const std::vector<std::string> texts = world_.collect(to_text(own));
   if (!batches_) return;
   Json all = Json::array();
   for (const std::string& text : texts) {

@@ -20,8 +20,7 @@ void keep_worst(std::vector<Json>& samples) {
 
 std::vector<Json> of_all_ranks(const comm::World& world, const std::vector<Json>& own) {
   std::vector<Json> all;
-  for (const std::string& text : world.gather(to_text(own))) {
-    if (!world.leads()) break;
+  for (const std::string& text : world.collect(to_text(own))) {
     for (const Json& sample : Json::parse(text)) all.push_back(sample);
   }
   return all;

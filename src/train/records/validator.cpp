@@ -24,16 +24,42 @@ std::optional<scoring::Normalize> Validator::normalize() const {
   return config_.model.transcribes() ? std::optional(config_.score.normalize) : std::nullopt;
 }
 
-bool Validator::score_share(int64_t step, infer::SetScores& scores, TranscriptSamples& samples) {
-  struct Interrupted {};
+// Other ranks of the group may still need this one's weights, so an error is kept for later.
+bool Validator::score(int64_t step, infer::SetScores& scores, TranscriptSamples& samples) {
+  const data::Corpus& corpus = *data_.corpus;
+  const infer::Evaluator::Options options =
+      validation_options(config_, corpus.size(), corpus.total_seconds());
+  optim::ShardedWeights* const sharded = learner_.sharded_weights.get();
+  std::unique_ptr<infer::Evaluator> evaluator;
   const auto report = [&](run::Incident incident) {
     incident.message = "in validation, " + incident.message;
     incidents_.record(step, incident);
   };
-  const data::Corpus& corpus = *data_.corpus;
-  infer::Evaluator evaluator(*learner_.training_graph.model, tokenizer_, *learner_.state,
-                             *learner_.recovery, report,
-                             validation_options(config_, corpus.size(), corpus.total_seconds()));
+  learner_.world.together([&] {
+    evaluator =
+        std::make_unique<infer::Evaluator>(*learner_.training_graph.model, tokenizer_,
+                                           *learner_.state, *learner_.recovery, report, options);
+    if (sharded != nullptr) sharded->infer_with(evaluator->graph());
+  });
+  bool is_whole = false;
+  std::exception_ptr failure;
+  try {
+    is_whole = score_share(*evaluator, scores, samples);
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
+  if (sharded != nullptr) {
+    for (const std::string& shortage : sharded->finish()) report(run::while_exchanging(shortage));
+  }
+  together_with_files(learner_.world, [&] {
+    if (failure) std::rethrow_exception(failure);
+  });
+  return is_whole;
+}
+
+bool Validator::score_share(infer::Evaluator& evaluator, infer::SetScores& scores,
+                            TranscriptSamples& samples) {
+  struct Interrupted {};
   const auto visit = [&](int64_t index, const data::Utterance& utterance,
                          const infer::Transcript& transcript) {
     const infer::Score score(utterance, transcript, normalize());
@@ -42,7 +68,7 @@ bool Validator::score_share(int64_t step, infer::SetScores& scores, TranscriptSa
     if (cluster::stop_requested() != cluster::StopReason::kNone) throw Interrupted{};
   };
   try {
-    evaluator.transcribe_share(corpus, learner_.world.rank(), learner_.world.size(), visit);
+    evaluator.transcribe_share(*data_.corpus, learner_.world.rank(), learner_.world.size(), visit);
     return true;
   } catch (const Interrupted&) {
     return false;
@@ -57,13 +83,13 @@ Validator::Outcome Validator::validate(int64_t step) {
   infer::SetScores scores(*data_.corpus, config_.valid_data);
   TranscriptSamples samples(world, data_.corpus->size());
   try {
-    together_with_files(world, [&] { is_whole = score_share(step, scores, samples); });
+    is_whole = score(step, scores, samples);
   } catch (const comm::SharedError&) {
     incidents_.flush();
     throw;
   }
   incidents_.flush();
-  if (std::ranges::count(world.gather(int{is_whole}), 0) > 0) return Outcome::kInterrupted;
+  if (world.any(!is_whole)) return Outcome::kInterrupted;
   scores.gather(world);
   records_.add_validation(step, scores, data_.corpus->fingerprint(), normalize());
   records_.add_samples(step, samples.gather(), config_.score.normalize);

@@ -25,8 +25,11 @@ class Validator {
  private:
   // The text normalisation for scoring. Pre-training has none.
   std::optional<scoring::Normalize> normalize() const;
-  // Scores this rank's share of the data. Returns false if a stop is requested meanwhile.
-  bool score_share(int64_t step, infer::SetScores& scores, TranscriptSamples& samples);
+  // Collective. Scores this rank's share of the data. Returns false if a stop is requested
+  // meanwhile.
+  bool score(int64_t step, infer::SetScores& scores, TranscriptSamples& samples);
+  bool score_share(infer::Evaluator& evaluator, infer::SetScores& scores,
+                   TranscriptSamples& samples);
 
   const Config& config_;
   const ValidationData& data_;

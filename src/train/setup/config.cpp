@@ -78,6 +78,7 @@ void Config::declare(Schema& schema) {
   placement.declare(schema);
   nn::declare_skipped_passes(schema, skipped_passes);
   cluster.declare(schema);
+  links.declare(schema);
   schema.add(
       "cluster.verify_every_steps", verify_every_steps, {},
       "How often the ranks compare their copies of the weights; 0 turns all checks of them off");

@@ -16,6 +16,7 @@
 #include "optim/optimizer.h"
 #include "optim/schedule.h"
 #include "plan/config.h"
+#include "plan/links.h"
 #include "train/setup/drill_config.h"
 
 namespace headroom::train {
@@ -50,6 +51,7 @@ struct Config {
   optim::Schedule schedule;
   comm::PlacementConfig placement;
   cluster::ClusterConfig cluster;
+  plan::Links links;
   plan::MemoryConfig memory;
   int64_t validate_every_steps = 1000;
   scoring::ScoreConfig score;

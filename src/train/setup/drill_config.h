@@ -18,6 +18,7 @@ struct DrillMoment {
   int rank = -1;
   int64_t step = 0;
   int instruction = -1;
+  bool is_collective = false;  // `instruction` then counts the collectives of sharded weights.
 };
 
 // Returns nothing if the text is not of the form RANK@STEP or RANK@STEP:OP.

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "comm/heartbeat.h"
 #include "graph/ir/printer.h"
+#include "optim/stand_in_state.h"
 #include "train/setup/silence.h"
 #include "train/setup/tuning_cache.h"
 
@@ -51,11 +52,11 @@ Timing time_instructions(graph::Execution& execution) {
 }
 
 KernelChoices measure_choices(const TrainingGraph& training_graph, const nn::MicroBatch& batch,
-                              const graph::Layout& layout, Device& device) {
-  const graph::ModelState state(device, training_graph.model->parameters, layout.sizes().type(),
-                                true);
+                              const graph::Layout& layout, const optim::Partition& partition,
+                              Device& device) {
+  optim::StandInState state(device, layout.sizes().type(), partition);
   graph::Arena arena(device);
-  graph::Execution execution(state, layout, arena);
+  graph::Execution execution(*state, layout, arena);
   training_graph.network->feed(execution, batch, 1);
 
   device.tuner()->time_new_products(true);
@@ -90,7 +91,7 @@ void tune_kernels(const TrainingGraph& training_graph, const Config& config, Dev
   // The run's own plan comes later, because it must count the code that tuning loads.
   const plan::MemoryPlan plan = training_graph.plan(
       config, plan::assumed_workload(config.features, config.memory.assumed_seconds),
-      std::vector(ranks, plan::RankLimits{device_limit, 0}), 0, device.card());
+      std::vector(ranks, plan::RankLimits{device_limit, 0}), device.card());
   if (plan.largest_batches.empty()) return;
   const std::vector<int>& lengths = plan.largest_batches.begin()->second.lengths.front();
   const int64_t in_share = config.features.frames(
@@ -114,7 +115,9 @@ void tune_kernels(const TrainingGraph& training_graph, const Config& config, Dev
   }
   const Stopwatch stopwatch;
   try {
-    const KernelChoices choices = measure_choices(training_graph, silence.batch(), *layout, device);
+    const KernelChoices choices =
+        measure_choices(training_graph, silence.batch(), *layout,
+                        training_graph.partition(plan.placement, ranks), device);
     adopt(choices, device);
     log::info("timed the kernels and {} shapes of product in {:.1f} s; {}", choices.products.size(),
               stopwatch.seconds(), verdict_of(choices));

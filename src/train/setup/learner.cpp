@@ -49,12 +49,55 @@ run::DeviceRoom room_after_warm_up(const comm::World& world, const TrainingGraph
     if (config.placement.kernel_tuning)
       tune_kernels(training_graph, config, device, world.size(),
                    bytes + plan::margin_at_start(DeviceKind::kCuda));
-    warm_up_model(training_graph, config, device, config.batch_seconds / world.size(), bytes);
+    warm_up_model(training_graph, config, device, world.size(), bytes);
     device.warn_of_refusals(true);
   });
   world.together([&] { room = run::DeviceRoom(placement); });
-  room.library_bytes = std::ranges::max(world.gather(room.library_bytes));
+  room.library_bytes = world.largest(room.library_bytes);
   return room;
+}
+
+// Collective. Connects the ranks, has them agree on `plan`, and arranges them as it says.
+comm::Mesh connect_and_plan(const comm::World& world, const TrainingGraph& training_graph,
+                            const Config& config, const comm::Placement& placement,
+                            const plan::Workload& workload, plan::MemoryPlan& plan) {
+  Device& device = *placement.device;
+  Measured measured{.node_ranks = world.local_size()};
+  world.together([&] { measured.communicator_bytes = -run::DeviceRoom(placement).library_bytes; });
+  std::unique_ptr<comm::Collectives> collectives = connect(world, device, placement.shares_gpus);
+  const int64_t bucket = training_graph.partition({}, 1).trained.largest();
+  warm_up_collectives(world, *collectives, device, bucket);
+  world.together([&] { measured.communicator_bytes += run::DeviceRoom(placement).library_bytes; });
+  measured.communicator_bytes = world.largest(measured.communicator_bytes);
+
+  heartbeat::enter(heartbeat::Phase::kPreparing);
+  plan::RankLimits limits{};
+  const run::DeviceRoom room = room_after_warm_up(world, training_graph, config, placement);
+  measured.library_bytes = room.library_bytes;
+  world.together([&] { limits = run::limits_of(world, config.memory, placement, room); });
+  const std::vector<plan::RankLimits> all_limits = world.collect(limits);
+  world.on_leader([&] {
+    plan = training_graph.plan(config, workload, all_limits, device.card(), measured);
+    if (!plan.refusal.empty()) refuse("{}", plan.refusal);
+    log::info("{} parameters, in {} on {} x {}\n{}", training_graph.model->parameters.count(),
+              name_of(placement.type), world.size(), device.name(), plan::describe(plan));
+    for (const std::string& warning : plan.warnings) log::warn("{}", warning);
+  });
+  world.broadcast(plan.placement);
+  world.broadcast(plan.prefetch);
+  world.broadcast(plan.checkpoint_copy);
+  world.broadcast(plan.ranks);
+  world.broadcast(plan.demanding);
+  world.broadcast(plan.easy_frames);
+  world.broadcast(plan.loader_threads);
+
+  heartbeat::enter(heartbeat::Phase::kConnecting);
+  comm::Mesh mesh(world, plan.placement.group, device, std::move(collectives));
+  if (mesh.group.size() > 1 && mesh.replicas.size() > 1) {
+    warm_up_collectives(mesh.group, *mesh.within, device, bucket);
+    warm_up_collectives(mesh.replicas, *mesh.across, device, bucket);
+  }
+  return mesh;
 }
 
 }  // namespace
@@ -70,12 +113,13 @@ TrainingGraph::TrainingGraph(const Config& config, graph::Platform platform, boo
 }
 
 plan::MemoryPlan TrainingGraph::plan(const Config& config, const plan::Workload& workload,
-                                     std::vector<plan::RankLimits> ranks, int64_t library_bytes,
-                                     const Card& card) const {
+                                     std::vector<plan::RankLimits> ranks, const Card& card,
+                                     const Measured& measured) const {
   const int groups = config.group_count(static_cast<int>(ranks.size()));
-  return plan::make_plan({model->parameters, network->input().frame_size(), planner, workload,
-                          config.memory, std::move(ranks), config.batch_seconds, groups,
-                          config.optimizer, library_bytes, &card});
+  return plan::make_plan(
+      {model->parameters, network->input().frame_size(), planner, workload, config.memory,
+       std::move(ranks), config.batch_seconds, groups, config.optimizer, measured.library_bytes,
+       &card, config.links.settled(card, measured.node_ranks), measured.communicator_bytes});
 }
 
 Learner::Learner(const comm::World& ranks, const Config& config, const comm::Placement& placement,
@@ -83,51 +127,35 @@ Learner::Learner(const comm::World& ranks, const Config& config, const comm::Pla
     : world(ranks),
       training_graph(config, {placement.device->kind(), placement.type}, workload.is_waveforms,
                      guard_bytes),
-      buckets(training_graph.model->parameters.flat_size(), world.size()),
-      collectives(connect(world, *placement.device, placement.shares_gpus)) {
+      mesh(connect_and_plan(world, training_graph, config, placement, workload, plan)),
+      partition(training_graph.partition(plan.placement, world.size())) {
   Device& device = *placement.device;
-  const graph::ParameterSet& parameters = training_graph.model->parameters;
-  warm_up_collectives(world, *collectives, device, buckets);
-
-  heartbeat::enter(heartbeat::Phase::kPreparing);
-  plan::RankLimits limits{};
-  const run::DeviceRoom room = room_after_warm_up(world, training_graph, config, placement);
-  world.together([&] { limits = run::limits_of(world, config.memory, placement, room); });
-  const std::vector<plan::RankLimits> all_limits = world.gather(limits);
-  world.on_leader([&] {
-    plan = training_graph.plan(config, workload, all_limits, room.library_bytes, device.card());
-    if (!plan.refusal.empty()) refuse("{}", plan.refusal);
-    log::info("{} parameters, in {} on {} x {}\n{}", parameters.count(), name_of(placement.type),
-              world.size(), device.name(), plan::describe(plan));
-    for (const std::string& warning : plan.warnings) log::warn("{}", warning);
-  });
-  world.broadcast(plan.placement);
-  world.broadcast(plan.prefetch);
-  world.broadcast(plan.checkpoint_copy);
-  world.broadcast(plan.ranks);
-  world.broadcast(plan.demanding);
-  world.broadcast(plan.easy_frames);
-  world.broadcast(plan.loader_threads);
-
+  const int seat = mesh.seats.rank();
   heartbeat::enter(heartbeat::Phase::kAllocating);
   world.together([&] {
     try {
-      state = std::make_unique<graph::ModelState>(
-          device, graph::ModelState::Shape(parameters, placement.type, true, buckets.flat_size()));
-      optimizer = std::make_unique<optim::Optimizer>(*state, parameters, buckets, world.rank(),
-                                                     plan.placement, config.optimizer);
+      state = std::make_unique<graph::ModelState>(device, partition.shape(placement.type, seat));
+      optimizer = std::make_unique<optim::Optimizer>(*state, partition, seat, config.optimizer);
+      reducer = std::make_unique<optim::GradientReducer>(*state, partition, mesh);
+      if (plan.placement.shards_weights()) {
+        sharded_weights = std::make_unique<optim::ShardedWeights>(*state, partition, mesh,
+                                                                  &reducer->replica_sum());
+      }
     } catch (const OutOfMemory& error) {
       if (!error.is_certain()) throw;
       refuse("{} for the model's state. Lower memory.device to what is really free.", error.what());
     }
     state->leave_uncleared(graph::Program(training_graph.network->graph(), {.backward = true})
                                .overwritten_gradients());
-    frozen = {parameters, placement.type, world.rank(), world.size()};
-    reducer = std::make_unique<optim::GradientReducer>(*state, world, *collectives, buckets,
-                                                       plan.placement.sharded);
+    frozen = {partition, placement.type, seat};
     recovery = std::make_unique<run::Recovery>(device, plan.ranks[world.rank()].arena,
                                                config.memory.on_oom);
   });
+}
+
+int64_t Learner::state_bytes() const {
+  return state->bytes() + optimizer->device_bytes() + reducer->replica_sum().bytes() +
+         (sharded_weights ? sharded_weights->bytes() : 0);
 }
 
 }  // namespace headroom::train

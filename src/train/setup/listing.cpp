@@ -112,13 +112,14 @@ std::string Listing::id(int64_t index) const {
   return index < stored() ? stores_->id(index) : listed_[index - stored()].id;
 }
 
-void Listing::scan(const plan::Workload::Visit& visit) const {
-  int64_t next = 0;
+void Listing::scan(const plan::Workload::Visit& visit, data::Portion portion) const {
   if (stores_ != nullptr) {
     stores_->for_each_text(
-        [&](int64_t index, std::string_view text) { visit(next++, stores_->frames(index), text); });
+        [&](int64_t index, std::string_view text) { visit(index, stores_->frames(index), text); },
+        portion);
   }
-  for (const Listed& entry : listed_) visit(next++, entry.length.frames, entry.text);
+  for (int64_t i = portion.first(std::ssize(listed_)); i < portion.end(std::ssize(listed_)); ++i)
+    visit(stored() + i, listed_[i].length.frames, listed_[i].text);
 }
 
 void Listing::read_features(std::span<const int64_t> indices, const FeaturesVisit& visit) const {

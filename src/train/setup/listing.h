@@ -26,7 +26,7 @@ class Listing {
   double seconds_to_pass_first() const;
   data::Sampler::Length length(int64_t index) const;
   std::string id(int64_t index) const;
-  void scan(const plan::Workload::Visit& visit) const;
+  void scan(const plan::Workload::Visit& visit, data::Portion portion = {}) const;
   // Reads the audio of these utterances, whose indices ascend. It passes over a bad entry.
   using FeaturesVisit = std::function<void(int64_t index, std::span<const float> features)>;
   void read_features(std::span<const int64_t> indices, const FeaturesVisit& visit) const;

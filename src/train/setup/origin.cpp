@@ -45,8 +45,7 @@ uint64_t fingerprint_of(const comm::World& world, const formats::TensorSource& w
       sum += chain;
     }
   });
-  const std::vector<uint64_t> sums = world.gather(sum);
-  return std::reduce(sums.begin(), sums.end());
+  return world.sum(sum);
 }
 
 fs::path checked_origin(const comm::World& world, const checkpoint::Checkpoint& resumed,

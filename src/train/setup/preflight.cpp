@@ -2,11 +2,8 @@
 
 #include "base/printable.h"
 #include "base/text.h"
-#include "base/unicode.h"
 #include "base/units.h"
-#include "comm/heartbeat.h"
 #include "data/text/characters.h"
-#include "train/setup/shared_clips.h"
 #include "train/setup/validation_data.h"
 
 namespace headroom::train {
@@ -89,50 +86,8 @@ void check_ranks(const Run& run, Preflight& found) {
       in_step, ranks - in_step, ranks, in_step, std::ceil(ranks * mean)));
 }
 
-// If the tokenizer is yet to be learned, this is a lower bound: a token for each character or word.
-std::vector<int32_t> tokens_of(const Run& run, std::string_view text) {
-  if (run.tokenizer != nullptr) return run.tokenizer->encode(text);
-  const std::vector<char32_t> characters = code_points(text);
-  if (run.config.tokenizer.kind == data::TokenizerConfig::Kind::kCharacter)
-    return {characters.begin(), characters.end()};
-  std::vector<int32_t> words(std::ranges::count(characters, U' ') + 1);
-  std::iota(words.begin(), words.end(), 0);
-  return words;
-}
-
-std::vector<int64_t> find_unalignable(const Run& run) {
-  // To tokenize millions of transcripts would take minutes. The first ones show how many frames a
-  // byte of text needs at worst, and later ones that fit even at that rate are not tokenized.
-  constexpr int64_t kAlwaysTokenized = 50'000;
-  constexpr size_t kLongText = 32;
-  double most_frames_for_byte = 0;
-  std::vector<int64_t> unalignable;
-  run.training->scan([&](int64_t index, int frames, std::string_view text) {
-    const auto bytes = static_cast<double>(text.size());
-    const bool is_long = text.size() >= kLongText;
-    if (index >= kAlwaysTokenized && is_long && most_frames_for_byte > 0 &&
-        bytes * most_frames_for_byte <= frames)
-      return;
-    comm::heartbeat::beat();
-    const int64_t needed = run.config.model.least_frames(tokens_of(run, text));
-    if (is_long)
-      most_frames_for_byte = std::max(most_frames_for_byte, static_cast<double>(needed) / bytes);
-    if (needed > frames) unalignable.push_back(index);
-  });
-  return unalignable;
-}
-
-void check_transcripts(const Run& run, Preflight& found) {
-  bool any = !run.config.model.transcribes();
-  if (!any) run.training->scan([&](int64_t, int, std::string_view text) { any |= !text.empty(); });
-  if (!any) found.refusal = "every transcript is empty. Check that data.train has them.";
-}
-
-void check_alignments(const Run& run, Preflight& found) {
+void check_alignments(const Run& run, const std::vector<int64_t>& unalignable, Preflight& found) {
   const nn::ModelConfig& model = run.config.model;
-  const std::vector<int32_t> two_tokens = {0, 1};
-  if (!model.transcribes() || model.least_frames(two_tokens) == model.least_frames({})) return;
-  const std::vector<int64_t> unalignable = find_unalignable(run);
   if (unalignable.empty()) return;
   const std::string problem = fmt::format(
       "{} of {} transcripts have more tokens than the model has frames for their audio, and cannot "
@@ -182,14 +137,13 @@ void check_validation_fits(const Run& run, Preflight& found) {
       fit_check.too_large.size(), corpus.size(), some_ids(corpus, fit_check.too_large)));
 }
 
-void check_overlap(const Run& run, Preflight& found) {
-  const SharedClips clips(*run.training, *run.validation);
-  if (!clips.is_complete) {
+void check_overlap(const Run& run, const DataFindings& data, Preflight& found) {
+  if (!data.sought_all_clips) {
     found.note =
         "Validation audio was sought only among training utterances with the same length and "
         "transcript. `headroom stats TRAIN VALID` reads all, and lists repeated audio.";
   }
-  const std::vector<int64_t>& shared = clips.indices;
+  const std::vector<int64_t>& shared = data.shared_clips;
   if (shared.empty()) return;
   found.warnings.push_back(fmt::format(
       "{} of {} validation utterances have the same audio as a training utterance, so validation "
@@ -205,10 +159,11 @@ Preflight::Preflight(const Run& run) {
   if (run.training != nullptr) check_ranks(run, *this);
   if (!run.plan.refusal.empty()) return;
   if (run.validation != nullptr) check_validation_fits(run, *this);
-  if (run.is_resumed || run.training == nullptr) return;
-  check_transcripts(run, *this);
-  check_alignments(run, *this);
-  if (run.validation != nullptr) check_overlap(run, *this);
+  if (run.data == nullptr) return;
+  if (run.config.model.transcribes() && !run.data->has_text)
+    refusal = "every transcript is empty. Check that data.train has them.";
+  check_alignments(run, run.data->unalignable, *this);
+  if (run.validation != nullptr) check_overlap(run, *run.data, *this);
 }
 
 }  // namespace headroom::train

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "train/setup/data_findings.h"
 #include "train/setup/learner.h"
 #include "train/setup/listing.h"
 
@@ -17,8 +18,8 @@ struct Preflight {
     const Listing* training;
     const Listing* validation;
     const data::Tokenizer* tokenizer;
-    // A resumed run skips the checks of the data, since its first start has made them.
-    bool is_resumed = false;
+    // Null without data, and for a resumed run, whose first start has checked the data.
+    const DataFindings* data;
   };
 
   explicit Preflight(const Run& run);

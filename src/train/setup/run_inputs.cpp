@@ -25,6 +25,16 @@ RunInputs::RunInputs(const comm::World& world, const Recipe& recipe, const fs::p
                     prepared / "tokenizer");
   augmenter = make_augmenter(world, config, *training, noise.get(), *tokenizer, threads,
                              {prepared / "measures", resumed != nullptr});
+  survey_data(world);
+}
+
+void RunInputs::survey_data(const comm::World& world) {
+  plan::Survey own;
+  world.together([&] {
+    own = plan::Survey(plan::workload_of(*training, *tokenizer, augmenter.get(), config.weights,
+                                         {world.rank(), world.size()}));
+  });
+  for (const plan::Survey& portion : world.collect(own)) survey_ += portion;
 }
 
 void RunInputs::open_data(const comm::World& world, const fs::path& run, int threads) {
@@ -67,7 +77,10 @@ void RunInputs::choose_defaults(const comm::World& world) {
 }
 
 plan::Workload RunInputs::workload() const {
-  return plan::workload_of(*training, *tokenizer, augmenter.get(), config.weights);
+  plan::Workload workload =
+      plan::workload_of(*training, *tokenizer, augmenter.get(), config.weights);
+  if (survey_.utterances > 0) workload.survey = &survey_;
+  return workload;
 }
 
 }  // namespace headroom::train

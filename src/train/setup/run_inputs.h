@@ -25,9 +25,12 @@ struct RunInputs : Start {
   std::unique_ptr<data::Augmenter> augmenter;  // Null if no waveform is augmented.
 
  private:
+  void survey_data(const comm::World& world);
   void open_data(const comm::World& world, const fs::path& run, int threads);
   // Sets the keys that follow from the data and the number of ranks, where the user has not.
   void choose_defaults(const comm::World& world);
+
+  plan::Survey survey_;  // Whole only on rank 0, which makes the plan.
 };
 
 // Refuses what no run could start from, without touching the disk.

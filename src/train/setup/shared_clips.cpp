@@ -44,7 +44,7 @@ double tolerance_between(const Listing& one, const Listing& other) {
 }
 
 std::vector<int64_t> candidates_in(const Listing& training, const Listing& validation,
-                                   bool& is_complete) {
+                                   data::Portion portion, bool& is_complete) {
   const double tolerance = tolerance_between(training, validation);
   Lengths lengths(tolerance);
   std::map<uint64_t, Lengths> lengths_by_text;
@@ -58,19 +58,22 @@ std::vector<int64_t> candidates_in(const Listing& training, const Listing& valid
     double seconds = 0;
   };
   Selection same_length, same_text;
-  const double most_seconds = kCheapSeconds + validation.total_seconds();
-  training.scan([&](int64_t index, int /*frames*/, std::string_view text) {
-    comm::heartbeat::beat();
-    const double seconds = training.length(index).seconds;
-    if (!lengths.has_one_near(seconds)) return;
-    const auto select = [&](Selection& selection) {
-      selection.seconds += seconds;
-      if (selection.seconds <= most_seconds) selection.indices.push_back(index);
-    };
-    select(same_length);
-    const auto alike = lengths_by_text.find(key_of(text));
-    if (alike != lengths_by_text.end() && alike->second.has_one_near(seconds)) select(same_text);
-  });
+  const double most_seconds = kCheapSeconds / portion.count + validation.total_seconds();
+  training.scan(
+      [&](int64_t index, int /*frames*/, std::string_view text) {
+        comm::heartbeat::beat();
+        const double seconds = training.length(index).seconds;
+        if (!lengths.has_one_near(seconds)) return;
+        const auto select = [&](Selection& selection) {
+          selection.seconds += seconds;
+          if (selection.seconds <= most_seconds) selection.indices.push_back(index);
+        };
+        select(same_length);
+        const auto alike = lengths_by_text.find(key_of(text));
+        if (alike != lengths_by_text.end() && alike->second.has_one_near(seconds))
+          select(same_text);
+      },
+      portion);
   is_complete = same_length.seconds <= most_seconds;
   return is_complete ? same_length.indices : same_text.indices;
 }
@@ -82,10 +85,11 @@ uint64_t checksum_of(std::span<const float> features) {
 
 }  // namespace
 
-SharedClips::SharedClips(const Listing& training, const Listing& validation) {
+SharedClips::SharedClips(const Listing& training, const Listing& validation,
+                         data::Portion portion) {
   std::unordered_set<uint64_t> trained;
   Lengths lengths(tolerance_between(training, validation));
-  training.read_features(candidates_in(training, validation, is_complete),
+  training.read_features(candidates_in(training, validation, portion, is_complete),
                          [&](int64_t index, std::span<const float> features) {
                            trained.insert(checksum_of(features));
                            lengths.add(training.length(index).seconds);

@@ -6,7 +6,8 @@ namespace headroom::train {
 
 // The validation utterances whose audio is also that of a training utterance, whatever their names.
 struct SharedClips {
-  SharedClips(const Listing& training, const Listing& validation);
+  // It searches only this portion of the training data.
+  SharedClips(const Listing& training, const Listing& validation, data::Portion portion);
 
   std::vector<int64_t> indices;  // Ascending.
   // Only utterances of the same length can be the same. Where even those are too many to read at a

@@ -55,9 +55,8 @@ bool is_retuned(const Settings& saved, const Config& before, const Config& confi
 void open_saved_model(Start& inputs, const Recipe& recipe, const fs::path& run) {
   Config& config = inputs.config;
   if (inputs.resumed || !config.init.empty()) {
-    interop::SavedModel saved = inputs.resumed ? families::open_model(inputs.resumed->origin(),
-                                                                      checkpoint::Weights::kLatest)
-                                               : families::open_model(config.init);
+    interop::SavedModel saved =
+        inputs.resumed ? families::model_of(*inputs.resumed) : families::open_model(config.init);
     if (!config.init.empty()) config = recipe.config_for(saved);
     if (config.model.transcribes() == saved.config.transcribes())
       inputs.tokenizer = std::move(saved.tokenizer);
@@ -67,7 +66,7 @@ void open_saved_model(Start& inputs, const Recipe& recipe, const fs::path& run) 
     }
   }
   if (!inputs.resumed) return config.default_fbank_for(config.train_data);
-  const Settings saved = inputs.resumed->config();
+  const Settings& saved = inputs.resumed->config();
   const auto before = configured<Config>(saved);
   keep_fine_tuning(config, before);
   config.default_fbank_to(before.features.fbank);

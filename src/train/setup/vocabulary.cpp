@@ -23,6 +23,18 @@ void learn_tokenizer(const Config& config, const data::Tokenizer* inherited,
   learned->save(folder);
 }
 
+// Collective. Each rank scans a portion of the transcripts.
+void check_characters(const comm::World& world, const data::Tokenizer& tokenizer,
+                      const data::Corpus& corpus, data::Use use) {
+  data::UnknownTally own;
+  world.together([&] {
+    own = data::tally_unknown(tokenizer, corpus, {world.rank(), world.size()});
+  });
+  const data::UnknownTally all{world.concatenate(own.unknown),
+                               static_cast<int64_t>(world.sum(own.characters))};
+  world.on_leader([&] { data::report_unknown_characters(all, corpus.size(), use); });
+}
+
 }  // namespace
 
 void settle_vocabulary(const comm::World& world, Start& start, const data::Corpus& training,
@@ -44,12 +56,10 @@ void settle_vocabulary(const comm::World& world, Start& start, const data::Corpu
     if (!start.tokenizer) start.tokenizer = data::load_tokenizer(folder);
   });
   const data::Tokenizer& tokenizer = *start.tokenizer;
-  world.on_leader([&] {
-    if (!checks_transcripts) return;
-    data::report_unknown_characters(tokenizer, training);
-    if (validation != nullptr)
-      data::report_unknown_characters(tokenizer, *validation, data::Use::kScoring);
-  });
+  if (checks_transcripts) {
+    check_characters(world, tokenizer, training, data::Use::kTraining);
+    if (validation != nullptr) check_characters(world, tokenizer, *validation, data::Use::kScoring);
+  }
 
   world.together([&] {
     const int mel_bins = config.features.mel_bins;

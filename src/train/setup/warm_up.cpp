@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "comm/heartbeat.h"
+#include "optim/stand_in_state.h"
 #include "train/setup/silence.h"
 
 namespace headroom::train {
@@ -28,38 +29,46 @@ bool run_silence(const TrainingGraph& training_graph, const Config& config,
 }  // namespace
 
 void warm_up_collectives(const comm::World& world, comm::Collectives& collectives, Device& device,
-                         const optim::Buckets& buckets) {
+                         int64_t bucket_size) {
   if (world.size() == 1) return;
-  const int64_t count = buckets.bucket(0).count;
+  const int64_t count = round_up<int64_t>(bucket_size, world.size());
   Memory memory;
   world.together([&] {
     memory = device.allocate(count * size_of(DType::kF32));
     device.zero(memory.data(), memory.bytes());
   });
-  for (const auto collective : {&comm::Collectives::all_reduce, &comm::Collectives::reduce_scatter,
-                                &comm::Collectives::all_gather}) {
-    for (const int64_t size : {int64_t{world.size()}, count}) {
-      (collectives.*collective)(memory.data(), size, DType::kF32);
-      collectives.wait();
-    }
+  const Pointer data = memory.data();
+  for (const int64_t size : {int64_t{world.size()}, count}) {
+    collectives.all_reduce(data, size, DType::kF32);
+    collectives.wait();
+    collectives.reduce_scatter(data, size, DType::kF32);
+    collectives.wait();
+    collectives.all_gather(data.plus(size / world.size() * world.rank(), DType::kF32), data, size,
+                           DType::kF32);
+    collectives.wait();
   }
   device.synchronize();
 }
 
 void warm_up_model(const TrainingGraph& training_graph, const Config& config, Device& device,
-                   double seconds, int64_t bytes) {
-  const graph::ModelState::Shape shape(training_graph.model->parameters,
-                                       training_graph.planner.platform().type, true);
+                   int ranks, int64_t bytes) {
+  const DType type = training_graph.planner.platform().type;
+  // The plan is not known yet, so this takes the placement that needs least memory.
+  optim::StatePlacement placement;
+  if (ranks > 1) placement = {optim::StatePlacement::Sharded::kWeights, ranks};
+  const optim::Partition partition = training_graph.partition(placement, ranks);
   // The other half is for the libraries, whose needs are not known yet.
-  const int64_t arena_bytes = (bytes - shape.weight_bytes() - shape.gradient_bytes()) / 2;
+  const int64_t arena_bytes =
+      (bytes - partition.weight_bytes(type) - partition.gradient_bytes(type)) / 2;
   if (arena_bytes <= 0) return;
   const int64_t fewest = 2 * training_graph.model->config.subsampling_factor();
   try {
-    const graph::ModelState state(device, shape);
+    optim::StandInState state(device, type, partition);
+    const double seconds = config.batch_seconds / ranks;
     int64_t frames = config.features.frames(std::llround(seconds * config.features.sample_rate));
     while (frames > fewest)
-      frames /= run_silence(training_graph, config, state, frames, arena_bytes) ? kSizeRatio : 2;
-    run_silence(training_graph, config, state, fewest, arena_bytes);
+      frames /= run_silence(training_graph, config, *state, frames, arena_bytes) ? kSizeRatio : 2;
+    run_silence(training_graph, config, *state, fewest, arena_bytes);
   } catch (const OutOfMemory&) {
     return;  // The memory plan comes next, and will report the shortage.
   }

@@ -8,11 +8,11 @@ namespace headroom::train {
 
 // Collective.
 void warm_up_collectives(const comm::World& world, comm::Collectives& collectives, Device& device,
-                         const optim::Buckets& buckets);
+                         int64_t bucket_size);
 
-// Runs micro-batches of silence, from about `seconds` of audio down to the shortest, since cuBLASLt
-// has other kernels for other sizes. It stays within `bytes`, and frees all that it takes.
+// Runs micro-batches of silence, from about a rank's share of a step down to the shortest, since
+// cuBLASLt has other kernels for other sizes. It stays within `bytes`, and frees all that it takes.
 void warm_up_model(const TrainingGraph& training_graph, const Config& config, Device& device,
-                   double seconds, int64_t bytes);
+                   int ranks, int64_t bytes);
 
 }  // namespace headroom::train

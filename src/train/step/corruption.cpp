@@ -28,30 +28,42 @@ std::vector<int> dissenters(const std::map<uint32_t, std::vector<int>>& ranks_by
 CorruptionWatch::CorruptionWatch(const Learner& learner, bool is_on)
     : learner_(learner),
       is_on_(is_on && learner.world.size() > 1),
-      is_sharded_(learner.plan.placement.sharded),
-      hosts_(learner.world.gather(host::name())),
-      devices_(learner.world.gather(learner.state->device().name())) {
+      is_sharded_(learner.plan.placement.shards()),
+      hosts_(learner.world.collect(host::name())),
+      devices_(learner.world.collect(learner.state->device().name())) {
   if (is_on_ && is_sharded_)
     learner.world.together([&] { invariant_ = learner.optimizer->invariant(); });
 }
 
-uint32_t CorruptionWatch::sum_of_replicated_state() const {
+CorruptionWatch::Finding CorruptionWatch::inspect() const {
   const graph::ModelState& state = *learner_.state;
-  std::vector<graph::Bytes> all = {
-      {state.weights(-state.shape().frozen_size), state.shape().weight_bytes()}};
-  if (!is_sharded_)
-    all.push_back({learner_.optimizer->slots().data(), learner_.optimizer->slots().bytes()});
-  return graph::sum_of_words(state.device(), all);
+  const graph::ModelState::Shape& shape = state.shape();
+  const int64_t weight_bytes = (shape.frozen_size + shape.flat_size) * size_of(state.type());
+  std::vector<graph::Bytes> common = {{state.statistics(0), shape.weight_bytes() - weight_bytes}},
+                            share;
+  (shape.slices ? share : common).push_back({state.own_weights(-shape.frozen_size), weight_bytes});
+  const Memory& slots = learner_.optimizer->slots();
+  (is_sharded_ ? share : common).push_back({slots.data(), slots.bytes()});
+  const bool has_replicas = !share.empty() && learner_.mesh.replicas.size() > 1;
+  return {graph::sum_of_words(state.device(), common),
+          has_replicas ? graph::sum_of_words(state.device(), share) : 0, learner_.mesh.group.rank(),
+          is_sharded_ && learner_.optimizer->invariant() != invariant_};
 }
 
 std::optional<Corruption> CorruptionWatch::compare_ranks() const {
   if (!is_on_) return std::nullopt;
-  struct Finding {
-    uint32_t sum;
-    bool has_changed;
-  };
-  const bool has_changed = is_sharded_ && learner_.optimizer->invariant() != invariant_;
-  const auto findings = learner_.world.gather(Finding{sum_of_replicated_state(), has_changed});
+  const comm::World& world = learner_.world;
+  std::optional<Corruption> found = judge(world.collect(inspect()));
+  bool is_corrupt = found.has_value();
+  world.broadcast(is_corrupt);
+  if (!is_corrupt) return std::nullopt;
+  Corruption corruption = std::move(found).value_or(Corruption{});
+  world.broadcast(corruption.blamed);
+  world.broadcast(corruption.description);
+  return corruption;
+}
+
+std::optional<Corruption> CorruptionWatch::judge(const std::vector<Finding>& findings) const {
   const auto named = [&](const std::vector<int>& ranks) {
     std::vector<std::string> names;
     for (size_t i = 0; i < std::min(ranks.size(), kMostNamedRanks); ++i)
@@ -61,17 +73,19 @@ std::optional<Corruption> CorruptionWatch::compare_ranks() const {
 
   std::vector<int> changed;
   // Different processors may round an update differently, so only ranks with the same kind are
-  // compared.
-  std::map<std::string, std::map<uint32_t, std::vector<int>>> by_device;
+  // compared. Position -1 stands for the state that all positions have in common.
+  std::map<std::pair<int, std::string>, std::map<uint32_t, std::vector<int>>> peers;
   for (int rank = 0; rank < std::ssize(findings); ++rank) {
     if (findings[rank].has_changed) changed.push_back(rank);
-    by_device[devices_[rank]][findings[rank].sum].push_back(rank);
+    peers[{-1, devices_[rank]}][findings[rank].common].push_back(rank);
+    peers[{findings[rank].position, devices_[rank]}][findings[rank].share].push_back(rank);
   }
   if (!changed.empty())
     return Corruption{changed, "the state of " + named(changed) + " changed between two updates"};
-  for (const auto& [device, by_sum] : by_device) {
+  for (const auto& [kind, by_sum] : peers) {
     if (by_sum.size() == 1) continue;
-    const auto ranks = static_cast<size_t>(std::ranges::count(devices_, device));
+    size_t ranks = 0;
+    for (const auto& [sum, same] : by_sum) ranks += same.size();
     const std::vector<int> odd = dissenters(by_sum, ranks);
     if (odd.size() < ranks)
       return Corruption{odd, "the state of " + named(odd) + " differs from that of most ranks"};

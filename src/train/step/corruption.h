@@ -14,8 +14,8 @@ struct Corruption {
 };
 
 // Detects flipped bits in the model's state. Replicated state is compared between the ranks.
-// Sharded state has no second copy, so its rank compares it with a checksum of what its updates
-// wrote.
+// Sharded state may have no second copy, so its rank also compares it with a checksum of what its
+// updates wrote.
 class CorruptionWatch {
  public:
   // Collective, once the state is loaded. It does nothing on one rank, or unless `is_on`.
@@ -25,11 +25,19 @@ class CorruptionWatch {
   std::optional<Corruption> compare_ranks() const;
 
  private:
-  uint32_t sum_of_replicated_state() const;
+  struct Finding {
+    uint32_t common;  // The checksum of what every rank holds.
+    uint32_t share;   // That of what its replicas hold too.
+    int position;     // In its group.
+    bool has_changed;
+  };
+
+  Finding inspect() const;
+  std::optional<Corruption> judge(const std::vector<Finding>& findings) const;
 
   const Learner& learner_;
   bool is_on_, is_sharded_;
-  std::vector<std::string> hosts_, devices_;
+  std::vector<std::string> hosts_, devices_;  // On rank 0.
   uint32_t invariant_ = 0;  // The sharded state's checksum invariant, as it was loaded.
 };
 

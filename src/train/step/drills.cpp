@@ -49,7 +49,8 @@ Drills::Drills(const DrillConfig& config, int rank, int ranks, fs::path folder)
         refuse("drill.{}={} names a rank that this run of {} lacks. Ranks count from 0.", kind,
                *text, ranks);
       }
-      if (moment.rank == rank) waiting_.push_back({fault, moment.step, moment.instruction, marker});
+      if (moment.rank == rank)
+        waiting_.push_back({fault, moment.step, moment.instruction, marker, moment.is_collective});
     }
   };
   add(Fault::kOom, "oom", config.oom);
@@ -78,12 +79,21 @@ void Drills::before(int64_t step, Device& device, Pointer weight) {
   const auto due = std::ranges::find_if(waiting_, [&](const Drill& drill) {
     return drill.step == step && drill.fault == Fault::kCorrupt;
   });
-  if (due == waiting_.end()) return;
+  if (due == waiting_.end() || !weight) return;
   fire(due);
   uint32_t bits = 0;
   device.download(&bits, weight, sizeof bits);
   bits ^= 1U << 20;  // It changes the weight by about a tenth, which no loss would show.
   device.upload(weight, &bits, sizeof bits);
+}
+
+void Drills::before_collective(int64_t step, Device& device, int collective) {
+  const auto due = std::ranges::find_if(waiting_, [&](const Drill& drill) {
+    return drill.step == step && drill.is_collective && collective >= drill.instruction;
+  });
+  if (due == waiting_.end()) return;
+  fire(due);
+  fail_to_allocate(device);
 }
 
 void Drills::after(int64_t step, const graph::Execution& execution, int instruction,
@@ -93,7 +103,7 @@ void Drills::after(int64_t step, const graph::Execution& execution, int instruct
   const auto due = std::find_if(waiting_.begin(), waiting_.end(), [&](const Drill& drill) {
     const int from =
         drill.instruction < 0 ? (program.backward_start() + count) / 2 : drill.instruction;
-    return drill.step == step && drill.fault != Fault::kCorrupt &&
+    return drill.step == step && drill.fault != Fault::kCorrupt && !drill.is_collective &&
            instruction >= std::min(from, count - 1) &&
            (drill.fault != Fault::kNan || poisonable(execution, instruction) != nullptr);
   });

@@ -18,8 +18,11 @@ class Drills {
   // A file in `folder` records each drill that has fired, so that a resumed run does not repeat it.
   Drills(const DrillConfig& config, int rank, int ranks, fs::path folder);
 
-  // Call this before a step. `weight` points to a master weight that this rank's optimizer updates.
+  // Call this before a step. `weight` points to a master weight that this rank's optimizer updates,
+  // and is null if it has none.
   void before(int64_t step, Device& device, Pointer weight);
+  // Before each of a round's collectives, if the weights are sharded.
+  void before_collective(int64_t step, Device& device, int collective);
   // After each instruction of a step's last micro-batch on this rank.
   void after(int64_t step, const graph::Execution& execution, int instruction,
              const nn::MicroBatch& batch);
@@ -34,6 +37,7 @@ class Drills {
     int64_t step;
     int instruction;  // -1 for the middle of the backward pass.
     std::string marker;
+    bool is_collective;  // `instruction` then counts collectives.
   };
   // An injected NaN recurs whenever its utterance is computed again, as a real one would.
   struct Poison {

@@ -32,19 +32,59 @@ class WorkClock {
   double waited_before_ = heartbeat::waited_seconds();
 };
 
-void add_times(const std::vector<Ballot>& ballots, StepResult& result) {
-  StepTimes& times = result.times;
-  times.communication = INFINITY;
+// What the vote tells every rank.
+struct Tally {
+  Ballot total;
+  StepTimes times;
+};
+
+Tally count_ballots(const std::vector<Ballot>& ballots) {
+  Tally tally{.times = {.communication = INFINITY}};
+  auto& [total, times] = tally;
+  StepTotals& all = total.own;
   const auto ranks = static_cast<double>(ballots.size());
   for (const Ballot& ballot : ballots) {
-    result.timings.push_back(
-        {ballot.loading_seconds + ballot.busy_seconds, ballot.own.audio_seconds});
+    const StepTotals& own = ballot.own;
+    total.outcome = std::max(total.outcome, ballot.outcome);
+    total.loss += ballot.loss;
+    total.divisor += ballot.divisor;
+    total.gradient_squares += ballot.gradient_squares;
+    all.utterances += own.utterances;
+    all.audio_seconds += own.audio_seconds;
+    all.skipped_seconds += own.skipped_seconds;
+    all.metrics += own.metrics;
+    for (const auto notice :
+         {&Notices::incidents, &Notices::save, &Notices::saving, &Notices::pause})
+      all.notices.*notice |= own.notices.*notice;
+    all.micro_batches = std::max(all.micro_batches, own.micro_batches);
+    all.planned_bytes = std::max(all.planned_bytes, own.planned_bytes);
+    all.peak_bytes = std::max(all.peak_bytes, own.peak_bytes);
+    all.resident_bytes = std::max(all.resident_bytes, own.resident_bytes);
+    all.driver_bytes = std::max(all.driver_bytes, own.driver_bytes);
     times.compute += ballot.busy_seconds / ranks;
     times.loading += ballot.loading_seconds / ranks;
     times.communication = std::min(times.communication, ballot.blocked_seconds);
   }
   for (const Ballot& ballot : ballots)
     times.waiting += (ballot.blocked_seconds - times.communication) / ranks;
+  return tally;
+}
+
+// Collective. The ballots go up a tree to rank 0, which needs them for the run's records, and only
+// the tally comes back. Returns the total.
+Ballot vote(const comm::World& world, const Ballot& own, StepResult& result) {
+  const std::vector<Ballot> ballots = world.collect(own);
+  Tally tally = count_ballots(ballots);
+  world.broadcast(tally);
+  result = {tally.total.own};
+  result.times = tally.times;
+  for (const Ballot& ballot : ballots) {
+    const StepTotals& rank = ballot.own;
+    result.timings.push_back({ballot.loading_seconds + ballot.busy_seconds, rank.audio_seconds});
+    result.memory.push_back(
+        {rank.planned_bytes, rank.peak_bytes, rank.resident_bytes, rank.driver_bytes});
+  }
+  return tally.total;
 }
 
 class Transaction {
@@ -52,6 +92,7 @@ class Transaction {
   Transaction(Learner& learner, const StepRequest& request, const data::Batch& batch,
               Drills& drills, const run::IncidentSink& report)
       : learner_(learner),
+        sharded_(learner.sharded_weights.get()),
         request_(request),
         drills_(drills),
         report_(report),
@@ -59,19 +100,27 @@ class Transaction {
         loss_scale_(learner.optimizer->loss_scale),
         scale_(loss_scale_.value()) {}
 
+  ~Transaction() {
+    if (sharded_ != nullptr) sharded_->before_collective = nullptr;
+  }
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+
   StepResult run() {
+    if (sharded_ != nullptr) {
+      sharded_->before_collective = [this](int collective) {
+        drills_.before_collective(request_.step, learner_.state->device(), collective);
+      };
+    }
     learner_.recovery->begin();
     while (true) {
       const Ballot own = attempt();
       const WorkClock after_attempt;
-      const std::vector<Ballot> ballots = learner_.world.gather(own);
-      const Ballot total = count(ballots);
-      StepResult result{total.own};
-      add_times(ballots, result);
-      for (const Ballot& ballot : ballots) {
-        const StepTotals& rank = ballot.own;
-        result.memory.push_back(
-            {rank.planned_bytes, rank.peak_bytes, rank.resident_bytes, rank.driver_bytes});
+      StepResult result;
+      const Ballot total = vote(learner_.world, own, result);
+      if (inspecting_ && total.outcome == Outcome::kAgain) {
+        found_non_finite_ = true;
+        skipped_at_floor_ |= is_at_floor();
       }
       result.met_non_finite = inspecting_;
       result.stopped = total.outcome == Outcome::kStop;
@@ -127,6 +176,10 @@ class Transaction {
     }
     if (request_.wants_stop) ballot.outcome = Outcome::kStop;
     heartbeat::enter(heartbeat::Phase::kReducing);
+    if (sharded_ != nullptr) {
+      for (const std::string& shortage : sharded_->finish())
+        report_(run::while_exchanging(shortage));
+    }
     ballot.gradient_squares = learner_.reducer->finish(*learner_.optimizer);
 
     StepTotals& own = ballot.own;
@@ -152,6 +205,8 @@ class Transaction {
     const nn::Network& network = *learner_.training_graph.network;
     const nn::MicroBatch& batch = planned.batch;
     if (executions_.empty()) make_room_for_outputs();
+    if (sharded_ != nullptr)
+      sharded_->expect(static_cast<int>(packing_.batches.size() - executions_.size()));
     graph::Execution& execution =
         executions_.emplace_back(*learner_.state, planned.layout, learner_.recovery->arena());
     network.feed(execution, batch, request_.step);
@@ -227,35 +282,6 @@ class Transaction {
     report_(incident);
   }
 
-  Ballot count(const std::vector<Ballot>& ballots) {
-    Ballot total{};
-    StepTotals& all = total.own;
-    for (const Ballot& ballot : ballots) {
-      const StepTotals& own = ballot.own;
-      total.outcome = std::max(total.outcome, ballot.outcome);
-      total.loss += ballot.loss;
-      total.divisor += ballot.divisor;
-      total.gradient_squares += ballot.gradient_squares;
-      all.utterances += own.utterances;
-      all.audio_seconds += own.audio_seconds;
-      all.skipped_seconds += own.skipped_seconds;
-      all.metrics += own.metrics;
-      for (const auto notice :
-           {&Notices::incidents, &Notices::save, &Notices::saving, &Notices::pause})
-        all.notices.*notice |= own.notices.*notice;
-      all.micro_batches = std::max(all.micro_batches, own.micro_batches);
-      all.planned_bytes = std::max(all.planned_bytes, own.planned_bytes);
-      all.peak_bytes = std::max(all.peak_bytes, own.peak_bytes);
-      all.resident_bytes = std::max(all.resident_bytes, own.resident_bytes);
-      all.driver_bytes = std::max(all.driver_bytes, own.driver_bytes);
-    }
-    if (inspecting_ && total.outcome == Outcome::kAgain) {
-      found_non_finite_ = true;
-      skipped_at_floor_ |= is_at_floor();
-    }
-    return total;
-  }
-
   // These incidents recur in every attempt, so only those of the last attempt are reported.
   void report_what_was_left_out() {
     const plan::Planner& planner = learner_.training_graph.planner;
@@ -293,7 +319,7 @@ class Transaction {
     result.updated = true;
     heartbeat::enter(heartbeat::Phase::kUpdating);
     try {
-      learner_.optimizer->update(*learner_.collectives, request_.learning_rate, scale,
+      learner_.optimizer->update(*learner_.mesh.within, request_.learning_rate, scale,
                                  result.gradient_norm);
     } catch (const std::exception& error) {
       throw Error(ExitStatus::kFault,
@@ -302,6 +328,7 @@ class Transaction {
   }
 
   Learner& learner_;
+  optim::ShardedWeights* sharded_;  // Null if the weights are whole.
   const StepRequest& request_;
   Drills& drills_;
   const run::IncidentSink& report_;

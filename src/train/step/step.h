@@ -45,8 +45,8 @@ struct StepResult : StepTotals {
   bool met_non_finite = false;  // An overflow that a lower loss scale fixed does not count.
   double loss = 0, gradient_norm = 0;
   double loss_scale = 0;                     // At which the step passed; 0 unless it is in fp16.
-  std::vector<cluster::RankTiming> timings;  // By rank.
-  std::vector<MemoryUse> memory;             // By rank.
+  std::vector<cluster::RankTiming> timings;  // By rank, on rank 0 only.
+  std::vector<MemoryUse> memory;             // Likewise.
   StepTimes times;                           // The update's time is this rank's own.
 };
 

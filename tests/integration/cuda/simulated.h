@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tests/support/program/program.h"
+#include "tests/support/program/small_models.h"
 
 namespace headroom::test {
 
@@ -10,15 +11,6 @@ struct Event {
   int64_t number;
   std::string name;
 };
-
-// A family's small config, with the overrides that finish it.
-struct SmallModel {
-  std::string name;
-  std::string_view config;
-  Words overrides;
-};
-// "conformer", "quartznet", "zipformer", "cr_ctc", "wav2vec2" or "pretraining".
-SmallModel small_model(const std::string& name);
 
 // Runs the program on the simulated GPU. `settings` are the simulator's.
 class Simulated : public Program {

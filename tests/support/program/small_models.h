@@ -65,4 +65,13 @@ train: {steps: 6, threads: 1}
 device: cpu
 )";
 
+// A family's small config, with the overrides that finish it.
+struct SmallModel {
+  std::string name;
+  std::string_view config;
+  std::vector<std::string> overrides;
+};
+// "conformer", "quartznet", "zipformer", "cr_ctc", "wav2vec2" or "pretraining".
+SmallModel small_model(const std::string& name);
+
 }  // namespace headroom::test

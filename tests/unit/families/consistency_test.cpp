@@ -43,7 +43,7 @@ struct Pass {
 
     const auto device = open_cpu(1);
     graph::ModelState state(*device, model->parameters, DType::kF64, true);
-    checkpoint::initialize_weights(1, model->parameters, state);
+    checkpoint::initialize_weights(1, model->parameters, {state});
     const graph::Program program(graph, {.backward = true});
     const graph::Layout layout(program, batch.shape(), {.type = DType::kF64}, 256);
     graph::Arena arena(*device);

@@ -109,7 +109,7 @@ class HuggingFace : public testing::Test {
       const auto model = nn::build_model(saved.config, saved.front_end.mel_bins);
       const auto device = open_cpu(1);
       graph::ModelState state(*device, model->parameters, DType::kF32, false);
-      checkpoint::load_weights(*saved.weights, model->parameters, state);
+      checkpoint::load_weights(*saved.weights, model->parameters, {state});
     });
   }
   test::TempFolder folder;

@@ -83,7 +83,7 @@ class ReferenceModel : public testing::TestWithParam<std::string> {
 
   std::unique_ptr<graph::ModelState> load(DType type) const {
     auto state = std::make_unique<graph::ModelState>(*device, model->parameters, type, true);
-    checkpoint::load_weights(*saved.weights, model->parameters, *state);
+    checkpoint::load_weights(*saved.weights, model->parameters, {*state});
     return state;
   }
 

@@ -31,7 +31,7 @@ TEST(Zipformer, ComputesEachUtteranceAsIfItWereAlone) {
   const Tensor encoded = network->graph().output(network->graph().result_of("encoder"));
   const auto device = open_cpu(1);
   graph::ModelState state(*device, model->parameters, DType::kF64, false);
-  checkpoint::initialize_weights(1, model->parameters, state);
+  checkpoint::initialize_weights(1, model->parameters, {state});
   const graph::Program program(network->graph(), {});
   const auto run = [&](const MicroBatch& batch, std::vector<double>& losses) {
     const graph::Layout layout(program, batch.shape(), {.type = DType::kF64}, 256);

@@ -39,7 +39,7 @@ TEST(Plan, TakesTheFastestStrategyThatFitsParakeet) {
     SCOPED_TRACE(fmt::format("{} x {} GiB", c.ranks, c.gibibytes));
     const MemoryPlan plan = plan_for_gpus(config, c.ranks, c.gibibytes * kGiB);
     EXPECT_EQ(plan.refusal, "");
-    EXPECT_EQ(plan.placement.sharded, c.sharded);
+    EXPECT_EQ(plan.placement.shards(), c.sharded);
     EXPECT_EQ(plan.placement.offloaded, c.offloaded);
     EXPECT_NEAR(static_cast<double>(plan.ranks[0].state()) / kGiB, c.state_gibibytes, 0.06);
     EXPECT_LE(plan.ranks[0].planned() + plan.ranks[0].margin, c.gibibytes * kGiB);

@@ -67,8 +67,8 @@ struct Rank {
     placement = {std::make_unique<test::FaultyDevice>(), type, 1, 1};
     learner = std::make_unique<Learner>(comm::World(), config, placement,
                                         plan::assumed_workload(config.features, 2), guard_bytes);
-    checkpoint::initialize_weights(1, learner->training_graph.model->parameters, *learner->state,
-                                   learner->optimizer.get());
+    checkpoint::initialize_weights(1, learner->training_graph.model->parameters,
+                                   {*learner->state, learner->optimizer.get()});
   }
 
   test::FaultyDevice& device() const { return static_cast<test::FaultyDevice&>(*placement.device); }

@@ -2,19 +2,33 @@
 
 #include <algorithm>
 
+#include "kernels/bf16.h"
 #include "tests/simulator/card/memory.h"
 #include "tests/simulator/card/violation.h"
 
 namespace headroom::sim::nccl {
 
+namespace {
+
+template <class Number>
+void add_terms(const std::byte* terms, size_t bytes, std::byte* sums) {
+  for (size_t i = 0; i < bytes / sizeof(Number); ++i) {
+    Number& sum = reinterpret_cast<Number*>(sums)[i];
+    sum = float{sum} + float{reinterpret_cast<const Number*>(terms)[i]};
+  }
+}
+
+}  // namespace
+
 Collective::Collective(Kind kind, std::string label, const void* send, void* receive, int64_t bytes,
-                       const Link& link)
+                       const Link& link, bool sums_bf16)
     : kind_(kind),
       label_(std::move(label)),
       send_(send),
       receive_(receive),
       send_bytes_(kind == Kind::kReduceScatter ? bytes * link.ranks() : bytes),
-      receive_bytes_(kind == Kind::kAllGather ? bytes * link.ranks() : bytes) {
+      receive_bytes_(kind == Kind::kAllGather ? bytes * link.ranks() : bytes),
+      sums_bf16_(sums_bf16) {
   // NCCL user guide, "In-place Operations".
   const Address from = address_of(send), to = address_of(receive);
   const int64_t own_slice = kind == Kind::kAllReduce ? 0 : link.rank() * bytes;
@@ -27,8 +41,7 @@ Progress Collective::advance(Link& link) {
   if (!std::exchange(started_, true)) {
     const std::span<const std::byte> input = read_memory(send_, send_bytes_);
     sent_.assign(input.begin(), input.end());
-    gathered_.resize(kind_ == Kind::kAllGather ? receive_bytes_ : 0);
-    sums_.resize(kind_ == Kind::kAllGather ? 0 : send_bytes_ / sizeof(float));
+    result_.resize(std::max(send_bytes_, receive_bytes_));
   }
   do {
     const auto own = std::span(sent_).subspan(
@@ -40,8 +53,7 @@ Progress Collective::advance(Link& link) {
     done_bytes_ += std::ssize(own);
   } while (done_bytes_ < send_bytes_);
 
-  const std::byte* result =
-      kind_ == Kind::kAllGather ? gathered_.data() : std::as_bytes(std::span(sums_)).data();
+  const std::byte* result = result_.data();
   if (kind_ == Kind::kReduceScatter) result += link.rank() * receive_bytes_;
   std::copy_n(result, receive_bytes_, write_memory(receive_, receive_bytes_).begin());
   return Progress::kDone;
@@ -56,13 +68,11 @@ void Collective::take_round(const Link& link, std::span<const std::byte> own) {
                 label_, rank, message.label);
     }
     if (kind_ == Kind::kAllGather) {
-      std::ranges::copy(message.payload, gathered_.begin() + rank * send_bytes_ + done_bytes_);
+      std::ranges::copy(message.payload, result_.begin() + rank * send_bytes_ + done_bytes_);
       continue;
     }
-    if (own.empty()) continue;
-    const auto* terms = reinterpret_cast<const float*>(message.payload.data());
-    float* const sums = &sums_[done_bytes_ / sizeof(float)];
-    for (size_t i = 0; i < own.size() / sizeof(float); ++i) sums[i] += terms[i];
+    (sums_bf16_ ? add_terms<kernels::Bf16> : add_terms<float>)(message.payload.data(), own.size(),
+                                                               result_.data() + done_bytes_);
   }
 }
 

@@ -9,14 +9,14 @@
 namespace headroom::sim::nccl {
 
 // One rank's part in a collective, which goes through the link a round at a time. Sums are of
-// floats.
+// floats, or of bf16 numbers, which are rounded after each term.
 class Collective {
  public:
   enum class Kind { kAllReduce, kReduceScatter, kAllGather };
 
   // `bytes` are those of one rank's slice, where there are slices. All ranks must give one `label`.
   Collective(Kind kind, std::string label, const void* send, void* receive, int64_t bytes,
-             const Link& link);
+             const Link& link, bool sums_bf16);
 
   Progress advance(Link& link);
 
@@ -29,10 +29,10 @@ class Collective {
   void* receive_;
   int64_t send_bytes_, receive_bytes_;
 
+  bool sums_bf16_;
   bool started_ = false, posted_ = false;
   int64_t done_bytes_ = 0;
-  std::vector<std::byte> sent_, gathered_;
-  std::vector<float> sums_;
+  std::vector<std::byte> sent_, result_;
 };
 
 }  // namespace headroom::sim::nccl

@@ -73,6 +73,7 @@ bool reserve_at_start(Communicator& communicator) {
 
 int64_t bytes_of(ncclDataType_t type) {
   if (type == ncclInt8 || type == ncclUint8) return 1;
+  if (type == ncclBfloat16) return 2;
   if (type != ncclFloat) violation("the simulator lacks NCCL's type {}", static_cast<int>(type));
   return sizeof(float);
 }
@@ -95,14 +96,14 @@ ncclResult_t post(const char* function, const Posting& p,
   } else if (const ncclResult_t result = injected_result(call); result != ncclSuccess) {
     return result;
   }
-  if (p.kind != Collective::Kind::kAllGather && (p.type != ncclFloat || p.reduction != ncclSum))
+  if (p.kind != Collective::Kind::kAllGather && (bytes_of(p.type) == 1 || p.reduction != ncclSum))
     violation("the simulator reduces only by summing floats");
   const int64_t bytes = static_cast<int64_t>(p.count) * bytes_of(p.type);
   if (!communicator->reserve(algorithm_for(bytes), kAlgorithmBytes)) return ncclUnhandledCudaError;
 
   Collective collective(p.kind,
                         fmt::format("{} of {} x {} bytes", function, p.count, bytes_of(p.type)),
-                        p.send, p.receive, bytes, communicator->link);
+                        p.send, p.receive, bytes, communicator->link, p.type == ncclBfloat16);
   // A communicator's collectives run in the order of the calls, whatever their streams.
   wait_in_stream(stream, communicator->last_collective);
   enqueue(stream, {function, [communicator, collective = std::move(collective)]() mutable {

@@ -1,0 +1,27 @@
+#include "tests/support/program/small_models.h"
+
+#include "tests/support/program/program.h"
+
+namespace headroom::test {
+
+SmallModel small_model(const std::string& name) {
+  if (name == "conformer") return {name, kSmallConformer, {"batch.seconds=6", "batch.groups=2"}};
+  if (name == "quartznet")
+    return {name, kSmallConformer, kToSmallQuartzNet + Words{"batch.seconds=6", "batch.groups=2"}};
+  if (name == "zipformer") return {name, kSmallZipformer, {"batch.seconds=4", "batch.groups=2"}};
+  if (name == "cr_ctc") {
+    return {name,
+            kSmallZipformer,
+            {"batch.seconds=2", "batch.groups=2", "loss.consistency.weight=0.2",
+             "loss.consistency.warmup_steps=2", "augment.time_warp=8",
+             "augment.time_total_share=0.375"}};
+  }
+  // cuDNN takes attention without dropout, in heads of a multiple of 8.
+  const Words wav2vec2 = {"batch.seconds=4", "batch.groups=2", "model.encoder.heads=3",
+                          "model.dropout.attention=0"};
+  if (name == "wav2vec2") return {name, kSmallWav2vec2, wav2vec2 + Words{"model.head=ctc"}};
+  EXPECT_EQ(name, "pretraining");
+  return {name, kSmallWav2vec2, wav2vec2};
+}
+
+}  // namespace headroom::test
