@@ -74,6 +74,16 @@ train::Config weakly_scaled(train::Config config, int ranks) {
   return config;
 }
 
+// Ranks slow each other down a little, through a node's memory and cores, so this is the largest
+// job of weak scaling that has at most so many. It is null if nothing was measured.
+const ScalingPoint* nearest_measured(const Scaling& measured, int ranks) {
+  const ScalingPoint* nearest = nullptr;
+  for (const ScalingPoint& point : measured.points) {
+    if (nearest == nullptr || (point.weak && point.ranks <= ranks)) nearest = &point;
+  }
+  return nearest;
+}
+
 }  // namespace
 
 std::vector<ProjectedPoint> project(const Scaling& measured, train::Config config, int most_ranks) {
@@ -87,18 +97,6 @@ std::vector<ProjectedPoint> project(const Scaling& measured, train::Config confi
                       *measured.card);
   };
 
-  // A measured step shows how far the planner's estimate is off. A CPU has no estimate.
-  double correction = 1, fixed_seconds = 0, loading = 0, audio_seconds = config.batch_seconds;
-  if (!measured.points.empty()) {
-    const ScalingPoint& base = measured.points.front();
-    const int shares = base.weak ? 1 : base.ranks;
-    const double estimate = plan_for(base.ranks).ranks.front().step_seconds;
-    fixed_seconds = estimate > 0 ? 0 : base.times.compute * shares;
-    correction = estimate > 0 ? base.times.compute * shares / estimate : 0;
-    loading = base.times.loading;
-    audio_seconds = base.audio_seconds_per_second * base.step_seconds * shares / base.ranks;
-  }
-
   std::vector<ProjectedPoint> points;
   std::string refusal;
   for (const int ranks : doublings(most_ranks)) {
@@ -110,7 +108,17 @@ std::vector<ProjectedPoint> project(const Scaling& measured, train::Config confi
         points.emplace_back(ProjectedPoint{.ranks = ranks, .placement = plan.placement});
     assign_steps(durations, weakly_scaled(config, ranks), point);
     train::StepTimes& times = point.times;
-    times.compute = fixed_seconds + correction * plan.ranks.front().step_seconds;
+    times.compute = plan.ranks.front().step_seconds;
+    double loading = 0, audio_seconds = config.batch_seconds;
+    if (const ScalingPoint* base = nearest_measured(measured, ranks)) {
+      // A measured step shows how far the planner's estimate is off. A CPU has no estimate.
+      const int shares = base->weak ? 1 : base->ranks;
+      const double estimate =
+          times.compute > 0 ? plan_for(base->ranks).ranks.front().step_seconds : 0;
+      times.compute = base->times.compute * shares * (estimate > 0 ? times.compute / estimate : 1);
+      loading = base->times.loading;
+      audio_seconds = base->audio_seconds_per_second * base->step_seconds * shares / base->ranks;
+    }
     times.communication =
         plan::exposed_seconds(model.partition(plan.placement, ranks), measured.platform.type,
                               config.links.settled(*measured.card), times.compute,
@@ -120,8 +128,9 @@ std::vector<ProjectedPoint> project(const Scaling& measured, train::Config confi
     const double assigning = (point.drawing_milliseconds + point.assignment_milliseconds) / 1000;
     times.loading = std::max(loading, assigning - times.compute);
     point.step_seconds = times.compute + times.communication + times.loading + times.waiting;
-    point.efficiency = points.front().step_seconds / point.step_seconds;
     point.audio_seconds_per_second = ranks * audio_seconds / point.step_seconds;
+    point.efficiency = point.audio_seconds_per_second / ranks /
+                       points.front().audio_seconds_per_second * points.front().ranks;
   }
   if (points.empty() && measured.points.empty()) refuse("on {} ranks, {}", most_ranks, refusal);
   return points;

@@ -18,10 +18,10 @@ struct ProjectedPoint {
 };
 
 // Projects weak scaling up to `most_ranks`. It uses the real code that plans each size of job,
-// samples and augments utterances and assigns them to ranks, and plan::exposed_seconds for the
-// collectives. The time to compute is that of the first measured point or, without one, the
-// planner's estimate for the card. Without data, the durations are like LibriSpeech's. Sizes that
-// do not fit are left out.
+// samples and augments utterances and assigns them to ranks. The time to compute is that of the
+// nearest measured job or, without one, the planner's estimate for the card. The communication is
+// always plan::exposed_seconds. Without data, the durations are like LibriSpeech's. Sizes that do
+// not fit are left out.
 std::vector<ProjectedPoint> project(const Scaling& measured, train::Config config, int most_ranks);
 
 }  // namespace headroom::bench

@@ -59,7 +59,7 @@ Json add_projection(std::string& table, const bench::Scaling& measured, const tr
   const plan::Links links = config.links.settled(*measured.card);
   const std::string basis = measured.points.empty()
                                 ? fmt::format("an estimate of a step on the {}", measured.device)
-                                : fmt::format("a step measured on this {}", measured.device);
+                                : fmt::format("the computing measured on this {}", measured.device);
   const std::string label = fmt::format(
       "A PROJECTION, not a measurement: weak scaling from {}, the real "
       "sampler on {}{} durations, and stated links of {} GB/s within nodes of {} and {} GB/s a "

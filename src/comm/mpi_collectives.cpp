@@ -14,6 +14,8 @@ namespace {
 // then gathers the sums. For slices smaller than this, the tree's few messages are quicker.
 constexpr int64_t kLeastSliceBytes = 32 << 10;
 
+constexpr double kSecondsForCall = 250e-6, kMostCalls = 64;
+
 // `terms` has a run of `count` numbers from each rank.
 template <class Number>
 void add_runs(const Number* terms, int ranks, int64_t count, Number* sums) {
@@ -41,10 +43,15 @@ class MpiCollectives final : public Collectives {
     post({Kind::kAllGather, data, count, type, own});
   }
 
-  // Open MPI has no progress thread: its collectives advance only inside its calls.
+  // Open MPI has no progress thread: its collectives advance only inside its calls, and by one
+  // fragment in each. So a poll that comes after a long op makes more calls.
   void poll() override {
-    for (int done = 1; done != 0 && !queue_.empty();) {
+    if (queue_.empty()) return;
+    const double calls =
+        std::min(std::exchange(since_poll_, {}).seconds() / kSecondsForCall, kMostCalls);
+    for (int call = 0; call < calls && !queue_.empty(); ++call) {
       start_more();
+      int done = 0;
       MPI_Test(&queue_.front().request, &done, MPI_STATUS_IGNORE);
       if (done != 0) finish_oldest();
     }
@@ -153,6 +160,7 @@ class MpiCollectives final : public Collectives {
   }
 
   World world_;
+  Stopwatch since_poll_;
   // Ranks reach the second half of an all-reduce at different points among their other operations,
   // so those halves need a communicator of their own.
   World for_sums_;

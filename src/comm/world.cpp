@@ -93,6 +93,9 @@ World World::join() {
   if (!launcher::offers_mpi()) return world;
   const Watchdog watchdog(-1, kJoinSeconds);
   const Exchange exchange(world);
+  // With its `put` protocol, Open MPI's replies over TCP queue behind the data, so that two ranks
+  // often take turns to send. These are its usual flags without that one.
+  setenv("OMPI_MCA_btl_tcp_flags", "send,inplace,need-ack,need-csum,hetero-rdma", 0);
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;

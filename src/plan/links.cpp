@@ -79,7 +79,10 @@ double exposed_with_whole_weights(const Network& network, const optim::Partition
   };
   // The sums over the replicas run one unit behind those within a group.
   const double tail = tail_of(1).reduce + tail_of(partition.placement.group > 1 ? 2 : 1).across;
-  return std::max(tail, all.reduce + all.across - kBackwardShare * pass_seconds) + all.gather;
+  // The links are idle until the first bucket is complete.
+  const double beside =
+      kBackwardShare * pass_seconds * (1 - 1 / static_cast<double>(buckets.size()));
+  return std::max(tail, all.reduce + all.across - beside) + all.gather;
 }
 
 // Follows the schedule. A visit lasts until it has computed and the transfers beside it are over.

@@ -30,6 +30,9 @@ cuda::Stream urgent_stream() {
                                     unsigned{cudaStreamNonBlocking}, highest);
 }
 
+// An error is not reported here, because the stream's next call gives it again.
+bool is_idle(cudaStream_t stream) { return cudaStreamQuery(stream) != cudaErrorNotReady; }
+
 class NcclCollectives final : public Collectives {
  public:
   NcclCollectives(const World& world, Device& device)
@@ -81,14 +84,13 @@ class NcclCollectives final : public Collectives {
   void wait() override {
     std::optional<heartbeat::Waiting> waiting;
     while (true) {
+      // While the card has work of its own, it is not the other ranks that hold this one up.
+      if (!waiting && is_idle(compute_)) waiting.emplace(!world_.is_part());
       const cudaError_t progress = cudaStreamQuery(stream_.get());
       ncclResult_t status = ncclSuccess;
       check(ncclCommGetAsyncError(communicator_, &status), "to report its state");
       check(status, "in a collective");
       if (progress != cudaErrorNotReady) return cuda::check(progress, "in a collective");
-      // While the card has work of its own, it is not the other ranks that hold this one up.
-      if (!waiting && cudaStreamQuery(compute_) != cudaErrorNotReady)
-        waiting.emplace(!world_.is_part());
       std::this_thread::yield();
     }
   }

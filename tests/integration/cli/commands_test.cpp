@@ -86,6 +86,49 @@ TEST_F(Commands, BenchScalingSplitsTheTimeAndLabelsItsProjection) {
   EXPECT_EQ(measured["projection"]["weak"].back()["ranks"], 16);
 }
 
+TEST_F(Commands, BenchScalingBeginsWithTheFewestRanksThatFit) {
+  const Finished finished =
+      run(4, {"bench", "scaling", at("small.yaml"), "model.encoder.width=96",
+              "model.encoder.feed_forward=384", "model.encoder.blocks=24", "memory.device=36MiB",
+              "batch.seconds=1", "batch.groups=1", "memory.assumed_seconds=1", "--mode=weak",
+              "--repeats=1", "--rounds=1", "--project=8", "--json"});
+  ASSERT_EQ(finished.status, 0) << finished.log;
+  EXPECT_THAT(finished.log, HasSubstr("leaving out 1 ranks"));
+  const Json result = Json::parse(finished.out);
+  for (const Json& rows : {result["weak"], result["projection"]["weak"]}) {
+    EXPECT_EQ(rows[0]["ranks"], 2);
+    EXPECT_DOUBLE_EQ(rows[0]["efficiency"], 1);
+    EXPECT_THAT(rows[0]["sharded"], HasSubstr("weights in groups of 2"));
+  }
+}
+
+TEST_F(Commands, TheProjectionForACardFollowsTheLinksAndTheAugmentation) {
+  const auto largest = [&](const Words& more) {
+    const Finished finished =
+        run(0, Words{"bench", "scaling", "fastconformer-large-tdt", "batch.seconds=60",
+                     "--card=h100", "--project=32", "--json"} +
+                   more);
+    EXPECT_EQ(finished.status, 0) << finished.log;
+    const Json result = Json::parse(finished.out);
+    EXPECT_FALSE(result.contains("weak"));
+    EXPECT_THAT(result["projection"]["label"], HasSubstr("an estimate of a step on the h100"));
+    return result["projection"]["weak"].back();
+  };
+  const Json usual = largest({});
+  EXPECT_EQ(usual["sharded"], "optimizer in groups of 8");
+  const std::string links =
+      "--links=" +
+      folder.write("links.json", R"({"node_ranks": 4, "network_bandwidth": 2})").string();
+  const Json slow = largest({links});
+  EXPECT_EQ(slow["sharded"], "optimizer in groups of 4");
+  EXPECT_LT(slow["efficiency"], usual["efficiency"].get<double>() / 2);
+  EXPECT_GT(largest({links, "cluster.gradient_precision=bf16"})["efficiency"],
+            slow["efficiency"].get<double>() * 1.5);
+  EXPECT_GT(largest({"augment.time_stretch.prob=0.05", "augment.time_stretch.min_speed_rate=0.1",
+                     "augment.time_stretch.max_speed_rate=0.2"})["imbalance"],
+            usual["imbalance"].get<double>() + 0.1);
+}
+
 TEST_F(Commands, AThousandRanksGetEqualWork) {
   const Json largest =
       Json::parse(run(0, {"bench", "scaling", at("small.yaml"), "batch.seconds=600",

@@ -319,6 +319,9 @@ TEST_F(Slurm, TheOtherScriptsPrepareAndMeasure) {
       << contents_of(folder / "slurm-2.out");
   EXPECT_EQ(records("comm-2.json").at(0)["ranks"], 2);
   EXPECT_EQ(records("scaling-2.json").at(0)["weak"].back()["ranks"], 2);
+  EXPECT_THAT(contents_of(folder / "scaling-2.html"),
+              testing::AllOf(HasSubstr("Scaling, measured"), HasSubstr("PROJECTION"),
+                             HasSubstr("Bus bandwidth")));
 }
 
 TEST_F(Slurm, AJobStopsBeforeItsTimeLimitAndIsRequeued) {

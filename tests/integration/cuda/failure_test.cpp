@@ -153,7 +153,14 @@ INSTANTIATE_TEST_SUITE_P(
                           2,
                           {"memory.sharding=on"},
                           "(nccl|cudaStream|cudaEvent|cudaDevice|cudaMalloc|cudaMemGetInfo).*",
-                          12}),
+                          12},
+                    Sweep{"Groups",
+                          "conformer",
+                          4,
+                          {"memory.sharding=weights", "memory.sharding_group=2",
+                           "cluster.share_gpu=true", "batch.seconds=4", "batch.groups=4"},
+                          "nccl.*",
+                          6}),
     [](const testing::TestParamInfo<Sweep>& each) { return each.param.name; });
 
 }  // namespace

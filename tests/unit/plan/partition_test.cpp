@@ -94,9 +94,10 @@ TEST_F(Deep, TransfersHideBehindEnoughWorkAndAddUpWithoutAny) {
     return plan::exposed_seconds(partition, DType::kBf16, links, compute, passes);
   };
   const Partition whole = model.partition({}, 8);
+  const double overlapped = 1 - 1 / static_cast<double>(whole.trained.all().size());
   EXPECT_NEAR(exposed(whole, 0, 1), 2 * gigabytes * 7 / 8, 0.01);
-  EXPECT_NEAR(exposed(whole, 0.3, 1), exposed(whole, 0, 1) - 0.2, 1e-9);
-  EXPECT_NEAR(exposed(whole, 0.3, 2), exposed(whole, 0, 1) - 0.1, 1e-9);
+  EXPECT_NEAR(exposed(whole, 0.3, 1), exposed(whole, 0, 1) - 0.2 * overlapped, 1e-9);
+  EXPECT_NEAR(exposed(whole, 0.3, 2), exposed(whole, 0, 1) - 0.1 * overlapped, 1e-9);
   // Each further pass gathers the weights twice and reduces the gradients once, within the node.
   EXPECT_NEAR((exposed(sharded, 0, 2) - exposed(sharded, 0, 1)) / (2 * gigabytes * 3 / 4 / 10), 1,
               0.03);
