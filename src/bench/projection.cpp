@@ -129,9 +129,14 @@ std::vector<ProjectedPoint> project(const Scaling& measured, train::Config confi
     times.loading = std::max(loading, assigning - times.compute);
     point.step_seconds = times.compute + times.communication + times.loading + times.waiting;
     point.audio_seconds_per_second = ranks * audio_seconds / point.step_seconds;
-    point.efficiency = point.audio_seconds_per_second / ranks /
-                       points.front().audio_seconds_per_second * points.front().ranks;
   }
+  // A job so small that it must offload is slow, and would flatter all the others.
+  auto base = std::ranges::find_if(
+      points, [](const ProjectedPoint& point) { return !point.placement.offloaded; });
+  if (base == points.end()) base = points.begin();
+  for (ProjectedPoint& point : points)
+    point.efficiency =
+        point.audio_seconds_per_second / point.ranks / base->audio_seconds_per_second * base->ranks;
   if (points.empty() && measured.points.empty()) refuse("on {} ranks, {}", most_ranks, refusal);
   return points;
 }

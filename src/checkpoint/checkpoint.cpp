@@ -6,8 +6,6 @@
 namespace headroom::checkpoint {
 namespace {
 
-constexpr int kMostOpenFiles = 256;  // A process may often have only 1,024.
-
 [[noreturn]] void refuse_file(const fs::path& path, std::string_view cause) {
   refuse("{}: {}. Restore it, or use an earlier checkpoint.", path.string(), cause);
 }
@@ -16,8 +14,8 @@ constexpr int kMostOpenFiles = 256;  // A process may often have only 1,024.
 
 bool Checkpoint::is_at(const fs::path& folder) { return io::exists(folder / format::kIndexFile); }
 
-Checkpoint::Checkpoint(fs::path folder, Weights weights, std::optional<Share> share)
-    : folder_(std::move(folder)), weights_(weights), share_(share.value_or(Share{0, 1})) {
+Checkpoint::Checkpoint(fs::path folder, Weights weights, Share share)
+    : folder_(std::move(folder)), weights_(weights), share_(share) {
   const fs::path index_file = folder_ / format::kIndexFile;
   const int ranks = with_json_file(index_file, "the checkpoint's index", [&](const auto& index) {
     if (const int version = index.at("format_version"); version > format::kVersion) {
@@ -51,15 +49,15 @@ Checkpoint::Checkpoint(fs::path folder, Weights weights, std::optional<Share> sh
     index.at("tensors").get_to(shapes_);
     return index.at("ranks").template get<int>();
   });
-  open_files(ranks, share && ceil_div(ranks, share_.ranks) <= kMostOpenFiles);
+  open_files(ranks);
 }
 
 // If there are fewer files than shares, the shares of one file each take a run of its chunks.
-void Checkpoint::open_files(int count, bool keeps_open) {
+void Checkpoint::open_files(int count) {
   if (count < 1) refuse_damaged("its index lists no rank's file");
   for (int rank = share_.rank % count; rank < count; rank += share_.ranks) {
     const formats::SafetensorsReader& file =
-        files_.emplace_back(folder_ / format::rank_file(rank), keeps_open);
+        files_.emplace_back(folder_ / format::rank_file(rank), true);
     const formats::Metadata& metadata = file.metadata();
     if (!metadata.contains("step") || metadata.at("step") != std::to_string(progress_.step))
       refuse_file(file.path(), "it is from another checkpoint");

@@ -47,9 +47,8 @@ class Checkpoint final : public formats::TensorSource {
   };
 
   // Refuses a checkpoint whose index, config or tokenizer is damaged, or that lacks a rank's file.
-  // With a `share`, it checks and can read only that share's files, and keeps them open.
-  explicit Checkpoint(fs::path folder, Weights weights = Weights::kLatest,
-                      std::optional<Share> share = std::nullopt);
+  // It checks and can read only the files of its share, and keeps them open.
+  explicit Checkpoint(fs::path folder, Weights weights = Weights::kLatest, Share share = {0, 1});
 
   const Progress& progress() const { return progress_; }
   // The number of steps in the average that read() returns; 0 if it returns the latest weights.
@@ -87,7 +86,7 @@ class Checkpoint final : public formats::TensorSource {
   void close_files();
 
  private:
-  void open_files(int count, bool keeps_open);
+  void open_files(int count);
 
   fs::path folder_;
   Weights weights_;

@@ -21,7 +21,7 @@ constexpr std::string_view kScalingRow = "\n{:<11}{:>6}{:>12}{:>12}{:>10}{:>9}{:
 
 std::string strategy_of(const optim::StatePlacement& placement) {
   const std::string sharded =
-      placement.shards()
+      placement.group > 1
           ? fmt::format("{} in groups of {}", placement.shards_weights() ? "weights" : "optimizer",
                         placement.group)
           : "nothing";

@@ -28,12 +28,20 @@ ExitStatus run_solo(const comm::World& world, Run run, Words words, bool can_sha
   bool shards = can_shard && std::ranges::count(words, "memory.sharding=weights") > 0;
   world.patiently([&] {
     try {
-      if (world.leads() && !shards) status = run({}, words);
-    } catch (const run::TooLargeForOneRank&) {
+      if (world.leads() && !shards)
+        status = run(world.size() > 1 ? comm::World::only_self() : comm::World(), words);
+    } catch (const run::NeedsAllRanks&) {
       shards = true;
     }
   });
-  if (world.any(shards)) return run(world, words);
+  if (world.any(shards)) {
+    // The other ranks hear nothing while rank 0 searches or reads audio. Its own watchdog covers
+    // that and them, so theirs is only for a rank 0 that has stopped altogether.
+    constexpr double kPatience = 10;
+    const comm::Watchdog sharded(world.rank(),
+                                 config.timeout_seconds * (world.leads() ? 1 : kPatience));
+    return run(world, words);
+  }
   world.broadcast(status);
   return status;
 }

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include <atomic>
 #include "formats/json_file.h"
 #include "formats/number_types.h"
 #include "io/reader.h"
@@ -12,6 +13,9 @@ namespace headroom::formats {
 namespace {
 
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
+
+constexpr int kMostKeptFiles = 256;  // A process may often have only 1,024 open.
+std::atomic<int> kept_files;
 
 [[noreturn]] void refuse_safetensors(const fs::path& path, std::string_view cause) {
   refuse("{}: this is no whole safetensors file: {}. Copy or download it again.", path.string(),
@@ -33,7 +37,10 @@ std::shared_ptr<const io::Reader> SafetensorsReader::open() const {
 
 SafetensorsReader::SafetensorsReader(fs::path path, bool keeps_open) : path_(std::move(path)) {
   const std::shared_ptr<const io::Reader> opened = open();
-  if (keeps_open) file_ = opened;
+  if (keeps_open && kept_files < kMostKeptFiles) {
+    ++kept_files;
+    file_ = {opened.get(), [opened](const io::Reader*) { --kept_files; }};
+  }
   const io::Reader& file = *opened;
   if (!file.is_plain()) refuse("{}: this is not a plain file. Check the path.", path_.string());
   const auto file_bytes = static_cast<uint64_t>(file.size());

@@ -28,7 +28,7 @@ class SafetensorsReader {
     int64_t position;  // The byte offset in the file.
   };
 
-  // Unless it `keeps_open` the file, it opens it for each read.
+  // Unless it `keeps_open` the file, or if very many others do, it opens it for each read.
   explicit SafetensorsReader(fs::path path, bool keeps_open = false);
 
   const fs::path& path() const { return path_; }

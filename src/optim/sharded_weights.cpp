@@ -34,7 +34,6 @@ ShardedWeights::Walk ShardedWeights::walk_of(graph::Schedule schedule) const {
     for (const Loan& loan : visits[visit].loans) last_visits[loan.unit] = visit;
   }
 
-  int collectives = 0;
   const auto add = [&](Move::Kind kind, int visit) {
     if (visit < 0 || visit >= count || (kind != kGather && !visits[visit].is_backward)) return;
     if (kind == kSettle) return walk.moves.push_back({kind, visit});
@@ -48,8 +47,8 @@ ShardedWeights::Walk ShardedWeights::walk_of(graph::Schedule schedule) const {
         continue;
       }
       for (const Buckets::Bucket& bucket : partition_.buckets_of(unit.first).within(unit))
-        walk.moves.push_back(
-            {kind, visit, loan, &bucket, kind == kGather || kind == kReduce ? collectives++ : -1});
+        walk.moves.push_back({kind, visit, loan, &bucket,
+                              kind == kGather || kind == kReduce ? walk.collectives++ : -1});
     }
   };
   add(kGather, 0);
@@ -157,7 +156,8 @@ void ShardedWeights::make(const Move& move) {
   const int group = partition_.placement.group;
   const Span unit = partition_.units[move.loan.unit];
   const Buckets::Bucket* bucket = move.bucket;
-  if (move.collective >= 0 && before_collective) before_collective(move.collective);
+  if (move.collective >= 0 && before_collective)
+    before_collective(move.collective, move.collective + 1 == walk_->collectives);
   switch (move.kind) {
     case Move::Kind::kGather: {
       const int64_t place = bucket->start - (unit.first < 0 ? partition_.frozen.share() : 0);

@@ -39,7 +39,7 @@ class ShardedWeights final : public graph::Lender {
   std::vector<std::string> finish();
 
   // For drills. It is called with the number of each of a round's collectives, before it is posted.
-  std::function<void(int collective)> before_collective;
+  std::function<void(int collective, bool is_last)> before_collective;
 
   void prepare(const graph::Program& program, int instruction) override;
   void end_pass() override { advance_to(std::ssize(walk_->moves)); }
@@ -61,6 +61,7 @@ class ShardedWeights final : public graph::Lender {
   struct Walk {
     graph::Schedule schedule;
     std::vector<Move> moves;
+    int collectives = 0;
     std::vector<int64_t> moves_before;  // For each visit, how many must be made before it computes.
   };
 

@@ -11,7 +11,7 @@ using optim::StatePlacement;
 using Sharded = StatePlacement::Sharded;
 using Sharding = MemoryConfig::Sharding;
 
-// A smaller group is kept unless a larger one is estimated to be faster by this factor.
+// A simpler placement is kept unless another is estimated to be faster by this factor.
 constexpr double kClearlyFaster = 1.05;
 
 int ranks_of(const PlanRequest& request) { return static_cast<int>(request.ranks.size()); }
@@ -37,7 +37,8 @@ std::vector<StatePlacement> placements(const PlanRequest& request) {
     all.push_back(all.back());
     all.back().offloaded = true;
   };
-  if (memory.sharding == Sharding::kOff || (memory.sharding == Sharding::kAuto && group == 1)) {
+  if (memory.sharding == Sharding::kOff ||
+      (group == 1 && (memory.sharding == Sharding::kAuto || ranks_of(request) > 1))) {
     add(Sharded::kNothing, may_offload);
   } else if (memory.sharding != Sharding::kAuto) {
     add(memory.sharding == Sharding::kWeights && group > 1 ? Sharded::kWeights
@@ -61,11 +62,11 @@ class Chooser {
       : request_(request),
         demands_(demands),
         planner_(request.planner),
-        ranks_(ranks_of(request)) {}
+        ranks_(ranks_of(request)),
+        options_(placements(request)) {}
 
   Strategy choose() {
-    StatePlacement placement = first_that_fits();
-    if (request_.memory.sharding_group == 0) placement = fastest_group(placement);
+    const StatePlacement placement = fastest(first_that_fits());
     return {placement, describe(placement) + why_};
   }
 
@@ -88,9 +89,8 @@ class Chooser {
   }
 
   StatePlacement first_that_fits() {
-    const std::vector<StatePlacement> options = placements(request_);
-    for (size_t i = 0; i + 1 < options.size(); ++i) {
-      const StatePlacement now = options[i], next = options[i + 1];
+    for (size_t i = 0; i + 1 < options_.size(); ++i) {
+      const StatePlacement now = options_[i], next = options_[i + 1];
       // Sharding the optimizer's state costs less than recomputing, and the rest costs more.
       const bool sharding_is_next = next.shards() && !now.shards();
       const bool weights_are_next = next.shards_weights() && !now.shards_weights();
@@ -109,7 +109,7 @@ class Chooser {
         return now;
       }
     }
-    return options.back();
+    return options_.back();
   }
 
   // On a CPU, whose speed is not known, it counts only the communication.
@@ -127,34 +127,54 @@ class Chooser {
                            pace.micro_batches);
   }
 
-  // Groups of whole nodes keep most of the traffic off the network, so they may be worth having
-  // even where memory does not call for sharding.
-  StatePlacement fastest_group(StatePlacement given) {
+  // Whole nodes, and at least half as many again each time. The last is the largest that is
+  // allowed.
+  std::vector<int> group_sizes() const {
+    std::vector<int> sizes;
     const int node = request_.links.node_ranks;
-    const bool may_shard = given.shards() || request_.memory.sharding == Sharding::kAuto;
-    if (ranks_ <= node || !may_shard) return given;
-    const bool may_recompute =
-        planner_.platform().device == DeviceKind::kCuda || shortfall(given, false) > 0;
-    StatePlacement best = given;
-    // Among sharded placements the smallest group is the default, so `given` comes last.
-    double least = given.shards() ? HUGE_VAL : step_seconds(given);
-    const auto consider = [&](StatePlacement option) {
-      if (shortfall(option, may_recompute) > 0 ||
-          !demands_.fits_host(partition_for(request_, option)))
-        return;
-      const double seconds = step_seconds(option);
-      if (seconds * kClearlyFaster >= least) return;
-      least = seconds;
-      best = option;
-    };
-    StatePlacement option = given;
-    if (!given.shards()) option.sharded = Sharded::kOptimizer;
-    for (option.group = node; option.group < ranks_ && ranks_ % option.group == 0;
-         option.group *= 2) {
-      if (option.group > 1) consider(option);
+    for (int size = node; size < ranks_ && request_.memory.sharding_group == 0; size += node) {
+      if (size > 1 && ranks_ % size == 0 && (sizes.empty() || 2 * size >= 3 * sizes.back()))
+        sizes.push_back(size);
     }
-    if (given.shards()) consider(given);
-    if (best.shards() && !given.shards()) why_ = " That sends less between the nodes.";
+    sizes.push_back(options_.back().group);
+    return sizes;
+  }
+
+  // The placements to weigh against `given`, from the simplest on. For each size of group, that is
+  // the first that fits. If that offloads a GPU's state, sharded weights may be faster.
+  std::vector<StatePlacement> rivals_of(StatePlacement given) const {
+    const bool is_gpu = planner_.platform().device == DeviceKind::kCuda;
+    const bool may_recompute = is_gpu || shortfall(given, false) > 0;
+    std::vector<StatePlacement> rivals;
+    if (!given.shards()) rivals.push_back(given);
+    for (const int group : group_sizes()) {
+      // Groups of nodes send less over the network, so they may pay where memory does not need
+      // them.
+      if (!given.shards() && group == options_.back().group) break;
+      for (StatePlacement option : options_) {
+        option.group = group;
+        if (!option.shards() || shortfall(option, may_recompute) > 0 ||
+            !demands_.fits_host(partition_for(request_, option)))
+          continue;
+        rivals.push_back(option);
+        if (!is_gpu || !option.offloaded || request_.memory.offload == Switch::kOn) break;
+      }
+    }
+    return rivals;
+  }
+
+  StatePlacement fastest(StatePlacement given) {
+    const std::vector<StatePlacement> rivals = rivals_of(given);
+    StatePlacement best = given;
+    double least = HUGE_VAL;
+    for (const StatePlacement& rival : rivals) {
+      const double seconds = rivals.size() > 1 ? step_seconds(rival) : HUGE_VAL;
+      if (seconds * kClearlyFaster >= least) continue;
+      least = seconds;
+      best = rival;
+    }
+    if (best.sharded != given.sharded || best.offloaded != given.offloaded)
+      why_ = " Of the strategies that fit, that is estimated to be the fastest.";
     return best;
   }
 
@@ -184,6 +204,7 @@ class Chooser {
   const Demands& demands_;
   const Planner& planner_;
   int ranks_;
+  std::vector<StatePlacement> options_;
   std::string why_;
 };
 

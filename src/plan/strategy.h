@@ -32,9 +32,9 @@ struct Strategy {
   std::string description;
 };
 
-// Shards the optimizer's state before a group of utterances must recompute blocks, offloads it when
-// that is not enough, and shards the weights last. Of the group sizes that fit, from a node's
-// upwards, it takes the one with the shortest estimated step.
+// Shards the optimizer's state before a group of utterances must recompute blocks. If that is not
+// enough, it offloads the state or shards the weights, and at last does both. Where there is a
+// choice, also of the group's size, the shorter estimated step decides.
 Strategy choose_strategy(const PlanRequest& request, const Demands& demands);
 
 }  // namespace headroom::plan

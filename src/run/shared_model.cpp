@@ -23,6 +23,10 @@ SharedModel::SharedModel(const comm::World& world, const comm::Placement& placem
       mesh_(world, world.size(), *placement.device,
             comm::open_collectives(world, *placement.device, placement.shares_gpus)) {
   Device& device = *placement.device;
+  const bool may_call_others =
+      world.is_part() && memory.sharding != plan::MemoryConfig::Sharding::kOff;
+  if (may_call_others && std::max(memory.device.size(), memory.host.size()) > 1)
+    throw NeedsAllRanks{};
   int64_t limit = 0, fixed = 0;
   world.together([&] {
     const DeviceRoom room(placement);
@@ -30,17 +34,17 @@ SharedModel::SharedModel(const comm::World& world, const comm::Placement& placem
     fixed = plan::device_margin(device.kind(), world.size(), room.library_bytes) +
             partition_.weight_bytes(placement.type) + partition_.gradient_bytes(placement.type);
   });
-  const std::string lack =
-      fmt::format("the model needs more than {}, and the device has {}. Raise memory.device,",
-                  format_bytes(fixed), format_bytes(limit));
-  using Sharding = plan::MemoryConfig::Sharding;
-  if (fixed >= limit && world.size() == 1 && memory.sharding != Sharding::kOff)
-    throw TooLargeForOneRank(
-        lack +
-        " set device=cpu, or start several ranks with mpirun, which then divide the weights.");
+  // Weights that only just fit would leave no room for long utterances.
+  if (may_call_others && limit - fixed < std::min(kGiB, partition_.weight_bytes(placement.type)))
+    throw NeedsAllRanks{};
   world.together([&] {
-    if (fixed >= limit)
-      refuse("{} or {}.", lack, world.size() > 1 ? "start more ranks" : "set device=cpu");
+    if (fixed >= limit) {
+      refuse("the model needs more than {}, and the device has {}. Raise memory.device, {}.",
+             format_bytes(fixed), format_bytes(limit),
+             world.size() > 1 ? "or start more ranks"
+                              : "set device=cpu, or start several ranks with mpirun, which then "
+                                "divide the weights");
+    }
     arena_limit_ = limit - fixed;
     state_ =
         std::make_unique<graph::ModelState>(device, partition_.shape(placement.type, world.rank()));

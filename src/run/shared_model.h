@@ -6,12 +6,8 @@
 
 namespace headroom::run {
 
-// Refuses a model that one rank cannot hold, but that several could.
-class TooLargeForOneRank : public comm::SharedError {
- public:
-  explicit TooLargeForOneRank(const std::string& message)
-      : SharedError(ExitStatus::kRefused, message) {}
-};
+// Thrown on a rank that works by itself (World::only_self), when it needs the launch's other ranks.
+struct NeedsAllRanks {};
 
 // A model that rank 0 runs, outside training. Any other ranks only hold slices of its weights, and
 // lend them to rank 0.

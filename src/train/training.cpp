@@ -74,7 +74,7 @@ struct Prelude {
 
 class Training {
  public:
-  Training(const comm::World& world, Launch& launch, const RunInputs& inputs,
+  Training(const comm::World& world, Launch& launch, RunInputs& inputs,
            const comm::Placement& placement, const Prelude& prelude)
       : world_(world),
         launch_(launch),
@@ -88,11 +88,12 @@ class Training {
                                              .init_fingerprint = inputs.init_fingerprint}),
         feed_(inputs, learner_, placement.threads, progress_.step + 1),
         drills_(make_together<Drills>(world, config_.drills, world.rank(), world.size(),
-                                      run_ / "drills")),
+                                      learner_.plan.placement.shards_weights(), run_ / "drills")),
         stragglers_(world.size(), config_.cluster.straggler_seconds()),
         ranks_(learner_, run_, feed_.last_step()) {
     if (prelude.corruptions == 0) announce();
     load_state();
+    inputs.initial_weights.reset();  // That closes its files.
     if (inputs.resumed && changes_the_loss(inputs.resumed->config(), settings_of(config_)))
       progress_.health = {.healthy_step = progress_.health.healthy_step};
     open_records(prelude);
@@ -424,7 +425,7 @@ ExitStatus train_in(Launch& launch, const comm::World& world, const Recipe& reci
   const fs::path& run = launch.run();
   const comm::Placement placement = comm::place(world, recipe.config().placement);
   for (Prelude prelude;; prelude = {.corruptions = prelude.corruptions + 1}) {
-    const RunInputs inputs = [&] {
+    RunInputs inputs = [&] {
       const cluster::NothingToSave preparing;
       return RunInputs(world, recipe, run, placement.threads);
     }();

@@ -12,14 +12,42 @@ namespace {
 
 fs::path name_of_model(const fs::path& path) { return (path / "").parent_path().filename(); }
 
+// A model may have a file for each of many ranks, so only a few open it just to check it.
+constexpr int kMostReaders = 16;
+
+// Collective. The first `readers` ranks divide the tensors, and the others need no `weights`.
+uint64_t shared_fingerprint(const comm::World& world, const formats::TensorSource* weights,
+                            int readers) {
+  uint64_t sum = 0;  // A sum is the same however the ranks share the tensors.
+  world.patiently([&] {
+    if (world.rank() >= readers) return;
+    int turn = 0;
+    for (const auto& [name, shape] : weights->shapes()) {
+      if (turn++ % readers != world.rank()) continue;
+      const int64_t size = formats::element_count(shape);
+      uint64_t chain = checksum(name);
+      for (int64_t first = 0; first < size; first += formats::kChunkSize) {
+        const std::vector<float> values =
+            weights->read(name, first, std::min(formats::kChunkSize, size - first));
+        chain = checksum(values.data(), values.size() * sizeof(float), chain);
+        comm::heartbeat::beat();
+      }
+      sum += chain;
+    }
+  });
+  return world.sum(sum);
+}
+
 // Returns nothing if `may_be_absent` is set and no model can be read at the path.
 std::optional<uint64_t> fingerprint_at(const comm::World& world, const fs::path& path,
                                        bool may_be_absent) {
   if (path.empty()) return std::nullopt;
   try {
     interop::SavedModel model;
-    world.together([&] { model = families::open_model(path); });
-    return fingerprint_of(world, *model.weights);
+    world.together([&] {
+      if (world.rank() < kMostReaders) model = families::open_model(path);
+    });
+    return shared_fingerprint(world, model.weights.get(), std::min(world.size(), kMostReaders));
   } catch (const Error& error) {
     if (error.status() != ExitStatus::kRefused || !may_be_absent) throw;
     return std::nullopt;
@@ -29,23 +57,7 @@ std::optional<uint64_t> fingerprint_at(const comm::World& world, const fs::path&
 }  // namespace
 
 uint64_t fingerprint_of(const comm::World& world, const formats::TensorSource& weights) {
-  uint64_t sum = 0;  // A sum is the same however the ranks share the tensors.
-  world.patiently([&] {
-    int turn = 0;
-    for (const auto& [name, shape] : weights.shapes()) {
-      if (turn++ % world.size() != world.rank()) continue;
-      const int64_t size = formats::element_count(shape);
-      uint64_t chain = checksum(name);
-      for (int64_t first = 0; first < size; first += formats::kChunkSize) {
-        const std::vector<float> values =
-            weights.read(name, first, std::min(formats::kChunkSize, size - first));
-        chain = checksum(values.data(), values.size() * sizeof(float), chain);
-        comm::heartbeat::beat();
-      }
-      sum += chain;
-    }
-  });
-  return world.sum(sum);
+  return shared_fingerprint(world, &weights, world.size());
 }
 
 fs::path checked_origin(const comm::World& world, const checkpoint::Checkpoint& resumed,

@@ -31,8 +31,25 @@ CorruptionWatch::CorruptionWatch(const Learner& learner, bool is_on)
       is_sharded_(learner.plan.placement.shards()),
       hosts_(learner.world.collect(host::name())),
       devices_(learner.world.collect(learner.state->device().name())) {
-  if (is_on_ && is_sharded_)
-    learner.world.together([&] { invariant_ = learner.optimizer->invariant(); });
+  if (!is_on_ || !is_sharded_) return;
+  learner.world.together([&] {
+    invariant_ = learner.optimizer->invariant();
+    held_sums_ = sums_of_held_weights();
+  });
+}
+
+// An update overwrites the 16-bit weights, and so undoes a flipped bit, but not while they are held
+// by train.freeze_until. If they are sharded too, there may be no copy to compare them with.
+std::map<int64_t, uint32_t> CorruptionWatch::sums_of_held_weights() const {
+  const graph::ModelState& state = *learner_.state;
+  std::map<int64_t, uint32_t> sums;
+  if (!state.shape().slices || !is_narrow(state.type())) return sums;
+  for (const optim::Span& span : learner_.optimizer->held()) {
+    const std::array<graph::Bytes, 1> weights = {
+        {{state.weights(span.first), span.count * size_of(state.type())}}};
+    sums[span.first] = graph::sum_of_words(state.device(), weights);
+  }
+  return sums;
 }
 
 CorruptionWatch::Finding CorruptionWatch::inspect() const {
@@ -44,10 +61,13 @@ CorruptionWatch::Finding CorruptionWatch::inspect() const {
   (shape.slices ? share : common).push_back({state.own_weights(-shape.frozen_size), weight_bytes});
   const Memory& slots = learner_.optimizer->slots();
   (is_sharded_ ? share : common).push_back({slots.data(), slots.bytes()});
+  const bool has_changed =
+      is_sharded_ && (learner_.optimizer->invariant() != invariant_ ||
+                      !std::ranges::includes(held_sums_, sums_of_held_weights()));
   const bool has_replicas = !share.empty() && learner_.mesh.replicas.size() > 1;
   return {graph::sum_of_words(state.device(), common),
           has_replicas ? graph::sum_of_words(state.device(), share) : 0, learner_.mesh.group.rank(),
-          is_sharded_ && learner_.optimizer->invariant() != invariant_};
+          has_changed};
 }
 
 std::optional<Corruption> CorruptionWatch::compare_ranks() const {

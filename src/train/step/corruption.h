@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "train/setup/learner.h"
 
 namespace headroom::train {
@@ -32,6 +33,7 @@ class CorruptionWatch {
     bool has_changed;
   };
 
+  std::map<int64_t, uint32_t> sums_of_held_weights() const;
   Finding inspect() const;
   std::optional<Corruption> judge(const std::vector<Finding>& findings) const;
 
@@ -39,6 +41,7 @@ class CorruptionWatch {
   bool is_on_, is_sharded_;
   std::vector<std::string> hosts_, devices_;  // On rank 0.
   uint32_t invariant_ = 0;  // The sharded state's checksum invariant, as it was loaded.
+  std::map<int64_t, uint32_t> held_sums_;  // Likewise, by offset.
 };
 
 }  // namespace headroom::train

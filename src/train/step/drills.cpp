@@ -27,17 +27,17 @@ const Binding* poisonable(const graph::Execution& execution, int instruction) {
   return nullptr;
 }
 
-void fail_to_allocate(Device& device) {
+void fail_to_allocate(Device& device, const std::string& when = "") {
   try {
     device.allocate(int64_t{1} << 58);  // More than any address space.
   } catch (const OutOfMemory&) {
-    throw OutOfMemory("as a drill, drill.oom made an allocation fail", 0);
+    throw OutOfMemory("as a drill, drill.oom made an allocation fail" + when, 0);
   }
 }
 
 }  // namespace
 
-Drills::Drills(const DrillConfig& config, int rank, int ranks, fs::path folder)
+Drills::Drills(const DrillConfig& config, int rank, int ranks, bool shards_weights, fs::path folder)
     : folder_(std::move(folder)) {
   const auto add = [&](Fault fault, const char* kind, const std::vector<std::string>& list) {
     for (auto text = list.begin(); text != list.end(); ++text) {
@@ -49,6 +49,10 @@ Drills::Drills(const DrillConfig& config, int rank, int ranks, fs::path folder)
         refuse("drill.{}={} names a rank that this run of {} lacks. Ranks count from 0.", kind,
                *text, ranks);
       }
+      if (moment.is_collective && !shards_weights)
+        refuse(
+            "drill.{}={} needs sharded weights. Set memory.sharding=weights, on two or more ranks.",
+            kind, *text);
       if (moment.rank == rank)
         waiting_.push_back({fault, moment.step, moment.instruction, marker, moment.is_collective});
     }
@@ -87,13 +91,15 @@ void Drills::before(int64_t step, Device& device, Pointer weight) {
   device.upload(weight, &bits, sizeof bits);
 }
 
-void Drills::before_collective(int64_t step, Device& device, int collective) {
+void Drills::before_collective(int64_t step, Device& device, int collective, bool is_last) {
   const auto due = std::ranges::find_if(waiting_, [&](const Drill& drill) {
-    return drill.step == step && drill.is_collective && collective >= drill.instruction;
+    return drill.step == step && drill.is_collective &&
+           (is_last || collective >= drill.instruction);
   });
   if (due == waiting_.end()) return;
   fire(due);
-  fail_to_allocate(device);
+  fail_to_allocate(device, is_last ? " before the last collective"
+                                   : fmt::format(" before collective {}", collective));
 }
 
 void Drills::after(int64_t step, const graph::Execution& execution, int instruction,

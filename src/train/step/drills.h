@@ -16,13 +16,13 @@ class Drills {
  public:
   Drills() = default;
   // A file in `folder` records each drill that has fired, so that a resumed run does not repeat it.
-  Drills(const DrillConfig& config, int rank, int ranks, fs::path folder);
+  Drills(const DrillConfig& config, int rank, int ranks, bool shards_weights, fs::path folder);
 
   // Call this before a step. `weight` points to a master weight that this rank's optimizer updates,
   // and is null if it has none.
   void before(int64_t step, Device& device, Pointer weight);
   // Before each of a round's collectives, if the weights are sharded.
-  void before_collective(int64_t step, Device& device, int collective);
+  void before_collective(int64_t step, Device& device, int collective, bool is_last);
   // After each instruction of a step's last micro-batch on this rank.
   void after(int64_t step, const graph::Execution& execution, int instruction,
              const nn::MicroBatch& batch);

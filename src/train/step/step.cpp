@@ -108,8 +108,8 @@ class Transaction {
 
   StepResult run() {
     if (sharded_ != nullptr) {
-      sharded_->before_collective = [this](int collective) {
-        drills_.before_collective(request_.step, learner_.state->device(), collective);
+      sharded_->before_collective = [this](int collective, bool is_last) {
+        drills_.before_collective(request_.step, learner_.state->device(), collective, is_last);
       };
     }
     learner_.recovery->begin();

@@ -151,8 +151,8 @@ TEST_F(Sharding, GradientsMayPassBetweenGroupsInBf16) {
 
 class EveryFailure : public Sharding, public testing::WithParamInterface<std::pair<int, int>> {};
 
-// Each rank in turn fails at one moment after another, two ranks at every fifth. The last few
-// moments are past the end, which shows that none is left out.
+// Each rank in turn fails at one op after another, two ranks at every fifth, and then every rank at
+// every collective.
 TEST_P(EveryFailure, AnOomAtEveryOpAndEveryCollectiveLosesNothing) {
   const auto [ranks, group] = GetParam();
   constexpr int kOps = 125, kCollectives = 16;
@@ -179,11 +179,9 @@ TEST_P(EveryFailure, AnOomAtEveryOpAndEveryCollectiveLosesNothing) {
                        train(0, "clean", keys));
   const std::vector<Json> incidents = records("drilled/incidents.jsonl");
   for (const Json& incident : incidents) EXPECT_EQ(incident["action"], "retried");
-  const auto in_collectives =
-      std::ranges::count_if(incidents, [&](const Json& each) { return each["step"] > kOps; });
-  EXPECT_EQ(std::ssize(incidents) - in_collectives, kOps + kOps / 5);
-  EXPECT_THAT(in_collectives, AllOf(testing::Ge(6 * ranks), testing::Lt(kCollectives * ranks)));
-  fmt::print("a round has {} collectives\n", in_collectives / ranks);
+  ASSERT_THAT(incidents, SizeIs(moments.size()));
+  EXPECT_THAT(incidents.back()["message"].get<std::string>(),
+              HasSubstr("before the last collective"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Sharding, EveryFailure,
@@ -224,12 +222,42 @@ TEST_F(Sharding, AFlippedBitIsFoundAndUndone) {
   EXPECT_EQ(incidents[0]["rank"], 3);
 }
 
+TEST_F(Sharding, ThawingAndSwappingTheAverageRaiseNoAlarm) {
+  train(2, "run",
+        kWeights + validated() +
+            Words{"precision=bf16", "train.steps=9", "batch.seconds=6", "average.kind=ema",
+                  "cluster.verify_every_steps=1",
+                  "train.freeze_until=[encoder.layers.0@3, encoder.layers.1@9]"});
+  EXPECT_THAT(records("run/incidents.jsonl"), IsEmpty());
+}
+
 TEST_F(Sharding, TheWatchdogNamesARankThatHangsInMidGather) {
   const Finished finished = run(4, training("run") + kDeep + kWeights + kPairs +
                                        Words{"drill.hang=3@3:20", "cluster.timeout_seconds=4"});
   EXPECT_EQ(finished.status, 76) << finished.log;
   EXPECT_THAT(finished.log, AllOf(testing::ContainsRegex("rank 3 .* has made no progress"),
                                   Not(HasSubstr("silent"))));
+}
+
+TEST_F(Sharding, ADrillOfCollectivesNeedsShardedWeights) {
+  const Finished finished = run(2, training("run") + Words{"drill.oom=1@2:c1"});
+  EXPECT_EQ(finished.status, 2);
+  EXPECT_THAT(finished.log, HasSubstr("memory.sharding=weights"));
+}
+
+TEST_F(Sharding, EvalShardsAModelThatLeavesLittleRoom) {
+  const Words model = {"model.encoder.width=96", "model.encoder.feed_forward=384",
+                       "model.encoder.blocks=12", "train.steps=1"};
+  train(0, "run", model);
+  const int64_t weights = 4 * plan_small(model)["parameters"].get<int64_t>();
+  const Words eval = {"eval", at("run"), at("valid.jsonl"), "--json"};
+  for (const std::string& limit :
+       {fmt::format("{}B", weights + 200'000), fmt::format("[{}B, 1GB]", weights)}) {
+    const Finished finished = run(2, eval + Words{"memory.device=" + limit});
+    ASSERT_EQ(finished.status, 0) << finished.log;
+    EXPECT_THAT(finished.log, HasSubstr("sharded over 2 ranks"));
+    EXPECT_EQ(Json::parse(finished.out)["undecoded"], 0);
+  }
 }
 
 TEST_F(Sharding, AGroupMustDivideTheRanks) {
@@ -267,6 +295,17 @@ TEST_F(Sharding, TheGroupFollowsFromMemoryAndTheLinks) {
   // A larger group leaves room for larger micro-batches, which pays only if the network is fast.
   EXPECT_EQ(group({"memory.device=9GiB", "cluster.network_bandwidth=3"}), 8);
   EXPECT_GT(group({"memory.device=9GiB", "cluster.network_bandwidth=400"}), 8);
+}
+
+TEST_F(Sharding, WeightsWithinANodeBeatStateAcrossASlowNetwork) {
+  const Json chosen = plan({"wav2vec2-xxl", "--card=a100-40", "--ranks=120", "batch.seconds=7200",
+                            "cluster.network_bandwidth=5"});
+  EXPECT_EQ(chosen["sharded_weights"], true);
+  EXPECT_EQ(chosen["sharding_group"], 8);
+  // Here one node is too small, and two do not divide the ranks.
+  EXPECT_EQ(plan({"wav2vec2-xxl", "--card=a100-40", "memory.device=14GiB", "memory.offload=off",
+                  "--ranks=120", "batch.seconds=14400"})["sharding_group"],
+            24);
 }
 
 // In fp32 its weights and gradients take 8 bytes a parameter, which is twice each rank's limit.

@@ -104,5 +104,25 @@ TEST(StallDiagnosis, SparesTheFileSystemWhenTheFirstNodeOfManyDies) {
   EXPECT_LT(stall.reads / stall.now, 12 * 1024);
 }
 
+TEST(StallDiagnosis, OnlyOneRankReadsAllTheFilesOfASilentHalf) {
+  constexpr int kRanks = 256, kRounds = 20;
+  int64_t reads = 0;
+  int round = 0;
+  const auto read = [&](int rank) {
+    ++reads;
+    return std::optional(
+        Status{.serial = rank < kRanks / 2 ? 0 : round, .heartbeat = {.waiting = true}});
+  };
+  std::vector<StallDiagnosis> live;
+  live.reserve(kRanks / 2);
+  for (int rank = kRanks / 2; rank < kRanks; ++rank)
+    live.emplace_back(rank, kRanks, StallDiagnosis::Timing{300, 1}, read);
+  for (round = 1; round <= kRounds; ++round) {
+    reads = 0;
+    for (StallDiagnosis& diagnosis : live) diagnosis.examine({}, round);
+  }
+  EXPECT_LE(reads, 3 * kRanks);
+}
+
 }  // namespace
 }  // namespace headroom::comm
