@@ -2,9 +2,9 @@
 
 #include "plan/memory_plan.h"
 #include "plan/profile.h"
+#include "train/setup/checks/preflight.h"
 #include "train/setup/fine_tuning.h"
 #include "train/setup/learner.h"
-#include "train/setup/preflight.h"
 #include "train/setup/preview.h"
 
 namespace headroom::cli {

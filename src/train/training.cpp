@@ -12,7 +12,7 @@
 #include "train/records/rank_record.h"
 #include "train/records/validator.h"
 #include "train/safeguards.h"
-#include "train/setup/preflight.h"
+#include "train/setup/checks/preflight.h"
 #include "train/step/batch_feed.h"
 
 namespace headroom::train {

@@ -97,9 +97,12 @@ TEST_F(Commands, BenchScalingBeginsWithTheFewestRanksThatFit) {
   const Json result = Json::parse(finished.out);
   for (const Json& rows : {result["weak"], result["projection"]["weak"]}) {
     EXPECT_EQ(rows[0]["ranks"], 2);
-    EXPECT_DOUBLE_EQ(rows[0]["efficiency"], 1);
-    EXPECT_THAT(rows[0]["sharded"], HasSubstr("weights in groups of 2"));
+    EXPECT_EQ(rows[0]["sharded"], "weights in groups of 2, offloaded");
+    EXPECT_EQ(rows[1]["sharded"], "weights in groups of 4");
   }
+  EXPECT_DOUBLE_EQ(result["weak"][0]["efficiency"], 1);
+  // The projection's efficiency is against the smallest job that does not offload.
+  EXPECT_DOUBLE_EQ(result["projection"]["weak"][1]["efficiency"], 1);
 }
 
 TEST_F(Commands, TheProjectionForACardFollowsTheLinksAndTheAugmentation) {

@@ -13,8 +13,8 @@ namespace {
 // Every element has one holder in each group and one keeper in the job, at places that do not
 // clash.
 TEST(Buckets, SlicesAndPartsCoverEveryElementOnce) {
-  std::mt19937 random(1);
   for (int trial = 0; trial < 100; ++trial) {
+    std::mt19937 random(trial);
     const int group = 1 + random() % 5, replicas = 1 + random() % 4;
     std::vector<Span> units;
     int64_t size = 0;

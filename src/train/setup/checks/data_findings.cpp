@@ -1,11 +1,11 @@
-#include "train/setup/data_findings.h"
+#include "train/setup/checks/data_findings.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "base/unicode.h"
 #include "comm/heartbeat.h"
-#include "train/setup/shared_clips.h"
+#include "train/setup/checks/shared_clips.h"
 
 namespace headroom::train {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/setup/shared_clips.h"
+#include "train/setup/checks/shared_clips.h"
 
 #include <map>
 #include <set>

@@ -1,4 +1,4 @@
-#include "train/setup/preflight.h"
+#include "train/setup/checks/preflight.h"
 
 #include "base/printable.h"
 #include "base/text.h"

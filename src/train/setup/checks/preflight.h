@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/setup/data_findings.h"
+#include "train/setup/checks/data_findings.h"
 #include "train/setup/learner.h"
 #include "train/setup/listing.h"
 
