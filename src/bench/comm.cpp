@@ -41,7 +41,7 @@ class Timer {
         } else if (kind == Collective::kReduceScatter) {
           collectives.reduce_scatter(data, count, DType::kF32);
         } else {
-          collectives.all_gather(data.plus(count / ranks * peers.rank(), DType::kF32), data, count,
+          collectives.all_gather(comm::own_slice(peers, data, count, DType::kF32), data, count,
                                  DType::kF32);
         }
         collectives.wait();

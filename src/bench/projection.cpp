@@ -68,12 +68,6 @@ void assign_steps(const std::vector<double>& durations, const train::Config& con
   point.assignment_milliseconds = median(assigning);
 }
 
-train::Config weakly_scaled(train::Config config, int ranks) {
-  config.batch_seconds *= ranks;
-  config.groups *= ranks;
-  return config;
-}
-
 // Ranks slow each other down a little, through a node's memory and cores, so this is the largest
 // job of weak scaling that has at most so many. It is null if nothing was measured.
 const ScalingPoint* nearest_measured(const Scaling& measured, int ranks) {
@@ -100,8 +94,7 @@ std::vector<ProjectedPoint> project(const Scaling& measured, train::Config confi
   std::vector<ProjectedPoint> points;
   std::string refusal;
   for (const int ranks : doublings(most_ranks)) {
-    const int group = config.memory.sharding_group;
-    if (group > 0 && ranks > group && ranks % group != 0) continue;
+    if (!config.memory.group_suits(ranks)) continue;
     const plan::MemoryPlan plan = plan_for(ranks);
     if (refusal = plan.refusal; !refusal.empty()) continue;
     ProjectedPoint& point =

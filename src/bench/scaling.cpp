@@ -77,6 +77,12 @@ std::vector<int> doublings(int most) {
   return counts;
 }
 
+train::Config weakly_scaled(train::Config config, int ranks) {
+  config.batch_seconds *= ranks;
+  config.groups *= ranks;
+  return config;
+}
+
 Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
                         const ScalingOptions& options) {
   train::Config base;
@@ -124,9 +130,7 @@ Scaling measure_scaling(const comm::World& world, const train::Recipe& recipe,
                    static_cast<double>(options.rounds * wanted.size()),
                fmt::format("round {} of {}: {} scaling on {} of {} ranks", round, options.rounds,
                            point.weak ? "weak" : "strong", point.ranks, world.size()));
-      train::Config config = base;
-      config.batch_seconds *= point.weak ? point.ranks : 1;
-      config.groups *= point.weak ? point.ranks : 1;
+      const train::Config config = point.weak ? weakly_scaled(base, point.ranks) : base;
       const auto measure = [&](const comm::World& part) {
         TimedSteps run(part, config, placement, inputs);
         scaling.parameters = run.learner().training_graph.model->parameters.count();

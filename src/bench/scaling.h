@@ -11,6 +11,9 @@ namespace headroom::bench {
 // 1, 2, 4 and so on, and `most` itself.
 std::vector<int> doublings(int most);
 
+// The config in which each of these ranks has the whole of this one's batch.
+train::Config weakly_scaled(train::Config config, int ranks);
+
 struct ScalingPoint {
   bool weak;  // In weak scaling each rank gets batch.seconds. In strong scaling they share it.
   int ranks;

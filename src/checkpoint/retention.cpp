@@ -31,9 +31,8 @@ std::string find_damage(const comm::World& world, const fs::path& folder,
       damage = error.what();
     }
   });
-  const int64_t from_end = world.largest(damage.empty() ? 0 : world.size() - world.rank());
-  if (from_end > 0) {
-    world.broadcast(damage, static_cast<int>(world.size() - from_end));
+  if (const int finder = world.first_with(!damage.empty()); finder < world.size()) {
+    world.broadcast(damage, finder);
   } else if (world.sum(opened->mismatch()) != 0) {
     damage = fmt::format(
         "{}: one file repeats another rank's chunks, or lacks some. Restore it, or use an earlier "

@@ -47,8 +47,7 @@ int64_t count_wrong_sums(const World& world, Collectives& collectives, Device& d
   collectives.all_reduce(whole, count, DType::kF32);
   collectives.reduce_scatter(sliced, count, DType::kF32);
   collectives.wait();
-  collectives.all_gather(sliced.plus(count / world.size() * world.rank(), DType::kF32), sliced,
-                         count, DType::kF32);
+  collectives.all_gather(own_slice(world, sliced, count, DType::kF32), sliced, count, DType::kF32);
   collectives.wait();
   values = device.read<float>(whole, DType::kF32, 2 * count);
   int64_t wrong = 0;

@@ -30,6 +30,11 @@ class Collectives {
   virtual void wait() = 0;
 };
 
+// Where this rank's slice lies among `count` elements at `data`.
+inline Pointer own_slice(const World& world, Pointer data, int64_t count, DType type) {
+  return data.plus(count / world.size() * world.rank(), type);
+}
+
 // Collective. Uses NCCL on GPUs, and MPI on CPUs. `share_gpu` says that some ranks use the same
 // GPU.
 std::unique_ptr<Collectives> open_collectives(const World& world, Device& device, bool share_gpu);

@@ -14,6 +14,7 @@ namespace {
 // then gathers the sums. For slices smaller than this, the tree's few messages are quicker.
 constexpr int64_t kLeastSliceBytes = 32 << 10;
 
+// poll() calls MPI once for each such stretch of time since the last poll, up to a limit.
 constexpr double kSecondsForCall = 250e-6, kMostCalls = 64;
 
 // `terms` has a run of `count` numbers from each rank.

@@ -215,9 +215,7 @@ void World::together(const std::function<void()>& work) const {
     message = error.what();
     outcome::blame_for(error, host::name());
   }
-  // The lowest failed rank gives the largest value.
-  const auto culprit =
-      static_cast<int>(size_ - largest(status != ExitStatus::kDone ? size_ - rank_ : 0));
+  const int culprit = first_with(status != ExitStatus::kDone);
   if (culprit == size_) return;
   if (rank_ != 0 && !is_part_)
     message = fmt::format("on rank {} ({}): {}", rank_, host::name(), message);

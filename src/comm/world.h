@@ -60,6 +60,10 @@ class World {
   // The largest of the ranks' values.
   int64_t largest(int64_t value) const;
   bool any(bool value) const { return largest(value ? 1 : 0) != 0; }
+  // The lowest rank that gives true, or size() if none does.
+  int first_with(bool value) const {
+    return size_ - static_cast<int>(largest(value ? size_ - rank_ : 0));
+  }
   // Modulo 2^64.
   uint64_t sum(uint64_t value) const;
 

@@ -36,8 +36,8 @@ class Buckets {
   // What the rank in this seat holds, without padding.
   std::vector<Slice> slices(int seat) const { return slices_in({0, share_}, seat); }
 
-  // Replicas hold the same share, so each sees to one part of it: it saves that part, for one. This
-  // is the part's range within the share.
+  // Replicas hold the same share, so they divide the work of saving it and of taking its norm.
+  // Returns the range of the share that falls to this seat, which is called its part.
   Span part(int seat) const;
   std::vector<Slice> slices_of_part(int seat) const { return slices_in(part(seat), seat); }
 

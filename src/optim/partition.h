@@ -17,6 +17,11 @@ struct StatePlacement {
   bool offloaded = false;  // The optimizer's state is in host memory, and read across the bus.
   bool bf16_across_groups = false;  // Gradients are rounded before they are summed over the groups.
 
+  // The weights sharded over all the ranks, if there are several.
+  static StatePlacement weights_over(int ranks) {
+    return ranks > 1 ? StatePlacement{Sharded::kWeights, ranks} : StatePlacement{};
+  }
+
   bool shards() const { return sharded != Sharded::kNothing; }
   bool shards_weights() const { return sharded == Sharded::kWeights; }
 };

@@ -40,14 +40,13 @@ int64_t MemoryConfig::device_limit(int rank, int ranks) const {
 }
 
 int MemoryConfig::largest_group(int ranks) const {
-  if (sharding_group == 0 || sharding_group >= ranks) return ranks;
-  if (ranks % sharding_group != 0) {
+  if (!group_suits(ranks)) {
     refuse(
         "memory.sharding_group={} does not divide the {} ranks. Give a size that does, or 0 to let "
         "the planner choose.",
         sharding_group, ranks);
   }
-  return sharding_group;
+  return sharding_group == 0 ? ranks : std::min(sharding_group, ranks);
 }
 
 int64_t MemoryConfig::host_limit(int rank, int ranks) const {

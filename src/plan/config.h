@@ -26,6 +26,10 @@ struct MemoryConfig {
   // does not match the number of ranks.
   int64_t device_limit(int rank, int ranks) const;
   int64_t host_limit(int rank, int ranks) const;
+  // Whether memory.sharding_group can apply to a job of this size.
+  bool group_suits(int ranks) const {
+    return sharding_group == 0 || sharding_group >= ranks || ranks % sharding_group == 0;
+  }
   // The ranks in the largest group that is allowed. Refuses a size that does not divide the ranks.
   int largest_group(int ranks) const;
 };

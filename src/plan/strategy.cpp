@@ -72,9 +72,10 @@ class Chooser {
 
  private:
   int64_t shortfall(StatePlacement placement, bool may_recompute) const {
+    const optim::Partition partition = partition_for(request_, placement);
     const auto lack = [&](const graph::BatchShape& group, RankLimits limits) {
       return (may_recompute ? planner_.least_bytes(group) : planner_.fastest(group).bytes()) -
-             arena_limit(request_, placement, limits);
+             state_of(request_, partition, limits).arena.limit;
     };
     return std::max(lack(demands_.typical_group, demands_.smallest),
                     lack(demands_.hard_group, demands_.largest));
@@ -127,8 +128,8 @@ class Chooser {
                            pace.micro_batches);
   }
 
-  // Whole nodes, and at least half as many again each time. The last is the largest that is
-  // allowed.
+  // The group sizes to try: multiples of a node that divide the ranks, each at least 1.5 times the
+  // one before, and then the largest size that is allowed.
   std::vector<int> group_sizes() const {
     std::vector<int> sizes;
     const int node = request_.links.node_ranks;

@@ -6,20 +6,13 @@
 #include "run/device_room.h"
 
 namespace headroom::run {
-namespace {
-
-optim::StatePlacement sharded_over(int ranks) {
-  if (ranks == 1) return {};
-  return {optim::StatePlacement::Sharded::kWeights, ranks};
-}
-
-}  // namespace
 
 SharedModel::SharedModel(const comm::World& world, const comm::Placement& placement,
                          const plan::MemoryConfig& memory, const graph::ParameterSet& parameters,
                          const graph::Graph& graph, bool backward)
     : world_(world),
-      partition_(parameters, &graph, sharded_over(world.size()), world.size(), backward),
+      partition_(parameters, &graph, optim::StatePlacement::weights_over(world.size()),
+                 world.size(), backward),
       mesh_(world, world.size(), *placement.device,
             comm::open_collectives(world, *placement.device, placement.shares_gpus)) {
   Device& device = *placement.device;

@@ -65,7 +65,7 @@ class NcclCollectives final : public Collectives {
   void reduce_scatter(Pointer data, int64_t count, DType type) override {
     const int64_t slice = count / world_.size();
     follow_compute();
-    check(ncclReduceScatter(data.address, data.plus(world_.rank() * slice, type).address, slice,
+    check(ncclReduceScatter(data.address, own_slice(world_, data, count, type).address, slice,
                             ncclFloat, ncclSum, communicator_, stream_.get()),
           "in a reduce-scatter");
   }

@@ -89,14 +89,8 @@ std::unique_ptr<Tokenizer> extend_tokenizer(const Tokenizer& tokenizer, const Co
 
 UnknownTally tally_unknown(const Tokenizer& tokenizer, const Corpus& corpus, Portion portion) {
   UnknownCharacters unknown(tokenizer);
-  CharacterCounts all;
-  corpus.for_each_text(
-      [&](int64_t, std::string_view text) {
-        unknown.add(text);
-        all.add(text);
-      },
-      portion);
-  return {unknown.sorted(), all.total()};
+  corpus.for_each_text([&](int64_t, std::string_view text) { unknown.add(text); }, portion);
+  return {unknown.sorted(), unknown.seen()};
 }
 
 void report_unknown_characters(const UnknownTally& tally, int64_t transcripts, Use use) {

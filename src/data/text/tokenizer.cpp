@@ -119,6 +119,7 @@ std::unique_ptr<Tokenizer> load_tokenizer(const fs::path& file_or_folder) {
 
 void UnknownCharacters::add(std::string_view text) {
   std::vector<char32_t> suspects = code_points(text);
+  seen_ += std::ssize(suspects);
   std::erase_if(suspects, [&](char32_t character) {
     const auto [entry, is_new] = is_lacked_alone_.try_emplace(character);
     if (is_new) entry->second = lacks(tokenizer_, character);

@@ -85,11 +85,13 @@ class UnknownCharacters {
   void add(std::string_view text);
   std::vector<CharacterCount> sorted() const { return counts_.sorted(); }  // The commonest first.
   int64_t total() const { return counts_.total(); }
+  int64_t seen() const { return seen_; }  // All the characters, known or not.
 
  private:
   const Tokenizer& tokenizer_;
   std::unordered_map<char32_t, bool> is_lacked_alone_;
   CharacterCounts counts_;
+  int64_t seen_ = 0;
 };
 
 }  // namespace headroom::data

@@ -24,14 +24,13 @@ uint64_t shared_fingerprint(const comm::World& world, const formats::TensorSourc
     int turn = 0;
     for (const auto& [name, shape] : weights->shapes()) {
       if (turn++ % readers != world.rank()) continue;
-      const int64_t size = formats::element_count(shape);
+
       uint64_t chain = checksum(name);
-      for (int64_t first = 0; first < size; first += formats::kChunkSize) {
-        const std::vector<float> values =
-            weights->read(name, first, std::min(formats::kChunkSize, size - first));
+      formats::for_each_chunk(shape, [&, &tensor = name](int64_t first, int64_t count) {
+        const std::vector<float> values = weights->read(tensor, first, count);
         chain = checksum(values.data(), values.size() * sizeof(float), chain);
         comm::heartbeat::beat();
-      }
+      });
       sum += chain;
     }
   });

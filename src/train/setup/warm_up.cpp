@@ -43,7 +43,7 @@ void warm_up_collectives(const comm::World& world, comm::Collectives& collective
     collectives.wait();
     collectives.reduce_scatter(data, size, DType::kF32);
     collectives.wait();
-    collectives.all_gather(data.plus(size / world.size() * world.rank(), DType::kF32), data, size,
+    collectives.all_gather(comm::own_slice(world, data, size, DType::kF32), data, size,
                            DType::kF32);
     collectives.wait();
   }
@@ -54,9 +54,8 @@ void warm_up_model(const TrainingGraph& training_graph, const Config& config, De
                    int ranks, int64_t bytes) {
   const DType type = training_graph.planner.platform().type;
   // The plan is not known yet, so this takes the placement that needs least memory.
-  optim::StatePlacement placement;
-  if (ranks > 1) placement = {optim::StatePlacement::Sharded::kWeights, ranks};
-  const optim::Partition partition = training_graph.partition(placement, ranks);
+  const optim::Partition partition =
+      training_graph.partition(optim::StatePlacement::weights_over(ranks), ranks);
   // The other half is for the libraries, whose needs are not known yet.
   const int64_t arena_bytes =
       (bytes - partition.weight_bytes(type) - partition.gradient_bytes(type)) / 2;

@@ -14,11 +14,7 @@ using testing::SizeIs;
 class Memory : public Program {
  protected:
   Json plan(const Words& overrides) const {
-    const Finished finished =
-        run(0, Words{"plan", at("small.yaml"), "data.train=" + at("train.jsonl"), "--json"} +
-                   overrides);
-    EXPECT_EQ(finished.status, 0) << finished.log;
-    return Json::parse(finished.out);
+    return json_of(Words{"plan", at("small.yaml"), "data.train=" + at("train.jsonl")} + overrides);
   }
   static int64_t largest(const std::vector<Json>& metrics, const char* key) {
     int64_t most = 0;

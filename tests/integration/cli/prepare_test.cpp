@@ -15,11 +15,7 @@ using testing::HasSubstr;
 
 class Data : public Program {
  protected:
-  Json stats(const Words& arguments) const {
-    const Finished finished = run(0, Words{"stats", "--json"} + arguments);
-    EXPECT_EQ(finished.status, 0) << finished.log;
-    return Json::parse(finished.out);
-  }
+  static Json stats(const Words& arguments) { return json_of(Words{"stats"} + arguments); }
 
   // Starts the program, and kills it when `store` has this many shards, wherever they lie.
   void kill_at(Words arguments, const fs::path& store, int shards) const {

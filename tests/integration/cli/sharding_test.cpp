@@ -22,11 +22,7 @@ const Words kDeep = {"model.encoder.blocks=4"};
 
 class Sharding : public Program {
  protected:
-  Json plan(const Words& arguments) const {
-    const Finished finished = run(0, Words{"plan", "--json"} + arguments);
-    EXPECT_EQ(finished.status, 0) << finished.log;
-    return Json::parse(finished.out);
-  }
+  static Json plan(const Words& arguments) { return json_of(Words{"plan"} + arguments); }
 
   Json plan_small(const Words& overrides) const {
     return plan(Words{at("small.yaml"), "data.train=" + at("train.jsonl")} + overrides);

@@ -62,6 +62,12 @@ Finished Program::run(int ranks, const Words& arguments) {
   return execute(launcher(ranks) + Words{PROGRAM} + arguments);
 }
 
+Json Program::json_of(const Words& arguments) {
+  const Finished finished = run(0, arguments + Words{"--json"});
+  EXPECT_EQ(finished.status, 0) << finished.log;
+  return Json::parse(finished.out);
+}
+
 Words Program::training(const std::string& name) const {
   return {"train", at("small.yaml"), "data.train=" + at("train.jsonl"), "--out", at(name)};
 }

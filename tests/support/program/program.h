@@ -43,6 +43,9 @@ class Program : public testing::Test {
 
   // Under mpirun, unless `ranks` is 0.
   static Finished run(int ranks, const Words& arguments);
+  // Runs a command in one process with --json, expects it to succeed, and returns what it prints.
+  static Json json_of(const Words& arguments);
+
   Words training(const std::string& name) const;
   // Expects it to finish, and returns its metrics.
   std::vector<Json> train(int ranks, const std::string& name, const Words& overrides = {}) const;
