@@ -4,5 +4,4 @@
 # from the model and the corpus, unless you give them. The log prints them with their reasons.
 model:
   init: null
-  # Transformers' Parakeet configs ask for LayerDrop, but NeMo trained the weights without it.
-  dropout: {subsampling: 0.1, encoder: 0.1, attention: 0.1, predictor: 0.2, joint: 0.2, layer: 0}
+  init_dropout: usual

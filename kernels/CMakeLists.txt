@@ -1,4 +1,4 @@
-# Every kernel file is compiled once for each target: see launch/target.h.
+# Every kernel file outside cpu/ and cuda/ is compiled once for each target: see launch/target.h.
 file(GLOB_RECURSE bodies CONFIGURE_DEPENDS *.cpp)
 # These are host code, which a build without CUDA also needs, to count a GPU's work.
 set(host_code pending_sums.cpp cuda/catalog.cpp)
@@ -26,6 +26,7 @@ target_link_libraries(headroom_kernels PUBLIC headroom_options PRIVATE kernels_c
 target_compile_definitions(headroom_kernels PUBLIC HEADROOM_AVX2=$<BOOL:${HEADROOM_AVX2}>)
 
 if(HEADROOM_HAS_CUDA)
+  list(FILTER bodies EXCLUDE REGEX "/cpu/[^/]*$")
   foreach(body ${bodies})
     cmake_path(GET body STEM name)
     cmake_path(RELATIVE_PATH body BASE_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -49,6 +49,11 @@ inline constexpr bool kHasTraffic = false;
 template <class Kernel>
 inline constexpr bool kHasTraffic<Kernel, std::void_t<decltype(&Kernel::traffic)>> = true;
 
+template <class Kernel, class = void>
+inline constexpr bool kRunsOnCuda = true;
+template <class Kernel>
+inline constexpr bool kRunsOnCuda<Kernel, std::void_t<decltype(Kernel::kIsOnlyForCpu)>> = false;
+
 // Adds the kernel to the queue's tally, and returns a queue that counts launches towards it.
 template <class Kernel>
 Queue counting(Queue queue, [[maybe_unused]] DType type, [[maybe_unused]] const Kernel& kernel) {
@@ -72,8 +77,9 @@ void launch(const Queue& queue, DType type, const Kernel& kernel) {
     return launch_on<Target::kCpu>(counting(queue, type, kernel), type, kernel);
   if (queue.target == Target::kCpu) return launch_on<Target::kCpu>(queue, type, kernel);
 #if HEADROOM_HAS_CUDA
-  launch_on<Target::kCuda>(queue, type, kernel);
+  if constexpr (kRunsOnCuda<Kernel>) return launch_on<Target::kCuda>(queue, type, kernel);
 #endif
+  throw std::logic_error("this kernel has no code for a GPU");
 }
 
 }  // namespace headroom::kernels

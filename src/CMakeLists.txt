@@ -22,11 +22,11 @@ headroom_embed(headroom_cluster cluster/job_script.h cluster::kTrainScript
   ${PROJECT_SOURCE_DIR}/slurm/train.sbatch)
 
 headroom_library(graph PUBLIC headroom_device)
-headroom_library(ops PUBLIC headroom_graph)
+headroom_library(ops PUBLIC headroom_graph PRIVATE headroom_comm)
 
 headroom_library(data PUBLIC headroom_formats
-  PRIVATE Eigen3::Eigen HDF5::HDF5 PkgConfig::mpg123 PkgConfig::sentencepiece PkgConfig::sndfile
-          PkgConfig::soxr PkgConfig::vorbisfile)
+  PRIVATE Eigen3::Eigen HDF5::HDF5 PkgConfig::icu PkgConfig::mpg123 PkgConfig::sentencepiece
+          PkgConfig::sndfile PkgConfig::soxr PkgConfig::vorbisfile)
 # lilcom's predictions must be rounded exactly as the writer's were.
 set_source_files_properties(data/sources/matrices/lilcom.cpp PROPERTIES
   COMPILE_OPTIONS -ffp-contract=off)

@@ -107,8 +107,24 @@ void compute(const Launcher& launch, const UpsampleBackward& k) {
               });
 }
 
+template <class T>
+void compute(const Launcher& launch, const PadFrames& k) {
+  launch.rows(k.to.rows, k.width, [=] HEADROOM_DEVICE(const Team& team, int row) {
+    const Ragged::Place place = k.to.place(row);
+    const int length = k.from.length(place.utterance);
+    const int64_t source = k.from.offsets[place.utterance] + smaller(place.position, length - 1);
+    const T* x = k.x.row<T>(source, k.width);
+    const float* filler = k.fillers + source * k.width;
+    T* y = k.y.row<T>(row, k.width);
+    team.for_each(k.width, [&](int c) {
+      y[c] = place.position < length ? Wide<T>{x[c]} : Wide<T>{filler[c]};
+    });
+  });
+}
+
 }  // namespace
 
+HEADROOM_KERNEL(PadFrames);
 HEADROOM_KERNEL(DownsampleForward);
 HEADROOM_KERNEL(DownsampleBackward);
 HEADROOM_KERNEL(UpsampleForward);

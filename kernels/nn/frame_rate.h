@@ -2,7 +2,7 @@
 
 #include "kernels/types.h"
 
-// Kernels that convert between a frame rate and one that is `factor` times lower.
+// Kernels that change the number of frames, most of them by a `factor`.
 namespace headroom::kernels {
 
 struct TwoRates {
@@ -50,6 +50,17 @@ struct UpsampleBackward {
   Pointer dy, dx;
 
   Traffic traffic() const { return {area(rates.fast.rows + rates.slow.rows, rates.width)}; }
+};
+
+// y has each utterance's frames of x as far as they fit, and then its last frame of `fillers`.
+struct PadFrames {
+  Ragged from, to;
+  int width;
+  Pointer x;
+  const float* fillers;  // As x.
+  Pointer y;
+
+  Traffic traffic() const { return {area(from.rows + to.rows, width)}; }
 };
 
 }  // namespace headroom::kernels

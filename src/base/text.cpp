@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
+
 #include <cctype>
 
 namespace headroom {
@@ -30,6 +32,11 @@ std::string nearest(std::string_view text, const std::vector<std::string>& candi
   const auto edits = [text](std::string_view candidate) { return edit_distance(text, candidate); };
   return *std::min_element(candidates.begin(), candidates.end(),
                            [&](const auto& a, const auto& b) { return edits(a) < edits(b); });
+}
+
+bool names_or_contains(const std::string& pattern, const std::string& name) {
+  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0 ||
+         fnmatch((pattern + ".*").c_str(), name.c_str(), 0) == 0;
 }
 
 }  // namespace headroom

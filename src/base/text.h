@@ -13,6 +13,10 @@ std::string_view trim(std::string_view text);
 std::string ascii_lower(std::string_view text);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+// Whether the pattern, with the shell's wildcards, is this dotted name or a part that it begins
+// with.
+bool names_or_contains(const std::string& pattern, const std::string& name);
+
 // The candidate with the fewest edits from `text`. `candidates` is not empty.
 std::string nearest(std::string_view text, const std::vector<std::string>& candidates);
 

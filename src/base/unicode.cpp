@@ -101,4 +101,12 @@ std::string normalize_text(std::string_view text) {
   return to_nfc(squeezed);
 }
 
+std::vector<std::string> names_of_language(const std::string& code) {
+  const icu::Locale locale(code.c_str());
+  icu::UnicodeString name;
+  std::string bytes;
+  locale.getDisplayLanguage(icu::Locale::getEnglish(), name).toLower().toUTF8String(bytes);
+  return {locale.getISO3Language(), bytes};
+}
+
 }  // namespace headroom

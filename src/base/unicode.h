@@ -25,4 +25,7 @@ std::string in_upper_case(std::string_view text);
 // both ends.
 std::string normalize_text(std::string_view text);
 
+// The three-letter code and the English name of the language with this ISO 639 code, in lower case.
+std::vector<std::string> names_of_language(const std::string& code);
+
 }  // namespace headroom

@@ -16,7 +16,7 @@ class MeteredDevice final : public Device {
     allow_tf32(inner_->allows_tf32());
   }
 
-  double flops() const { return flops_; }
+  double flops() const { return flops_ + cpu_kernel_flops_; }
   // On a GPU, this is only the time to launch the products.
   double product_seconds() const { return product_seconds_; }
 

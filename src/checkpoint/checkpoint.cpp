@@ -40,6 +40,8 @@ Checkpoint::Checkpoint(fs::path folder, Weights weights, Share share)
     }
     if (index.contains("init_fingerprint"))
       progress_.init_fingerprint = index.at("init_fingerprint").template get<uint64_t>();
+    if (index.contains("base_fingerprint"))
+      progress_.base_fingerprint = index.at("base_fingerprint").template get<uint64_t>();
     updates_ = index.at("updates");
     averaged_ = index.value("averaged", int64_t{0});
     if (index.contains("loss_scale")) {

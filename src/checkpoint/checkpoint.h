@@ -23,6 +23,8 @@ struct Progress {
   uint64_t data_fingerprint = 0;
   Health health;
   std::optional<uint64_t> init_fingerprint;  // The checksum of the weights in model.init.
+  // That of the run's base model, which holds the tensors that the checkpoint lacks.
+  std::optional<uint64_t> base_fingerprint;
 };
 
 // Thrown for a checkpoint from a newer version of headroom. That checkpoint is not damaged, so
@@ -56,6 +58,7 @@ class Checkpoint final : public formats::TensorSource {
   const Settings& config() const;
   std::unique_ptr<data::Tokenizer> tokenizer() const { return data::load_tokenizer(folder_); }
 
+  const fs::path& folder() const { return folder_; }
   std::string origin() const override { return folder_.string(); }
   std::map<std::string, formats::Dimensions> shapes() const override { return shapes_; }
   std::vector<float> read(const std::string& name, int64_t first, int64_t count) const override;

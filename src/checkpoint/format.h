@@ -13,7 +13,9 @@ namespace headroom::checkpoint::format {
 
 using Slot = optim::Optimizer::Slot;
 
-inline constexpr int kVersion = 1;
+inline constexpr int kVersion = 2;
+// Only a checkpoint with a base model needs version 2. The others stay readable by every release.
+inline constexpr int kVersionWithoutBase = 1;
 inline constexpr const char* kIndexFile = "checkpoint.json";
 inline constexpr const char* kConfigFile = "config.yaml";
 inline constexpr const char* kWeights = "weights";

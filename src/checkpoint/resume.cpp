@@ -99,7 +99,8 @@ class Resumption {
   };
 
   bool has(Slot slot, int64_t flat_offset) const {
-    return flat_offset < 0 ? slot == Slot::kMaster : format::is_saved(own_.optimizer, slot);
+    if (flat_offset >= 0) return format::is_saved(own_.optimizer, slot);
+    return slot == Slot::kMaster && !parameters_.has_base();
   }
 
   std::vector<Wanted> wanted_chunks() const {
@@ -193,7 +194,7 @@ void resume(const comm::World& world, Checkpoint& checkpoint, const Holdings& ho
             bool with_average) {
   const optim::Partition& partition = holdings.partition;
   const comm::Mesh& mesh = holdings.mesh;
-  world.together([&] { require_same_tensors(checkpoint, partition.parameters); });
+  world.together([&] { require_same_tensors(checkpoint, partition.parameters, true); });
   checkpoint.restore_counters(holdings.optimizer, with_average);
   Resumption resumption(world, checkpoint, holdings);
   resumption.deliver_to_keepers();

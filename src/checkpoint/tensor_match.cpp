@@ -5,11 +5,12 @@
 namespace headroom::checkpoint {
 
 void require_same_tensors(const formats::TensorSource& source,
-                          const graph::ParameterSet& parameters) {
+                          const graph::ParameterSet& parameters, bool lacks_base) {
   std::map<std::string, formats::Dimensions> found = source.shapes();
   std::vector<std::string> problems;
   for (const auto* tensors : {&parameters.parameters(), &parameters.statistics()}) {
     for (const graph::NamedTensor& tensor : *tensors) {
+      if (lacks_base && parameters.is_in_base(tensor)) continue;
       const auto entry = found.extract(tensor.name);
       if (!entry) {
         problems.push_back(tensor.name + " is missing");

@@ -66,8 +66,9 @@ void require_in_range(DType type, std::span<const float> values, const std::stri
          *beyond);
 }
 
-FrozenShare::FrozenShare(const optim::Partition& partition, DType type, int seat)
-    : slices(partition.frozen.slices_of_part(seat)) {
+FrozenShare::FrozenShare(const optim::Partition& partition, DType type, int seat) {
+  if (partition.parameters.has_base()) return;
+  slices = partition.frozen.slices_of_part(seat);
   const optim::Span part = partition.frozen.part(seat);
   for (optim::Slice& slice : slices) slice.start -= part.first;
   if (is_narrow(type)) values.resize(part.count);

@@ -27,7 +27,7 @@ inline std::vector<optim::Span> spans_of(const std::vector<optim::Slice>& slices
 }
 
 // The part of the frozen weights that one rank saves. In bf16 or fp16 the device holds only rounded
-// copies, so the host keeps the fp32 values.
+// copies, so the host keeps the fp32 values. It is empty if they are a base model's.
 struct FrozenShare {
   FrozenShare() = default;
   FrozenShare(const optim::Partition& partition, DType type, int seat);

@@ -93,7 +93,7 @@ void Writer::write_small_files(const fs::path& folder) const {
   write_file(folder / format::kConfigFile, to_yaml(config_));
   contents_.tokenizer.save(folder);
   const graph::ParameterSet& set = contents_.partition.parameters;
-  Json index = {{"format_version", format::kVersion},
+  Json index = {{"format_version", set.has_base() ? format::kVersion : format::kVersionWithoutBase},
                 {"step", progress_.step},
                 {"updates", updates_},
                 {"skipped_seconds", progress_.skipped_seconds},
@@ -106,11 +106,14 @@ void Writer::write_small_files(const fs::path& folder) const {
                      {"window_level", health.window_level}, {"window_steps", health.window_steps}};
   if (averaged_ > 0) index["averaged"] = averaged_;
   if (progress_.init_fingerprint) index["init_fingerprint"] = *progress_.init_fingerprint;
+  if (progress_.base_fingerprint) index["base_fingerprint"] = *progress_.base_fingerprint;
   if (loss_scale_.is_dynamic())
     index["loss_scale"] = {{"value", loss_scale_.value()},
                            {"calm_steps", loss_scale_.calm_steps()}};
   for (const auto* tensors : {&set.parameters(), &set.statistics()}) {
-    for (const graph::NamedTensor& tensor : *tensors) index["tensors"][tensor.name] = tensor.shape;
+    for (const graph::NamedTensor& tensor : *tensors) {
+      if (!set.is_in_base(tensor)) index["tensors"][tensor.name] = tensor.shape;
+    }
   }
   format::write_index(folder, std::move(index));
 }

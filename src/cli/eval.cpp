@@ -5,6 +5,7 @@
 #include "infer/inference.h"
 #include "infer/score_text.h"
 #include "io/temp_folder.h"
+#include "nn/languages.h"
 #include "run/datasets.h"
 #include "selftest/start_check.h"
 
@@ -25,12 +26,14 @@ struct EvalConfig {
 
 Json utterance_json(const data::Utterance& utterance, const infer::Transcript& transcript,
                     const scoring::ErrorCounts& normalized) {
-  return {{"id", utterance.id},
-          {"text", utterance.text},
-          {"hypothesis", transcript.hypothesis},
-          {"loss", transcript.loss ? Json(*transcript.loss) : Json()},
-          {"normalized_words", normalized.words},
-          {"normalized_word_errors", normalized.word_errors()}};
+  Json json = {{"id", utterance.id},
+               {"text", utterance.text},
+               {"hypothesis", transcript.hypothesis},
+               {"loss", transcript.loss ? Json(*transcript.loss) : Json()},
+               {"normalized_words", normalized.words},
+               {"normalized_word_errors", normalized.word_errors()}};
+  if (!transcript.language.empty()) json["lang"] = transcript.language;
+  return json;
 }
 
 void warn_of_gaps(const infer::SetScores& scores, int64_t skipped) {
@@ -62,6 +65,10 @@ void evaluate(infer::Inference& inference, const std::vector<fs::path>& sources,
               const std::vector<fs::path>& stores, scoring::Normalize normalize, bool as_json,
               int shown) {
   const data::Corpus corpus(stores, inference.saved.front_end);
+  const std::string problem =
+      nn::problem_with_languages(inference.saved.config, corpus.languages(), true,
+                                 [&](int64_t index) { return corpus.id(index); });
+  if (!problem.empty()) refuse("{}", problem);
   int64_t skipped = 0;
   for (const fs::path& store : stores) skipped += data::read_catalog(store).summary.skipped;
   data::report_unknown_characters(*inference.saved.tokenizer, corpus, data::Use::kScoring);

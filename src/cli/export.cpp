@@ -1,5 +1,6 @@
 #include "families/export_model.h"
 
+#include <map>
 #include "base/log.h"
 #include "cli/commands.h"
 
@@ -7,13 +8,13 @@ namespace headroom::cli {
 
 ExitStatus export_model(const comm::World& world, const Words& words) {
   Arguments arguments(
-      "export MODEL --format hf|nemo --out PATH [--head transducer|ctc] [--latest]",
+      "export MODEL --format hf|nemo|peft --out PATH [--head transducer|ctc] [--latest]",
       "Writes a Hugging Face folder that Transformers loads, or a .nemo file that NeMo restores.\n"
-      "PATH must be new.\n\n"
+      "Both have any adapters merged in; peft writes only the adapters. PATH must be new.\n\n"
       "  headroom export run/best --format nemo --out tuned.nemo");
   std::string format, out, head;
   bool latest = false;
-  arguments.flags()("format", options::value(&format)->required()->value_name("hf|nemo"),
+  arguments.flags()("format", options::value(&format)->required()->value_name("hf|nemo|peft"),
                     "The toolkit to write for")(
       "out", options::value(&out)->required()->value_name("PATH"), "The folder or file to make")(
       "head", options::value(&head)->value_name("HEAD"), "Keep only this head of a hybrid")(
@@ -24,16 +25,18 @@ ExitStatus export_model(const comm::World& world, const Words& words) {
     using families::KeptHead;
     if (!arguments.overrides().empty())
       refuse("export takes no keys, such as {}. Leave them out.", arguments.overrides().front());
-    if (format != "hf" && format != "nemo") refuse("--format is `{}`. Give hf or nemo.", format);
+    using enum families::Toolkit;
+    const std::map<std::string, families::Toolkit> toolkits = {
+        {"hf", kHuggingFace}, {"nemo", kNemo}, {"peft", kPeft}};
+    if (!toolkits.contains(format)) refuse("--format is `{}`. Give hf, nemo or peft.", format);
     if (!head.empty() && head != "transducer" && head != "ctc")
       refuse("--head is `{}`. Give transducer or ctc.", head);
-    families::export_model(
-        arguments.operands().front(),
-        format == "hf" ? families::Toolkit::kHuggingFace : families::Toolkit::kNemo,
-        head.empty()    ? KeptHead::kAll
-        : head == "ctc" ? KeptHead::kCtc
-                        : KeptHead::kTransducer,
-        out, latest ? checkpoint::Weights::kLatest : checkpoint::Weights::kAverage);
+    families::export_model(arguments.operands().front(), toolkits.at(format),
+                           head.empty()    ? KeptHead::kAll
+                           : head == "ctc" ? KeptHead::kCtc
+                                           : KeptHead::kTransducer,
+                           out,
+                           latest ? checkpoint::Weights::kLatest : checkpoint::Weights::kAverage);
     log::info("wrote {}", out);
   });
   return ExitStatus::kDone;

@@ -62,6 +62,7 @@ Forecast::Forecast(train::Config config, int ranks, int64_t cpu_limit, const Car
                  preview.tokenizer());
   train::Preflight found({config, *training_graph, plan, preview.workload(), preview.training(),
                           preview.validation(), preview.tokenizer(), data ? &*data : nullptr});
+  if (data) too_long = data->too_long;
   steps = found.steps;
   length = std::move(found.length);
   note = std::move(found.note);

@@ -31,6 +31,7 @@ struct Forecast {
   // It also holds the warnings and any refusal from the run's preflight checks.
   plan::MemoryPlan plan;
   std::vector<train::Choice> chosen;
+  std::vector<int64_t> too_long;  // See train::DataFindings.
   std::string length, note;
   int64_t steps = 0;  // 0 where it is not known.
   // An estimate for the slowest rank. It is 0 unless a card was named, and the run fits.

@@ -21,7 +21,8 @@ Json to_json(const Forecast& forecast) {
                {"offload", plan.placement.offloaded},
                {"strategy", plan.strategy},
                {"warnings", plan.warnings},
-               {"oversize", Json::array()}};
+               {"oversize", Json::array()},
+               {"too_long", Json::array()}};
   for (const train::Choice& choice : forecast.chosen) json["chosen"][choice.key] = choice.value;
   if (forecast.steps > 0) json["steps"] = forecast.steps;
   if (forecast.step_seconds > 0) json["estimated_step_seconds"] = forecast.step_seconds;
@@ -30,6 +31,8 @@ Json to_json(const Forecast& forecast) {
   if (!plan.refusal.empty()) json["refusal"] = plan.refusal;
   for (const int64_t index : plan.oversize)
     json["oversize"].push_back(forecast.preview.workload().id(index));
+  for (const int64_t index : forecast.too_long)
+    json["too_long"].push_back(forecast.preview.workload().id(index));
   for (const plan::RankPlan& rank : plan.ranks) {
     json["ranks"].push_back({{"limit_bytes", rank.limits.device},
                              {"state_bytes", rank.state()},

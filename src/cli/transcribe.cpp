@@ -11,12 +11,19 @@ namespace {
 
 struct TranscribeConfig {
   infer::InferenceConfig inference;
-  double window_seconds = 40;
+  double window_seconds = 0;
 
   void declare(Schema& schema) {
     inference.declare(schema);
-    schema.add("decode.window_seconds", window_seconds, {1, 7200},
-               "A longer file is decoded in overlapping windows of this length");
+    schema.add("decode.window_seconds", window_seconds, {0, 7200},
+               "A longer file is decoded in overlapping windows of this length; 0 suits the model");
+  }
+
+  // The evaluator cuts audio at its pauses for a model that pads it, which is better than any
+  // overlap.
+  double window_for(const nn::ModelConfig& model) const {
+    if (window_seconds > 0) return window_seconds;
+    return model.family().traits().pads_audio ? 600 : 40;
   }
 };
 
@@ -33,6 +40,7 @@ void print_with_times(const infer::Recording& recording, const infer::Transcript
   fmt::print(R"({{"audio_filepath":{},)", to_text(Json(recording.file)));
   if (recording.channel) fmt::print(R"("channel":{},)", *recording.channel);
   if (!result.problem.empty()) return fmt::print("\"error\":{}}}\n", to_text(Json(result.problem)));
+  if (!result.language.empty()) fmt::print(R"("lang":{},)", to_text(Json(result.language)));
   fmt::print(R"("text":{},"words":[)", to_text(Json(text_of(result.words))));
   for (const infer::Word& word : result.words) {
     fmt::print(R"({}{{"word":{},"start":{:.3f},"end":{:.3f}}})",
@@ -105,6 +113,8 @@ ExitStatus transcribe(const comm::World& world, const Words& words) {
   std::vector<infer::Recording> recordings;
   world.together([&] {
     config = arguments.config<TranscribeConfig>();
+    if (config.window_seconds > 0 && config.window_seconds < 1)
+      refuse("decode.window_seconds is {}. Make it at least 1.", config.window_seconds);
     if (!world.leads()) return;
     const std::span files = std::span(arguments.operands()).subspan(1);
     if (std::ranges::none_of(files, [](const std::string& file) { return io::exists(file); }))
@@ -113,8 +123,9 @@ ExitStatus transcribe(const comm::World& world, const Words& words) {
   });
   infer::Inference inference(world, arguments.operands().front(), config.inference, false,
                              selftest::check_at_start);
-  inference.shared.on_leader(
-      [&] { transcribe_all(inference, recordings, config.window_seconds, timestamps); });
+  inference.shared.on_leader([&] {
+    transcribe_all(inference, recordings, config.window_for(inference.saved.config), timestamps);
+  });
   return ExitStatus::kDone;
 }
 

@@ -83,6 +83,8 @@ class Device {
     if constexpr (requires { Kernel::kHasOverrides; }) {
       if (run_override(type, kernel)) return;
     }
+    if constexpr (!kernels::kRunsOnCuda<Kernel>)
+      cpu_kernel_flops_ += static_cast<double>(kernel.traffic().flops);
     kernels::launch(queue_, type, kernel);
     check_launch();
   }
@@ -122,6 +124,7 @@ class Device {
  protected:
   kernels::Queue queue_;
   std::array<FastPathUse, kFastPaths.size()> fast_paths_;
+  double cpu_kernel_flops_ = 0;  // Of the products that kernels/cpu does without matmul().
 
  private:
   template <class Kernel>

@@ -68,6 +68,10 @@ class Carver {
     return block_.plus_bytes(offset);
   }
   Pointer take(int64_t elements, DType type) { return take_bytes(elements * size_of(type)); }
+  template <class Item>
+  Item* take_array(int64_t count) {
+    return take_bytes(count * int64_t{sizeof(Item)}).as<Item>();
+  }
   Matrix take_matrix(int64_t rows, int64_t columns, DType type) {
     return {take(rows * columns, type), type, rows, columns};
   }

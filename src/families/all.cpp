@@ -3,6 +3,7 @@
 #include "families/conformer/family.h"
 #include "families/quartznet/family.h"
 #include "families/wav2vec2/family.h"
+#include "families/whisper/family.h"
 #include "families/zipformer/family.h"
 
 namespace headroom::families {
@@ -17,6 +18,7 @@ std::vector<Entry>& entries() {
     built_in.push_back(quartznet::entry());
     built_in.push_back(wav2vec2::entry());
     built_in.push_back(zipformer::entry());
+    built_in.push_back(whisper::entry());
     return built_in;
   }();
   return list;

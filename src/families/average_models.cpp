@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "checkpoint/bare_checkpoint.h"
+
 #include "families/open_model.h"
 #include "formats/tensor_files.h"
 #include "interop/comparison.h"
@@ -46,21 +46,17 @@ void require_alike(const interop::SavedModel& first, const interop::SavedModel& 
 
 void average_models(const std::vector<fs::path>& paths, const fs::path& out) {
   std::vector<interop::SavedModel> models;
-  int64_t parameters = 0;
+
   for (const fs::path& path : paths) {
     models.push_back(open_model(path, checkpoint::Weights::kLatest));
     require_alike(models.front(), models.back());
-    parameters = interop::require_matching_tensors(models.back());
+    interop::require_matching_tensors(models.back());
   }
   const interop::SavedModel& first = models.front();
   first.notes.warn_of_loss();
-  Settings config = settings_of(first.config);
-  std::erase_if(config, [](const Setting& setting) { return !setting.key.starts_with("model."); });
-  for (Setting& setting : settings_of(first.front_end)) config.push_back(std::move(setting));
-
   io::NewPath result(out, true);
-  checkpoint::write_bare_checkpoint(Mean(models), parameters, config, *first.tokenizer,
-                                    result.draft());
+  interop::write_model(first.config, first.front_end, *first.tokenizer, Mean(models),
+                       result.draft());
   result.publish();
 }
 

@@ -2,8 +2,10 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "families/all.h"
 #include "families/open_model.h"
+#include "interop/adapters.h"
 #include "interop/comparison.h"
 #include "interop/nemo/archive.h"
 #include "interop/new_head.h"
@@ -39,14 +41,32 @@ void require_support(const nn::ModelConfig& config, Toolkit toolkit, KeptHead he
   }
   if (toolkit == Toolkit::kNemo && !in_nemo)
     refuse("{}: NeMo has no {}. Use --format hf.", path.string(), title);
-  if (toolkit == Toolkit::kHuggingFace && !in_transformers)
+  if (toolkit != Toolkit::kNemo && !in_transformers)
     refuse("{}: Transformers has no {}. Use --format nemo.", path.string(), title);
+}
+
+void export_adapter(const fs::path& path, const fs::path& out, checkpoint::Weights weights) {
+  interop::SavedModel model = open_unmerged(path, weights);
+  const nn::LoraConfig& lora = model.config.lora;
+  if (!lora) refuse("{}: this model has no adapters. Use --format hf.", path.string());
+  if (!lora.also_train.empty()) {
+    refuse(
+        "{}: beside its adapters, this run trained {}, which they cannot carry. Use --format hf.",
+        path.string(), join(lora.also_train, ", "));
+  }
+  require_support(model.config, Toolkit::kPeft, KeptHead::kAll, path);
+  const std::string prefix = interchange_of(model.config).transformers_prefix;
+  const fs::path base = model.base;
+  io::NewPath result(out, true);
+  interop::write_peft_adapter(std::move(model), prefix, base, result.draft());
+  result.publish();
 }
 
 }  // namespace
 
 void export_model(const fs::path& path, Toolkit toolkit, KeptHead head, const fs::path& out,
                   checkpoint::Weights weights) {
+  if (toolkit == Toolkit::kPeft) return export_adapter(path, out, weights);
   interop::SavedModel model = open_model(path, weights);
   interop::require_matching_tensors(model);
   require_support(model.config, toolkit, head, path);

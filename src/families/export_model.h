@@ -4,7 +4,7 @@
 
 namespace headroom::families {
 
-enum class Toolkit { kHuggingFace, kNemo };
+enum class Toolkit { kHuggingFace, kNemo, kPeft };
 enum class KeptHead { kAll, kTransducer, kCtc };
 
 // Atomically writes a model in another toolkit's format. Refuses a model that the toolkit would

@@ -5,8 +5,11 @@
 #include "base/units.h"
 #include "checkpoint/retention.h"
 #include "families/all.h"
+#include "families/base_model.h"
 #include "formats/json_file.h"
+#include "interop/adapters.h"
 #include "interop/nemo/archive.h"
+#include "interop/tensor_view.h"
 #include "io/names.h"
 
 namespace headroom::families {
@@ -45,7 +48,16 @@ interop::SavedModel open_checkpoint(const fs::path& folder, checkpoint::Weights 
     log::info("{}: taking the average of {} steps' weights", folder.string(),
               saved->averaged_steps());
   interop::SavedModel model = model_of(*saved);
-  model.weights = std::move(saved);
+  if (!saved->progress().base_fingerprint) {
+    model.weights = std::move(saved);
+    return model;
+  }
+  model.base = recorded_init(*saved);
+  auto base = std::make_unique<interop::TensorView>(open_base(*saved));
+  auto whole = std::make_unique<interop::TensorView>(std::move(saved));
+  base->drop([&](std::string_view name) { return whole->has(std::string(name)); });
+  whole->include(std::move(base));
+  model.weights = std::move(whole);
   return model;
 }
 
@@ -114,6 +126,12 @@ interop::SavedModel open_any(const fs::path& path, checkpoint::Weights weights) 
   if (io::exists(path / "config.json")) return open_transformers_folder(path);
   if (io::exists(path / interop::nemo::kConfigFile))
     return interop::nemo::open_archive(path, nemo_encoders());
+  if (io::exists(path / "adapter_config.json")) {
+    refuse(
+        "{}: this is only an adapter of PEFT. Merge it into its model with merge_and_unload(), and "
+        "give the folder that you save that in.",
+        path.string());
+  }
   const std::vector<int64_t> steps = checkpoint::saved_steps(path);
   if (steps.empty()) {
     if (const std::optional<fs::path> within = model_within(path)) {
@@ -136,6 +154,12 @@ interop::SavedModel model_of(const checkpoint::Checkpoint& saved) {
 }
 
 interop::SavedModel open_model(const fs::path& path, checkpoint::Weights weights) {
+  interop::SavedModel model = open_unmerged(path, weights);
+  interop::merge_adapters(model);
+  return model;
+}
+
+interop::SavedModel open_unmerged(const fs::path& path, checkpoint::Weights weights) {
   interop::SavedModel model = open_any(path, weights);
   model.config.validate();
   model.front_end.validate();

@@ -9,6 +9,9 @@ namespace headroom::families {
 interop::SavedModel open_model(const fs::path& path,
                                checkpoint::Weights weights = checkpoint::Weights::kAverage);
 
+// The same, but any adapters stay apart from the weights, into which open_model merges them.
+interop::SavedModel open_unmerged(const fs::path& path, checkpoint::Weights weights);
+
 // All but the weights of a checkpoint that is already open.
 interop::SavedModel model_of(const checkpoint::Checkpoint& saved);
 

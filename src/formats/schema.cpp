@@ -136,6 +136,12 @@ void Schema::add(std::string key, std::vector<double>& field, Range range, std::
             field, number_parser<double>(range), kPrintNumber);
 }
 
+void Schema::add(std::string key, std::string& field, std::string help) {
+  add_field(
+      {std::move(key), std::move(help), "one word"}, field,
+      [](const std::string& text) { return std::optional(text); }, std::identity());
+}
+
 void Schema::add(std::string key, fs::path& field, std::string help) {
   add_field({std::move(key), std::move(help), "one path"}, field, parse_path, print_path);
 }

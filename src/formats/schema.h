@@ -31,6 +31,7 @@ class Schema {
   void add(std::string key, double& field, Range range, std::string help);
   void add(std::string key, std::vector<int>& field, Range range, std::string help);
   void add(std::string key, std::vector<double>& field, Range range, std::string help);
+  void add(std::string key, std::string& field, std::string help);  // An empty one is unset.
   // Paths are made absolute, from the working directory. An empty one is unset.
   void add(std::string key, fs::path& field, std::string help);
   void add(std::string key, std::vector<fs::path>& field, std::string help);

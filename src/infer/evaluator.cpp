@@ -4,6 +4,7 @@
 
 #include "comm/heartbeat.h"
 #include "graph/runtime/inspection.h"
+#include "infer/long_utterances.h"
 #include "run/non_finite.h"
 
 namespace headroom::infer {
@@ -37,8 +38,10 @@ std::unique_ptr<const nn::Network> Evaluator::network_for(const nn::Model& model
                                                           const Options& options) {
   return model.network(
       {.losses = options.losses,
-       .search = nn::NetworkOptions::Search{options.use_ctc, options.beam, tokenizer.unknown_id()},
-       .skipped_passes = options.skipped_passes});
+       .search = nn::NetworkOptions::Search{options.use_ctc, options.beam, tokenizer.unknown_id(),
+                                            options.stops_loops, options.weights_are_lent},
+       .skipped_passes = options.skipped_passes,
+       .language = options.language});
 }
 
 Evaluator::Evaluator(const nn::Model& model, const data::Tokenizer& tokenizer,
@@ -51,6 +54,7 @@ Evaluator::Evaluator(const nn::Model& model, const data::Tokenizer& tokenizer,
       report_(std::move(report)),
       network_(network ? std::move(network) : network_for(model, tokenizer, options)),
       stride_(model.config.subsampling_factor()),
+      most_frames_(model.config.family().limits().frames),
       planner_(network_->graph(), {state.device().kind(), state.type()}, {.backward = false}),
       losses_(options.losses),
       group_size_(options.group_size) {}
@@ -60,6 +64,23 @@ double Evaluator::chunk_seconds() const {
 }
 
 std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> utterances) {
+  const auto fits = [&](const data::Utterance& each) { return each.frames <= most_frames_; };
+  if (std::ranges::all_of(utterances, fits)) return transcribe_whole(utterances);
+
+  std::vector<data::Utterance> short_ones;
+  std::ranges::copy_if(utterances, std::back_inserter(short_ones), fits);
+  const TranscribeWhole whole = [&](auto some) { return transcribe_whole(some); };
+  std::vector<Transcript> of_short, transcripts;
+  if (!short_ones.empty()) of_short = whole(short_ones);
+  auto next = of_short.begin();
+  for (const data::Utterance& each : utterances) {
+    transcripts.push_back(fits(each) ? std::move(*next++)
+                                     : transcribe_in_pieces(each, most_frames_, tokenizer_, whole));
+  }
+  return transcripts;
+}
+
+std::vector<Transcript> Evaluator::transcribe_whole(std::span<const data::Utterance> utterances) {
   std::vector<Transcript> transcripts(utterances.size());
   run::Work work;
   for (size_t i = 0; i < utterances.size(); ++i) {
@@ -92,7 +113,9 @@ std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> u
           true,
           std::move(labels),
           losses[i].divisor,
-          losses[i].metrics};
+          losses[i].metrics,
+          true,
+          std::move(results[i].language)};
     }
   };
   plan::Packing packing;

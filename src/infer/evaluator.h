@@ -17,7 +17,8 @@ struct Transcript {
   std::vector<nn::TimedLabel> labels;  // Their times count the utterance's feature frames.
   double loss_divisor = 0;  // A mean loss is the sum of the losses over the sum of these.
   nn::Metrics metrics;
-  bool finite = true;  // An utterance that is finite but was not decoded did not fit in memory.
+  bool finite = true;    // An utterance that is finite but was not decoded did not fit in memory.
+  std::string language;  // As nn::Decoded's.
 };
 
 // Computes transcripts and losses. It uses no dropout and BatchNorm's running statistics, so that
@@ -32,6 +33,8 @@ class Evaluator {
     // statistics over a group.
     int group_size = 1;
     std::vector<std::string> skipped_passes;
+    std::string language;                               // Of the utterances that have none.
+    bool stops_loops = true, weights_are_lent = false;  // See nn::NetworkOptions::Search.
   };
 
   // The network that it runs. This holds no values, and needs no device.
@@ -46,6 +49,7 @@ class Evaluator {
 
   const graph::Graph& graph() const { return network_->graph(); }
 
+  // An utterance with more audio than the model takes is decoded in pieces, and gets no loss.
   std::vector<Transcript> transcribe(std::span<const data::Utterance> utterances);
 
   // How much audio to load at a time: enough to fill the device, but little for the host to hold.
@@ -56,12 +60,15 @@ class Evaluator {
   void transcribe_share(const data::Corpus& corpus, int rank, int ranks, const Visit& visit);
 
  private:
+  std::vector<Transcript> transcribe_whole(std::span<const data::Utterance> utterances);
+
   const data::Tokenizer& tokenizer_;
   const graph::ModelState& state_;
   run::Recovery& recovery_;
   run::IncidentSink report_;
   std::shared_ptr<const nn::Network> network_;
   int stride_;  // The number of feature frames for each encoder frame.
+  int most_frames_;
   plan::Planner planner_;
   bool losses_;
   int group_size_;

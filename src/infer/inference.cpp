@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "families/open_model.h"
+#include "nn/languages.h"
 #include "run/device_room.h"
 #include "run/incident_log.h"
 
@@ -10,8 +11,11 @@ namespace {
 
 using Head = InferenceConfig::Head;
 
-plan::Budget budget_within(int64_t limit, DeviceKind device) {
-  const int64_t enough = device == DeviceKind::kCuda ? kGiB : 128 * kMiB;
+// A decoder reads all its weights for each token, so it needs more utterances in a batch to be
+// efficient, and each has large caches.
+plan::Budget budget_within(int64_t limit, DeviceKind device, const nn::ModelConfig& model) {
+  const int64_t enough =
+      (device == DeviceKind::kCuda ? kGiB : 128 * kMiB) * (model.has_decoder() ? 8 : 1);
   return {std::min(enough, limit), limit};
 }
 
@@ -53,6 +57,7 @@ interop::SavedModel open_for_decoding(const comm::World& world, const fs::path& 
     saved = families::open_model(path, config.weights);
     saved.config = for_decoding(saved.config, config.attention);
     require_head(saved.config, config.head);
+    nn::require_known_language(saved.config, config.language);
   });
   return saved;
 }
@@ -64,9 +69,12 @@ void InferenceConfig::declare(Schema& schema) {
   memory.declare(schema);
   data::declare_on_bad(schema, on_bad);
   source_options.declare(schema);
+  nn::declare_language(schema, language);
   schema.add_choice("decode.head", head, {"auto", "transducer", "ctc"},
                     "Which of a hybrid's heads decodes");
   schema.add("decode.beam", beam, {1, 64}, "Hypotheses that the search keeps; 1 is greedy");
+  schema.add("decode.stop_loops", stops_loops,
+             "End an attention decoder's transcript where it begins to repeat itself without end");
   schema.add_choice("decode.weights", weights, {"average", "latest"},
                     "Which to take of a run that keeps an average");
   attention.declare(schema);
@@ -81,10 +89,14 @@ Inference::Inference(const comm::World& world, const fs::path& path, const Infer
       options{.use_ctc = config.head == Head::kCtc,
               .losses = losses,
               .beam = config.beam,
-              .skipped_passes = config.skipped_passes},
+              .skipped_passes = config.skipped_passes,
+              .language = config.language,
+              .stops_loops = config.stops_loops,
+              .weights_are_lent = world.size() > 1},
       network(Evaluator::network_for(*model, *saved.tokenizer, options)),
       shared(checked_model(world, *this, config, check)),
-      recovery(*placement.device, budget_within(shared.arena_limit(), placement.device->kind()),
+      recovery(*placement.device,
+               budget_within(shared.arena_limit(), placement.device->kind(), saved.config),
                config.memory.on_oom),
       evaluator(
           *model, *saved.tokenizer, shared.state(), recovery,

@@ -20,6 +20,8 @@ struct InferenceConfig {
   data::SourceOptions source_options;
   Head head = Head::kAuto;
   int beam = 1;
+  bool stops_loops = true;
+  std::string language;
   checkpoint::Weights weights = checkpoint::Weights::kAverage;
   nn::AttentionConfig attention;  // With a context, it replaces the model's own.
 

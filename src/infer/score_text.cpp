@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "base/unicode.h"
 
 namespace headroom::infer {
@@ -17,6 +18,10 @@ std::string kinds_of_error(const scoring::ErrorCounts& counts) {
   return fmt::format("{}, {}, {}", counted(counts.substitutions, "substitution"),
                      counted(counts.deletions, "deletion"),
                      counted(counts.insertions, "insertion"));
+}
+
+std::string loss_text(const Score& score) {
+  return std::isnan(score.loss()) ? "unknown" : fmt::format("{:.4f}", score.loss());
 }
 
 // Empty if there is none.
@@ -56,11 +61,11 @@ std::string validation_line(const Score& score, const nn::Model& model) {
   std::string metrics;
   for (const auto& [name, mean] : score.sums.metrics.means(model.metric_names()))
     metrics += fmt::format(", {} {:.4f}", name, mean);
-  if (!model.config.transcribes()) return fmt::format("loss {:.4f}{}", score.loss(), metrics);
+  if (!model.config.transcribes()) return fmt::format("loss {}{}", loss_text(score), metrics);
   const scoring::ErrorCounts& counts = score.errors.normalized;
   const std::string interval = interval_text(score.errors);
-  return fmt::format("WER {}, CER {}, loss {:.4f}{}; {} in {}{}", percent(counts.wer()),
-                     percent(counts.cer()), score.loss(), metrics, kinds_of_error(counts),
+  return fmt::format("WER {}, CER {}, loss {}{}; {} in {}{}", percent(counts.wer()),
+                     percent(counts.cer()), loss_text(score), metrics, kinds_of_error(counts),
                      counted(counts.words, "word"),
                      interval.empty() ? "" : "; 95% interval " + interval);
 }
@@ -76,9 +81,9 @@ std::string score_report(const SetScores& scores, scoring::Normalize how, int64_
   const scoring::Tally& errors = total.errors;
   const scoring::ErrorCounts& counts = errors.normalized;
   std::string text =
-      fmt::format("WER {} ({} errors in {} words), CER {}, loss {:.4f}, {} utterances{}\n  {}",
+      fmt::format("WER {} ({} errors in {} words), CER {}, loss {}, {} utterances{}\n  {}",
                   percent(counts.wer()), counts.word_errors(), counts.words, percent(counts.cer()),
-                  total.loss(), total.sums.utterances,
+                  loss_text(total), total.sums.utterances,
                   skipped > 0 ? fmt::format(", {} skipped", skipped) : "", kinds_of_error(counts));
   if (const std::string interval = interval_text(errors); !interval.empty())
     text += "; 95% interval " + interval;

@@ -27,8 +27,7 @@ class WindowQueue {
 
   void flush() {
     const data::FrontEndConfig& config = front_end_.config();
-    const double frame_seconds =
-        static_cast<double>(config.samples_for(2) - config.samples_for(1)) / config.sample_rate;
+    const double frame_seconds = static_cast<double>(config.hop) / config.sample_rate;
     const std::vector<Transcript> transcripts = inference_.evaluator.transcribe(utterances_);
     auto transcript = transcripts.begin();
     for (const Place& place : places_) {
@@ -43,11 +42,14 @@ class WindowQueue {
               "decode.beam.",
               place.recording->file, place.end - place.start);
         }
+        if (language_.empty()) language_ = transcript->language;
         std::vector<Letter> letters = letters_of(*inference_.saved.tokenizer, transcript++->labels,
                                                  place.start, frame_seconds);
         stitcher_.add(std::move(letters), place.start, place.end);
       }
-      if (place.is_last) sink_(*place.recording, {stitcher_.finish()});
+      if (place.is_last)
+        sink_(*place.recording,
+              {.words = stitcher_.finish(), .language = std::exchange(language_, "")});
     }
     places_.clear();
     utterances_.clear();
@@ -58,6 +60,7 @@ class WindowQueue {
   void give_up(const Recording& recording, const std::string& problem) {
     flush();
     stitcher_.finish();
+    language_.clear();
     sink_(recording, {.problem = problem});
   }
 
@@ -73,6 +76,7 @@ class WindowQueue {
   const TranscriptionSink& sink_;
   data::FrontEnd front_end_;
   Stitcher stitcher_;
+  std::string language_;  // Of the present recording's first window.
   std::vector<Place> places_;
   std::vector<data::Utterance> utterances_;
   double seconds_ = 0;

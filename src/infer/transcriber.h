@@ -18,7 +18,8 @@ struct Recording {
 
 struct Transcription {
   std::vector<Word> words;
-  std::string problem;  // If the recording cannot be read, this says why.
+  std::string problem;   // If the recording cannot be read, this says why.
+  std::string language;  // As nn::Decoded's.
 };
 
 using TranscriptionSink = std::function<void(const Recording&, const Transcription&)>;

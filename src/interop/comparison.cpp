@@ -20,6 +20,7 @@ data::FrontEndConfig in_effect(data::FrontEndConfig config) {
   config.dither = 0;
   config.waveform_epsilon = 0;
   if (config.kind != Config::Kind::kFbank) config.fbank = {};
+  if (config.kind != Config::Kind::kPadded) config.padded_frames = 0;
   return config;
 }
 
@@ -45,10 +46,9 @@ void require_kept(const SavedModel& model, const SavedModel& reread, std::string
          model.weights->origin(), toolkit, join(lost, "\n  "));
 }
 
-int64_t require_matching_tensors(const SavedModel& model) {
+void require_matching_tensors(const SavedModel& model) {
   const auto built = nn::build_model(model.config, model.front_end.mel_bins);
   checkpoint::require_same_tensors(*model.weights, built->parameters);
-  return built->parameters.count();
 }
 
 }  // namespace headroom::interop

@@ -12,8 +12,7 @@ std::vector<std::string> architecture_differences(const SavedModel& one, const S
 // `toolkit` and read back.
 void require_kept(const SavedModel& model, const SavedModel& reread, std::string_view toolkit);
 
-// Refuses tensors that are missing, left over or of another shape than the config says. Returns the
-// number of parameters.
-int64_t require_matching_tensors(const SavedModel& model);
+// Refuses tensors that are missing, left over or of another shape than the config says.
+void require_matching_tensors(const SavedModel& model);
 
 }  // namespace headroom::interop

@@ -19,6 +19,9 @@ struct Interchange {
   void (*write_transformers)(SavedModel model, const fs::path& folder,
                              const nn::ModelConfig& defaults) = nullptr;
 
+  // What Transformers puts before the names of the layers that can have adapters.
+  const char* transformers_prefix = "";
+
   // Gives nothing for a file that is not this family's.
   std::optional<SavedModel> (*open_torch_file)(const formats::TorchFile& file, const fs::path& path,
                                                const nn::ModelConfig& defaults) = nullptr;

@@ -17,6 +17,12 @@ struct SavedModel {
   std::unique_ptr<data::Tokenizer> tokenizer;
   std::unique_ptr<formats::TensorSource> weights;
   TrainingNotes notes;
+  fs::path base;  // For a model with adapters, the model.init that it was trained from.
 };
+
+// Writes a checkpoint of only a model into an existing folder. Returns its weights' fingerprint.
+uint64_t write_model(const nn::ModelConfig& config, const data::FrontEndConfig& front_end,
+                     const data::Tokenizer& tokenizer, const formats::TensorSource& weights,
+                     const fs::path& folder);
 
 }  // namespace headroom::interop

@@ -141,6 +141,10 @@ void TensorView::rename_to_theirs(const Aliases& aliases) {
   rename(aliases, &Alias::ours, &Alias::theirs);
 }
 
+void TensorView::add_prefix(const std::string& prefix) {
+  for (auto& [name, tensor] : std::exchange(tensors_, {})) insert(prefix + name, std::move(tensor));
+}
+
 void TensorView::drop(const std::function<bool(std::string_view)>& unwanted) {
   std::erase_if(tensors_, [&](const auto& entry) { return unwanted(entry.first); });
 }
@@ -190,14 +194,16 @@ void TensorView::stack_projections() {
   }
 }
 
-void TensorView::split_projections() {
+void TensorView::split_projections(const std::function<bool(std::string_view)>& is_shared) {
   for (const std::string& name : names_with(kStacked)) {
     const Tensor stacked = std::move(tensors_.extract(name).mapped());
     Dimensions third = stacked.shape;
-    third.front() /= std::ssize(kProjections);
+    const bool is_whole = is_shared && is_shared(name);
+    if (!is_whole) third.front() /= std::ssize(kProjections);
     const int64_t size = formats::element_count(third);
     for (int64_t part = 0; part < std::ssize(kProjections); ++part) {
-      const auto read_part = [stacked, start = part * size](int64_t first, int64_t count) {
+      const auto read_part = [stacked, start = is_whole ? 0 : part * size](int64_t first,
+                                                                           int64_t count) {
         return read(stacked, start + first, count);
       };
       insert(replaced(name, kStacked, kProjections[part]), {third, {{read_part, size}}});

@@ -33,6 +33,7 @@ class TensorView final : public formats::TensorSource {
   void add(const std::string& name, formats::Dimensions shape, std::vector<float> values);
   void rename_to_ours(const Aliases& aliases);
   void rename_to_theirs(const Aliases& aliases);
+  void add_prefix(const std::string& prefix);
 
   // Takes out what torch.compile, DistributedDataParallel, FSDP and the like add to names.
   void drop_wrappers();
@@ -44,7 +45,8 @@ class TensorView final : public formats::TensorSource {
 
   // headroom has one qkv_proj where Transformers has q_proj, k_proj and v_proj.
   void stack_projections();
-  void split_projections();
+  // Each of the three gets all of a tensor that `is_shared`.
+  void split_projections(const std::function<bool(std::string_view name)>& is_shared = {});
 
   // BatchNorm's num_batches_tracked, which nothing reads while the momentum is a number.
   void drop_batch_counts();

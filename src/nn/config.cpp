@@ -27,8 +27,9 @@ void declare_transducer(Schema& schema, TransducerConfig& c) {
 void declare_kind(Schema& schema, ModelConfig& c) {
   c.families.declare_choice(schema);
   schema.add_choice(
-      "model.head", c.head, {"ctc", "rnnt", "tdt", "hybrid_rnnt", "hybrid_tdt", "contrastive"},
-      "A hybrid has a CTC head beside its transducer; contrastive is self-supervised pre-training");
+      "model.head", c.head,
+      {"ctc", "rnnt", "tdt", "hybrid_rnnt", "hybrid_tdt", "contrastive", "attention"},
+      "A hybrid has CTC beside its transducer; contrastive pre-trains; attention is a decoder");
   schema.add("model.vocabulary", c.vocabulary, {0, 262144},
              "The number of pieces, without the blank; 0 takes the tokenizer's");
 }
@@ -54,6 +55,7 @@ void declare_training(Schema& schema, ModelConfig& c) {
              "LayerDrop: the chance that a step skips a block");
   schema.add(key + "head", rates.head, kDropoutRate,
              "Before the CTC head, in a family that has dropout there");
+  c.lora.declare_dropout(schema);
   for (const auto& family : c.families) family->declare_training(schema);
 }
 
@@ -110,6 +112,7 @@ void EncoderSizes::validate() const {
 void ModelConfig::declare(Schema& schema) {
   declare_architecture(schema, *this);
   attention.declare(schema);
+  lora.declare(schema);
   declare_training(schema, *this);
 }
 
@@ -151,6 +154,10 @@ void ModelConfig::validate_for_training(const data::FrontEndConfig& features) co
     refuse("model.family={} and features.kind=waveform go only together. Set both, or neither.",
            families.names_with(&Family::Traits::takes_waveforms));
   }
+  if (family().traits().pads_audio != (features.kind == data::FrontEndConfig::Kind::kPadded)) {
+    refuse("model.family={} and features.kind=whisper go only together. Set both, or neither.",
+           families.names_with(&Family::Traits::pads_audio));
+  }
   family().validate_for_training(*this, features);
 }
 
@@ -162,6 +169,10 @@ void ModelConfig::validate() const {
   if (!transcribes() && !traits.has_pretraining) {
     refuse("model.head=contrastive cannot pre-train {}. Set model.family={}.", traits.title,
            families.names_with(&Family::Traits::has_pretraining));
+  }
+  if (has_decoder() != traits.has_decoder) {
+    refuse("model.family={} and model.head=attention go only together. Set both, or neither.",
+           families.names_with(&Family::Traits::has_decoder));
   }
   if (!attention.context.empty() && !traits.masks_attention) {
     refuse(

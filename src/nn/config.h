@@ -5,6 +5,7 @@
 
 #include "formats/schema.h"
 #include "nn/family.h"
+#include "nn/lora.h"
 
 namespace headroom::nn {
 
@@ -58,7 +59,7 @@ struct DropoutRates {
 // The keys `model.*`, and the other keys that families declare. Start from
 // families::default_config(), since a default-constructed config has no families.
 struct ModelConfig {
-  enum class Head { kCtc, kRnnt, kTdt, kHybridRnnt, kHybridTdt, kContrastive };
+  enum class Head { kCtc, kRnnt, kTdt, kHybridRnnt, kHybridTdt, kContrastive, kAttention };
 
   Families families;
   Head head = Head::kTdt;
@@ -66,6 +67,7 @@ struct ModelConfig {
   EncoderSizes encoder;
   AttentionConfig attention;
   TransducerConfig transducer;
+  LoraConfig lora;
   DropoutRates dropout = {
       .subsampling = 0.1, .encoder = 0.1, .attention = 0.1, .predictor = 0.2, .joint = 0.2};
 
@@ -92,8 +94,10 @@ struct ModelConfig {
   // The number of feature frames for each frame of the encoder.
   int subsampling_factor() const { return family().subsampling().factor; }
   bool transcribes() const { return head != Head::kContrastive; }
-  bool has_ctc() const { return transcribes() && head != Head::kRnnt && head != Head::kTdt; }
-  bool has_transducer() const { return transcribes() && head != Head::kCtc; }
+  bool has_decoder() const { return head == Head::kAttention; }
+  bool aligns_frames() const { return transcribes() && !has_decoder(); }
+  bool has_ctc() const { return aligns_frames() && head != Head::kRnnt && head != Head::kTdt; }
+  bool has_transducer() const { return aligns_frames() && head != Head::kCtc; }
   bool has_durations() const { return head == Head::kTdt || head == Head::kHybridTdt; }
   // The fewest frames of features to which every head can align these tokens.
   int64_t least_frames(std::span<const int32_t> tokens) const;

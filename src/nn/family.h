@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include <climits>
 #include "data/features/front_end.h"
+#include "data/text/byte_bpe.h"
 #include "formats/schema.h"
 #include "ops/op_case.h"
 
@@ -31,6 +33,22 @@ class Family {
     bool masks_attention = false;     // It reads ModelConfig::attention.
     bool takes_waveforms = false;     // It reads samples, and so gets no SpecAugment.
     bool has_pretraining = false;     // It can build a model with model.head=contrastive.
+    bool has_decoder = false;         // It has model.head=attention, and no other head.
+    bool pads_audio = false;          // Every utterance costs it as much as limits().frames.
+    bool fine_tunes_with_dropout = true;
+    const char* adapted = "*";  // The default of model.lora.patterns.
+  };
+  // The longest utterance that a model can learn from.
+  struct Limits {
+    int frames = INT_MAX, tokens = INT_MAX;
+
+    bool allow(int64_t frame_count, int64_t token_count) const {
+      return frame_count <= frames && token_count <= tokens;
+    }
+  };
+  // Factors on the general rules for fine-tuning.
+  struct FineTuningPace {
+    double learning_rate = 1, passes = 1;
   };
 
   // n frames of the encoder need (n - 1) * factor + frames_for_one frames of features.
@@ -59,9 +77,19 @@ class Family {
   virtual void canonicalize() {}
 
   virtual Subsampling subsampling() const = 0;
+  virtual Limits limits() const { return {}; }
   virtual BatchStatistics batch_statistics() const { return BatchStatistics::kNone; }
   // Whether the family's own keys keep this tensor from being trained.
   virtual bool freezes(const std::string& /*tensor*/) const { return false; }
+
+  // If there are any, the model needs a data::ByteBpe that ends in them.
+  virtual std::vector<data::ControlToken> control_tokens() const { return {}; }
+  // Whether it must be told an utterance's language to learn from it.
+  virtual bool needs_language() const { return false; }
+  // A model that makes no use of languages takes any.
+  virtual bool takes_language(std::string_view /*language*/) const { return true; }
+  // Whether its labels say when words were spoken.
+  virtual bool learns_times() const { return false; }
 
   virtual std::unique_ptr<Model> build(const ModelSpec& spec) const = 0;
 
@@ -70,7 +98,8 @@ class Family {
                                                    std::optional<double> /*learning_rate*/) const {
     return {};
   }
-  // Those of the family's own keys that fine_tuning_defaults may set. A resumed run keeps them.
+  virtual FineTuningPace fine_tuning_pace() const { return {}; }
+  // The keys that only this family's fine_tuning_defaults may set. A resumed run keeps them.
   virtual std::vector<std::string> fine_tuning_keys() const { return {}; }
 
   // `selftest` cases for the ops that only this family uses.

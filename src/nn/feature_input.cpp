@@ -43,7 +43,9 @@ ops::FilterBank bank_of(const FrontEndConfig& config) {
 }  // namespace
 
 bool FeatureInput::can_compute(const FrontEndConfig& front_end) {
-  return front_end.kind != FrontEndConfig::Kind::kWaveform && front_end.fft_size <= kLargestFft;
+  using enum FrontEndConfig::Kind;
+  return (front_end.kind == kLogMel || front_end.kind == kFbank) &&
+         front_end.fft_size <= kLargestFft;
 }
 
 FeatureInput::FeatureInput(graph::Graph& graph, int mel_bins,

@@ -28,10 +28,11 @@ struct Mode {
 // A place in a model's tree of names, where parameters can be added.
 class Module {
  public:
-  explicit Module(graph::ParameterSet& set, std::string name = "")
-      : set_(&set), name_(std::move(name)) {}
+  // Without `adapters`, no layer under this module gets one.
+  explicit Module(graph::ParameterSet& set, Adapters* adapters = nullptr, std::string name = "")
+      : set_(&set), adapters_(adapters), name_(std::move(name)) {}
 
-  Module operator/(const std::string& child) const { return Module(*set_, path(child)); }
+  Module operator/(const std::string& child) const { return Module(*set_, adapters_, path(child)); }
   Module operator/(int index) const { return *this / std::to_string(index); }
   const std::string& name() const { return name_; }
 
@@ -43,12 +44,17 @@ class Module {
     return set_->add_statistic(path(name), size, initial);
   }
 
+  ops::Adapter adapter(const std::vector<int64_t>& shape) const {
+    return adapters_ != nullptr ? adapters_->adapt(*set_, name_, shape) : ops::Adapter{};
+  }
+
  private:
   std::string path(const std::string& child) const {
     return name_.empty() ? child : name_ + "." + child;
   }
 
   graph::ParameterSet* set_;
+  Adapters* adapters_;
   std::string name_;
 };
 
@@ -56,6 +62,7 @@ class Module {
 struct Affine {
   Parameter weight, bias;
 
+  explicit Affine(Parameter given) : weight(given) {}
   // With a `scale`, the weight and the bias are initialised as in icefall's ScaledLinear.
   Affine(const Module& module, std::vector<int64_t> shape, bool has_bias = true, float scale = 0) {
     int64_t fan_in = 1;
@@ -73,8 +80,20 @@ struct Affine {
 
 // It also serves as a pointwise convolution, whose weight has trailing dimensions of size 1.
 struct Linear : Affine {
-  using Affine::Affine;
-  Tensor operator()(Tensor x) const { return ops::linear(x, weight, bias); }
+  ops::Adapter adapter;
+
+  Linear(const Module& module, const std::vector<int64_t>& shape, bool has_bias = true,
+         float scale = 0)
+      : Affine(module, shape, has_bias, scale), adapter(module.adapter(shape)) {}
+  // For a weight that has been added to the module already, and no bias.
+  Linear(const Module& module, Parameter given, const std::vector<int64_t>& shape)
+      : Affine(given), adapter(module.adapter(shape)) {}
+
+  Tensor operator()(Tensor x) const {
+    ops::Adapter used = adapter;
+    if (!x.graph->is_training()) used.dropout = 0;
+    return ops::linear(x, weight, bias, used);
+  }
 };
 
 struct LayerNorm {

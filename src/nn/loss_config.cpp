@@ -11,6 +11,8 @@ void LossConfig::declare(Schema& schema) {
   schema.add("loss.omega", omega, {0, 1}, "Share of utterances on which TDT trains as plain RNN-T");
   schema.add("loss.fastemit", fastemit, {0, 1}, "FastEmit's lambda; it changes only the gradient");
   schema.add("loss.clamp", clamp, {0, 1e6}, "Limit on a transducer logit's gradient; 0 is none");
+  schema.add("loss.label_smoothing", label_smoothing, {0, 0.95},
+             "The share of an attention decoder's target that goes to all tokens alike");
   schema.add("loss.pruning.range", pruning.range, {0, 1e6},
              "Steps of each frame that a stateless transducer's loss keeps; 0 is the exact loss");
   schema.add(

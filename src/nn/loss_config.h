@@ -25,6 +25,7 @@ struct LossConfig {
   Reduction reduction = Reduction::kMeanBatch;
   double ctc_weight = 0.3;
   double sigma = 0, omega = 0, fastemit = 0, clamp = 0;
+  double label_smoothing = 0;
   PruningConfig pruning;
   ConsistencyConfig consistency;
 

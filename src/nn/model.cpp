@@ -15,7 +15,9 @@ std::unique_ptr<Network> Model::network(const NetworkOptions& options) const {
 
 std::unique_ptr<Model> build_model(const ModelConfig& config, int mel_bins,
                                    graph::ParameterSet::IsFrozen is_frozen) {
-  return config.family().build({config, mel_bins, std::move(is_frozen)});
+  std::unique_ptr<Model> model = config.family().build({config, mel_bins, std::move(is_frozen)});
+  model->adapters.check(model->parameters);
+  return model;
 }
 
 void declare_skipped_passes(Schema& schema, std::vector<std::string>& names) {

@@ -29,13 +29,24 @@ class Model {
   // The names of UtteranceLoss::metrics, as the run's records have them.
   virtual std::vector<std::string> metric_names() const { return {}; }
 
+  // The modules after the encoder. With another vocabulary, they must learn in full.
+  virtual std::vector<std::string> head_modules() const { return {}; }
+
   const ModelConfig config;
   const int mel_bins;
   graph::ParameterSet parameters;
+  Adapters adapters;
 
  protected:
   explicit Model(const ModelSpec& spec)
-      : config(spec.config), mel_bins(spec.mel_bins), parameters(spec.is_frozen) {}
+      : config(spec.config),
+        mel_bins(spec.mel_bins),
+        parameters(spec.is_frozen, static_cast<bool>(config.lora)),
+        adapters(config.lora, config.family().traits().adapted) {}
+
+  // The root for layers that may get adapters. Those of a head do not, since searches and losses
+  // read their weights directly.
+  Module adaptable_root() { return Module(parameters, &adapters); }
 
  private:
   // Builds the graph from plain ops, with nothing fused.

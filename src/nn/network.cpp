@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "nn/model.h"
-#include "ops/nn/spec_augment.h"
+#include "ops/masks/spec_augment.h"
 
 namespace headroom::nn {
 
@@ -21,6 +21,7 @@ Network::Network(const Model& model, const NetworkOptions& options)
       reduction_(options.loss.reduction),
       input_(graph_, model.mel_bins, options.front_end),
       history_(graph_.input({.axis = graph_.input_axis(), .element = Element::kInt32})) {
+  graph_.set_training(options.mode.training);
   if (options.loss.consistency.weight > 0) {
     if (!config_.has_ctc()) {
       refuse(
@@ -45,8 +46,9 @@ void Network::set_search(Tensor input, const ops::SearchResult& result) {
 }
 
 double Network::weight(const Loss& loss, const data::Utterance& utterance, int64_t step) const {
+  if (!is_within_limits(utterance)) return 0;
   if (loss.only_regularizes && utterance.frames < config_.least_frames(utterance.tokens)) return 0;
-  const auto tokens = static_cast<double>(std::max<size_t>(utterance.tokens.size(), 1));
+  const auto tokens = static_cast<double>(std::max<int64_t>(label_count(utterance), 1));
   const double share = loss.share.at(static_cast<double>(step)) / graph_.views();
   return reduction_ == Reduction::kMean ? share / tokens : share;
 }
@@ -80,7 +82,8 @@ std::vector<UtteranceLoss> Network::losses(const graph::Execution& execution,
     const std::vector<double> values = execution.value(loss.values);
     for (size_t view = 0; view < values.size(); ++view) {
       const size_t i = view / graph_.views();
-      if (values[view] == std::numeric_limits<double>::infinity()) {
+      if (values[view] == std::numeric_limits<double>::infinity() ||
+          !is_within_limits(*batch.utterances[i])) {
         results[i].aligned = false;
       } else {
         results[i].used = results[i].used || !loss.only_regularizes;
@@ -91,7 +94,7 @@ std::vector<UtteranceLoss> Network::losses(const graph::Execution& execution,
   }
 
   for (size_t i = 0; i < results.size() && reduction_ != Reduction::kSum; ++i) {
-    const auto tokens = static_cast<double>(batch.utterances[i]->tokens.size());
+    const auto tokens = static_cast<double>(label_count(*batch.utterances[i]));
     results[i].divisor = reduction_ == Reduction::kMeanVolume ? tokens : 1;
   }
   return results;

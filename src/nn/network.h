@@ -18,7 +18,10 @@ struct NetworkOptions {
   struct Search {
     bool use_ctc = false;  // Search a hybrid's CTC head instead of its transducer.
     int beam = 1;
-    int unknown = -1;  // The id of the tokenizer's unknown piece.
+    int unknown = -1;         // The id of the tokenizer's unknown piece.
+    bool stops_loops = true;  // End a decoder's hypothesis that only repeats itself.
+    // The weights are sharded, so a search that needs those of many blocks must copy them.
+    bool weights_are_lent = false;
   };
 
   Mode mode;
@@ -30,6 +33,7 @@ struct NetworkOptions {
   // With a front end, utterances bring their samples, and the device computes their features.
   std::optional<data::FrontEndConfig> front_end;
   std::vector<std::string> skipped_passes;  // Names of passes in ops::fusions().
+  std::string language;                     // Of the utterances that have none.
 };
 
 struct UtteranceLoss {
@@ -66,7 +70,7 @@ class Network {
   // A model that does not transcribe has no search, even if the options ask for one.
   bool has_search() const { return search_.has_value(); }
   Tensor search_input() const { return search_input_; }
-  std::vector<Decoded> decoded(const graph::Execution& execution) const {
+  virtual std::vector<Decoded> decoded(const graph::Execution& execution) const {
     if (!search_) throw std::logic_error("this network has no search");
     return search_->results(execution);
   }
@@ -86,6 +90,14 @@ class Network {
   void set_search(Tensor input, const ops::SearchResult& result);
 
  private:
+  // The number of labels that an utterance's loss is a sum over.
+  virtual int64_t label_count(const data::Utterance& utterance) const {
+    return std::ssize(utterance.tokens);
+  }
+  bool is_within_limits(const data::Utterance& utterance) const {
+    return config_.family().limits().allow(utterance.frames, std::ssize(utterance.tokens));
+  }
+
   struct Loss {
     Tensor values, weights;
     Ramp share;

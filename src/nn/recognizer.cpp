@@ -1,5 +1,6 @@
 #include "nn/recognizer.h"
 
+#include <set>
 #include "ops/loss/consistency_loss.h"
 #include "ops/loss/ctc_loss.h"
 
@@ -58,13 +59,24 @@ class Recognizer::HeadsNetwork final : public Network {
 };
 
 Recognizer::Recognizer(const ModelSpec& spec, const MakeEncoder& make_encoder, CtcHeadStyle style)
-    : Model(spec), style_(std::move(style)), encoder_(make_encoder(Module(parameters))) {
+    : Model(spec),
+      style_(std::move(style)),
+      encoder_(make_encoder(adaptable_root())),
+      encoder_tensors_(parameters.parameters().size()) {
   const Module root(parameters);
   if (config.has_transducer()) transducer_.emplace(root, config, encoder_->width());
   if (!config.has_ctc()) return;
   std::vector<int64_t> shape = {config.vocabulary + 1, encoder_->width()};
   if (style_.is_convolution) shape.push_back(1);
   ctc_head_ = std::make_unique<Linear>(root / style_.name, shape);
+}
+
+std::vector<std::string> Recognizer::head_modules() const {
+  std::set<std::string> modules;
+  for (const graph::NamedTensor& tensor :
+       std::span(parameters.parameters()).subspan(encoder_tensors_))
+    modules.insert(tensor.name.substr(0, tensor.name.find('.')));
+  return {modules.begin(), modules.end()};
 }
 
 Tensor Recognizer::ctc_logits(Tensor encoded, const Mode& mode) const {

@@ -24,6 +24,7 @@ class Recognizer final : public Model {
   Recognizer(const ModelSpec& spec, const MakeEncoder& make_encoder, CtcHeadStyle style = {});
 
   int width() const override { return encoder_->width(); }
+  std::vector<std::string> head_modules() const override;
 
  private:
   class HeadsNetwork;
@@ -33,6 +34,7 @@ class Recognizer final : public Model {
 
   CtcHeadStyle style_;
   std::unique_ptr<Encoder> encoder_;
+  size_t encoder_tensors_;
   std::optional<Transducer> transducer_;
   std::unique_ptr<Linear> ctc_head_;
 };

@@ -27,7 +27,7 @@ SearchOutput::SearchOutput(const ops::SearchResult& result) : result_(result) {
 
 std::vector<Decoded> SearchOutput::results(const graph::Execution& execution) const {
   const std::vector<double> scores = execution.value(result_.scores);
-  const auto counts = download<int32_t>(execution, result_.counts);
+  const auto counts = download_integers(execution, result_.counts);
   const auto emissions = download<kernels::Emission>(execution, result_.emissions);
   const std::span<const int64_t> offsets =
       execution.layout().sizes().offsets(result_.emissions.axis());
@@ -41,6 +41,11 @@ std::vector<Decoded> SearchOutput::results(const graph::Execution& execution) co
     }
   }
   return results;
+}
+
+std::vector<int32_t> download_integers(const graph::Execution& execution,
+                                       const graph::Tensor& tensor) {
+  return download<int32_t>(execution, tensor);
 }
 
 std::vector<int32_t> ids_of(std::span<const TimedLabel> labels) {

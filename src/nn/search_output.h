@@ -17,7 +17,8 @@ struct TimedLabel {
 
 struct Decoded {
   std::vector<TimedLabel> labels;
-  double score = 0;  // As ops::SearchResult's.
+  double score = 0;      // As ops::SearchResult's.
+  std::string language;  // Empty unless the model was told one, or has detected one.
 };
 
 // Keeps a search's results to the end of its graph, and brings them to the host.
@@ -32,6 +33,10 @@ class SearchOutput {
  private:
   ops::SearchResult result_;
 };
+
+// Brings an output of integers to the host.
+std::vector<int32_t> download_integers(const graph::Execution& execution,
+                                       const graph::Tensor& tensor);
 
 std::vector<int32_t> ids_of(std::span<const TimedLabel> labels);
 

@@ -1,7 +1,5 @@
 #include "optim/tuning.h"
 
-#include <fnmatch.h>
-
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -15,11 +13,6 @@ namespace {
 
 constexpr char kStepMark = '@';
 constexpr char kFactorMark = '=';
-
-bool matches(const std::string& pattern, const std::string& name) {
-  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0 ||
-         fnmatch((pattern + ".*").c_str(), name.c_str(), 0) == 0;
-}
 
 std::string pattern_in(const std::string& rule) {
   return std::string(trim(rule.substr(0, rule.find_first_of({kStepMark, kFactorMark}))));
@@ -41,7 +34,8 @@ template <class Number>
 Number value_for(const std::string& name, const std::vector<std::string>& rules, char mark,
                  Number value) {
   for (const std::string& rule : rules) {
-    if (matches(pattern_in(rule), name)) value = number_in<Number>(rule, mark).value_or(value);
+    if (names_or_contains(pattern_in(rule), name))
+      value = number_in<Number>(rule, mark).value_or(value);
   }
   return value;
 }
@@ -77,7 +71,7 @@ void Tuning::declare(Schema& schema) {
 
 bool Tuning::is_frozen(const std::string& name) const {
   return std::any_of(frozen.begin(), frozen.end(),
-                     [&](const std::string& pattern) { return matches(pattern, name); });
+                     [&](const std::string& pattern) { return names_or_contains(pattern, name); });
 }
 
 void Tuning::check(const graph::ParameterSet& parameters) const {
@@ -86,7 +80,7 @@ void Tuning::check(const graph::ParameterSet& parameters) const {
     for (const std::string& rule : setting.values) {
       const std::string pattern = pattern_in(rule);
       if (std::any_of(tensors.begin(), tensors.end(),
-                      [&](const auto& tensor) { return matches(pattern, tensor.name); }))
+                      [&](const auto& tensor) { return names_or_contains(pattern, tensor.name); }))
         continue;
       refuse("{} has `{}`, which matches no tensor of this model. Did you mean {}?", setting.key,
              pattern, nearest(pattern, names_and_modules(parameters)));

@@ -37,7 +37,7 @@ std::vector<std::vector<int>> assign_groups(const std::vector<data::Group>& grou
   std::vector<bool> demanding(groups.size());
   for (size_t i = 0; i < groups.size(); ++i) {
     for (const data::Draw& draw : groups[i]) {
-      frames[i] += draw.frames;
+      frames[i] += std::max(draw.frames, plan.padded_frames);
       if (draw.frames > plan.easy_frames &&
           std::binary_search(plan.demanding.begin(), plan.demanding.end(), draw.index))
         demanding[i] = true;
@@ -79,7 +79,7 @@ std::vector<int64_t> frames_by_rank(std::vector<data::Draw> draws, int groups,
   for (const std::vector<int>& own : assign_groups(all, plan)) {
     int64_t& sum = frames.emplace_back();
     for (const int group : own) {
-      for (const data::Draw& draw : all[group]) sum += draw.frames;
+      for (const data::Draw& draw : all[group]) sum += std::max(draw.frames, plan.padded_frames);
     }
   }
   return frames;

@@ -294,6 +294,7 @@ class PlanMaker {
   // The bytes of the frozen weights that one rank saves. If the device holds them rounded to 16
   // bits, the host keeps the fp32 values.
   static int64_t frozen_share(const optim::Partition& partition) {
+    if (partition.parameters.has_base()) return 0;
     return partition.frozen.part(0).count * int64_t{sizeof(float)};
   }
 

@@ -64,6 +64,7 @@ struct MemoryPlan {
   // Augmentation varies an utterance's length from draw to draw. A `demanding` utterance fits on
   // any rank when it is drawn with at most this many frames.
   int easy_frames = 0;
+  int padded_frames = 0;  // A shorter utterance costs as much as one of this length.
 
   // For each device limit, the largest micro-batch of a step that has the longest utterance. A
   // limit in which nothing fits has no entry.

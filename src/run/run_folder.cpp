@@ -45,7 +45,7 @@ void claim_run_folder(const fs::path& run) {
   make_folder(run);
   for (const char* name : {"config.yaml", "metrics.jsonl", "validation.jsonl", "incidents.jsonl",
                            "batches.jsonl", "saves.jsonl", "samples.jsonl", "ranks.json",
-                           "checkpoints", "prepared", "live", "best", "finished"}) {
+                           "checkpoints", "prepared", "live", "best", "finished", "base"}) {
     if (!io::exists(run / name)) continue;
     refuse("{}: this is no run folder, yet it holds {}. Give --out a new folder.", run.string(),
            name);

@@ -22,6 +22,8 @@ void save_batch(const fs::path& path, const nn::MicroBatch& batch) {
                                          {"tokens", utterance->tokens},
                                          {"seconds", utterance->seconds},
                                          {"key", utterance->key.state}});
+    if (!utterance->language.empty())
+      description["utterances"].back()["lang"] = utterance->language;
     if (has_samples)
       description["utterances"].back().update(
           {{"frames", utterance->frames}, {"dither", utterance->dither.state}});
@@ -51,7 +53,8 @@ data::Batch load_batch(const fs::path& path) {
                                                         .text = entry.at("text"),
                                                         .tokens = entry.at("tokens"),
                                                         .seconds = entry.at("seconds"),
-                                                        .key = {entry.at("key")}});
+                                                        .key = {entry.at("key")},
+                                                        .language = entry.value("lang", "")});
       if (entry.contains("dither")) {
         utterance.samples = file.read(fmt::format("samples.{}", index));
         utterance.frames = entry.at("frames");

@@ -13,13 +13,13 @@
 #include "ops/loss/ctc_loss.h"
 #include "ops/loss/simple_loss.h"
 #include "ops/loss/transducer_loss.h"
+#include "ops/masks/layer_drop.h"
+#include "ops/masks/spec_augment.h"
 #include "ops/nn/filter_bank.h"
 #include "ops/nn/gelu.h"
-#include "ops/nn/layer_drop.h"
 #include "ops/nn/linear.h"
 #include "ops/nn/lstm.h"
 #include "ops/nn/pointwise.h"
-#include "ops/nn/spec_augment.h"
 #include "ops/search/search.h"
 #include "selftest/trial.h"
 
@@ -50,6 +50,21 @@ Tensor biased_residual(Stage& s) {
   const Parameter weight = s.parameter({s.width, s.width});
   return ops::residual(x,
                        ops::dropout(ops::linear(branch, weight, s.parameter({s.width})), 0.2, 0.5));
+}
+
+// The second layer adds to the gradient that the first has written.
+Build adapted_linear(double dropout) {
+  return [=](Stage& s) {
+    const Tensor x = s.input(s.width);
+    const auto layer = [&] {
+      const Parameter weight = s.parameter({s.width + 8, s.width}),
+                      bias = s.parameter({s.width + 8});
+      return ops::linear(x, weight, bias,
+                         {s.parameter({4, s.width}), s.parameter({s.width + 8, 4}), 0.75, dropout});
+    };
+    const Tensor first = layer();
+    return ops::residual(first, layer());
+  };
 }
 
 Build batch_norm(bool frozen, Activation kind = Activation::kIdentity) {
@@ -214,12 +229,13 @@ Build transducer_search(const std::vector<int>& durations, int beam) {
   };
 }
 
-Build strided_conv1d(bool from_waveform, int taps, int stride) {
+Build strided_conv1d(bool from_waveform, int taps, int stride, bool is_centered = false) {
   return [=](Stage& s) {
     const int inputs = from_waveform ? 1 : s.width;
     return ops::dense_conv1d(s.input(inputs), {.weight = s.parameter({s.width + 8, inputs, taps}),
                                                .bias = s.parameter({s.width + 8}),
-                                               .stride = stride});
+                                               .stride = stride,
+                                               .is_centered = is_centered});
   };
 }
 
@@ -228,7 +244,7 @@ Tensor position_conv1d(Stage& s) {
                                               .bias = s.parameter({s.width}),
                                               .gain = s.parameter({1, 1, 8}),
                                               .groups = 3,
-                                              .keeps_length = true});
+                                              .is_centered = true});
 }
 
 // The passes fuse these in three ways.
@@ -323,6 +339,8 @@ std::vector<OpCase> make_cases() {
          const Tensor branch = ops::residual(mixed, ops::activate(x, Activation::kTanh));
          return ops::residual(x, ops::dropout(branch, 0.2, 0.5));
        }},
+      {"adapted_linear", adapted_linear(0)},
+      {"adapted_linear_with_dropout", adapted_linear(0.25)},
       {"embedding",
        [](Stage& s) {
          return ops::embedding(s.history, s.parameter({6, s.width}), 5);
@@ -421,6 +439,7 @@ std::vector<OpCase> make_cases() {
        }},
       {"waveform_conv1d", strided_conv1d(true, 10, 5)},
       {"strided_conv1d", strided_conv1d(false, 3, 2)},
+      {"centered_conv1d", strided_conv1d(false, 3, 2, true)},
       {"position_conv1d", position_conv1d},
       {"plain_attention", plain_attention(0)},
       {"plain_attention_with_dropout", plain_attention(0.25)},

@@ -5,8 +5,10 @@
 #include "base/log.h"
 #include "base/printable.h"
 #include "checkpoint/retention.h"
+#include "families/base_model.h"
 #include "families/open_model.h"
 #include "graph/runtime/inspection.h"
+#include "interop/adapters.h"
 #include "io/names.h"
 #include "run/run_folder.h"
 #include "run/saved_batch.h"
@@ -46,13 +48,17 @@ std::string load_nearest_weights(const fs::path& run, int64_t step, const Config
     if (each < step || (step > 1 && each == saved.front()))
       chosen = checkpoint::checkpoint_path(run, each);
   }
+  if (chosen == config.init && config.model.lora) chosen = run / families::kBaseFolder;
   if (chosen.empty()) {
     checkpoint::initialize_weights(config.seed, parameters, {state});
     return "the initial ones";
   }
-  const auto weights =
-      chosen == config.init ? checkpoint::Weights::kAverage : checkpoint::Weights::kLatest;
-  checkpoint::load_weights(*families::open_model(chosen, weights).weights, parameters, {state});
+  interop::SavedModel model = chosen == config.init
+                                  ? families::open_model(chosen)
+                                  : families::open_unmerged(chosen, checkpoint::Weights::kLatest);
+  checkpoint::load_weights(
+      *interop::with_new_adapters(std::move(model.weights), parameters, config.seed), parameters,
+      {state});
   return chosen.string();
 }
 

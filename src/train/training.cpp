@@ -1,9 +1,9 @@
 #include "train/training.h"
 
 #include "base/log.h"
-#include "checkpoint/resume.h"
+
 #include "checkpoint/retention.h"
-#include "cluster/agreement.h"
+
 #include "cluster/stop_requests.h"
 #include "device/host.h"
 #include "io/names.h"
@@ -13,6 +13,7 @@
 #include "train/records/validator.h"
 #include "train/safeguards.h"
 #include "train/setup/checks/preflight.h"
+#include "train/setup/initial_state.h"
 #include "train/step/batch_feed.h"
 
 namespace headroom::train {
@@ -50,9 +51,10 @@ std::vector<std::string> check_card(const comm::World& world, const RunInputs& i
   std::unique_ptr<const nn::Network> validation;
   if (inputs.validation) {
     const data::Corpus& corpus = *inputs.validation->corpus;
+    // The plan is not made yet, and sharded weights need the most ops.
     validation = infer::Evaluator::network_for(
         *training_graph->model, *inputs.tokenizer,
-        validation_options(config, corpus.size(), corpus.total_seconds()));
+        validation_options(config, corpus.size(), corpus.total_seconds(), world.size() > 1));
     graphs.push_back(&validation->graph());
   }
   return check(world, placement, graphs, &config.optimizer);
@@ -62,7 +64,8 @@ std::vector<std::string> check_card(const comm::World& world, const RunInputs& i
 bool changes_the_loss(const Settings& before, const Settings& after) {
   return std::ranges::any_of(differences(before, after), [](std::string_view change) {
     return change.starts_with("loss.") || change.starts_with("augment.") ||
-           change.starts_with("model.dropout.") || change.starts_with("model.masking.");
+           change.starts_with("model.dropout.") || change.starts_with("model.lora.") ||
+           change.starts_with("model.masking.");
   });
 }
 
@@ -92,8 +95,7 @@ class Training {
         stragglers_(world.size(), config_.cluster.straggler_seconds()),
         ranks_(learner_, run_, feed_.last_step()) {
     if (prelude.corruptions == 0) announce();
-    load_state();
-    inputs.initial_weights.reset();  // That closes its files.
+    progress_.base_fingerprint = load_initial_state(inputs, learner_, run_, feed_.last_step());
     if (inputs.resumed && changes_the_loss(inputs.resumed->config(), settings_of(config_)))
       progress_.health = {.healthy_step = progress_.health.healthy_step};
     open_records(prelude);
@@ -176,28 +178,6 @@ class Training {
     const int64_t every = config_.checkpoint_every_steps;
     return every > 0 &&
            (feed_.last_step() - 1) / every - step / every + 1 < config_.keep_checkpoints;
-  }
-
-  void load_state() {
-    heartbeat::enter(heartbeat::Phase::kPreparing);
-    if (inputs_.resumed) {
-      log::info("resuming from {}", inputs_.resumed->origin());
-      const bool keeps_average = config_.optimizer.average.continues(
-          configured<Config>(inputs_.resumed->config()).optimizer.average, progress_.step,
-          feed_.last_step());
-      return checkpoint::resume(world_, *inputs_.resumed, learner_.holdings(), keeps_average);
-    }
-    const graph::ParameterSet& parameters = learner_.training_graph.model->parameters;
-    const checkpoint::Destination destination{*learner_.state, learner_.optimizer.get(),
-                                              &learner_.frozen};
-    uint64_t fingerprint = 0;
-    world_.together([&] {
-      if (!inputs_.initial_weights)
-        return checkpoint::initialize_weights(config_.seed, parameters, destination);
-      log::info("starting from {}", inputs_.initial_weights->origin());
-      fingerprint = checkpoint::load_weights(*inputs_.initial_weights, parameters, destination);
-    });
-    cluster::require_same_contents(world_, fingerprint, "weights in model.init");
   }
 
   void open_records(const Prelude& prelude) {

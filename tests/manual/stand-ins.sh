@@ -35,6 +35,8 @@ exported() {
 make_stand_in() {
   local parakeet=(features.normalize=per_feature model.encoder.{width=8,heads=2,feed_forward=16}
     model.transducer.{predictor,joint}_width=8)
+  local whisper=(features.padded_frames=3000 model.whisper.{encoder_positions=1500,decoder_positions=200}
+    model.encoder.{width=8,heads=1,feed_forward=8} model.whisper.decoder_{heads=1,feed_forward=8})
   case $1 in
     *.jsonl) cp train.jsonl "$1" ;;
     *.wav | *.flac) cp "$HEADROOM_ROOT/launch/demo-data/held-out.opus" "$1" ;;
@@ -48,6 +50,7 @@ make_stand_in() {
     parakeet-folder | parakeet-ctc-0.6b) exported "$1" hf tiny-ctc "${parakeet[@]}" model.encoder.blocks=24 ;;
     parakeet-tdt.nemo) exported "$1" nemo tiny-tdt "${parakeet[@]}" ;;
     wav2vec2-base-960h) exported "$1" hf tiny-wav2vec2 model.head=ctc data.text_case=upper ;;
+    whisper-small) exported "$1" hf tiny-whisper "${whisper[@]}" ;;
     wav2vec2-large-lv60) exported "$1" hf tiny-wav2vec2 ;;
   esac
 }

@@ -22,7 +22,8 @@ from unittest import mock
 import yaml
 
 CONFIGS = Path(__file__).parents[2] / "configs"
-NOT_LARGE = ("tiny-", "demo", "finetune", "wav2vec2-xxl")  # No other toolkit has these.
+# No other toolkit has these recipes.
+NOT_LARGE = ("tiny-", "demo", "finetune", "wav2vec2-xxl", "whisper-")
 # LibriSpeech's training set has 960.9 hours in 281,241 utterances.
 MEAN_SECONDS = 960.9 * 3600 / 281_241
 # A batch in utterances has no exact length in seconds, and a weight may be rounded.

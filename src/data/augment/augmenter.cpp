@@ -74,7 +74,10 @@ Augmenter::Timing Augmenter::timing_of(const Draw& draw) const {
     rate = static_cast<int>(ceil_div(needed * sample_rate, trimmed));
     resampled = resampled_length(trimmed, sample_rate, rate);
   }
-  return {trimmed, rate, stretch, stretched_length(resampled, stretch)};
+  const int64_t samples = stretched_length(resampled, stretch);
+  // A draw that would become too long for the model keeps its own pace.
+  if (samples > corpus_.front_end().most_samples()) return {trimmed, sample_rate, 1, trimmed};
+  return {trimmed, rate, stretch, samples};
 }
 
 void Augmenter::foretell(std::vector<Draw>& draws) const {

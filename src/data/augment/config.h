@@ -46,6 +46,7 @@ struct AugmentationConfig {
 
   bool enabled() const;
   bool can_shorten() const;
+  bool moves_times() const { return trim_silence || speed.prob > 0 || stretch.prob > 0; }
   // The largest factor by which augmentation can lengthen an utterance; at least 1.
   double growth() const;
 

@@ -42,7 +42,7 @@ class Signal {
   const float* block(int64_t first_frame, int64_t frames) {
     const int64_t start = first_frame * config_.hop + config_.origin();
     const int64_t count = (frames - 1) * config_.hop + config_.window;
-    if (config_.kind == Kind::kFbank) {
+    if (config_.kind != Kind::kLogMel) {
       fetch(start, count);
       return fetched_.data();
     }
@@ -56,7 +56,13 @@ class Signal {
 
   float at(int64_t n) const {
     const int64_t size = std::ssize(samples_);
-    if (n < 0 || n >= size) {
+    if (config_.kind == Kind::kPadded) {
+      // The padded audio is reflected about its first and its last sample.
+      const int64_t last = config_.most_samples() - 1;
+      n = n > last && size <= last + 1 ? 2 * last - n : n;
+      n = std::abs(n);
+      if (n >= size) return 0;
+    } else if (n < 0 || n >= size) {
       if (config_.kind == Kind::kLogMel) return 0;
       // Kaldi pads by reflection, repeated if the signal is very short.
       n = (n % (2 * size) + 2 * size) % (2 * size);
@@ -132,11 +138,19 @@ void standardize_waveform(std::vector<float>& samples, double epsilon) {
   for (float& x : samples) x = static_cast<float>((x - mean) * scale);
 }
 
+// Takes natural logarithms to common ones, cuts off all that lies more than 80 dB below the peak,
+// and scales the rest to about [-1, 1]. The peak is sought among the first `count` values.
+void scale_to_peak(std::vector<float>& features, size_t count) {
+  constexpr float kToCommon = std::numbers::log10e_v<float>, kRange = 8;
+  const float lowest = std::ranges::max(std::span(features).first(count)) * kToCommon - kRange;
+  for (float& x : features) x = (std::max(x * kToCommon, lowest) + 4) / 4;
+}
+
 }  // namespace
 
 void FrontEndConfig::declare(Schema& schema) {
-  schema.add_choice("features.kind", kind, {"log_mel", "fbank", "waveform"},
-                    "NeMo's log-mel, Kaldi's filter bank, or the samples, for wav2vec 2.0");
+  schema.add_choice("features.kind", kind, {"log_mel", "fbank", "waveform", "whisper"},
+                    "NeMo's log-mel, Kaldi's filter bank, the samples, or Whisper's log-mel");
   schema.add("features.sample_rate", sample_rate, {kMinSampleRate, kMaxSampleRate},
              "Rate, in Hz, to which audio is resampled");
   schema.add("features.mel_bins", mel_bins, {1, 1024}, "Mel filters: the width of a frame");
@@ -160,6 +174,8 @@ void FrontEndConfig::declare(Schema& schema) {
              "What a full-scale sample counts for: 1 in Lhotse, 32768 in Kaldi");
   schema.add("features.waveform.epsilon", waveform_epsilon, {1e-20, 1},
              "Added to a waveform's variance when it is normalised");
+  schema.add("features.padded_frames", padded_frames, {2, 1e6},
+             "With features.kind=whisper, audio is padded with silence to so many frames");
 }
 
 void FrontEndConfig::validate() const {
@@ -179,6 +195,13 @@ void FrontEndConfig::validate() const {
         "features.mel_bins is {}, but features.fft_size={} resolves only {} frequencies. Lower "
         "the first or raise the second.",
         mel_bins, fft_size, fft_size / 2);
+  }
+  if (kind == Kind::kPadded && (preemphasis != 0 || normalize != Normalization::kNone ||
+                                window != fft_size || window > 2 * (kTailFrames - 1) * hop)) {
+    refuse(
+        "features.kind=whisper scales its own features. Set features.normalize=none and "
+        "features.preemphasis=0, and make features.window equal to features.fft_size and at most "
+        "four hops long.");
   }
   const double top = top_hertz(*this);
   if (kind == Kind::kFbank && (fbank.low_hz >= top || top > sample_rate / 2.0)) {
@@ -241,7 +264,11 @@ void FrontEnd::compute(std::span<const float> samples, std::optional<RandomKey> 
   }
   const float guard = config_.energy_guard(), least = config_.least_energy();
   for (float& energy : features) energy = log_of(std::max(energy + guard, least));
-  normalize(features);
+  if (config_.kind != Kind::kPadded) return normalize(features);
+  // In audio that fits, a frame beyond the padding must not set the peak.
+  const bool fits = std::ssize(samples) <= config_.most_samples();
+  const int64_t counted = fits ? std::min<int64_t>(frames, config_.padded_frames) : frames;
+  scale_to_peak(features, counted * config_.mel_bins);
 }
 
 void FrontEnd::normalize(std::vector<float>& features) const {

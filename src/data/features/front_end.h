@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include <algorithm>
 #include "base/random.h"
 #include "formats/schema.h"
 
@@ -28,8 +29,9 @@ struct FbankConfig {
 // Keys `features.*`. Lengths are in samples.
 struct FrontEndConfig {
   // kLogMel is NeMo's log-mel spectrogram, and kFbank is Kaldi's filter bank. kWaveform passes the
-  // raw samples through, each as a frame with one value.
-  enum class Kind { kLogMel, kFbank, kWaveform };
+  // raw samples through, each as a frame with one value. kPadded is the log-mel spectrogram of
+  // audio that is padded with silence to `padded_frames`; see kTailFrames.
+  enum class Kind { kLogMel, kFbank, kWaveform, kPadded };
   enum class Normalization { kPerFeature, kAllFeatures, kNone };
 
   Kind kind = Kind::kLogMel;
@@ -44,27 +46,41 @@ struct FrontEndConfig {
   FbankConfig fbank;
   double waveform_epsilon = 1e-7;  // Transformers uses this value, and fairseq uses 1e-5.
 
+  int padded_frames = 3000;
+
+  // Of kPadded's padding, only this many frames are computed. The last of them hears no audio, so a
+  // model that repeats it gets what the whole padding would have given.
+  static constexpr int kTailFrames = 3;
+
   void declare(Schema& schema);
   void validate() const;  // Refuses values that do not go together.
   bool operator==(const FrontEndConfig&) const = default;
 
   // The fewest samples that give `frames` frames. `frames` must be at least 1.
   int64_t samples_for(int64_t frames) const {
+    if (kind == Kind::kPadded) return std::max<int64_t>(frames - 1 - kTailFrames, 0) * hop + 1;
     if (kind != Kind::kFbank) return frames * hop;
     return fbank.snip_edges ? (frames - 1) * hop + window : frames * hop - hop / 2;
   }
   int64_t frames(int64_t samples) const {
+    if (kind == Kind::kPadded && samples > 0) return (samples + hop - 1) / hop + kTailFrames;
     return samples < samples_for(1) ? 0 : 1 + (samples - samples_for(1)) / hop;
+  }
+  // The most samples that a model with this front end takes at once.
+  int64_t most_samples() const {
+    return kind == Kind::kPadded ? int64_t{padded_frames} * hop : INT64_MAX;
   }
   // The sample at which frame 0 starts.
   int origin() const {
-    if (kind == Kind::kLogMel) return -(window + 1) / 2;
+    if (kind != Kind::kFbank) return -(window + 1) / 2;
     return fbank.snip_edges ? 0 : hop / 2 - window / 2;
   }
 
   // A feature is ln max(energy + energy_guard, least_energy).
-  float energy_guard() const { return kind == Kind::kFbank ? 0 : 0x1p-24F; }
-  float least_energy() const { return kind == Kind::kFbank ? 0x1p-23F : 0; }
+  float energy_guard() const { return kind == Kind::kLogMel ? 0x1p-24F : 0; }
+  float least_energy() const {
+    return kind == Kind::kFbank ? 0x1p-23F : kind == Kind::kPadded ? 1e-10F : 0;
+  }
   static constexpr double kDeviationGuard = 1e-5;
 };
 

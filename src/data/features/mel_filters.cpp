@@ -64,9 +64,11 @@ std::vector<MelFilter> mel_filters(const FrontEndConfig& config) {
 }
 
 double window_at(const FrontEndConfig& config, int sample) {
-  const double cosine = std::cos(2 * std::numbers::pi * sample / (config.window - 1));
+  // A periodic window leaves out the zero at its end.
+  const int period = config.kind == Kind::kPadded ? config.window : config.window - 1;
+  const double cosine = std::cos(2 * std::numbers::pi * sample / period);
   const double hann = 0.5 - 0.5 * cosine;
-  if (config.kind == Kind::kLogMel) return hann;
+  if (config.kind != Kind::kFbank) return hann;
   switch (config.fbank.window_type) {
     case FbankConfig::Window::kPovey: return std::pow(hann, 0.85);
     case FbankConfig::Window::kHanning: return hann;

@@ -89,7 +89,8 @@ void ReadEntry::add_to(Findings& findings) const {
 }
 
 StoredUtterance ReadEntry::take_utterance() {
-  return {std::move(entry.id), std::move(entry.text), length, std::move(values)};
+  return {std::move(entry.id), std::move(entry.text), length, std::move(values),
+          std::move(entry.language)};
 }
 
 void read_entries(const Sources& sources, int64_t total, const std::vector<EntryRange>& ranges,

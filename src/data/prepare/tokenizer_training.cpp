@@ -80,6 +80,14 @@ std::unique_ptr<Tokenizer> train_tokenizer(const TokenizerConfig& config, const 
   return train_sentence_piece(config, sample_sentences(corpus, survey));
 }
 
+std::unique_ptr<Tokenizer> train_byte_tokenizer(const TokenizerConfig& config, const Corpus& corpus,
+                                                const std::vector<ControlToken>& controls) {
+  if (!config.path.empty()) return load_tokenizer(config.path);
+  if (config.kind == TokenizerConfig::Kind::kCharacter)
+    return ByteBpe::learn({}, ByteBpe::kBytes, controls);
+  return ByteBpe::learn(sample_sentences(corpus, survey_text(corpus)), config.vocabulary, controls);
+}
+
 std::unique_ptr<Tokenizer> extend_tokenizer(const Tokenizer& tokenizer, const Corpus& corpus) {
   std::vector<char32_t> lacking;
   for (const CharacterCount& each : tally_unknown(tokenizer, corpus).unknown)

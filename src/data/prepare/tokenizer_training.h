@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/store/corpus.h"
+#include "data/text/byte_bpe.h"
 #include "data/text/tokenizer.h"
 
 // Learning a tokenizer from a corpus, and checking one against it.
@@ -10,6 +11,11 @@ namespace headroom::data {
 // transcripts always give the same tokenizer. Too little text gives a smaller vocabulary than was
 // asked for.
 std::unique_ptr<Tokenizer> train_tokenizer(const TokenizerConfig& config, const Corpus& corpus);
+
+// The same for a byte-level tokenizer that ends in these control tokens. Its "characters" are
+// bytes, and any other kind is BPE.
+std::unique_ptr<Tokenizer> train_byte_tokenizer(const TokenizerConfig& config, const Corpus& corpus,
+                                                const std::vector<ControlToken>& controls);
 
 // Returns a copy of the tokenizer with a new piece for each character of the transcripts that it
 // lacks.

@@ -88,6 +88,10 @@ FieldNames::FieldNames(std::vector<std::string> written) : names(std::move(writt
     if (field) is_known[field->index] = true;
     fields[role] = field;
   }
+  for (const std::string_view known : {"lang", "language", "locale", "sourcelang"}) {
+    const auto found = std::ranges::find(bare, known);
+    if (!language && found != bare.end()) language = found - bare.begin();
+  }
   for (size_t i = 0; i < names.size(); ++i) {
     if (is_known[i] || bare[i].empty()) continue;
     others.push_back(names[i]);

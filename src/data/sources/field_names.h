@@ -35,6 +35,9 @@ struct FieldNames {
   std::vector<std::string> names;
   std::array<std::optional<Field>, kRoles> fields;
   std::vector<std::string> others;
+  // The index of the field with the language. Only some models read it, so it is no Role, whose
+  // field a source must get right.
+  std::optional<size_t> language;
   // Indices in `names` of unrecognised fields that seem to give a time of the span which no
   // recognised field gives.
   std::vector<size_t> unclear_spans;

@@ -143,6 +143,7 @@ class NemoManifest : public Source {
     const std::optional<std::string> text = transcript_of(fields, names);
     entry.text = text.value_or("");
     entry.lacks_text = !text;
+    if (names.language) entry.language = fields.as_written(names.names[*names.language]);
     if (names[kChannel] && fields.text(names.name_of(kChannel)) != "average") {
       const std::vector<int> channels = fields.channels(names.name_of(kChannel));
       if (!channels.empty()) entry.audio.channel = channels.front();

@@ -97,6 +97,7 @@ Entry Source::described(const fs::path& file, int64_t line,
   if (context_->options.text_case == kUpper) entry.text = in_upper_case(entry.text);
   entry.text = normalize_text(entry.text);
   entry.id = to_nfc(entry.id);
+  entry.language = normalize_text(entry.language);
   return entry;
 }
 

@@ -25,6 +25,7 @@ struct Entry {
   std::string file;  // The file that lists the entry. A source may have many such files.
   int64_t line = 0;
   std::string id, text;
+  std::string language;  // As the source spells it; empty if it gives none.
   // The path is as the source spells it. If the content is not a plain audio file, the path names a
   // file that the content needs, and the duration is the stated one, or 0.
   AudioSpan audio;

@@ -149,6 +149,8 @@ class Table : public Source {
     entry.id = cell(row, kId);
     entry.text = cell(row, kText);
     entry.lacks_text = !header_.columns[kText];
+    if (const auto& column = header_.columns.language; column && *column < row.cells.size())
+      entry.language = row.cells[*column];
     std::string written = cell(row, kPath);
     // Early releases of Common Voice leave the extension out.
     if (!written.empty() && !fs::path(written).has_extension() && !can_find(written))

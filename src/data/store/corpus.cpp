@@ -105,6 +105,21 @@ struct Corpus::State {
     return stored;
   }
 
+  void scan(void (ShardReader::*for_each)(const ShardReader::Visit&) const, Portion portion,
+            const std::function<void(int64_t, std::string_view)>& visit) const {
+    const int64_t first = portion.first(std::ssize(lengths)),
+                  end = portion.end(std::ssize(lengths));
+    for (const Shard& shard : shards) {
+      if (std::max(first, shard.first) >= std::min(end, shard.first + shard.layout.utterances))
+        continue;
+      int64_t index = shard.first;
+      (ShardReader(shard.layout).*for_each)([&](std::string_view item) {
+        if (index >= first && index < end) visit(index, item);
+        ++index;
+      });
+    }
+  }
+
   Place find(int64_t index) {
     const auto shard = std::prev(std::partition_point(
         shards.begin(), shards.end(), [&](const Shard& each) { return each.first <= index; }));
@@ -183,16 +198,16 @@ std::string Corpus::text(int64_t index) const {
 
 void Corpus::for_each_text(const std::function<void(int64_t, std::string_view)>& visit,
                            Portion portion) const {
-  const int64_t first = portion.first(size()), end = portion.end(size());
-  for (const State::Shard& shard : state_->shards) {
-    if (std::max(first, shard.first) >= std::min(end, shard.first + shard.layout.utterances))
-      continue;
-    int64_t index = shard.first;
-    ShardReader(shard.layout).for_each_text([&](std::string_view text) {
-      if (index >= first && index < end) visit(index, text);
-      ++index;
-    });
-  }
+  state_->scan(&ShardReader::for_each_text, portion, visit);
+}
+
+Languages Corpus::languages(Portion portion) const {
+  Languages found;
+  state_->scan(&ShardReader::for_each_language, portion,
+               [&](int64_t index, std::string_view language) {
+                 if (!found.contains(language)) found.emplace(language, index);
+               });
+  return found;
 }
 
 void Corpus::read(int64_t index, std::optional<RandomKey> visit, Utterance& into,
@@ -221,6 +236,7 @@ std::vector<float> Corpus::read_stored(int64_t index, std::optional<RandomKey> v
   }
   into.id = std::move(stored.id);
   into.text = std::move(stored.text);
+  into.language = std::move(stored.language);
   into.frames = frames(index);
   into.seconds = seconds(index);
   if (place.has_features) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <map>
 #include "base/random.h"
 #include "data/features/front_end.h"
 #include "data/store/utterance.h"
@@ -22,6 +23,9 @@ struct Portion {
   int64_t first(int64_t utterances) const { return utterances * index / count; }
   int64_t end(int64_t utterances) const { return utterances * (index + 1) / count; }
 };
+
+// The index of the first utterance with each language. Those that have none count under "".
+using Languages = std::map<std::string, int64_t, std::less<>>;
 
 // The utterances of one or more stores, numbered from 0 in the stores' order. It keeps 8 bytes for
 // each in memory, and reads the rest on demand. Thread-safe.
@@ -55,8 +59,10 @@ class Corpus {
   void for_each_text(const std::function<void(int64_t index, std::string_view text)>& visit,
                      Portion portion = {}) const;
 
+  Languages languages(Portion portion = {}) const;
+
   using Alteration = std::function<void(std::vector<float>& waveform)>;
-  // Sets the id, text, features, frames and seconds, reusing the capacity of `into`. Refuses an
+  // Sets all but the tokens and the keys, reusing the capacity of `into`. Refuses an
   // utterance whose checksum is wrong; crops are not checked. `visit` is the random key for the
   // dither and the crop's position. Without it there is no dither, and a crop is centred. Stored
   // features are neither dithered nor passed to `alter`.

@@ -92,6 +92,10 @@ void Hdf5File::write_attribute(const char* name, const std::string& text) {
   checked(attribute.close());
 }
 
+bool Hdf5File::has(const char* name) const {
+  return checked(H5Lexists(file_, name, H5P_DEFAULT)) > 0;
+}
+
 Hdf5File::Extent Hdf5File::locate(const char* name, Type type) const {
   const Handle dataset(checked(H5Dopen2(file_, name, H5P_DEFAULT)), H5Dclose);
   const Handle stored_type(checked(H5Dget_type(dataset)), H5Tclose);

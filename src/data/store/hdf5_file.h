@@ -32,6 +32,7 @@ class Hdf5File {
   // Flushes the file to the disk. Create a file within io::until_written.
   void close();
 
+  bool has(const char* name) const;
   Extent locate(const char* name, Type type) const;
   // HDF5's id of the file, for reading files that other programs wrote.
   int64_t id() const { return file_; }

@@ -51,6 +51,9 @@ void ShardBuilder::add(const StoredUtterance& utterance) {
   id_offsets_.push_back(std::ssize(ids_));
   texts_ += utterance.text;
   text_offsets_.push_back(std::ssize(texts_));
+  languages_ += utterance.language;
+  language_offsets_.push_back(std::ssize(languages_));
+  language_checksums_.push_back(checksum(utterance.language));
 }
 
 int64_t ShardBuilder::bytes() const {
@@ -69,6 +72,11 @@ void ShardBuilder::write_once(const fs::path& path) const {
   file.write("text_offsets", Type::kInt64, {count + 1}, text_offsets_.data());
   file.write("ids", Type::kUint8, {ids_.size()}, ids_.data());
   file.write("texts", Type::kUint8, {texts_.size()}, texts_.data());
+  if (!languages_.empty()) {
+    file.write("language_offsets", Type::kInt64, {count + 1}, language_offsets_.data());
+    file.write("language_checksums", Type::kUint64, {count}, language_checksums_.data());
+    file.write("languages", Type::kUint8, {languages_.size()}, languages_.data());
+  }
   if (front_end_) {
     file.write_attribute("front_end", to_yaml(stored_settings(*front_end_)));
     file.write("features", Type::kFloat32, {values_.size() / width_, width_}, values_.data());
@@ -84,7 +92,9 @@ void ShardBuilder::write(const fs::path& path) {
   values_.clear();
   ids_.clear();
   texts_.clear();
-  offsets_ = id_offsets_ = text_offsets_ = {0};
+  languages_.clear();
+  language_checksums_.clear();
+  offsets_ = id_offsets_ = text_offsets_ = language_offsets_ = {0};
 }
 
 ShardLayout::ShardLayout(fs::path shard, std::optional<int> mel_bins) : path(std::move(shard)) {
@@ -98,15 +108,23 @@ ShardLayout::ShardLayout(fs::path shard, std::optional<int> mel_bins) : path(std
             file.locate("offsets", Type::kInt64), mel_bins.value_or(1) * int64_t{sizeof(float)}};
   ids = {file.locate("ids", Type::kUint8), file.locate("id_offsets", Type::kInt64)};
   texts = {file.locate("texts", Type::kUint8), file.locate("text_offsets", Type::kInt64)};
+  std::vector<Ragged> ragged = {values, ids, texts};
+  if (file.has("languages")) {
+    languages = {file.locate("languages", Type::kUint8),
+                 file.locate("language_offsets", Type::kInt64)};
+    language_checksums = file.locate("language_checksums", Type::kUint64);
+    ragged.push_back(languages);
+  }
   utterances = lengths.bytes / int64_t{sizeof(AudioLength)};
 
   const auto file_bytes = static_cast<uint64_t>(io::size_of(path));
-  for (const Hdf5File::Extent& array : {lengths, checksums, values.rows, ids.rows, texts.rows}) {
+  for (const Hdf5File::Extent& array :
+       {lengths, checksums, values.rows, ids.rows, texts.rows, languages.rows}) {
     if (static_cast<uint64_t>(array.bytes) > file_bytes) {
       refuse_corrupt_shard(path, "an array is larger than the file");
     }
   }
-  for (const Ragged& array : {values, ids, texts}) {
+  for (const Ragged& array : ragged) {
     if (array.offsets.bytes != (utterances + 1) * int64_t{sizeof(int64_t)}) {
       refuse_corrupt_shard(path, "its arrays differ in length");
     }
@@ -193,9 +211,14 @@ std::vector<float> ShardReader::rows(int64_t item, int64_t first, int64_t count)
   return values;
 }
 
-void ShardReader::for_each_text(const std::function<void(std::string_view)>& visit) const {
-  const auto texts = read_whole<std::string>(layout_.texts.rows);
-  const auto offsets = read_whole<std::vector<uint64_t>>(layout_.texts.offsets);
+void ShardReader::for_each_language(const Visit& visit) const {
+  if (layout_.has_languages()) return for_each_item(layout_.languages, visit);
+  for (int64_t item = 0; item < layout_.utterances; ++item) visit("");
+}
+
+void ShardReader::for_each_item(const ShardLayout::Ragged& array, const Visit& visit) const {
+  const auto texts = read_whole<std::string>(array.rows);
+  const auto offsets = read_whole<std::vector<uint64_t>>(array.offsets);
   require_same_shard();
   for (int64_t item = 0; item < layout_.utterances; ++item) {
     const uint64_t start = offsets[item], end = offsets[item + 1];
@@ -206,16 +229,26 @@ void ShardReader::for_each_text(const std::function<void(std::string_view)>& vis
   }
 }
 
+uint64_t ShardReader::read_checksum(Hdf5File::Extent array, int64_t item) const {
+  uint64_t sum = 0;
+  read_bytes(array, item * int64_t{sizeof sum}, sizeof sum, &sum);
+  return sum;
+}
+
 void ShardReader::read(int64_t item, StoredUtterance& into) const {
   const Activity activity("reading " + layout_.path.string());
   read_item(layout_.ids, item, into.id);
   read_item(layout_.texts, item, into.text);
   read_item(layout_.values, item, into.values);
   read_bytes(layout_.lengths, item * int64_t{sizeof into.length}, sizeof into.length, &into.length);
-  uint64_t expected = 0;
-  read_bytes(layout_.checksums, item * int64_t{sizeof expected}, sizeof expected, &expected);
+  bool is_sound = checksum_of(into) == read_checksum(layout_.checksums, item);
+  into.language.clear();
+  if (layout_.has_languages()) {
+    read_item(layout_.languages, item, into.language);
+    is_sound &= checksum(into.language) == read_checksum(layout_.language_checksums, item);
+  }
   require_same_shard();
-  if (checksum_of(into) != expected) {
+  if (!is_sound) {
     refuse_corrupt_shard(layout_.path, fmt::format("utterance {} fails its checksum", into.id));
   }
 }

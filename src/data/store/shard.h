@@ -28,6 +28,7 @@ struct StoredUtterance {
   std::string id, text;
   AudioLength length;
   std::vector<float> values;  // Features [frames, mel_bins], or the samples.
+  std::string language;
 };
 
 // The per-utterance data of a shard that is read in full when a store is opened.
@@ -57,8 +58,9 @@ class ShardBuilder {
   size_t width_;
   ShardIndex index_;
   std::vector<float> values_;
-  std::string ids_, texts_;
-  std::vector<int64_t> offsets_{0}, id_offsets_{0}, text_offsets_{0};
+  std::string ids_, texts_, languages_;
+  std::vector<int64_t> offsets_{0}, id_offsets_{0}, text_offsets_{0}, language_offsets_{0};
+  std::vector<uint64_t> language_checksums_;
 };
 
 // The positions of a shard's arrays in its file. With them, a shard can be read without HDF5, and
@@ -77,6 +79,12 @@ struct ShardLayout {
   int64_t utterances = 0;
   Ragged values, ids, texts;
   Hdf5File::Extent lengths, checksums;
+  // A shard has these only if one of its utterances has a language. Languages have checksums of
+  // their own, so that a corpus keeps its fingerprint whether or not its store has them.
+  Ragged languages;
+  Hdf5File::Extent language_checksums;
+
+  bool has_languages() const { return language_checksums.bytes > 0; }
   // Set by open_shard(): the checksum of the index, and the file's ShardReader::stamp() at the time
   // when that checksum was verified.
   std::optional<uint64_t> index_checksum;
@@ -99,7 +107,9 @@ class ShardReader {
   ShardIndex index() const;
   std::string id(int64_t item) const;
   std::string text(int64_t item) const;
-  void for_each_text(const std::function<void(std::string_view)>& visit) const;
+  using Visit = std::function<void(std::string_view)>;
+  void for_each_text(const Visit& visit) const { for_each_item(layout_.texts, visit); }
+  void for_each_language(const Visit& visit) const;
 
   // Verifies the checksum.
   void read(int64_t item, StoredUtterance& into) const;
@@ -109,6 +119,8 @@ class ShardReader {
 
  private:
   void require_same_shard() const;
+  void for_each_item(const ShardLayout::Ragged& array, const Visit& visit) const;
+  uint64_t read_checksum(Hdf5File::Extent array, int64_t item) const;
   void read_bytes(Hdf5File::Extent array, int64_t offset, int64_t bytes, void* into) const;
   template <class Container>
   Container read_whole(Hdf5File::Extent array) const;

@@ -107,6 +107,7 @@ Settings stored_settings(const FrontEndConfig& front_end) {
     using enum FrontEndConfig::Kind;
     return setting.key == "features.dither" ||
            (front_end.kind != kFbank && setting.key.starts_with("features.fbank.")) ||
+           (front_end.kind != kPadded && setting.key == "features.padded_frames") ||
            (front_end.kind != kWaveform && setting.key.starts_with("features.waveform."));
   });
   return settings;

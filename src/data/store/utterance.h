@@ -21,6 +21,8 @@ struct Utterance {
   // These two are set instead of `features` when the device computes the features.
   std::vector<float> samples;
   RandomKey dither;
+
+  std::string language;  // As its source spelt it; empty if that gave none.
 };
 
 }  // namespace headroom::data

@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 #include "base/unicode.h"
+#include "data/text/byte_bpe.h"
+#include "data/text/byte_pairs.h"
 #include "data/text/sentence_piece.h"
 #include "formats/base64.h"
 #include "formats/json.h"
@@ -19,51 +21,15 @@ using Json = nlohmann::json;
 constexpr std::string_view kWordStart = "▁";
 constexpr int kMaxDepth = 32;
 
-// Repeatedly merges the adjacent pair of pieces that comes first in `merges`, until no listed pair
-// is left.
-Segment byte_pair_segmenter(const Json& merges) {
-  std::map<std::pair<std::string, std::string>, size_t> ranks;
-  for (const Json& merge : merges) {
-    std::pair<std::string, std::string> pair;
-    if (merge.is_string()) {
-      std::istringstream(merge.get<std::string>()) >> pair.first >> pair.second;
-    } else {
-      pair = merge;
-    }
-    ranks.emplace(std::move(pair), ranks.size());
-  }
-  return [ranks = std::move(ranks)](std::string_view word) {
-    constexpr size_t kNever = SIZE_MAX;
-    std::vector<std::string> pieces;
-    for (const char32_t character : code_points(word)) pieces.push_back(to_utf8(character));
-    const auto rank_at = [&](size_t left) {
-      if (left + 1 == pieces.size()) return kNever;
-      const auto merge = ranks.find({pieces[left], pieces[left + 1]});
-      return merge == ranks.end() ? kNever : merge->second;
-    };
-    std::vector<size_t> rank(pieces.size());  // The rank of merging each piece with the next.
-    for (size_t left = 0; left < rank.size(); ++left) rank[left] = rank_at(left);
-    while (pieces.size() > 1) {
-      const auto left = std::min_element(rank.begin(), rank.end()) - rank.begin();
-      if (rank[left] == kNever) break;
-      pieces[left] += pieces[left + 1];
-      pieces.erase(pieces.begin() + left + 1);
-      rank.erase(rank.begin() + left + 1);
-      rank[left] = rank_at(left);
-      if (left > 0) rank[left - 1] = rank_at(left - 1);
-    }
-    return pieces;
-  };
+[[noreturn]] void refuse_part(const fs::path& path, std::string_view what) {
+  refuse("{}: headroom cannot use {:.200}. Give the model's SentencePiece .model file instead.",
+         path.string(), what);
 }
 
 class HuggingFaceTokenizer : public Tokenizer {
  public:
-  HuggingFaceTokenizer(std::string contents, fs::path path)
+  HuggingFaceTokenizer(std::string contents, const Json& json, fs::path path)
       : contents_(std::move(contents)), path_(std::move(path)) {
-    const Json json = Json::parse(contents_, [&](int depth, Json::parse_event_t, const Json&) {
-      if (depth > kMaxDepth) unsupported("JSON nested this deep");
-      return true;
-    });
     read_model(json.at("model"));
     read_added_tokens(json.value("added_tokens", Json::array()));
     list_pieces(json.at("model").value("byte_fallback", false));
@@ -133,10 +99,7 @@ class HuggingFaceTokenizer : public Tokenizer {
   }
 
  private:
-  [[noreturn]] void unsupported(std::string_view what) const {
-    refuse("{}: headroom cannot use {:.200}. Give the model's SentencePiece .model file instead.",
-           path_.string(), what);
-  }
+  [[noreturn]] void unsupported(std::string_view what) const { refuse_part(path_, what); }
 
   void read_model(const Json& model) {
     const std::string type = model.value("type", "");
@@ -282,7 +245,12 @@ class HuggingFaceTokenizer : public Tokenizer {
 std::unique_ptr<Tokenizer> parse_hugging_face_tokenizer(std::string contents,
                                                         const fs::path& path) {
   try {
-    return std::make_unique<HuggingFaceTokenizer>(std::move(contents), path);
+    const Json json = Json::parse(contents, [&](int depth, Json::parse_event_t, const Json&) {
+      if (depth > kMaxDepth) refuse_part(path, "JSON nested this deep");
+      return true;
+    });
+    if (ByteBpe::describes(json)) return std::make_unique<ByteBpe>(std::move(contents), json, path);
+    return std::make_unique<HuggingFaceTokenizer>(std::move(contents), json, path);
   } catch (const Json::exception& error) {
     refuse("{}: this is not a whole Hugging Face tokenizer ({:.200}). Download it again.",
            path.string(), error.what());

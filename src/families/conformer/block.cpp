@@ -2,7 +2,7 @@
 
 #include "ops/attention/attention.h"
 #include "ops/conv/convolution.h"
-#include "ops/nn/layer_drop.h"
+#include "ops/masks/layer_drop.h"
 #include "ops/nn/pointwise.h"
 
 namespace headroom::conformer {

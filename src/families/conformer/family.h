@@ -12,7 +12,8 @@ class Family final : public nn::FamilyOf<Family> {
     return {.name = "conformer",
             .title = "Conformer",
             .uses_encoder_sizes = true,
-            .masks_attention = true};
+            .masks_attention = true,
+            .adapted = "encoder.layers"};
   }
   void declare_architecture(Schema& schema) override { config.declare(schema); }
   void validate(const nn::ModelConfig& /*model*/) const override { config.validate(); }

@@ -24,7 +24,8 @@ Encoder::Unit Encoder::make_unit(const nn::Module& list, int first, int inputs, 
                                  int taps, ops::Spacing spacing) {
   Unit unit{.spacing = spacing};
   if (taps > 0) unit.depthwise = convolution(list / first++, inputs, 1, taps);
-  unit.pointwise = convolution(list / first, outputs, inputs, 1);
+  unit.pointwise = {
+      list / first / "conv", convolution(list / first, outputs, inputs, 1), {outputs, inputs, 1}};
   const nn::Module norm = list / (first + 1);
   unit.norm = {norm.parameter("weight", {outputs}, Initializer::constant(1)),
                norm.parameter("bias", {outputs}, Initializer::constant(0)),
@@ -55,7 +56,7 @@ Encoder::Encoder(const nn::Module& module, const Config& config, int mel_bins) :
 
 Tensor Encoder::Unit::operator()(Tensor x, const nn::Mode& mode) const {
   if (depthwise) x = ops::depthwise_conv1d(x, depthwise, {}, spacing);
-  return ops::batch_norm(ops::linear(x, pointwise, {}), norm, mode.frozen_statistics);
+  return ops::batch_norm((*pointwise)(x), norm, mode.frozen_statistics);
 }
 
 Tensor Encoder::operator()(Tensor features, const nn::Mode& mode) const {

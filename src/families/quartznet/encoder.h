@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include "families/quartznet/config.h"
 #include "nn/encoder.h"
 #include "ops/conv/convolution.h"
@@ -22,7 +23,8 @@ class Encoder final : public nn::Encoder {
  private:
   // A depthwise convolution, if it has one, then a pointwise one and BatchNorm.
   struct Unit {
-    Parameter depthwise, pointwise;
+    Parameter depthwise;
+    std::optional<nn::Linear> pointwise;
     ops::Spacing spacing;
     ops::BatchNormState norm;
 

@@ -1,7 +1,7 @@
 #include "families/wav2vec2/encoder.h"
 
+#include "ops/masks/span_mask.h"
 #include "ops/nn/pointwise.h"
-#include "ops/nn/span_mask.h"
 
 namespace headroom::wav2vec2 {
 namespace {

@@ -12,7 +12,8 @@ class Family final : public nn::FamilyOf<Family> {
             .title = "wav2vec 2.0",
             .uses_encoder_sizes = true,
             .takes_waveforms = true,
-            .has_pretraining = true};
+            .has_pretraining = true,
+            .adapted = "wav2vec2.encoder.layers"};
   }
   void declare_architecture(Schema& schema) override { config.declare(schema); }
   void declare_training(Schema& schema) override;

@@ -3,9 +3,9 @@
 #include <bit>
 
 #include "ops/loss/contrastive_loss.h"
+#include "ops/masks/span_mask.h"
 #include "ops/nn/pointwise.h"
 #include "ops/nn/quantizer.h"
-#include "ops/nn/span_mask.h"
 
 namespace headroom::wav2vec2 {
 namespace {

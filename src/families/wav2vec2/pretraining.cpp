@@ -59,7 +59,7 @@ Pretraining::Pretraining(const nn::ModelSpec& spec, const Config& own, const Mas
                          const ContrastiveConfig& contrastive)
     : Model(spec),
       contrastive_(contrastive),
-      encoder_(nn::Module(parameters), config.encoder, own, masking),
+      encoder_(adaptable_root(), config.encoder, own, masking),
       head_(nn::Module(parameters), encoder_, own) {}
 
 std::unique_ptr<nn::Network> Pretraining::build_network(const nn::NetworkOptions& options) const {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "ops/attention/attention.h"
+#include "ops/masks/layer_drop.h"
 #include "ops/nn/gelu.h"
-#include "ops/nn/layer_drop.h"
 #include "ops/nn/pointwise.h"
 
 namespace headroom::wav2vec2 {
@@ -23,7 +23,7 @@ ops::DenseConv1d position_convolution(const nn::Module& module, int width, const
       .bias = module.parameter("bias", {width}, {}),
       .gain = module.parameter("weight_g", {1, 1, c.position_taps}, Initializer::constant(norm)),
       .groups = c.position_groups,
-      .keeps_length = true};
+      .is_centered = true};
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "ops/conv/convolution.h"
 #include "ops/conv/dense_conv2d.h"
-#include "ops/nn/masks.h"
+#include "ops/masks/masks.h"
 #include "ops/nn/swoosh.h"
 
 namespace headroom::zipformer {

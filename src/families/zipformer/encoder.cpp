@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "ops/masks/masks.h"
 #include "ops/nn/channels.h"
 #include "ops/nn/frame_rate.h"
-#include "ops/nn/masks.h"
 
 namespace headroom::zipformer {
 

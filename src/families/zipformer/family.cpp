@@ -24,8 +24,10 @@ std::unique_ptr<nn::Model> Family::build(const nn::ModelSpec& spec) const {
       nn::CtcHeadStyle{.name = "ctc_output.1", .is_convolution = false, .has_dropout = true});
 }
 
-std::vector<nn::Choice> Family::fine_tuning_defaults(const nn::ModelConfig& /*model*/,
+std::vector<nn::Choice> Family::fine_tuning_defaults(const nn::ModelConfig& model,
                                                      std::optional<double> learning_rate) const {
+  if (model.lora)
+    return {{"optimizer.kind", "adamw", "ScaledAdam would hardly move adapters that start at 0"}};
   // AdamW and ScaledAdam use very different learning rates, so a given rate shows which optimizer
   // the user means.
   constexpr double kLowestScaledAdamRate = 1e-3;

@@ -8,7 +8,9 @@ namespace headroom::zipformer {
 
 class Family final : public nn::FamilyOf<Family> {
  public:
-  Traits traits() const override { return {.name = "zipformer", .title = "Zipformer"}; }
+  Traits traits() const override {
+    return {.name = "zipformer", .title = "Zipformer", .adapted = "encoder.encoders"};
+  }
   void declare_architecture(Schema& schema) override { config.declare(schema); }
   void declare_training(Schema& schema) override { ramps.declare(schema); }
   void validate(const nn::ModelConfig& /*model*/) const override { config.validate(); }

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "ops/conv/convolution.h"
+#include "ops/masks/masks.h"
 #include "ops/nn/channels.h"
-#include "ops/nn/masks.h"
 #include "ops/nn/pointwise.h"
 #include "ops/nn/swoosh.h"
 

@@ -2,12 +2,12 @@
 #include "families/zipformer/shared_attention.h"
 #include "ops/attention/positions.h"
 #include "ops/conv/convolution.h"
+#include "ops/masks/masks.h"
 #include "ops/nn/channels.h"
 #include "ops/nn/frame_rate.h"
 #include "ops/nn/gradient_modifiers.h"
 #include "ops/nn/limited.h"
 #include "ops/nn/linear.h"
-#include "ops/nn/masks.h"
 #include "ops/nn/pointwise.h"
 #include "ops/nn/swoosh.h"
 

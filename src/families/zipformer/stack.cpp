@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "ops/attention/positions.h"
+#include "ops/masks/masks.h"
 #include "ops/nn/channels.h"
 #include "ops/nn/frame_rate.h"
-#include "ops/nn/masks.h"
 
 namespace headroom::zipformer {
 

@@ -47,6 +47,10 @@ class Graph {
   void set_views(int count) { views_ = count; }
   int views() const { return views_; }
 
+  // For layers whose dropout is not a part of their family's design, such as adapters.
+  void set_training(bool is_training) { is_training_ = is_training; }
+  bool is_training() const { return is_training_; }
+
   // Adds an axis whose lengths are the next list in BatchShape::lengths.
   Axis input_axis();
   // Asking twice for the same lengths gives the same axis.
@@ -120,6 +124,7 @@ class Graph {
   std::deque<Node> nodes_;
   std::vector<Objective> objectives_;
   int input_axes_ = 0, mask_inputs_ = 0, blocks_ = 0, block_ = -1, views_ = 1;
+  bool is_training_ = false;
   std::string scope_;
   std::map<uint64_t, int> namesakes_;  // How many nodes have each pair of scope and kind.
   const Node* replaced_ = nullptr;     // The node that a pass is replacing, or null.

@@ -53,6 +53,7 @@ Tensor Node::saved(Shape shape) {
 }
 
 Pointer Node::take_unwanted_gradients(Carver& memory, DType type) const {
+  if (skips_frozen_gradients) return {};
   int64_t size = 0;
   for (const Parameter& each : parameters)
     size += each.frozen() ? round_up(each.size, ParameterSet::kAlignment) : 0;

@@ -63,6 +63,7 @@ struct Node {
   bool backward_reads_result = false;
   bool result_is_input = false;
   bool has_second_result = false;
+  bool skips_frozen_gradients = false;  // Its op never asks for a frozen parameter's gradient.
   // Its op sets this parameter's gradient, unless Context::accumulates says to add to it.
   Parameter overwrites;
   // The case of selftest::override_cases() that checks the hand-written kernels for these sizes.

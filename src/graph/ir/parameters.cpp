@@ -8,6 +8,19 @@
 
 namespace headroom::graph {
 
+namespace {
+
+float sinusoid(int64_t row, int64_t column, int64_t width) {
+  constexpr double kLongestPeriod = 10000;
+  const int64_t half = width / 2;
+  const double share =
+      static_cast<double>(column % half) / static_cast<double>(std::max<int64_t>(half - 1, 1));
+  const double angle = static_cast<double>(row) * std::pow(kLongestPeriod, -share);
+  return static_cast<float>(column < half ? std::sin(angle) : std::cos(angle));
+}
+
+}  // namespace
+
 Initializer Initializer::for_fan_in(int64_t inputs) {
   return {Kind::kUniform, 1 / std::sqrt(static_cast<float>(inputs))};
 }
@@ -19,6 +32,8 @@ std::vector<float> NamedTensor::initial_values(uint64_t seed, int64_t first, int
     float& value = values[i - first];
     if (initializer.kind == Initializer::Kind::kUniform) value *= 2 * key.uniform(i) - 1;
     if (initializer.kind == Initializer::Kind::kNormal) value *= key.normal(i);
+    if (initializer.kind == Initializer::Kind::kSinusoids)
+      value *= sinusoid(i / shape.back(), i % shape.back(), shape.back());
     if (i >= initializer.patch_first && i < initializer.patch_end) value = initializer.patch_value;
   }
   return values;

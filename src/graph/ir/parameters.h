@@ -29,7 +29,8 @@ struct Statistic {
 };
 
 struct Initializer {
-  enum class Kind { kConstant, kUniform, kNormal };
+  // kSinusoids encodes each row's number, in sines and then cosines (Vaswani et al., 2017).
+  enum class Kind { kConstant, kUniform, kNormal, kSinusoids };
   Kind kind = Kind::kConstant;
   float scale = 0;  // The value, the bound, or the standard deviation.
   // The elements from `patch_first` to before `patch_end` start as `patch_value` instead.
@@ -64,7 +65,12 @@ class ParameterSet {
 
   using IsFrozen = std::function<bool(const std::string& name)>;
   ParameterSet() = default;
-  explicit ParameterSet(IsFrozen is_frozen) : is_frozen_(std::move(is_frozen)) {}
+  explicit ParameterSet(IsFrozen is_frozen, bool has_base = false)
+      : is_frozen_(std::move(is_frozen)), has_base_(has_base) {}
+
+  // Whether the frozen parameters belong to a base model, which is stored apart from checkpoints.
+  bool has_base() const { return has_base_; }
+  bool is_in_base(const NamedTensor& tensor) const { return has_base_ && tensor.frozen(); }
 
   // Parameters should be added in the order of their use. The backward pass then completes the flat
   // gradient from its end, so reducing it across ranks can start early.
@@ -82,6 +88,7 @@ class ParameterSet {
 
  private:
   IsFrozen is_frozen_;
+  bool has_base_ = false;
   std::vector<NamedTensor> parameters_, statistics_;
   int64_t flat_size_ = 0, frozen_size_ = 0, statistics_size_ = 0;
 };

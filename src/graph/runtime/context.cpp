@@ -76,6 +76,7 @@ Matrix Context::gradient(const Parameter& parameter) const {
   const DType sums = wide(type());
   if (!parameter.frozen())
     return {state_.gradients_in_use(parameter.offset), sums, parameter.rows, parameter.columns()};
+  node().require(!node().skips_frozen_gradients, "it asks for a frozen parameter's gradient");
   Pointer scratch = unwanted_gradients_;
   for (const Parameter& before : node().parameters) {
     if (before.offset == parameter.offset) break;

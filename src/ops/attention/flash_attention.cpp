@@ -1,5 +1,7 @@
 #include "ops/attention/flash_attention.h"
 
+#include "kernels/cpu/blocked_attention.h"
+#include "ops/nn/bias.h"
 #include "ops/nn/frame_tiles.h"
 #include "ops/nn/grouping.h"
 
@@ -9,6 +11,10 @@ namespace {
 // `packed` is the value or the gradient of the heads' tensor, and is null if that is absent.
 kernels::Columns columns_of_heads(const Heads& heads, const Matrix& packed) {
   return packed.data ? columns_of(packed, heads.first_column, heads.width) : kernels::Columns{};
+}
+
+kernels::Columns gradient_columns(graph::Context& c, const Heads& heads) {
+  return columns_of_heads(heads, c.gradient(heads.tensor));
 }
 
 bool may_run_on(const graph::Sizes& sizes) {
@@ -105,18 +111,25 @@ kernels::FlashAttention FlashAttention::describe(graph::Context& c,
 
 bool FlashAttention::run(graph::Context& c, graph::Pass pass, const kernels::AttentionMask& mask,
                          double scale, double dropout) const {
-  if (!c.device().has_override(c.type(), kernels::FlashAttentionForward{})) return false;
+  const bool is_blocked =
+      c.device().kind() == DeviceKind::kCpu &&
+      kernels::suits_blocked_attention(c.type(), shape_of(in_),
+                                       static_cast<bool>(in_.positions.table), mask, dropout);
+  if (!is_blocked && !c.device().has_override(c.type(), kernels::FlashAttentionForward{}))
+    return false;
   kernels::FlashAttention attention = describe(c, mask);
   attention.scale = static_cast<float>(scale);
+  if (is_blocked) {
+    run_blocked(c, pass, attention);
+    return true;
+  }
   attention.dropout = c.dropout(dropout);
   attention.dropout_threshold = attention.dropout.mask_of({}).threshold;
   attention.dropout_scale = attention.dropout.mask_of({}).scale;
   if (pass == graph::Pass::kForward)
     return c.run_override(kernels::FlashAttentionForward{attention});
 
-  const auto gradient = [&](const Heads& heads) {
-    return columns_of_heads(heads, c.gradient(heads.tensor));
-  };
+  const auto gradient = [&](const Heads& heads) { return gradient_columns(c, heads); };
   kernels::FlashAttentionBackward backward = take_workspace(c.workspace(), c.sizes());
   backward.a = attention;
   backward.dy = gradient({result_, in_.v.count, in_.v.width});
@@ -131,6 +144,15 @@ bool FlashAttention::run(graph::Context& c, graph::Pass pass, const kernels::Att
   }
   backward.dinput_sums = c.gradient(in_.input_bias).data;
   return c.run_override(backward);
+}
+
+void FlashAttention::run_blocked(graph::Context& c, graph::Pass pass,
+                                 const kernels::FlashAttention& attention) const {
+  if (pass == graph::Pass::kForward) return c.run(kernels::BlockedAttentionForward{attention});
+  c.run(kernels::BlockedAttentionBackward{
+      attention, gradient_columns(c, {result_, in_.v.count, in_.v.width}),
+      gradient_columns(c, in_.q), gradient_columns(c, in_.k), gradient_columns(c, in_.v)});
+  add_bias_gradient(c, in_.q.tensor, in_.input_bias);
 }
 
 std::string flash_case_name(kernels::FlashShape shape) {

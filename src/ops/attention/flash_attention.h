@@ -6,7 +6,8 @@
 
 namespace headroom::ops {
 
-// Attention through the kernels of kernels/attention/flash_attention.h.
+// Attention through the kernels of kernels/attention/flash_attention.h, or on a CPU those of
+// kernels/cpu/blocked_attention.h.
 class FlashAttention {
  public:
   struct Operands {
@@ -30,6 +31,8 @@ class FlashAttention {
  private:
   kernels::FlashAttention describe(graph::Context& c, const kernels::AttentionMask& mask) const;
   kernels::FlashAttentionBackward take_workspace(Carver& memory, const graph::Sizes& sizes) const;
+  void run_blocked(graph::Context& c, graph::Pass pass,
+                   const kernels::FlashAttention& attention) const;
   Heads table() const;
 
   Operands in_;

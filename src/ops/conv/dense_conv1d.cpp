@@ -6,6 +6,7 @@
 #include "graph/runtime/context.h"
 #include "kernels/conv/dense_conv1d.h"
 #include "ops/nn/bias.h"
+#include "ops/nn/frame_rate.h"
 
 namespace headroom::ops {
 namespace {
@@ -22,7 +23,7 @@ constexpr auto kDenseConv1dFields = [](DenseConv1d& options, auto visit) {
   visit("gain", options.gain);
   visit("stride", options.stride);
   visit("groups", options.groups);
-  visit("keeps_length", options.keeps_length);
+  visit("is_centered", options.is_centered);
 };
 
 int taps_of(const Tensor& x, const DenseConv1d& options) {
@@ -30,7 +31,7 @@ int taps_of(const Tensor& x, const DenseConv1d& options) {
 }
 
 Axis output_axis(const Tensor& x, const DenseConv1d& options) {
-  if (options.keeps_length) return x.axis();
+  if (options.is_centered) return every_nth(x, options.stride);
   return x.graph->derived_axis({.base = x.axis(),
                                 .offset = options.stride - taps_of(x, options),
                                 .divisor = options.stride});
@@ -53,7 +54,7 @@ class DenseConvolution final : public graph::Op {
     node.require(weight_.columns() * options_.groups == taps_ * x_.width() &&
                      y_.width() % options_.groups == 0 && x_.shape.fold == 1,
                  "the weight does not match the input's width");
-    node.require(!options_.keeps_length || options_.stride == 1, "a stride changes the length");
+
     node.fast_path = {FastPath::kConvolution, x_.width(), y_.width(),
                       options_.groups,        taps_,      options_.stride};
   }
@@ -167,7 +168,7 @@ class DenseConvolution final : public graph::Op {
             .first_slot = first,
             .slot_count = shape.rows + gap(),
             .frames_per_slot = options_.stride,
-            .padding = options_.keeps_length ? taps_ / 2 : 0,
+            .padding = options_.is_centered ? taps_ / 2 : 0,
             .width = x_.width(),
             .packed = packed,
             .values = w.x};

@@ -11,9 +11,10 @@ struct DenseConv1d {
   // 2016).
   graph::Parameter gain;
   int stride = 1, groups = 1;
-  // Output t then starts at input t - taps / 2, and the stride must be 1. Otherwise there is no
-  // padding, except that an utterance shorter than the taps is filled up with zeros.
-  bool keeps_length = false;
+  // Output t then starts at input t * stride - taps / 2, and there are ceil(length / stride) of
+  // them. Otherwise there is no padding, except that an utterance shorter than the taps is filled
+  // up with zeros.
+  bool is_centered = false;
 };
 
 // A convolution over time that mixes the channels of each group. No utterance sees another.

@@ -75,6 +75,26 @@ class Upsample final : public graph::Op {
   int factor_;
 };
 
+class PadFrames final : public graph::Op {
+ public:
+  explicit PadFrames(Node& node)
+      : x_(node.input("x")),
+        fillers_(node.input("fillers")),
+        y_(node.result(
+            {node.graph->derived_axis({.offset = node.get<int>("length")}), x_.width()})) {
+    node.require(fillers_.shape == graph::Shape{x_.axis(), x_.width(), 1, graph::Element::kFloat},
+                 "the fillers are not floats in the input's shape");
+  }
+
+  void forward(Context& c) const override {
+    c.run(kernels::PadFrames{c.ragged(x_.axis()), c.ragged(y_.axis()), y_.width(), c.value(x_).data,
+                             c.value(fillers_).data.as<float>(), c.value(y_).data});
+  }
+
+ private:
+  Tensor x_, fillers_, y_;
+};
+
 }  // namespace
 
 graph::Axis every_nth(const Tensor& x, int stride) {
@@ -88,6 +108,10 @@ Tensor downsample(Tensor x, Parameter scores) {
 
 Tensor upsample(Tensor x, int factor, graph::Axis frames) {
   return x.graph->add<Upsample>("upsampling", {{"x", x}, {"factor", factor}, {"frames", frames}});
+}
+
+Tensor pad_frames(Tensor x, Tensor fillers, int length) {
+  return x.graph->add<PadFrames>("padding", {{"x", x}, {"fillers", fillers}, {"length", length}});
 }
 
 }  // namespace headroom::ops

@@ -43,16 +43,20 @@ void move(Context& c, const Matrix& from, const Matrix& to, bool accumulate = fa
 // sums.
 class Linear final : public graph::Op {
  public:
-  explicit Linear(Node& node)
-      : x_(node.input("x",
-                      {.reads = !node.get<Parameter>("weight").frozen(), .accumulates = true})),
+  explicit Linear(Node& node, bool keeps_input = false)
+      : x_(node.input("x", {.reads = keeps_input || !node.get<Parameter>("weight").frozen(),
+                            .accumulates = true})),
         weight_(node.parameter("weight")),
         bias_(node.parameter("bias")),
         forward_bias_(node.parameter("forward_bias")),
         y_(node.result({x_.axis(), weight_.rows, x_.shape.fold})) {
     node.require(weight_.columns() == x_.width(), "the weight does not match the input's width");
     node.overwrites = weight_;
+    node.skips_frozen_gradients = true;
   }
+
+  Tensor input() const { return x_; }
+  Tensor result() const { return y_; }
 
   void measure_workspace(Carver& memory, const graph::Sizes& sizes,
                          graph::Pass pass) const override {
@@ -63,7 +67,7 @@ class Linear final : public graph::Op {
     padding.room_for_weight({{}, type, weight_.rows, x_.width()});
     if (pass == graph::Pass::kForward) {
       padding.room_for({{}, type, 1, weight_.rows});
-    } else {
+    } else if (!weight_.frozen()) {
       padding.room_for_weight({{}, wide(type), weight_.rows, x_.width()});
     }
   }
@@ -84,10 +88,10 @@ class Linear final : public graph::Op {
 
   void backward(Context& c) const override {
     Padding padding(c.workspace(), c.sizes());
-    const Matrix dx = c.gradient(x_), dweight = c.gradient(weight_);
+    const Matrix dx = c.gradient(x_);
     const Matrix dy = padding.room_for(c.gradient(y_)),
                  weight = padding.room_for_weight(c.value(weight_));
-    const Matrix padded_dweight = padding.room_for_weight(dweight);
+
     // One copy serves both x and its gradient.
     const Matrix like_x = padding.room_for({{}, c.type(), c.rows(x_), x_.width()});
     move(c, c.gradient(y_), dy);
@@ -98,7 +102,9 @@ class Linear final : public graph::Op {
     if (!weight_.frozen()) {
       const Matrix x = like_x.data ? like_x : c.value(x_);
       move(c, c.value(x_), x);
-      multiply_into(c, dy.t(), x, padded_dweight, dweight, c.accumulates(weight_));
+      const Matrix dweight = c.gradient(weight_);
+      multiply_into(c, dy.t(), x, padding.room_for_weight(dweight), dweight,
+                    c.accumulates(weight_));
     }
     add_bias_gradient(c, y_, bias_);
   }
@@ -113,6 +119,29 @@ class Linear final : public graph::Op {
   Tensor x_;
   Parameter weight_, bias_, forward_bias_;
   Tensor y_;
+};
+
+class AdaptedLinear final : public graph::Op {
+ public:
+  explicit AdaptedLinear(Node& node) : adapter_(node), layer_(node, true) {}
+
+  void measure_workspace(Carver& memory, const graph::Sizes& sizes,
+                         graph::Pass pass) const override {
+    layer_.measure_workspace(memory, sizes, pass);
+    adapter_.measure_workspace(memory, sizes, layer_.input());
+  }
+  void forward(Context& c) const override {
+    layer_.forward(c);
+    adapter_.forward(c, layer_.input(), layer_.result());
+  }
+  void backward(Context& c) const override {
+    layer_.backward(c);
+    adapter_.backward(c, layer_.input(), layer_.result());
+  }
+
+ private:
+  AdapterPasses adapter_;
+  Linear layer_;
 };
 
 class Embedding final : public graph::Op {
@@ -142,9 +171,15 @@ class Embedding final : public graph::Op {
 
 }  // namespace
 
-Tensor linear(Tensor x, Parameter weight, Parameter bias) {
-  return x.graph->add<Linear>(
-      "linear", {{"x", x}, {"weight", weight}, {"bias", bias}, {"forward_bias", Parameter{}}});
+Tensor linear(Tensor x, Parameter weight, Parameter bias, const Adapter& adapter) {
+  const graph::Arguments arguments = {
+      {"x", x}, {"weight", weight}, {"bias", bias}, {"forward_bias", Parameter{}}};
+  if (!adapter) return x.graph->add<Linear>("linear", arguments);
+  // A random mask belongs to an utterance, so a tensor that all of them share, such as a table of
+  // positions, gets none.
+  Adapter used = adapter;
+  if (!x.graph->axes()[x.axis().id].indexed) used.dropout = 0;
+  return x.graph->add<AdaptedLinear>("linear", with_adapter(arguments, used));
 }
 
 Tensor embedding(Tensor ids, Parameter table, int frozen) {

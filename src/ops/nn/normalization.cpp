@@ -11,8 +11,6 @@ using graph::Context;
 using graph::Element;
 using graph::Node;
 
-constexpr float kEpsilon = 1e-5F;
-
 // The pass fuse_norm_activation gives it the GELU that follows.
 class LayerNorm final : public graph::Op {
  public:
@@ -39,7 +37,7 @@ class LayerNorm final : public graph::Op {
                                     .moments = c.value(moments_).data,
                                     .rows = c.rows(x_),
                                     .width = x_.width(),
-                                    .epsilon = kEpsilon,
+                                    .epsilon = kLayerNormEpsilon,
                                     .gelu = gelu_});
   }
 
@@ -94,7 +92,7 @@ class ResidualAndNorm final : public graph::Op {
                                     .moments = c.value(moments_).data,
                                     .rows = c.rows(sum_),
                                     .width = sum_.width(),
-                                    .epsilon = kEpsilon,
+                                    .epsilon = kLayerNormEpsilon,
                                     .f = function(c),
                                     .branch = c.value(branch_).data,
                                     .residual = c.value(residual_).data});

@@ -7,6 +7,8 @@ namespace headroom::ops {
 using graph::Parameter;
 using graph::Tensor;
 
+inline constexpr float kLayerNormEpsilon = 1e-5F;
+
 Tensor layer_norm(Tensor x, Parameter weight, Parameter bias);
 
 // For the pass fuse_residual_norm: adds one node that does the work of these two.

@@ -20,11 +20,6 @@ using graph::Sizes;
 using kernels::Agenda;
 using kernels::Search;
 
-template <class Item>
-Item* take(Carver& memory, int64_t count) {
-  return memory.take_bytes(count * int64_t{sizeof(Item)}).as<Item>();
-}
-
 // The hypotheses and the results of any search.
 class Beams {
  public:
@@ -54,17 +49,17 @@ class Beams {
                        .durations = shape_.durations,
                        .blank = shape_.blank,
                        .best_count = best,
-                       .best = take<int32_t>(memory, rows * best),
+                       .best = memory.take_array<int32_t>(rows * best),
                        .normalizers = memory.take(2 * rows, wide(sizes.type()))},
             .beam = shape_.beam,
             .traces_per_frame = traces,
             .candidates = candidates,
-            .hypotheses = take<kernels::Hypothesis>(memory, slots(sizes)),
-            .next = take<kernels::Hypothesis>(memory, slots(sizes)),
-            .chosen = take<int32_t>(memory, slots(sizes)),
-            .candidate_scores = take<double>(memory, int64_t{sizes.utterances()} * candidates),
-            .candidate_keys = take<uint64_t>(memory, int64_t{sizes.utterances()} * candidates),
-            .traces = take<kernels::Trace>(memory, sizes.total(shape_.frames) * traces)};
+            .hypotheses = memory.take_array<kernels::Hypothesis>(slots(sizes)),
+            .next = memory.take_array<kernels::Hypothesis>(slots(sizes)),
+            .chosen = memory.take_array<int32_t>(slots(sizes)),
+            .candidate_scores = memory.take_array<double>(int64_t{sizes.utterances()} * candidates),
+            .candidate_keys = memory.take_array<uint64_t>(int64_t{sizes.utterances()} * candidates),
+            .traces = memory.take_array<kernels::Trace>(sizes.total(shape_.frames) * traces)};
   }
 
   Search start(Context& c, const Matrix& logits) const {
@@ -306,11 +301,11 @@ class TransducerSearch final : public graph::Op {
   Workspace take_workspace(Carver& memory, const Sizes& sizes) const {
     const int64_t slots = beams_.slots(sizes);
     const DType type = sizes.type();
-    const auto list = [&] { return take<int32_t>(memory, slots); };
+    const auto list = [&] { return memory.take_array<int32_t>(slots); };
     const int outputs = networks_.output_weight.rows;
     const int stride = round_up(outputs, 8);
     return {{memory, networks_, slots, type},
-            {take<Agenda::Counts>(memory, 1), list(), list(), list(), list()},
+            {memory.take_array<Agenda::Counts>(1), list(), list(), list(), list()},
             memory.take_matrix(slots, encoder_.width(), type),
             {memory.take(slots * stride, type), type, slots, outputs, stride}};
   }

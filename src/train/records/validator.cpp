@@ -27,8 +27,8 @@ std::optional<scoring::Normalize> Validator::normalize() const {
 // Other ranks of the group may still need this one's weights, so an error is kept for later.
 bool Validator::score(int64_t step, infer::SetScores& scores, TranscriptSamples& samples) {
   const data::Corpus& corpus = *data_.corpus;
-  const infer::Evaluator::Options options =
-      validation_options(config_, corpus.size(), corpus.total_seconds());
+  const infer::Evaluator::Options options = validation_options(
+      config_, corpus.size(), corpus.total_seconds(), learner_.sharded_weights != nullptr);
   optim::ShardedWeights* const sharded = learner_.sharded_weights.get();
   std::unique_ptr<infer::Evaluator> evaluator;
   const auto report = [&](run::Incident incident) {

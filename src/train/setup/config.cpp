@@ -5,6 +5,7 @@
 #include "data/prepare/foreign_features.h"
 #include "data/sampling/groups.h"
 #include "families/open_model.h"
+#include "nn/languages.h"
 #include "train/setup/foreign_keys.h"
 
 namespace headroom::train {
@@ -23,6 +24,12 @@ void drop_earlier_length(Settings& settings) {
 
 void check_model_suits_the_rest(const Config& config) {
   config.model.validate_for_training(config.features);
+  nn::require_known_language(config.model, config.language);
+  if (config.model.family().learns_times() && config.augmentation.moves_times()) {
+    refuse(
+        "this run learns timestamps, which augment.speed, augment.time_stretch and "
+        "augment.trim_silence would make wrong. Leave those out.");
+  }
   if (config.crop_seconds > 0 && config.model.transcribes()) {
     refuse(
         "cropped audio no longer matches its transcript, so only pre-training can crop. Set "
@@ -38,6 +45,25 @@ void check_model_suits_the_rest(const Config& config) {
   }
 }
 
+void use_usual_dropout(nn::ModelConfig& model) {
+  if (!model.family().traits().fine_tunes_with_dropout) return;
+  nn::DropoutRates& rates = model.dropout;
+  rates.subsampling = rates.encoder = rates.attention = 0.1;
+  rates.predictor = rates.joint = 0.2;
+  // Transformers' Parakeet configs ask for LayerDrop, but NeMo trained the weights without it.
+  rates.layer = 0;
+}
+
+// An adapter could not give a head rows for new pieces.
+void train_heads_in_full(Config& config) {
+  nn::ModelConfig model = config.model;
+  model.vocabulary = config.assumed_vocabulary();
+  std::vector<std::string>& trained = config.model.lora.also_train;
+  for (const std::string& head : nn::build_model(model, config.features.mel_bins)->head_modules()) {
+    if (std::ranges::count(trained, head) == 0) trained.push_back(head);
+  }
+}
+
 }  // namespace
 
 void Config::declare(Schema& schema) {
@@ -45,6 +71,9 @@ void Config::declare(Schema& schema) {
   schema.add(
       "model.init_without", init_without, [](const std::string& name) { return !name.empty(); },
       "an option's name", "Its training options that headroom lacks, and may go without");
+  schema.add_choice("model.init_dropout", init_dropout, {"own", "usual"},
+                    "The defaults of model.dropout.*: its own rates, or those that its family is "
+                    "usually fine-tuned with");
   model.declare(schema);
   features.declare(schema);
   tokenizer.declare(schema);
@@ -52,6 +81,7 @@ void Config::declare(Schema& schema) {
   schema.add("data.weights", weights, {1e-6, 1e12},
              "For each of data.train, its share of the audio drawn; by default, its size");
   schema.add("data.valid", valid_data, "Stores or manifests; optional");
+  nn::declare_language(schema, language);
   schema.add("data.crop_seconds", crop_seconds, {0, 1e6},
              "Pre-training takes a random part of this length from longer audio; 0 takes all");
   schema.add(
@@ -148,7 +178,8 @@ bool Config::frozen_statistics() const {
 }
 
 bool Config::is_frozen(const std::string& tensor) const {
-  return optimizer.tuning.is_frozen(tensor) || model.family().freezes(tensor);
+  return optimizer.tuning.is_frozen(tensor) || model.family().freezes(tensor) ||
+         model.lora.freezes(tensor);
 }
 
 bool Config::learns_output_layer() const {
@@ -165,8 +196,10 @@ int Config::assumed_vocabulary() const {
   constexpr int kAlphabet = 32;
   if (model.vocabulary > 0 && tokenizer.change != data::TokenizerConfig::Change::kReplace)
     return model.vocabulary;
-  return tokenizer.kind == data::TokenizerConfig::Kind::kCharacter ? kAlphabet
-                                                                   : tokenizer.vocabulary;
+  const bool by_character = tokenizer.kind == data::TokenizerConfig::Kind::kCharacter;
+  const auto controls = static_cast<int>(model.family().control_tokens().size());
+  if (controls == 0) return by_character ? kAlphabet : tokenizer.vocabulary;
+  return controls + std::max(data::ByteBpe::kBytes, by_character ? 0 : tokenizer.vocabulary);
 }
 
 nn::NetworkOptions Config::training_options() const {
@@ -177,7 +210,8 @@ nn::NetworkOptions Config::training_options() const {
                    .is_fine_tuning = !init.empty()},
           .masks = augment.masks(features.normalize != data::FrontEndConfig::Normalization::kNone),
           .loss = loss,
-          .skipped_passes = skipped_passes};
+          .skipped_passes = skipped_passes,
+          .language = language};
 }
 
 Recipe::Recipe(const fs::path& file, const std::vector<std::string>& overrides) {
@@ -235,6 +269,7 @@ Config Recipe::config_for(const interop::SavedModel& saved) const {
   config.features = saved.front_end;
   // A model that is only pre-trained gets a head, unless the recipe goes on pre-training it.
   if (!saved.config.transcribes()) config.model.head = nn::ModelConfig::Head::kCtc;
+  if (config_.init_dropout == Config::InitDropout::kUsual) use_usual_dropout(config.model);
   const Config from_saved = config;
   config = configured(settings_, config);
   const Settings wanted = settings_of(config);
@@ -253,12 +288,23 @@ Config Recipe::config_for(const interop::SavedModel& saved) const {
   Change change = config.tokenizer.change;
   if (change == Change::kAuto)
     change = config.tokenizer.path.empty() ? Change::kKeep : Change::kReplace;
+  if (!config.model.family().control_tokens().empty()) {
+    if (change == Change::kReplace) {
+      refuse(
+          "{}'s tokenizer can spell any text, and its decoder depends on it. Leave tokenizer.path "
+          "and tokenizer.change out.",
+          config.model.family().traits().title);
+    }
+    change = Change::kKeep;
+  }
   if (change != Change::kReplace) config.tokenizer = {.change = config.tokenizer.change};
   if (const auto overruled = differences(wanted, settings_of(config)); !overruled.empty()) {
     log::info("model.init overrules the config in {}", join(overruled, "; "));
   }
   config.tokenizer.change = change;
   if (config.model.transcribes() != saved.config.transcribes()) config.model.vocabulary = 0;
+  if (config.model.lora && (config.learns_output_layer() || change == Change::kExtend))
+    train_heads_in_full(config);
   check_model_suits_the_rest(config);
   saved.notes.review(!config.model.transcribes(), config.init_without);
   return config;

@@ -25,11 +25,13 @@ namespace headroom::train {
 struct Config {
   fs::path init;
   std::vector<std::string> init_without;
+  enum class InitDropout { kOwn, kUsual } init_dropout = InitDropout::kOwn;
   nn::ModelConfig model = families::default_config();
   data::FrontEndConfig features;
   data::TokenizerConfig tokenizer;
   std::vector<fs::path> train_data, valid_data;
   std::vector<double> weights;  // None, or one for each of train_data.
+  std::string language;
   double crop_seconds = 0;
   Switch features_on_device = Switch::kAuto;
   data::OnBad on_bad = data::OnBad::kStop;

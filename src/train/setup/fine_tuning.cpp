@@ -34,6 +34,7 @@ double two_digits(double value) { return parse_number(fmt::format("{:.1e}", valu
 double millions_of_parameters(const Config& config) {
   nn::ModelConfig model = config.model;
   model.vocabulary = config.assumed_vocabulary();
+  model.lora = {};
   return static_cast<double>(nn::build_model(model, config.features.mel_bins)->parameters.count()) /
          1e6;
 }
@@ -72,8 +73,12 @@ class Chooser {
       choose(kKey, 4.5e-3, "a tenth of the rate at which ScaledAdam trains from scratch");
     } else if (config_.optimizer.kind == OptimizerKind::kNovoGrad) {
       choose(kKey, 1e-3, "a tenth of the rate at which NovoGrad trains from scratch");
+    } else if (config_.model.lora) {
+      choose(kKey, two_digits(std::min(kAdapterFactor * full_rate(), kHighestAdapterRate)),
+             fmt::format("adapters take {} times the rate of the whole model, up to {}",
+                         kAdapterFactor, kHighestAdapterRate));
     } else {
-      choose(kKey, two_digits(kRateForMillion / std::sqrt(std::max(millions_, 1.0))),
+      choose(kKey, two_digits(full_rate()),
              fmt::format(
                  "larger models take smaller steps, and this one has {:.3g} million parameters",
                  millions_));
@@ -112,6 +117,13 @@ class Chooser {
   static constexpr double kRateForMillion = 1.5e-3;
   static constexpr double kLongestWarmUp = 2000, kLongestValidationInterval = 1000;
 
+  static constexpr double kAdapterFactor = 10, kHighestAdapterRate = 2e-3;
+
+  nn::Family::FineTuningPace pace() const { return config_.model.family().fine_tuning_pace(); }
+  double full_rate() const {
+    return pace().learning_rate * kRateForMillion / std::sqrt(std::max(millions_, 1.0));
+  }
+
   void choose_batch(double corpus_seconds, double mean_seconds) {
     // The noise of a gradient falls with the root of its batch, so more audio is shared equally
     // between larger batches and more steps. The factor gives 8 s for 3 minutes, and 360 s for 100
@@ -132,7 +144,8 @@ class Chooser {
   void choose_length(double corpus_seconds) {
     // 40 passes for three minutes of audio and a million parameters, and fewer for more of either.
     double passes = std::clamp(
-        40 * std::pow(corpus_seconds / 180, -0.15) * std::pow(millions_, -0.18), 5.0, 50.0);
+        40 * pace().passes * std::pow(corpus_seconds / 180, -0.15) * std::pow(millions_, -0.18),
+        5.0, 50.0);
     std::string why = "more audio and larger models need fewer";
     if (config_.learns_output_layer()) {
       passes *= 4;

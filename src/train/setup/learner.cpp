@@ -89,6 +89,7 @@ comm::Mesh connect_and_plan(const comm::World& world, const TrainingGraph& train
   world.broadcast(plan.ranks);
   world.broadcast(plan.demanding);
   world.broadcast(plan.easy_frames);
+  world.broadcast(plan.padded_frames);
   world.broadcast(plan.loader_threads);
 
   heartbeat::enter(heartbeat::Phase::kConnecting);
@@ -116,10 +117,20 @@ plan::MemoryPlan TrainingGraph::plan(const Config& config, const plan::Workload&
                                      std::vector<plan::RankLimits> ranks, const Card& card,
                                      const Measured& measured) const {
   const int groups = config.group_count(static_cast<int>(ranks.size()));
-  return plan::make_plan(
+  plan::MemoryPlan made = plan::make_plan(
       {model->parameters, network->input().frame_size(), planner, workload, config.memory,
        std::move(ranks), config.batch_seconds, groups, config.optimizer, measured.library_bytes,
        &card, config.links.settled(card, measured.node_ranks), measured.communicator_bytes});
+  if (!config.model.family().traits().pads_audio) return made;
+  const data::FrontEndConfig& front_end = config.features;
+  made.padded_frames = front_end.padded_frames;
+  const double longest = static_cast<double>(front_end.most_samples()) / front_end.sample_rate;
+  for (plan::RankPlan& rank : made.ranks)
+    rank.longest_seconds = std::min(rank.longest_seconds, longest);
+  if (made.refusal.empty())
+    made.strategy +=
+        fmt::format(" Every utterance is padded to {:g} s, and costs that much.", longest);
+  return made;
 }
 
 Learner::Learner(const comm::World& ranks, const Config& config, const comm::Placement& placement,

@@ -75,6 +75,7 @@ void Listing::read_lines(const data::Source& source, const Config& config) {
             std::max<int64_t>(longest_waveform_, std::llround(seconds * kAssumedSampleRate));
       }
       const int64_t frames = front_end_.frames(std::llround(seconds * front_end_.sample_rate));
+      listed_languages_.try_emplace(entry.language, std::ssize(listed_));
       listed_.push_back({std::move(entry.id),
                          std::move(entry.text),
                          {std::max(1, static_cast<int>(frames)), seconds},
@@ -145,6 +146,13 @@ void Listing::read_features(std::span<const int64_t> indices, const FeaturesVisi
       visit(index, read.values);
     });
   }
+}
+
+data::Languages Listing::languages(data::Portion portion) const {
+  data::Languages found = stores_ != nullptr ? stores_->languages(portion) : data::Languages();
+  for (const auto& [language, index] : listed_languages_)
+    found.try_emplace(language, stored() + index);
+  return found;
 }
 
 bool Listing::is_waveforms(const Config& config) const {

@@ -31,6 +31,8 @@ class Listing {
   using FeaturesVisit = std::function<void(int64_t index, std::span<const float> features)>;
   void read_features(std::span<const int64_t> indices, const FeaturesVisit& visit) const;
 
+  data::Languages languages(data::Portion portion = {}) const;
+
   const data::Mix& mix() const { return mix_; }
   bool has_exact_lengths() const { return listed_.empty(); }  // Manifests round their durations.
   const data::Corpus* stores() const { return stores_; }
@@ -56,6 +58,7 @@ class Listing {
   const data::Corpus* stores_ = nullptr;
   std::vector<std::unique_ptr<data::Source>> sources_;
   std::deque<Listed> listed_;
+  data::Languages listed_languages_;  // With indices into `listed_`.
   int64_t entries_ = 0;
   data::Mix mix_;
   size_t first_in_mix_ = 0;  // The index in `mix_` of the first path's corpus.

@@ -2,10 +2,8 @@
 
 #include <numeric>
 
-#include "base/checksum.h"
-#include "comm/heartbeat.h"
+#include "checkpoint/fingerprint.h"
 #include "families/open_model.h"
-#include "formats/tensor_files.h"
 
 namespace headroom::train {
 namespace {
@@ -18,21 +16,9 @@ constexpr int kMostReaders = 16;
 // Collective. The first `readers` ranks divide the tensors, and the others need no `weights`.
 uint64_t shared_fingerprint(const comm::World& world, const formats::TensorSource* weights,
                             int readers) {
-  uint64_t sum = 0;  // A sum is the same however the ranks share the tensors.
+  uint64_t sum = 0;
   world.patiently([&] {
-    if (world.rank() >= readers) return;
-    int turn = 0;
-    for (const auto& [name, shape] : weights->shapes()) {
-      if (turn++ % readers != world.rank()) continue;
-
-      uint64_t chain = checksum(name);
-      formats::for_each_chunk(shape, [&, &tensor = name](int64_t first, int64_t count) {
-        const std::vector<float> values = weights->read(tensor, first, count);
-        chain = checksum(values.data(), values.size() * sizeof(float), chain);
-        comm::heartbeat::beat();
-      });
-      sum += chain;
-    }
+    if (world.rank() < readers) sum = checkpoint::fingerprint_of(*weights, world.rank(), readers);
   });
   return world.sum(sum);
 }

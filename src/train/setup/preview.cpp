@@ -62,14 +62,15 @@ void Preview::describe(const Listing& listing, const Config& config) {
   workload_.is_waveforms = listing.is_waveforms(config);
   workload_.waveform_samples = listing.longest_waveform();
   const bool by_character = config.tokenizer.kind == data::TokenizerConfig::Kind::kCharacter;
+  const bool in_bytes = !config.model.family().control_tokens().empty();
   workload_.scan = [&listing](const plan::Workload::Visit& visit) { listing.scan(visit); };
   workload_.id = [&listing](int64_t index) { return listing.id(index); };
-  workload_.count_tokens = [this, by_character](std::string_view text) {
+  workload_.count_tokens = [this, by_character, in_bytes](std::string_view text) {
     if (tokenizer_) return static_cast<int>(tokenizer_->encode(text).size());
-    return ceil_div(static_cast<int>(code_points(text).size()),
+    return ceil_div(static_cast<int>(in_bytes ? text.size() : code_points(text).size()),
                     by_character ? 1 : kCharactersPerPiece);
   };
-  if (tokenizer_ || !by_character) return;
+  if (tokenizer_ || !by_character || in_bytes) return;
   std::set<char32_t> alphabet;
   listing.scan([&](int64_t index, int /*frames*/, std::string_view text) {
     if (index >= kTextsForAlphabet) return;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "checkpoint/retention.h"
 #include "data/text/tokenizer.h"
+#include "families/base_model.h"
 #include "families/open_model.h"
 #include "io/names.h"
 #include "train/setup/fine_tuning.h"
@@ -20,7 +21,8 @@ bool defines_the_run(const Config& config, std::string_view change) {
   return (in("model.") && !only_trains && !in("model.init")) || in("features.") ||
          (in("tokenizer.") && !in("tokenizer.path")) || in("batch.") || in("train.seed") ||
          (in("train.freeze") && !in("train.freeze_statistics")) || in("optimizer.kind") ||
-         in("data.weights") || in("data.crop_seconds") || data::AugmentationConfig::decides(change);
+         in("data.lang") || in("data.weights") || in("data.crop_seconds") ||
+         data::AugmentationConfig::decides(change);
 }
 
 void check_same_run(const Config& before, const Config& config, bool is_retuned,
@@ -65,6 +67,8 @@ void open_saved_model(Start& inputs, const Recipe& recipe, const fs::path& run) 
       inputs.initial_model = saved.config;
     }
   }
+  if (!inputs.resumed && config.init.empty() && config.model.lora)
+    refuse("model.lora.rank adapts a trained model. Add model.init=MODEL, or set the rank to 0.");
   if (!inputs.resumed) return config.default_fbank_for(config.train_data);
   const Settings& saved = inputs.resumed->config();
   const auto before = configured<Config>(saved);
@@ -82,6 +86,7 @@ void open_saved_model(Start& inputs, const Recipe& recipe, const fs::path& run) 
   }
   if (config.model.vocabulary == 0) config.model.vocabulary = before.model.vocabulary;
   check_same_run(before, config, is_retuned(saved, before, config, recipe), run);
+  if (config.model.lora) inputs.base_weights = families::open_base(*inputs.resumed);
 }
 
 bool is_within(const fs::path& path, const fs::path& folder) {

@@ -11,6 +11,7 @@ struct Start {
   Config config;
   std::unique_ptr<checkpoint::Checkpoint> resumed;
   std::unique_ptr<formats::TensorSource> initial_weights;  // From model.init.
+  std::unique_ptr<formats::TensorSource> base_weights;     // Of a resumed run with adapters.
   nn::ModelConfig initial_model;               // The model that those weights belong to.
   std::unique_ptr<data::Tokenizer> tokenizer;  // Null if the run must learn one.
   std::vector<std::string> damage;  // On rank 0: why each newer checkpoint was passed over.

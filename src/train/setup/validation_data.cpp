@@ -23,8 +23,12 @@ ValidationData::ValidationData(const comm::World& world, const Config& config,
 }
 
 infer::Evaluator::Options validation_options(const Config& config, int64_t utterances,
-                                             double seconds) {
-  if (config.model.transcribes()) return {.skipped_passes = config.skipped_passes};
+                                             double seconds, bool weights_are_sharded) {
+  if (config.model.transcribes()) {
+    return {.skipped_passes = config.skipped_passes,
+            .language = config.language,
+            .weights_are_lent = weights_are_sharded};
+  }
   // Pre-training's groups hold about as much audio as in training.
   const auto size = static_cast<double>(utterances);
   const double in_group = config.batch_seconds / config.groups / seconds * size;

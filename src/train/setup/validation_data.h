@@ -17,6 +17,6 @@ struct ValidationData {
 
 // How a run decodes its validation data, which has so many utterances and seconds of audio.
 infer::Evaluator::Options validation_options(const Config& config, int64_t utterances,
-                                             double seconds);
+                                             double seconds, bool weights_are_sharded);
 
 }  // namespace headroom::train

@@ -12,15 +12,43 @@ namespace {
 
 using Change = data::TokenizerConfig::Change;
 
+// Only a tokenizer from tokenizer.path can be of the wrong kind.
+void require_control_tokens(const Config& config, const data::Tokenizer& tokenizer,
+                            const std::vector<data::ControlToken>& controls) {
+  const auto* bytes = dynamic_cast<const data::ByteBpe*>(&tokenizer);
+  const std::string path = config.tokenizer.path.string();
+  const char* title = config.model.family().traits().title;
+  if (bytes != nullptr && controls.empty())
+    refuse("{}: {} cannot use a ByteLevel tokenizer. Give a SentencePiece model.", path, title);
+  if (controls.empty()) return;
+  const int first = tokenizer.size() - static_cast<int>(controls.size());
+  if (bytes != nullptr && bytes->id_of(controls.front().text) == first &&
+      bytes->id_of(controls.back().text) == tokenizer.size() - 1)
+    return;
+  refuse(
+      "{}: {} needs a ByteLevel tokenizer that ends in this config's {} control tokens, from {} to "
+      "{}. Leave tokenizer.path out to learn one.",
+      path, title, controls.size(), controls.front().text, controls.back().text);
+}
+
 // `inherited` is the tokenizer of model.init, or null.
 void learn_tokenizer(const Config& config, const data::Tokenizer* inherited,
                      const data::Corpus& training, const fs::path& folder) {
   if (!config.model.transcribes()) return data::character_tokenizer({})->save(folder);
+  const std::vector<data::ControlToken> controls = config.model.family().control_tokens();
   const auto learned = inherited != nullptr && config.tokenizer.change == Change::kExtend
                            ? data::extend_tokenizer(*inherited, training)
-                           : data::train_tokenizer(config.tokenizer, training);
+                       : controls.empty()
+                           ? data::train_tokenizer(config.tokenizer, training)
+                           : data::train_byte_tokenizer(config.tokenizer, training, controls);
+  require_control_tokens(config, *learned, controls);
   io::remove(folder);
   learned->save(folder);
+}
+
+nn::ModelConfig without_adapters(nn::ModelConfig model) {
+  model.lora = {};
+  return model;
 }
 
 // Collective. Each rank scans a portion of the transcripts.
@@ -64,8 +92,8 @@ void settle_vocabulary(const comm::World& world, Start& start, const data::Corpu
   world.together([&] {
     const int mel_bins = config.features.mel_bins;
     if (inherited) {
-      weights = interop::with_vocabulary(std::move(weights), config.model, mel_bins, *inherited,
-                                         tokenizer, config.seed);
+      weights = interop::with_vocabulary(std::move(weights), without_adapters(config.model),
+                                         mel_bins, *inherited, tokenizer, config.seed);
     } else if (config.model.vocabulary != 0 && config.model.vocabulary != tokenizer.size()) {
       refuse("model.vocabulary is {}, but the tokenizer has {} pieces. Leave model.vocabulary out.",
              config.model.vocabulary, tokenizer.size());
@@ -73,8 +101,8 @@ void settle_vocabulary(const comm::World& world, Start& start, const data::Corpu
     config.model.vocabulary = tokenizer.size();
     if (!gets_head) return;
     log::info("model.init is only pre-trained; it gets a new head for {} pieces", tokenizer.size());
-    weights = interop::with_other_heads(std::move(weights), start.initial_model, config.model,
-                                        mel_bins, config.seed);
+    weights = interop::with_other_heads(std::move(weights), start.initial_model,
+                                        without_adapters(config.model), mel_bins, config.seed);
   });
 }
 

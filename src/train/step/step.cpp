@@ -290,12 +290,15 @@ class Transaction {
     for (const plan::Group& group : packing_.split)
       report_(run::too_large(planner, group, "split", "a group"));
     for (const auto& [utterance, used] : unalignable_) {
-      report_({"unalignable",
-               used ? "kept" : "skipped",
-               fmt::format("a transcript of {} tokens is too long for {:.2f} s of audio{}",
-                           utterance->tokens.size(), utterance->seconds,
-                           used ? " under one of the two heads" : ""),
-               {{utterance}, {1}}});
+      const int64_t tokens = std::ssize(utterance->tokens);
+      const nn::Family::Limits limits = learner_.training_graph.model->config.family().limits();
+      const std::string message =
+          limits.allow(utterance->frames, tokens)
+              ? fmt::format("a transcript of {} tokens is too long for {:.2f} s of audio{}", tokens,
+                            utterance->seconds, used ? " under one of the two heads" : "")
+              : fmt::format("{:.2f} s of audio with {} tokens is more than the model takes at once",
+                            utterance->seconds, tokens);
+      report_({"unalignable", used ? "kept" : "skipped", message, {{utterance}, {1}}});
     }
     if (inspecting_ && !found_non_finite_ && learner_.world.leads()) {
       report_({"nonfinite", "retried", "a value was not finite, but the replay was clean"});

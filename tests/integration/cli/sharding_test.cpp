@@ -63,7 +63,7 @@ TEST_P(EveryFamily, TrainsAndValidatesAsOneRankDoes) {
 
 INSTANTIATE_TEST_SUITE_P(Sharding, EveryFamily,
                          testing::Values("conformer", "quartznet", "zipformer", "cr_ctc",
-                                         "wav2vec2", "pretraining"),
+                                         "wav2vec2", "pretraining", "whisper"),
                          [](const testing::TestParamInfo<std::string>& each) {
                            return each.param;
                          });

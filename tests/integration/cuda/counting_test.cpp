@@ -36,7 +36,7 @@ class Counting : public Simulated {
 
 TEST_F(Counting, AgreesWithTheSimulatorForEveryFamily) {
   for (const char* name :
-       {"conformer", "quartznet", "zipformer", "cr_ctc", "wav2vec2", "pretraining"}) {
+       {"conformer", "quartznet", "zipformer", "cr_ctc", "wav2vec2", "pretraining", "whisper"}) {
     SCOPED_TRACE(name);
     const SmallModel model = small_model(name);
     folder.write("small.yaml", model.config);

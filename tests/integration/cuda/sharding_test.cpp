@@ -14,8 +14,8 @@ struct Layout {
 
 const std::array kLayouts = {Layout{2, 2, {"memory.recompute=on"}},
                              Layout{3, 3, {"memory.offload=on"}}, Layout{4, 4}, Layout{4, 2}};
-const std::array<std::string, 6> kModels = {"conformer", "quartznet", "zipformer",
-                                            "cr_ctc",    "wav2vec2",  "pretraining"};
+const std::array<std::string, 7> kModels = {"conformer", "quartznet",   "zipformer", "cr_ctc",
+                                            "wav2vec2",  "pretraining", "whisper"};
 
 class ShardedGpus : public Simulated, public testing::WithParamInterface<std::tuple<int, int>> {};
 
@@ -49,7 +49,7 @@ TEST_P(ShardedGpus, TrainAsOneCpuRankDoes) {
 }
 
 INSTANTIATE_TEST_SUITE_P(EveryFamily, ShardedGpus,
-                         testing::Combine(testing::Range(0, 6), testing::Range(0, 4)),
+                         testing::Combine(testing::Range(0, 7), testing::Range(0, 4)),
                          [](const testing::TestParamInfo<std::tuple<int, int>>& each) {
                            const Layout& layout = kLayouts.at(std::get<1>(each.param));
                            return fmt::format("{}_{}_in_groups_of_{}",

@@ -69,10 +69,33 @@ INSTANTIATE_TEST_SUITE_P(EveryFamily, TwoGpus,
                                          Scenario{"wav2vec2", "fp32", 7, {}},
                                          Scenario{"wav2vec2", "bf16", 8, kSharded + kRecomputed},
                                          Scenario{"pretraining", "fp32", 9, kOffloaded},
-                                         Scenario{"pretraining", "bf16", 10, {}}),
+                                         Scenario{"pretraining", "bf16", 10, {}},
+                                         Scenario{"whisper", "fp32", 12, kOffloaded + kRecomputed},
+                                         Scenario{"wide_whisper", "bf16", 13, {}}),
                          [](const testing::TestParamInfo<Scenario>& each) {
                            return each.param.model + "_" + each.param.precision;
                          });
+
+TEST_F(Simulated, AdaptersTrainAndDecodeAsOnTheCpu) {
+  use_model("whisper");
+  on_cpu({"train.steps=40"});
+  fs::rename(at("cpu"), at("pretrained"));
+  const Words shared = {"model.init=" + at("pretrained"), "model.lora.rank=4",
+                        "model.lora.dropout=0.1", "precision=fp32", "train.steps=3"};
+  const Finished finished =
+      simulate(2, "seed=14", on_gpu("gpu", shared + Words{"memory.sharding=weights"}));
+  ASSERT_EQ(finished.status, 0) << finished.log;
+  expect_same_training(records("gpu/metrics.jsonl"), on_cpu(shared));
+
+  const Words eval = {"eval", at("gpu"), at("valid.jsonl"), "decode.beam=2", "precision=fp32"};
+  const Finished decoded = simulate(0, "", eval + Words{"--json"});
+  ASSERT_EQ(decoded.status, 0) << decoded.log;
+  const Json found = Json::parse(decoded.out)["utterances"];
+  const Json expected = json_of(eval + Words{"device=cpu"})["utterances"];
+  ASSERT_EQ(found.size(), expected.size());
+  for (size_t i = 0; i < found.size(); ++i)
+    EXPECT_EQ(found[i]["hypothesis"], expected[i]["hypothesis"]);
+}
 
 TEST_F(Simulated, TheGpusMakeTheLoadersFeatures) {
   use_model("conformer");

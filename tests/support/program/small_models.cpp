@@ -16,6 +16,13 @@ SmallModel small_model(const std::string& name) {
              "loss.consistency.warmup_steps=2", "augment.time_warp=8",
              "augment.time_total_share=0.375"}};
   }
+  if (name == "whisper")
+    return {name, kSmallWhisper, {"batch.seconds=4", "model.whisper.timestamps=0.5"}};
+  // Flash attention takes heads of 64.
+  if (name == "wide_whisper")
+    return {name,
+            kSmallWhisper,
+            {"batch.seconds=4", "model.encoder.width=64", "model.encoder.heads=1"}};
   // cuDNN takes attention without dropout, in heads of a multiple of 8.
   const Words wav2vec2 = {"batch.seconds=4", "batch.groups=2", "model.encoder.heads=3",
                           "model.dropout.attention=0"};

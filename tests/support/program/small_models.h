@@ -65,13 +65,35 @@ train: {steps: 6, threads: 1}
 device: cpu
 )";
 
+inline constexpr std::string_view kSmallWhisper = R"(
+model:
+  family: whisper
+  head: attention
+  encoder: {width: 24, blocks: 2, heads: 3, feed_forward: 48}
+  whisper: {decoder_blocks: 2, decoder_heads: 1, decoder_feed_forward: 32, encoder_positions: 100,
+            decoder_positions: 24, languages: 3, timestamp_tokens: 101, language: en}
+  dropout: {encoder: 0.1, activation: 0.1}
+features: {kind: whisper, mel_bins: 24, fft_size: 400, preemphasis: 0, dither: 0, normalize: none,
+           padded_frames: 200}
+tokenizer: {kind: bpe, vocabulary: 270}
+augment: {frequency_width: 6, time_masks: 2}
+loss: {reduction: mean_volume, label_smoothing: 0.1}
+batch: {seconds: 6}
+train: {steps: 10, threads: 1}
+optimizer: {clip_norm: 1}
+schedule: {learning_rate: 3e-3, warmup_steps: 3}
+memory: {assumed_seconds: 1}
+device: cpu
+)";
+
 // A family's small config, with the overrides that finish it.
 struct SmallModel {
   std::string name;
   std::string_view config;
   std::vector<std::string> overrides;
 };
-// "conformer", "quartznet", "zipformer", "cr_ctc", "wav2vec2" or "pretraining".
+// "conformer", "quartznet", "zipformer", "cr_ctc", "wav2vec2", "pretraining", "whisper" or
+// "wide_whisper".
 SmallModel small_model(const std::string& name);
 
 }  // namespace headroom::test

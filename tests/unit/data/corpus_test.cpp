@@ -39,6 +39,35 @@ TEST_F(Stores, FeaturesAndWaveformsBothGiveWhatTheFrontEndDoes) {
   }
 }
 
+TEST_F(Stores, KeepTheLanguagesThatUtterancesHave) {
+  const Corpus corpus = corpus_of(line(R"("id": "a", "text": "x", "lang": "de")") +
+                                  line(R"("id": "b", "text": "y")") +
+                                  line(R"("id": "c", "text": "z", "language": "pt-BR")"));
+  Utterance utterance;
+  int index = 0;
+  for (const char* language : {"de", "", "pt-BR"}) {
+    corpus.read(index++, std::nullopt, utterance);
+    EXPECT_EQ(utterance.language, language);
+  }
+}
+
+TEST(PaddedFeatures, TheLastFrameStandsForAllThePadding) {
+  const FrontEnd front_end({.kind = FrontEndConfig::Kind::kPadded,
+                            .mel_bins = 20,
+                            .fft_size = 400,
+                            .preemphasis = 0,
+                            .dither = 0,
+                            .normalize = FrontEndConfig::Normalization::kNone,
+                            .padded_frames = 100});
+  for (const int length : {1, 160, 161, 3000}) {
+    std::vector<float> samples = noise(length), features = front_end(samples);
+    samples.resize(8000);
+    const std::vector<float> expected = front_end(samples);
+    while (features.size() < expected.size()) features.push_back(features[features.size() - 20]);
+    EXPECT_THAT(features, testing::Pointwise(testing::FloatNear(1e-6), expected)) << length;
+  }
+}
+
 TEST_F(Stores, CropsAreRandomPartsOfLongAudio) {
   const FrontEndConfig plain{.kind = FrontEndConfig::Kind::kWaveform,
                              .mel_bins = 1,

@@ -24,6 +24,8 @@ TEST(Recipes, HaveThePublishedParameterCounts) {
   EXPECT_EQ(parameters_of("quartznet-5x5", {"model.vocabulary=28"}), 6'713'181);
   EXPECT_EQ(parameters_of("quartznet-10x5", {"model.vocabulary=28"}), 12'818'781);
   EXPECT_EQ(parameters_of("quartznet-15x5", {"model.vocabulary=28"}), 18'924'381);
+  EXPECT_EQ(parameters_of("whisper-large-v3"), 1'543'490'560);
+  EXPECT_EQ(parameters_of("whisper-large-v3", {"model.whisper.decoder_blocks=4"}), 808'878'080);
   // icefall also counts an unused vector in each layer.
   EXPECT_EQ(parameters_of("zipformer-small"), 23'285'615 - 2 * 192 - 10 * 256);
   EXPECT_EQ(parameters_of("zipformer"), 65'549'011 - 2 * 192 - 4 * 256 - 6 * 384 - 4 * 512);

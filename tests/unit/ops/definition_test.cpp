@@ -115,6 +115,27 @@ TEST_F(AttentionDefinition, LocalWithAGlobalFrame) {
       "local_attention", [](int i, int j) { return std::abs(i - j) <= 2; }, 1);
 }
 
+// The lengths lie on both sides of a block of queries (64), of keys (96) and of a patch (6 and 16).
+TEST(BlockedAttention, AgreesWithTheTilesInFloat64) {
+  const Scale scale{6, {200, 1, 96, 97, 11}, {129, 15, 0, 63, 16}, {5}, 1 << 20};
+  const auto device = open_cpu(3);
+  for (const int width : {64, 128}) {
+    for (const bool learns_keys : {true, false}) {
+      const auto build = [&](Stage& s) {
+        const ops::Heads q = ops::as_heads(s.input({s.steps, 2 * width}), 2);
+        const ops::Heads k{s.input({s.frames, 4 * width}, learns_keys), q.count, q.width};
+        return ops::attention(q, k, k.next());
+      };
+      const Trial trial({"", build}, scale);
+      const Trial::Outcome found = trial.run(*device, DType::kF32),
+                           expected = trial.run(*device, DType::kF64);
+      EXPECT_LE(relative_error(found.result, expected.result, 1e-3), 1e-5);
+      for (size_t i = 0; i < (learns_keys ? 2 : 1); ++i)
+        EXPECT_LE(relative_error(found.gradients[i], expected.gradients[i], 1e-3), 1e-5) << i;
+    }
+  }
+}
+
 TEST(CrossAttention, MixesTheValuesOfAnotherAxis) {
   const auto build = [](Stage& s) {
     const ops::Heads q = ops::as_heads(s.input({s.steps, 6}), 3);

@@ -1,6 +1,6 @@
 // The ways of Lhotse and of NeMo's cut-outs; definition_test.cpp has plain bands and spans.
 
-#include "ops/nn/spec_augment.h"
+#include "ops/masks/spec_augment.h"
 
 #include <gtest/gtest.h>
 

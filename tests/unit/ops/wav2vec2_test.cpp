@@ -11,11 +11,11 @@
 #include "device/cpu/cpu_device.h"
 #include "graph/runtime/execution.h"
 #include "ops/loss/contrastive_loss.h"
+#include "ops/masks/layer_drop.h"
+#include "ops/masks/span_mask.h"
 #include "ops/nn/gradient_modifiers.h"
-#include "ops/nn/layer_drop.h"
 #include "ops/nn/pointwise.h"
 #include "ops/nn/quantizer.h"
-#include "ops/nn/span_mask.h"
 
 namespace headroom::ops {
 namespace {

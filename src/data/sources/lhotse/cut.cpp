@@ -78,7 +78,8 @@ void read_data(const Fields& fields, Cut& cut) {
   for (const Fields& each : fields.objects("supervisions")) {
     cut.supervisions.push_back({each.text("id").value_or(cut.id), each.text("text"),
                                 time_of(each, "start", -kLongestRecording),
-                                time_of(each, "duration"), each.channels("channel")});
+                                time_of(each, "duration"), each.channels("channel"),
+                                each.as_written("language")});
   }
   if (!cut.recording || !cut.features) return;
   // Shar resets every cut's start to 0. If it stored only one of the audio and the features, the

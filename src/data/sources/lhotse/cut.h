@@ -41,6 +41,7 @@ struct Supervision {
   // `start` is relative to the cut's start. A supervision may extend outside its cut.
   double start = 0, duration = 0;
   std::vector<int> channels;
+  std::string language;
 };
 
 struct Cut {

@@ -114,6 +114,7 @@ class CutSet : public Source {
         if (supervisions.size() > 1) entry.id = supervision.id;
         entry.text = supervision.text.value_or("");
         entry.lacks_text = !supervision.text;
+        entry.language = supervision.language;
         if (supervisions.size() < stated) {
           entry.remark = "shared their cut with a part of another supervision, which was left out";
         }

@@ -5,6 +5,7 @@
 
 #include "base/unicode.h"
 #include "comm/heartbeat.h"
+#include "nn/languages.h"
 #include "train/setup/checks/shared_clips.h"
 
 namespace headroom::train {
@@ -58,6 +59,22 @@ class AlignmentCheck {
   double most_frames_for_byte_ = 0;
 };
 
+// No token is shorter than a byte, so few transcripts need to be tokenized. Without a tokenizer,
+// only the audio is checked.
+bool exceeds(const nn::Family::Limits& limits, const data::Tokenizer* tokenizer, int frames,
+             std::string_view text) {
+  if (limits.allow(frames, std::ssize(text) + 1)) return false;
+  return !limits.allow(frames, tokenizer != nullptr ? std::ssize(tokenizer->encode(text)) : 0);
+}
+
+std::string language_problem_in(const Config& config, const Listing& listing, data::Portion portion,
+                                bool can_detect) {
+  if (!config.model.has_decoder()) return "";
+  return nn::problem_with_languages(config.model, listing.languages(portion),
+                                    can_detect || !config.language.empty(),
+                                    [&](int64_t index) { return listing.id(index); });
+}
+
 }  // namespace
 
 DataFindings::DataFindings(const comm::World& world, const Config& config, const Listing& training,
@@ -65,13 +82,18 @@ DataFindings::DataFindings(const comm::World& world, const Config& config, const
   const data::Portion portion{world.rank(), world.size()};
   world.patiently([&] {
     AlignmentCheck alignment(config, tokenizer);
+    const nn::Family::Limits limits = config.model.family().limits();
     training.scan(
         [&](int64_t index, int frames, std::string_view text) {
           has_text |= !text.empty();
           if (alignment.fails(frames, text)) unalignable.push_back(index);
+          if (exceeds(limits, tokenizer, frames, text)) too_long.push_back(index);
         },
         portion);
+    language_problem = language_problem_in(config, training, portion, false);
     if (validation == nullptr) return;
+    if (language_problem.empty())
+      language_problem = language_problem_in(config, *validation, portion, true);
     SharedClips clips(training, *validation, portion);
     shared_clips = std::move(clips.indices);
     sought_all_clips = clips.is_complete;
@@ -79,6 +101,9 @@ DataFindings::DataFindings(const comm::World& world, const Config& config, const
   has_text = world.any(has_text);
   sought_all_clips = !world.any(!sought_all_clips);
   unalignable = world.concatenate(unalignable);
+  too_long = world.concatenate(too_long);
+  if (const int finder = world.first_with(!language_problem.empty()); finder < world.size())
+    world.broadcast(language_problem, finder);
   shared_clips = world.concatenate(shared_clips);
   std::ranges::sort(shared_clips);
   shared_clips.erase(std::ranges::unique(shared_clips).begin(), shared_clips.end());

@@ -13,7 +13,10 @@ struct DataFindings {
                const Listing* validation, const data::Tokenizer* tokenizer);
 
   bool has_text = false;
-  std::vector<int64_t> unalignable;   // Training utterances with too few frames, ascending.
+  std::vector<int64_t> unalignable;  // Training utterances with too few frames, ascending.
+  // Those with more audio or more tokens than the model takes, ascending.
+  std::vector<int64_t> too_long;
+  std::string language_problem;       // Empty if there is none.
   std::vector<int64_t> shared_clips;  // See SharedClips.
   bool sought_all_clips = true;
 };

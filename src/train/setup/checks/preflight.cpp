@@ -11,12 +11,11 @@ namespace {
 
 using Run = Preflight::Run;
 
-std::string some_ids(const Listing& listing, const std::vector<int64_t>& indices) {
-  constexpr size_t kListed = 5;
+std::string some_ids(const Listing& listing, const std::vector<int64_t>& indices, size_t most = 5) {
   std::vector<std::string> ids;
-  for (size_t i = 0; i < std::min(indices.size(), kListed); ++i)
+  for (size_t i = 0; i < std::min(indices.size(), most); ++i)
     ids.push_back(printable(listing.id(indices[i])));
-  return join(ids, ", ") + (indices.size() > kListed ? " and more" : "");
+  return join(ids, ", ") + (indices.size() > most ? " and more" : "");
 }
 
 void find_length(const Run& run, Preflight& found) {
@@ -86,23 +85,12 @@ void check_ranks(const Run& run, Preflight& found) {
       in_step, ranks - in_step, ranks, in_step, std::ceil(ranks * mean)));
 }
 
-void check_alignments(const Run& run, const std::vector<int64_t>& unalignable, Preflight& found) {
-  const nn::ModelConfig& model = run.config.model;
-  if (unalignable.empty()) return;
-  const std::string problem = fmt::format(
-      "{} of {} transcripts have more tokens than the model has frames for their audio, and cannot "
-      "be aligned: {}.",
-      unalignable.size(), run.training->size(), some_ids(*run.training, unalignable));
-  if (model.has_ctc() && model.has_transducer()) {
-    found.warnings.push_back(problem + " The CTC head will not learn from them.");
-    return;
-  }
+// Warns of utterances that the run will skip, or refuses it if they are too many.
+void report_skipped(const Run& run, const std::vector<int64_t>& skipped, const std::string& problem,
+                    std::string_view remedy, Preflight& found) {
   std::vector<int64_t> lost;
-  std::ranges::set_union(unalignable, run.plan.oversize, std::back_inserter(lost));
+  std::ranges::set_union(skipped, run.plan.oversize, std::back_inserter(lost));
   const double share = plan::share_of_audio(run.workload, lost);
-  const std::string_view remedy =
-      "Check that they belong to their audio. If they do, use a tokenizer with longer pieces, a "
-      "model that subsamples less, or a transducer";
   if (share <= run.config.memory.max_skipped) {
     found.warnings.push_back(fmt::format("{} They will be skipped. {}.", problem, remedy));
   } else {
@@ -114,12 +102,46 @@ void check_alignments(const Run& run, const std::vector<int64_t>& unalignable, P
   }
 }
 
+void check_alignments(const Run& run, const std::vector<int64_t>& unalignable, Preflight& found) {
+  const nn::ModelConfig& model = run.config.model;
+  if (unalignable.empty()) return;
+  const std::string problem = fmt::format(
+      "{} of {} transcripts have more tokens than the model has frames for their audio, and cannot "
+      "be aligned: {}.",
+      unalignable.size(), run.training->size(), some_ids(*run.training, unalignable));
+  if (model.has_ctc() && model.has_transducer()) {
+    found.warnings.push_back(problem + " The CTC head will not learn from them.");
+    return;
+  }
+  report_skipped(
+      run, unalignable, problem,
+      "Check that they belong to their audio. If they do, use a tokenizer with longer pieces, a "
+      "model that subsamples less, or a transducer",
+      found);
+}
+
+void check_limits(const Run& run, const std::vector<int64_t>& too_long, Preflight& found) {
+  if (too_long.empty()) return;
+  constexpr size_t kListed = 20;
+  const data::FrontEndConfig& front_end = run.config.features;
+  report_skipped(run, too_long,
+                 fmt::format("{} of {} utterances are longer than the {:g} s or the {} tokens that "
+                             "this model takes: {}{}.",
+                             too_long.size(), run.training->size(),
+                             static_cast<double>(front_end.most_samples()) / front_end.sample_rate,
+                             run.config.model.family().limits().tokens,
+                             some_ids(*run.training, too_long, kListed),
+                             too_long.size() > kListed ? ", which `plan --json` lists" : ""),
+                 "Cut them into shorter utterances, each with its own transcript", found);
+}
+
 void check_validation_fits(const Run& run, Preflight& found) {
   const Listing& corpus = *run.validation;
   const std::unique_ptr<data::Tokenizer> stand_in = data::character_tokenizer({});
   const auto network = infer::Evaluator::network_for(
       *run.training_graph.model, run.tokenizer != nullptr ? *run.tokenizer : *stand_in,
-      validation_options(run.config, corpus.size(), corpus.total_seconds()));
+      validation_options(run.config, corpus.size(), corpus.total_seconds(),
+                         run.plan.placement.shards_weights()));
   const plan::Planner planner(network->graph(), run.training_graph.planner.platform(),
                               {.backward = false});
   const plan::Workload workload{
@@ -163,6 +185,8 @@ Preflight::Preflight(const Run& run) {
   if (run.config.model.transcribes() && !run.data->has_text)
     refusal = "every transcript is empty. Check that data.train has them.";
   check_alignments(run, run.data->unalignable, *this);
+  check_limits(run, run.data->too_long, *this);
+  if (refusal.empty()) refusal = run.data->language_problem;
   if (run.validation != nullptr) check_overlap(run, *run.data, *this);
 }
 

@@ -1,4 +1,4 @@
-#include "ops/nn/span_mask.h"
+#include "ops/masks/span_mask.h"
 
 #include "graph/runtime/context.h"
 

@@ -1,4 +1,4 @@
-#include "ops/nn/spec_augment.h"
+#include "ops/masks/spec_augment.h"
 
 #include "graph/runtime/context.h"
 #include "kernels/nn/copy.h"

@@ -1,4 +1,4 @@
-#include "ops/nn/layer_drop.h"
+#include "ops/masks/layer_drop.h"
 
 #include "graph/runtime/context.h"
 

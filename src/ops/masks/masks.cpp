@@ -1,4 +1,4 @@
-#include "ops/nn/masks.h"
+#include "ops/masks/masks.h"
 
 #include "kernels/nn/utterance_mask.h"
 #include "ops/nn/chance.h"
