@@ -6,6 +6,8 @@ headroom_library(io PUBLIC headroom_base PRIVATE PkgConfig::archive PkgConfig::u
 headroom_library(formats PUBLIC headroom_io headroom_protobuf nlohmann_json::nlohmann_json
   PRIVATE Boost::headers PkgConfig::yaml_cpp)
 
+headroom_library(hub PUBLIC headroom_formats PRIVATE PkgConfig::curl PkgConfig::crypto)
+
 headroom_library(device PUBLIC headroom_formats headroom_kernels
   PRIVATE Boost::headers PkgConfig::openblas OpenMP::OpenMP_CXX)
 headroom_link_nvidia(headroom_device PUBLIC CUDA::cublasLt cuDNN::cuDNN)
@@ -41,10 +43,10 @@ headroom_library(nn PUBLIC headroom_ops headroom_data)
 headroom_library(optim PUBLIC headroom_graph headroom_comm)
 headroom_library(checkpoint PUBLIC headroom_optim headroom_data)
 headroom_library(plan PUBLIC headroom_nn headroom_optim)
-headroom_library(interop PUBLIC headroom_checkpoint headroom_nn PRIVATE PkgConfig::yaml_cpp)
+headroom_library(interop PUBLIC headroom_checkpoint headroom_nn headroom_hub PRIVATE PkgConfig::yaml_cpp)
 headroom_library(families PUBLIC headroom_interop)
 headroom_library(run PUBLIC headroom_cluster headroom_checkpoint headroom_plan)
-headroom_library(infer PUBLIC headroom_run headroom_families PRIVATE PkgConfig::icu)
+headroom_library(infer PUBLIC headroom_run headroom_families PRIVATE Boost::headers PkgConfig::icu)
 headroom_library(train PUBLIC headroom_infer)
 headroom_library(selftest PUBLIC headroom_families)
 headroom_library(report PUBLIC headroom_infer)

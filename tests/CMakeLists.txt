@@ -61,7 +61,7 @@ unit_test(plan headroom_train)
 unit_test(train headroom_train)
 unit_test(report headroom_report headroom_train)
 
-foreach(name optimizer_steps pretraining_pass score_pairs whisper_pass zipformer_pass)
+foreach(name ngram_scores optimizer_steps pretraining_pass score_pairs whisper_pass zipformer_pass)
   add_executable(${name} EXCLUDE_FROM_ALL peers/${name}.cpp)
   target_link_libraries(${name} PRIVATE headroom_train)
 endforeach()
@@ -97,6 +97,8 @@ if(HEADROOM_HAS_CUDA)
   add_dependencies(cli_test headroom-sim)
 endif()
 
+integration_test(hub headroom_families Boost::headers PkgConfig::crypto)
+integration_test(jobs headroom_data)
 integration_test(network)
 
 add_library(failing_disk MODULE integration/faults/preload/failing_disk.cpp)

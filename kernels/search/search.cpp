@@ -40,6 +40,18 @@ void compute(const Launcher& launch, const RankLogits& k) {
 }
 
 template <class T>
+void compute(const Launcher& launch, const ListBestTokens& k) {
+  const int listed = 1 + k.ranked.best_count;
+  launch.elements(int64_t{k.rows} * listed, [=] HEADROOM_DEVICE(int64_t i) {
+    const LogitRow<T> row(k.ranked, i / listed);
+    const int token = i % listed == 0 ? row.blank : row.best[i % listed - 1];
+    Wide<T>* pair = k.tokens.row<Wide<T>>(i, 2);
+    pair[0] = static_cast<Wide<T>>(token);
+    pair[1] = static_cast<Wide<T>>(token < 0 ? kImpossible : row.token(token));
+  });
+}
+
+template <class T>
 void compute(const Launcher& launch, const StartSearch& k) {
   const Search s = k.search;
   launch.elements(int64_t{s.frames.utterances} * s.beam, [=] HEADROOM_DEVICE(int64_t slot) {
@@ -48,6 +60,7 @@ void compute(const Launcher& launch, const StartSearch& k) {
       h.score = h.blank_score = 0;
       h.label_score = kImpossible;
       h.prefix.last = s.ranked.blank;  // A predictor's start symbol.
+      if (s.guide != nullptr) h.prefix.guided = s.guide->start();
       h.trace = -1;
       h.emitted = h.due = s.frames.length(static_cast<int>(slot / s.beam)) > 0;
       h.cell = h.previous_cell = static_cast<int>(slot);
@@ -61,7 +74,12 @@ void compute(const Launcher& launch, const FinishSearch& k) {
   launch.rows(k.search.frames.utterances, 1, [=] HEADROOM_DEVICE(const Team& team, int utterance) {
     team.once([&] {
       const Beam beam(k.search, utterance);
-      const Hypothesis& best = beam.slots[0];
+      int chosen = 0;
+      for (int slot = 1; slot < beam.size && is_live(beam.slots[slot]); ++slot) {
+        if (beam.final_score(beam.slots[slot]) > beam.final_score(beam.slots[chosen]))
+          chosen = slot;
+      }
+      const Hypothesis& best = beam.slots[chosen];
       Emission* emissions = k.emissions + int64_t{beam.first_row} * k.labels_per_frame;
       int64_t trace = best.trace;
       for (int i = best.prefix.length - 1; i >= 0; --i) {
@@ -77,6 +95,7 @@ void compute(const Launcher& launch, const FinishSearch& k) {
 }  // namespace
 
 HEADROOM_KERNEL(RankLogits);
+HEADROOM_KERNEL(ListBestTokens);
 HEADROOM_KERNEL(StartSearch);
 HEADROOM_KERNEL(FinishSearch);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/loss/transducer.h"
+#include "kernels/search/guide.h"
 
 // Greedy and beam search. A team serves an utterance, and a beam of 1 is the greedy search.
 namespace headroom::kernels {
@@ -8,6 +9,7 @@ namespace headroom::kernels {
 // A label, and the frames [first, end) that it spans.
 struct Emission {
   int32_t label, first, end;
+  float probability;  // The model's own, for this label; in CTC, on its best frame.
 };
 
 // Hypotheses share their labels as a tree.
@@ -20,6 +22,7 @@ struct Trace {
 struct Prefix {
   uint64_t hash, parent_hash;  // The parent lacks the last label.
   int last, length;
+  GuideState guided;  // Zeros in a search that has no guide.
 };
 
 // A node of the lattice, with all the alignments that the search has followed to it.
@@ -60,12 +63,21 @@ struct Search {
   double* candidate_scores;       // [utterances, candidates]
   uint64_t* candidate_keys;       // [utterances, candidates]
   Trace* traces;                  // [frames, traces_per_frame]
+  // Optional, and on the device. Hypotheses are ranked by their scores plus its bias.
+  const SearchGuide* guide;
 };
 
 // Fills `best` and `normalizers`.
 struct RankLogits {
   RankedLogits ranked;
   int rows;
+};
+
+// Lists the blank of each row and then its best labels, each as its id and its log-probability.
+struct ListBestTokens {
+  RankedLogits ranked;
+  int rows;
+  Pointer tokens;  // wide [rows, 1 + best_count, 2]
 };
 
 // Gives each utterance the empty hypothesis.

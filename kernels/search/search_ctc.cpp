@@ -12,10 +12,10 @@ HEADROOM_DEVICE void search_greedily(const Beam& beam, const RankedLogits& ranke
     const int token = row.likeliest_token();
     h.score += row.token(token);
     if (token != ranked.blank && token != previous) {
-      h.prefix = extended(h.prefix, token);
-      beam.record(h, frame, 0, frame, frame + 1);
+      h.prefix = beam.extended(h.prefix, token);
+      beam.record(h, frame, 0, frame, frame + 1, row.probability(token));
     } else if (token != ranked.blank) {
-      beam.traces[h.trace].emission.end = frame + 1;
+      beam.prolong(h, frame, row.probability(token));
     }
     previous = token;
   }
@@ -64,13 +64,13 @@ HEADROOM_DEVICE void search_prefixes(const Team& team, const Beam& beam,
       const Hypothesis& from = beam.slots[candidate / (ranked.best_count + 1)];
       const int rank = candidate % (ranked.best_count + 1) - 1;
       if (!is_live(from) || (rank >= 0 && row.best[rank] < 0)) return empty_slot();
-      return reach(beam, row, rank < 0 ? from.prefix : extended(from.prefix, row.best[rank]));
+      return reach(beam, row, rank < 0 ? from.prefix : beam.extended(from.prefix, row.best[rank]));
     };
     beam.advance(team, successor, [&](Hypothesis& h, int slot) {
       if (h.emitted) {
-        beam.record(h, frame, slot, frame, frame + 1);
+        beam.record(h, frame, slot, frame, frame + 1, row.probability(h.prefix.last));
       } else if (h.label_score > h.blank_score) {
-        beam.traces[h.trace].emission.end = frame + 1;
+        beam.prolong(h, frame, row.probability(h.prefix.last));
       }
     });
   }

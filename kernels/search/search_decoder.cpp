@@ -50,6 +50,7 @@ struct Extension {
   const DecoderSearch& search;
   int parent, token;
   double score;
+  float probability;
 
   HEADROOM_PORTABLE int length() const { return search.slots.position + 2; }
   HEADROOM_PORTABLE int token_at(int at) const {
@@ -81,6 +82,8 @@ struct Extension {
     const int64_t first = int64_t{utterance} * search.slots.positions;
     for (int at = search.prompt_length; at < kept_length; ++at) {
       search.finished_tokens[first + at] = token_at(at);
+      search.finished_probabilities[first + at] =
+          at + 1 == length() ? probability : search.probabilities[search.slots.row_of(parent, at)];
       search.finished_rows[first + at] = static_cast<int32_t>(search.slots.row_of(parent, at - 1));
     }
   }
@@ -98,6 +101,7 @@ HEADROOM_PORTABLE Extension take_best(const ExtendHypotheses& k, int first_slot)
     if (token < 0 || !(slots.scores[slot] + row.token(token) > best.score)) continue;
     best.parent = slot;
     best.token = token;
+    best.probability = row.probability(token);
     best.score = slots.scores[slot] + row.token(token);
   }
   if (best.parent >= 0) ++k.cursors[best.parent];
@@ -125,7 +129,9 @@ HEADROOM_PORTABLE void choose_extensions(const ExtendHypotheses& k, int utteranc
     } else {
       k.parents[kept] = next.parent;
       k.next_scores[kept] = next.score;
-      slots.tokens[int64_t{slots.position + 1} * slots.count + kept++] = next.token;
+      const int64_t row = int64_t{slots.position + 1} * slots.count + kept++;
+      slots.tokens[row] = next.token;
+      s.probabilities[row] = next.probability;
     }
   }
   // Unlikely hypotheses may finish first. They must not end the search for one that leads them all.
@@ -180,7 +186,8 @@ HEADROOM_PORTABLE void place_tokens(const FinishDecoding& k, int utterance, int 
   Emission* emissions = k.emissions + first;
   for (int i = count - 1, t = frames - 1; i >= 0; --i) {
     while (t > 0 && path_of(i)[t - 1] == path_of(i)[t]) --t;
-    emissions[i] = {s.finished_tokens[first + s.prompt_length + i], t, t + 1};
+    const int64_t at = first + s.prompt_length + i;
+    emissions[i] = {s.finished_tokens[at], t, t + 1, s.finished_probabilities[at]};
   }
   constexpr T kStrong = 0.2;
   for (int i = 0; i < count; ++i) {

@@ -22,6 +22,9 @@ struct DecoderSearch {
   int32_t*
       next_lineage;  // As slots.lineage. ExtendHypotheses fills it, and the host swaps the two.
 
+  // The probability that each token had when it was chosen, as slots.tokens and finished_tokens.
+  float *probabilities, *finished_probabilities;
+
   int utterances() const { return slots.count / slots.beam; }
 };
 

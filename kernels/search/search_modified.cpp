@@ -23,8 +23,19 @@ struct FrameStep {
     return from.score + LogitRow<T>(k.search.ranked, from.row).token(token(candidate));
   }
 
+  HEADROOM_DEVICE bool emits(int label) const {
+    return label != k.search.ranked.blank && label != k.unknown;
+  }
+  HEADROOM_DEVICE Prefix prefix(int candidate) const {
+    const Prefix& from = source(candidate).prefix;
+    return emits(token(candidate)) ? beam.extended(from, token(candidate)) : from;
+  }
+
   HEADROOM_DEVICE void choose(const Team& team) const {
-    team.for_each(beam.candidates, [&](int c) { beam.scores[c] = score(c); });
+    team.for_each(beam.candidates, [&](int c) {
+      const double own = score(c);
+      beam.scores[c] = own > kImpossible ? own + prefix(c).guided.bias : own;
+    });
     for (int slot = 0; slot < beam.size; ++slot) {
       const int best = arg_max(team, beam.candidates, [&](int c) { return beam.scores[c]; });
       team.once([&] { beam.chosen[slot] = best; });
@@ -44,14 +55,17 @@ struct FrameStep {
       Hypothesis h = source(candidate);
       const int frame = h.frame++;
       h.score = score(candidate);
-      h.emitted = label != k.search.ranked.blank && label != k.unknown;
-      if (h.emitted) h.prefix = extended(h.prefix, label);
+      h.emitted = emits(label);
+      h.prefix = prefix(candidate);
       h.previous_cell = h.cell;
       h.due = h.frame < beam.frames;
       int same = 0;
       while (same < kept && beam.next[same].prefix.hash != h.prefix.hash) ++same;
       if (same == kept) {
-        if (h.emitted) beam.record(h, frame, kept, frame, frame + 1);
+        if (h.emitted) {
+          beam.record(h, frame, kept, frame, frame + 1,
+                      LogitRow<T>(k.search.ranked, h.row).probability(label));
+        }
         beam.next[kept++] = h;
       } else {
         LogSum<Wide<T>> both;
@@ -64,7 +78,7 @@ struct FrameStep {
   }
 
   HEADROOM_DEVICE double per_label(const Hypothesis& h) const {
-    return h.score / (h.prefix.length + k.context);
+    return beam.final_score(h) / (h.prefix.length + k.context);
   }
 
   HEADROOM_DEVICE void settle(int utterance) const {
@@ -74,6 +88,7 @@ struct FrameStep {
     if (beam.slots[0].due) return beam.assign_cells(utterance);
     for (int slot = 1; slot < kept; ++slot) {
       if (per_label(beam.slots[slot]) > per_label(beam.slots[0])) beam.slots[0] = beam.slots[slot];
+      beam.slots[slot] = empty_slot();
     }
   }
 };

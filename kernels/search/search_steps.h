@@ -38,6 +38,10 @@ struct LogitRow {
     return logits[tokens + index] - normalizers[1];
   }
 
+  HEADROOM_PORTABLE float probability(int id) const {
+    return exp_of(static_cast<float>(token(id)));
+  }
+
   // A tie goes to the lowest id.
   HEADROOM_PORTABLE int likeliest_token() const {
     if (best[0] < 0) return blank;
@@ -45,10 +49,6 @@ struct LogitRow {
     return lead > 0 || (lead == 0 && best[0] < blank) ? best[0] : blank;
   }
 };
-
-HEADROOM_PORTABLE Prefix extended(const Prefix& prefix, int label) {
-  return {RandomKey{prefix.hash}.derive(label).state, prefix.hash, label, prefix.length + 1};
-}
 
 HEADROOM_PORTABLE bool is_parent(const Prefix& parent, const Prefix& child) {
   return child.length > 0 && child.parent_hash == parent.hash;
@@ -67,6 +67,7 @@ struct Beam {
   double* scores;
   uint64_t* keys;
   Trace* traces;
+  const SearchGuide* guide;
 
   HEADROOM_PORTABLE Beam(const Search& s, int64_t utterance)
       : size(s.beam),
@@ -78,13 +79,32 @@ struct Beam {
         candidates(s.candidates),
         scores(s.candidate_scores + utterance * candidates),
         keys(s.candidate_keys + utterance * candidates),
-        traces(s.traces + int64_t{first_row} * s.traces_per_frame) {}
+        traces(s.traces + int64_t{first_row} * s.traces_per_frame),
+        guide(s.guide) {}
+
+  HEADROOM_PORTABLE Prefix extended(const Prefix& prefix, int label) const {
+    return {RandomKey{prefix.hash}.derive(label).state, prefix.hash, label, prefix.length + 1,
+            guide != nullptr ? guide->after(prefix.guided, label) : prefix.guided};
+  }
+  // What hypotheses are ranked by once the audio is over.
+  HEADROOM_PORTABLE double final_score(const Hypothesis& h) const {
+    return h.score + (guide != nullptr ? guide->final_bias(h.prefix.guided) : 0);
+  }
 
   // Records the label that `h` has just gained. `step` must be different for every step of an
   // utterance's search.
-  HEADROOM_PORTABLE void record(Hypothesis& h, int64_t step, int slot, int first, int end) const {
-    traces[step * size + slot] = {{h.prefix.last, first, smaller(end, frames)}, h.trace};
+  HEADROOM_PORTABLE void record(Hypothesis& h, int64_t step, int slot, int first, int end,
+                                float probability) const {
+    traces[step * size + slot] = {{h.prefix.last, first, smaller(end, frames), probability},
+                                  h.trace};
     h.trace = step * size + slot;
+  }
+
+  // CTC only: the hypothesis's last label goes on in this frame.
+  HEADROOM_PORTABLE void prolong(const Hypothesis& h, int frame, float probability) const {
+    Emission& emission = traces[h.trace].emission;
+    emission.end = frame + 1;
+    emission.probability = larger(emission.probability, probability);
   }
 
   // Gives each new prefix a cell for its predictor's state that no other hypothesis reads.
@@ -109,7 +129,7 @@ struct Beam {
                                const Settle& settle) const {
     team.for_each(candidates, [&](int c) {
       const Hypothesis h = successor(c);
-      scores[c] = h.score;
+      scores[c] = h.score + h.prefix.guided.bias;
       keys[c] = RandomKey{h.prefix.hash}.derive(h.frame).state;
     });
     team.sync();

@@ -27,8 +27,8 @@ HEADROOM_DEVICE void step_greedily(const Beam& beam, const TransducerStep& k) {
   h.emitted = token != ranked.blank;
   if (h.emitted) {
     const int64_t step = diagonal_of(h);
-    h.prefix = extended(h.prefix, token);
-    beam.record(h, step, 0, h.frame, h.frame + larger(frames, 1));
+    h.prefix = beam.extended(h.prefix, token);
+    beam.record(h, step, 0, h.frame, h.frame + larger(frames, 1), row.probability(token));
   }
   if (!h.emitted || ++h.labels_on_frame == k.max_symbols) frames = larger(frames, 1);
   if (frames > 0) h.labels_on_frame = 0;
@@ -104,7 +104,7 @@ struct LatticeStep {
         ranked().durations > 0 ? k.durations[candidate % durations] : (rank < 0 ? 1 : 0);
     if (rank < 0) return reach(from.prefix, from.frame + frames);
     const int label = LogitRow<T>(ranked(), from.row).best[rank];
-    return label < 0 ? empty_slot() : reach(extended(from.prefix, label), from.frame + frames);
+    return label < 0 ? empty_slot() : reach(beam.extended(from.prefix, label), from.frame + frames);
   }
 
   // Marks the unfinished hypotheses on the earliest diagonal as due.
@@ -130,7 +130,9 @@ struct LatticeStep {
         team, [&](int candidate) { return successor(candidate); },
         [&](Hypothesis& h, int slot) {
           const int first = static_cast<int>(step - (h.prefix.length - 1));
-          if (h.emitted) beam.record(h, step, slot, first, larger(h.frame, first + 1));
+          if (!h.emitted) return;
+          beam.record(h, step, slot, first, larger(h.frame, first + 1),
+                      LogitRow<T>(ranked(), h.row).probability(h.prefix.last));
         });
     team.once([&] {
       schedule();

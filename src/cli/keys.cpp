@@ -49,8 +49,11 @@ void print_reference() {
   for (const auto& [name, keys] : sections) print_table(name, keys);
 
   for (auto [title, keys] :
-       {std::pair{"Only for eval and transcribe", keys_of<infer::InferenceConfig>()},
-        {"Only for transcribe", transcribe_keys()},
+       {std::pair{"Only for eval, transcribe, label and align", keys_of<infer::InferenceConfig>()},
+        {"Only for transcribe, label and align", transcribe_keys()},
+        {"Only for label", label_keys()},
+        {"Only for align", align_keys()},
+        {"Only for prepare", prepare_keys()},
         {"Only for stats", stats_keys()}}) {
     std::erase_if(keys, [&](const Schema::Description& key) {
       return std::any_of(listed.begin(), listed.end(),

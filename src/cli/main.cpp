@@ -42,6 +42,8 @@ constexpr std::array kCommands = {
     Command{"report", report, "Draw a run, or scaling results, as one HTML page"},
     Command{"eval", eval, "Give a model's loss, WER and CER"},
     Command{"transcribe", transcribe, "Turn audio files into text"},
+    Command{"label", label, "Transcribe a corpus into a manifest, with confidences"},
+    Command{"align", align, "Cut long recordings and their transcripts into pieces"},
     Command{"export", export_model, "Write a model for Transformers or NeMo"},
     Command{"average", average, "Average the weights of checkpoints"},
     Command{"replay", replay, "Run a skipped batch again, alone"},
@@ -78,7 +80,9 @@ ExitStatus dispatch(const comm::World& world, const Words& words) {
   for (const Command& command : kCommands) {
     if (name == command.name) {
       const Words rest(words.begin() + 1, words.end());
-      const bool can_shard = name == "eval" || name == "transcribe" || name == "replay";
+      if (name == "eval" || name == "label" || name == "align")
+        return run_watched(world, command.run, rest);
+      const bool can_shard = name == "transcribe" || name == "replay";
       return is_solo(words) ? run_solo(world, command.run, rest, can_shard)
                             : command.run(world, rest);
     }

@@ -6,7 +6,11 @@
 
 namespace headroom::cli {
 
-ExitStatus run_solo(const comm::World& world, Run run, Words words, bool can_shard) {
+namespace {
+
+// Collective. Takes cluster.timeout_seconds out of the words. A lone process needs no watchdog
+// unless that key asks for one: it blocks no other rank, and may just be waiting for a pager.
+std::optional<double> take_timeout(const comm::World& world, Words& words) {
   const auto gives_timeout = [](const std::string& word) {
     return word.starts_with("cluster.timeout_seconds=");
   };
@@ -19,11 +23,26 @@ ExitStatus run_solo(const comm::World& world, Run run, Words words, bool can_sha
     config = configured<cluster::ClusterConfig>(given);
   });
   std::erase_if(words, gives_timeout);
-  // A lone process needs no watchdog: it blocks no other rank, and may just be waiting for a pager.
-  if (world.size() == 1 && given.empty()) return run(world, words);
+  if (world.size() == 1 && given.empty()) return std::nullopt;
+  return config.timeout_seconds;
+}
+
+}  // namespace
+
+ExitStatus run_watched(const comm::World& world, Run run, Words words) {
+  const std::optional<double> timeout = take_timeout(world, words);
+  if (!timeout) return run(world, words);
+  comm::heartbeat::enter(comm::heartbeat::Phase::kPreparing);
+  const comm::Watchdog watchdog(world.rank(), *timeout);
+  return run(world, words);
+}
+
+ExitStatus run_solo(const comm::World& world, Run run, Words words, bool can_shard) {
+  const std::optional<double> timeout = take_timeout(world, words);
+  if (!timeout) return run(world, words);
 
   comm::heartbeat::enter(comm::heartbeat::Phase::kPreparing);
-  const comm::Watchdog watchdog(world.rank(), config.timeout_seconds);
+  const comm::Watchdog watchdog(world.rank(), *timeout);
   ExitStatus status{};
   bool shards = can_shard && std::ranges::count(words, "memory.sharding=weights") > 0;
   world.patiently([&] {
@@ -34,14 +53,7 @@ ExitStatus run_solo(const comm::World& world, Run run, Words words, bool can_sha
       shards = true;
     }
   });
-  if (world.any(shards)) {
-    // The other ranks hear nothing while rank 0 searches or reads audio. Its own watchdog covers
-    // that and them, so theirs is only for a rank 0 that has stopped altogether.
-    constexpr double kPatience = 10;
-    const comm::Watchdog sharded(world.rank(),
-                                 config.timeout_seconds * (world.leads() ? 1 : kPatience));
-    return run(world, words);
-  }
+  if (world.any(shards)) return run(world, words);
   world.broadcast(status);
   return status;
 }

@@ -11,4 +11,7 @@ using Run = ExitStatus (*)(const comm::World&, const Words&);
 // A command that `can_shard` a model runs on all the ranks if one cannot hold it, or if asked to.
 ExitStatus run_solo(const comm::World& world, Run run, Words words, bool can_shard);
 
+// Runs a command on all the ranks, under the same watchdog.
+ExitStatus run_watched(const comm::World& world, Run run, Words words);
+
 }  // namespace headroom::cli

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/forecast.h"
 #include "cluster/job_script.h"
+#include "hub/name.h"
 #include "run/run_folder.h"
 #include "train/setup/run_inputs.h"
 
@@ -104,6 +105,8 @@ void plan_and_submit(const Arguments& arguments, Request request) {
   }
   job.arguments.insert(job.arguments.end(), arguments.overrides().begin(),
                        arguments.overrides().end());
+  // The model is in the cache now, and with its commit named, the job does not ask the hub.
+  if (hub::Name::is_one(config.init)) job.arguments.push_back("model.init=" + config.init.string());
   if (config.placement.device == Hardware::kAuto) {
     config.placement.device = request.gpus_per_node > 0 ? Hardware::kCuda : Hardware::kCpu;
     // Force CUDA, so that a job whose GPUs fail stops instead of running on the node's CPUs.

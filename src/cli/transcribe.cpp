@@ -1,5 +1,6 @@
 #include "base/bad_input.h"
 #include "base/log.h"
+#include "cli/annotating.h"
 #include "cli/commands.h"
 #include "formats/json_file.h"
 #include "infer/transcriber.h"
@@ -9,31 +10,6 @@
 namespace headroom::cli {
 namespace {
 
-struct TranscribeConfig {
-  infer::InferenceConfig inference;
-  double window_seconds = 0;
-
-  void declare(Schema& schema) {
-    inference.declare(schema);
-    schema.add("decode.window_seconds", window_seconds, {0, 7200},
-               "A longer file is decoded in overlapping windows of this length; 0 suits the model");
-  }
-
-  // The evaluator cuts audio at its pauses for a model that pads it, which is better than any
-  // overlap.
-  double window_for(const nn::ModelConfig& model) const {
-    if (window_seconds > 0) return window_seconds;
-    return model.family().traits().pads_audio ? 600 : 40;
-  }
-};
-
-std::string text_of(const std::vector<infer::Word>& words) {
-  std::string text;
-  for (const infer::Word& word : words)
-    text += (text.empty() || !word.follows_space ? "" : " ") + word.text;
-  return text;
-}
-
 // Prints one word at a time, because a JSON tree for hours of speech would take more memory than
 // the model's activations.
 void print_with_times(const infer::Recording& recording, const infer::Transcription& result) {
@@ -41,7 +17,7 @@ void print_with_times(const infer::Recording& recording, const infer::Transcript
   if (recording.channel) fmt::print(R"("channel":{},)", *recording.channel);
   if (!result.problem.empty()) return fmt::print("\"error\":{}}}\n", to_text(Json(result.problem)));
   if (!result.language.empty()) fmt::print(R"("lang":{},)", to_text(Json(result.language)));
-  fmt::print(R"("text":{},"words":[)", to_text(Json(text_of(result.words))));
+  fmt::print(R"("text":{},"words":[)", to_text(Json(infer::text_of(result.words))));
   for (const infer::Word& word : result.words) {
     fmt::print(R"({}{{"word":{},"start":{:.3f},"end":{:.3f}}})",
                &word == result.words.data() ? "" : ",", to_text(Json(word.text)), word.start,
@@ -83,7 +59,7 @@ void transcribe_all(infer::Inference& inference, const std::vector<infer::Record
     if (timestamps) {
       print_with_times(recording, result);
     } else {
-      fmt::print("{}\n", text_of(result.words));
+      fmt::print("{}\n", infer::text_of(result.words));
     }
     std::fflush(stdout);
   };
@@ -95,7 +71,7 @@ void transcribe_all(infer::Inference& inference, const std::vector<infer::Record
 
 }  // namespace
 
-Keys transcribe_keys() { return keys_of<TranscribeConfig>(); }
+Keys transcribe_keys() { return keys_of<WindowedConfig>(); }
 
 ExitStatus transcribe(const comm::World& world, const Words& words) {
   Arguments arguments("transcribe MODEL AUDIO... [key=value...] [--timestamps] [--channel N|each]",
@@ -107,23 +83,22 @@ ExitStatus transcribe(const comm::World& world, const Words& words) {
                     "Print a line of JSON instead, with each word's start and end")(
       "channel", options::value(&channel)->default_value("average")->value_name("N|each"),
       "Take one channel, from 0, or give each a line of its own");
-  arguments.show_keys<TranscribeConfig>();
+  arguments.show_keys<WindowedConfig>();
   if (!arguments.parse(world, words, 2, SIZE_MAX)) return ExitStatus::kDone;
-  TranscribeConfig config;
+  WindowedConfig config;
   std::vector<infer::Recording> recordings;
   world.together([&] {
-    config = arguments.config<TranscribeConfig>();
-    if (config.window_seconds > 0 && config.window_seconds < 1)
-      refuse("decode.window_seconds is {}. Make it at least 1.", config.window_seconds);
+    config = arguments.config<WindowedConfig>();
+    config.validate();
     if (!world.leads()) return;
     const std::span files = std::span(arguments.operands()).subspan(1);
     if (std::ranges::none_of(files, [](const std::string& file) { return io::exists(file); }))
       refuse("{}: there is no such audio file. Check the path.", files.front());
     recordings = recordings_of(files, channel);
   });
-  infer::Inference inference(world, arguments.operands().front(), config.inference, false,
+  infer::Inference inference(world, arguments.operands().front(), config.inference, {},
                              selftest::check_at_start);
-  inference.shared.on_leader([&] {
+  inference.on_workers([&] {
     transcribe_all(inference, recordings, config.window_for(inference.saved.config), timestamps);
   });
   return ExitStatus::kDone;

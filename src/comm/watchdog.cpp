@@ -24,6 +24,7 @@ constexpr double kGraceSeconds = 9;
 constexpr double kLastGraceSeconds = 15;
 
 std::atomic<int> living_watchdogs;
+std::atomic<double> newest_timeout = 0;
 
 [[noreturn]] void leave() { std::_Exit(static_cast<int>(ExitStatus::kFault)); }
 
@@ -43,7 +44,8 @@ Watchdog::Watchdog(int rank, double timeout_seconds)
     : rank_(rank),
       depth_(++living_watchdogs),
       timeout_(timeout_seconds),
-      tick_(std::min(timeout_seconds / 40, 0.25)) {
+      tick_(std::min(timeout_seconds / 40, 0.25)),
+      outer_timeout_(newest_timeout.exchange(timeout_seconds)) {
   view_.status.host = host::name();
   if (timeout_ > 0) clock_.emplace(tick_, [this] { keep_time(); });
 }
@@ -53,7 +55,10 @@ Watchdog::Watchdog(int rank, double timeout_seconds)
 Watchdog::~Watchdog() {
   conference_.reset();
   --living_watchdogs;
+  newest_timeout = outer_timeout_;
 }
+
+double Watchdog::present_timeout() { return newest_timeout; }
 
 void Watchdog::watch_all(StatusBoard board, Record record) {
   if (!clock_) return;

@@ -22,6 +22,9 @@ class Watchdog {
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
 
+  // That of the newest watchdog, or 0 if there is none.
+  static double present_timeout();
+
   // `record` is called on the one rank that gives the verdict, on the watchdog's thread.
   using Record = std::function<void(const Verdict&)>;
   void watch_all(StatusBoard board, Record record);
@@ -44,7 +47,7 @@ class Watchdog {
   std::optional<Status> read_report(const StatusBoard& board, int rank);
 
   int rank_, depth_;
-  double timeout_, tick_;
+  double timeout_, tick_, outer_timeout_;
   std::mutex mutex_;
   View view_;
 

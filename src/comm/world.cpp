@@ -248,4 +248,38 @@ void World::patiently(const std::function<void()>& work) const {
   together([&] { result.get(); });
 }
 
+void World::apart(const std::function<void()>& work) const {
+  if (size_ == 1) return together(work);
+  int all_done = 0;
+  MPI_Request request = MPI_REQUEST_NULL;
+  const auto post = [&](int is_done) {
+    all_done = is_done;
+    MPI_Iallreduce(MPI_IN_PLACE, &all_done, 1, MPI_INT, MPI_MIN, handle_of(*this), &request);
+  };
+  std::exception_ptr failure;
+  try {
+    Stopwatch since_last;
+    const heartbeat::Listener listener([&] {
+      if (since_last.seconds() < 0.1) return;
+      since_last = {};
+      int has_ended = 0;
+      MPI_Test(&request, &has_ended, MPI_STATUS_IGNORE);
+      if (has_ended != 0) post(0);
+    });
+    work();
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
+  {
+    const heartbeat::Waiting waiting;
+    for (sleep_until_done(request, [] {}); all_done == 0; heartbeat::beat()) {
+      post(1);
+      sleep_until_done(request, [] {});
+    }
+  }
+  together([&] {
+    if (failure) std::rethrow_exception(failure);
+  });
+}
+
 }  // namespace headroom::comm

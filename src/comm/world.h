@@ -133,6 +133,9 @@ class World {
   // touch meanwhile, so that a watchdog can tell a long wait from a rank that has stopped. `work`
   // may run on another thread.
   void patiently(const std::function<void()>& work) const;
+  // The same for work that must stay on this thread, as that of a device must. It has to give
+  // heartbeats, during which the ranks get in touch.
+  void apart(const std::function<void()>& work) const;
 
  private:
   void gather_bytes(const void* mine, int bytes, void* all) const;

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "checkpoint/fingerprint.h"
 #include "families/open_model.h"
+#include "hub/name.h"
 #include "io/names.h"
 
 namespace headroom::families {
@@ -56,7 +57,7 @@ std::unique_ptr<formats::TensorSource> open_base(const checkpoint::Checkpoint& s
   const fs::path folder = base_folder_of(saved);
   const char* const problem =
       checkpoint::Checkpoint::is_at(folder) ? "holds other weights" : "is missing";
-  if (const fs::path init = recorded_init(saved); io::exists(init)) {
+  if (const fs::path init = recorded_init(saved); hub::Name::is_one(init) || io::exists(init)) {
     std::unique_ptr<formats::TensorSource> weights = open_model(init).weights;
     if (checkpoint::fingerprint_of(*weights) == saved.progress().base_fingerprint) {
       log::info("{} {}, so the base model is taken from {}", folder.string(), problem,

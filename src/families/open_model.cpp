@@ -6,6 +6,7 @@
 #include "checkpoint/retention.h"
 #include "families/all.h"
 #include "families/base_model.h"
+#include "families/hub_models.h"
 #include "formats/json_file.h"
 #include "interop/adapters.h"
 #include "interop/nemo/archive.h"
@@ -120,7 +121,13 @@ void refuse_unstated_durations(const interop::SavedModel& model) {
 }
 
 interop::SavedModel open_any(const fs::path& path, checkpoint::Weights weights) {
-  if (!io::exists(path)) refuse("{}: there is no such model. Check the path.", path.string());
+  if (hub::Name::is_one(path)) return open_any(download_model(path), weights);
+  if (!io::exists(path)) {
+    refuse("{}: there is no such model. Check the path.{}", path.string(),
+           hub::is_repository(path.native()) && !io::exists(path.parent_path())
+               ? fmt::format(" To download it from Hugging Face, write hf://{}.", path.string())
+               : "");
+  }
   if (!io::is_folder(path)) return open_file(path);
   if (checkpoint::Checkpoint::is_at(path)) return open_checkpoint(path, weights);
   if (io::exists(path / "config.json")) return open_transformers_folder(path);

@@ -5,7 +5,7 @@
 namespace headroom::families {
 
 // Opens a run folder (its newest checkpoint), a checkpoint, a Hugging Face folder, a .nemo file, or
-// a checkpoint of Lightning, fairseq or icefall.
+// a checkpoint of Lightning, fairseq or icefall. A model with an hf:// name is downloaded first.
 interop::SavedModel open_model(const fs::path& path,
                                checkpoint::Weights weights = checkpoint::Weights::kAverage);
 

@@ -46,7 +46,7 @@ std::optional<bool> parse_flag(const std::string& text) {
 }
 
 std::optional<fs::path> parse_path(std::string text) {
-  if (text.empty()) return fs::path();
+  if (text.empty() || text.starts_with("hf://")) return text;
   // Neither YAML nor, after `dotted.key=`, the shell expands a tilde.
   const char* home = std::getenv("HOME");
   if (home != nullptr && text.starts_with("~/")) text.replace(0, 1, home);

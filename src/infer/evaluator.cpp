@@ -39,7 +39,8 @@ std::unique_ptr<const nn::Network> Evaluator::network_for(const nn::Model& model
   return model.network(
       {.losses = options.losses,
        .search = nn::NetworkOptions::Search{options.use_ctc, options.beam, tokenizer.unknown_id(),
-                                            options.stops_loops, options.weights_are_lent},
+                                            options.stops_loops, options.weights_are_lent,
+                                            options.guide, options.best_labels},
        .skipped_passes = options.skipped_passes,
        .language = options.language});
 }
@@ -115,7 +116,8 @@ std::vector<Transcript> Evaluator::transcribe_whole(std::span<const data::Uttera
           losses[i].divisor,
           losses[i].metrics,
           true,
-          std::move(results[i].language)};
+          std::move(results[i].language),
+          std::move(results[i].best_tokens)};
     }
   };
   plan::Packing packing;
@@ -143,7 +145,21 @@ void Evaluator::transcribe_share(const data::Corpus& corpus, int rank, int ranks
   const auto after = [&](int64_t index) {
     return ++index % group_size_ != 0 ? index : index + int64_t{ranks - 1} * group_size_;
   };
-  for (int64_t index = int64_t{rank} * group_size_; index < corpus.size();) {
+  transcribe_from(corpus, int64_t{rank} * group_size_, after, visit);
+}
+
+void Evaluator::transcribe_ranges(const data::Corpus& corpus,
+                                  const std::vector<data::EntryRange>& ranges, const Visit& visit) {
+  const auto after = [&](int64_t index) {
+    const auto range = std::ranges::upper_bound(ranges, ++index, {}, &data::EntryRange::end);
+    return range == ranges.end() ? corpus.size() : std::max(index, range->first);
+  };
+  transcribe_from(corpus, after(-1), after, visit);
+}
+
+void Evaluator::transcribe_from(const data::Corpus& corpus, int64_t first,
+                                const std::function<int64_t(int64_t)>& after, const Visit& visit) {
+  for (int64_t index = first; index < corpus.size();) {
     std::vector<data::Utterance> chunk;
     std::vector<int64_t> indices;
     for (double seconds = 0;

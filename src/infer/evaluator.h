@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "data/loader/loader.h"
+#include "data/store/entry_range.h"
 #include "nn/model.h"
 #include "run/recovery.h"
 
@@ -19,6 +20,7 @@ struct Transcript {
   nn::Metrics metrics;
   bool finite = true;    // An utterance that is finite but was not decoded did not fit in memory.
   std::string language;  // As nn::Decoded's.
+  std::vector<nn::RankedToken> best_tokens;  // Likewise.
 };
 
 // Computes transcripts and losses. It uses no dropout and BatchNorm's running statistics, so that
@@ -33,8 +35,11 @@ class Evaluator {
     // statistics over a group.
     int group_size = 1;
     std::vector<std::string> skipped_passes;
-    std::string language;                               // Of the utterances that have none.
-    bool stops_loops = true, weights_are_lent = false;  // See nn::NetworkOptions::Search.
+    std::string language;  // Of the utterances that have none.
+    // For the rest, see nn::NetworkOptions::Search.
+    bool stops_loops = true, weights_are_lent = false;
+    const kernels::SearchGuide* guide = nullptr;
+    int best_labels = 0;
   };
 
   // The network that it runs. This holds no values, and needs no device.
@@ -58,8 +63,14 @@ class Evaluator {
   // Visits every `ranks`th group from `rank`, in order.
   using Visit = std::function<void(int64_t index, const data::Utterance&, const Transcript&)>;
   void transcribe_share(const data::Corpus& corpus, int rank, int ranks, const Visit& visit);
+  // The ranges must ascend.
+  void transcribe_ranges(const data::Corpus& corpus, const std::vector<data::EntryRange>& ranges,
+                         const Visit& visit);
 
  private:
+  // From utterance `first`, and on through `after`, to the corpus's end.
+  void transcribe_from(const data::Corpus& corpus, int64_t first,
+                       const std::function<int64_t(int64_t)>& after, const Visit& visit);
   std::vector<Transcript> transcribe_whole(std::span<const data::Utterance> utterances);
 
   const data::Tokenizer& tokenizer_;

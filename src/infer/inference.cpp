@@ -1,6 +1,8 @@
 #include "infer/inference.h"
 
 #include "base/log.h"
+#include "checkpoint/fingerprint.h"
+#include "families/hub_models.h"
 #include "families/open_model.h"
 #include "nn/languages.h"
 #include "run/device_room.h"
@@ -45,21 +47,52 @@ run::SharedModel checked_model(const comm::World& world, const Inference& infere
   const std::array graphs = {&inference.network->graph()};
   for (const std::string& failure : check(world, inference.placement, graphs, nullptr))
     log::warn("{}", failure);
-  return {world, inference.placement, config.memory, inference.model->parameters, *graphs[0],
-          false};
+  return {world,
+          inference.placement,
+          config.memory,
+          inference.model->parameters,
+          *graphs[0],
+          false,
+          !inference.is_sharded,
+          inference.guide ? inference.guide->bytes() : 0};
 }
 
 // Collective. It makes all the checks of the model and the keys that need no device.
 interop::SavedModel open_for_decoding(const comm::World& world, const fs::path& path,
-                                      const InferenceConfig& config) {
+                                      const InferenceConfig& config, bool needs_ctc) {
+  families::fetch_model(world, path);
   interop::SavedModel saved;
   world.together([&] {
     saved = families::open_model(path, config.weights);
     saved.config = for_decoding(saved.config, config.attention);
+    if (needs_ctc && !saved.config.has_ctc())
+      refuse("{}: aligning needs a CTC head, and this model has none. Give a CTC or hybrid model.",
+             path.string());
+    if (config.guide && saved.config.has_decoder())
+      refuse(
+          "decode.lm and decode.hot_words are for CTC and transducers. For this model, leave them "
+          "out.");
     require_head(saved.config, config.head);
     nn::require_known_language(saved.config, config.language);
   });
   return saved;
+}
+
+// Collective.
+std::unique_ptr<DeviceGuide> load_guide(const comm::World& world, const GuideConfig& config,
+                                        const data::Tokenizer& tokenizer) {
+  std::unique_ptr<DeviceGuide> guide;
+  if (config)
+    world.patiently([&] { guide = std::make_unique<DeviceGuide>(GuideTables(config, tokenizer)); });
+  return guide;
+}
+
+// A guide can only choose among the hypotheses that there are.
+int beam_for(const InferenceConfig& config) {
+  constexpr int kGuidedBeam = 16;
+  if (config.beam == 1 && config.guide)
+    refuse("decode.lm and decode.hot_words need a beam. Leave decode.beam out, or raise it.");
+  return config.beam > 0 ? config.beam : config.guide ? kGuidedBeam : 1;
 }
 
 }  // namespace
@@ -72,7 +105,10 @@ void InferenceConfig::declare(Schema& schema) {
   nn::declare_language(schema, language);
   schema.add_choice("decode.head", head, {"auto", "transducer", "ctc"},
                     "Which of a hybrid's heads decodes");
-  schema.add("decode.beam", beam, {1, 64}, "Hypotheses that the search keeps; 1 is greedy");
+  schema.add("decode.beam", beam, {0, 64},
+             "Hypotheses that the search keeps; 1 is greedy. 0 is 1 or, with decode.lm or "
+             "decode.hot_words, 16");
+  guide.declare(schema);
   schema.add("decode.stop_loops", stops_loops,
              "End an attention decoder's transcript where it begins to repeat itself without end");
   schema.add_choice("decode.weights", weights, {"average", "latest"},
@@ -82,17 +118,25 @@ void InferenceConfig::declare(Schema& schema) {
 }
 
 Inference::Inference(const comm::World& world, const fs::path& path, const InferenceConfig& config,
-                     bool losses, const run::CardCheck& check)
-    : saved(open_for_decoding(world, path, config)),
+                     const Purpose& purpose, const run::CardCheck& check)
+    : saved(open_for_decoding(world, path, config, purpose.best_labels > 0)),
+      front_end(saved.front_end),
       placement(comm::place(world, config.placement)),
       model(nn::build_model(saved.config, saved.front_end.mel_bins)),
-      options{.use_ctc = config.head == Head::kCtc,
-              .losses = losses,
-              .beam = config.beam,
+      guide(load_guide(world, config.guide, *saved.tokenizer)),
+      is_sharded(purpose.on_all_ranks
+                     ? run::needs_sharding(world, placement, config.memory, model->parameters,
+                                           guide ? guide->bytes() : 0)
+                     : world.size() > 1),
+      options{.use_ctc = config.head == Head::kCtc || purpose.best_labels > 0,
+              .losses = purpose.losses,
+              .beam = beam_for(config),
               .skipped_passes = config.skipped_passes,
               .language = config.language,
               .stops_loops = config.stops_loops,
-              .weights_are_lent = world.size() > 1},
+              .weights_are_lent = is_sharded,
+              .guide = guide ? &guide->guide() : nullptr,
+              .best_labels = purpose.best_labels},
       network(Evaluator::network_for(*model, *saved.tokenizer, options)),
       shared(checked_model(world, *this, config, check)),
       recovery(*placement.device,
@@ -101,9 +145,27 @@ Inference::Inference(const comm::World& world, const fs::path& path, const Infer
       evaluator(
           *model, *saved.tokenizer, shared.state(), recovery,
           [](const run::Incident& incident) { log::warn("{}", describe(incident)); }, options,
-          network) {
-  world.together(
-      [&] { checkpoint::load_weights(*saved.weights, model->parameters, {shared.state()}); });
+          network),
+      world_(world) {
+  world.together([&] {
+    checkpoint::load_weights(*saved.weights, model->parameters, {shared.state()});
+    if (guide) guide->move_to(*placement.device);
+  });
+}
+
+void Inference::on_workers(const std::function<void()>& work) const {
+  is_sharded ? shared.on_leader(work) : world_.apart(work);
+}
+
+bool Inference::takes_language(std::string_view language) const {
+  return language.empty() || !options.language.empty() ||
+         saved.config.family().takes_language(language);
+}
+
+uint64_t Inference::fingerprint(const Settings& settings) const {
+  return checksum(fmt::format("{} {} {} {} {}", checkpoint::fingerprint_of(*saved.weights),
+                              guide ? guide->fingerprint() : 0, to_yaml(settings_of(saved.config)),
+                              to_yaml(settings_of(saved.front_end)), to_yaml(settings)));
 }
 
 }  // namespace headroom::infer

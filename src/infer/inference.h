@@ -3,6 +3,7 @@
 #include "comm/placement.h"
 #include "data/prepare/prepare.h"
 #include "infer/evaluator.h"
+#include "infer/guide/guide.h"
 #include "interop/saved_model.h"
 #include "plan/config.h"
 #include "run/card_check.h"
@@ -10,7 +11,7 @@
 
 namespace headroom::infer {
 
-// The keys of `eval` and `transcribe`.
+// The keys of the commands that decode.
 struct InferenceConfig {
   enum class Head { kAuto, kTransducer, kCtc };
 
@@ -19,7 +20,8 @@ struct InferenceConfig {
   data::OnBad on_bad = data::OnBad::kStop;
   data::SourceOptions source_options;
   Head head = Head::kAuto;
-  int beam = 1;
+  int beam = 0;
+  GuideConfig guide;
   bool stops_loops = true;
   std::string language;
   checkpoint::Weights weights = checkpoint::Weights::kAverage;
@@ -30,20 +32,39 @@ struct InferenceConfig {
   void declare(Schema& schema);
 };
 
-// A saved model on a device. Constructing it is collective. Rank 0 decodes, within
-// shared.on_leader.
+// A saved model on a device. Constructing it is collective.
 struct Inference {
+  struct Purpose {
+    bool losses = false;
+    bool on_all_ranks = false;  // Each rank takes a copy of the model, if it has room for one.
+    int best_labels = 0;  // As Evaluator::Options'. It makes the CTC head the one that decodes.
+  };
   Inference(const comm::World& world, const fs::path& path, const InferenceConfig& config,
-            bool losses, const run::CardCheck& check);
+            const Purpose& purpose, const run::CardCheck& check);
+
+  // The number of ranks that decode, from rank 0 on. Any others only lend it weights.
+  int workers() const { return is_sharded ? 1 : world_.size(); }
+  // Collective. Runs `work` on those ranks.
+  void on_workers(const std::function<void()>& work) const;
+
+  bool takes_language(std::string_view language) const;
+  // Of the model and the settings. It reads all the weights.
+  uint64_t fingerprint(const Settings& settings) const;
 
   interop::SavedModel saved;
+  data::FrontEnd front_end;
   comm::Placement placement;
   std::unique_ptr<const nn::Model> model;
+  std::unique_ptr<DeviceGuide> guide;  // Optional.
+  bool is_sharded;
   Evaluator::Options options;
   std::shared_ptr<const nn::Network> network;
   run::SharedModel shared;
   run::Recovery recovery;
   Evaluator evaluator;
+
+ private:
+  comm::World world_;
 };
 
 }  // namespace headroom::infer

@@ -41,12 +41,15 @@ std::vector<Letter> letters_of(const data::Tokenizer& tokenizer,
   }
   std::vector<Letter> letters;
   bool starts_word = true;
+  size_t counted = 0;  // The labels whose probabilities have gone to a letter.
   for (const char32_t character : code_points(tokenizer.decode(ids))) {
     if (character != U' ') {
       const nn::TimedLabel& label =
           letters.size() < sources.size() ? labels[sources[letters.size()]] : labels.back();
       letters.push_back({character, starts_word, offset + label.first * frame_seconds,
                          offset + label.end * frame_seconds});
+      for (; counted < labels.size() && &labels[counted] <= &label; ++counted)
+        letters.back().probability *= labels[counted].probability;
     }
     starts_word = character == U' ';
   }
@@ -64,7 +67,15 @@ void append_letters(std::span<const Letter> letters, std::vector<Word>& words) {
     }
     words.back().text += to_utf8(letter.character);
     words.back().end = std::max(words.back().end, letter.end);
+    words.back().confidence *= letter.probability;
   }
+}
+
+std::string text_of(std::span<const Word> words) {
+  std::string text;
+  for (const Word& word : words)
+    text += (text.empty() || !word.follows_space ? "" : " ") + word.text;
+  return text;
 }
 
 }  // namespace headroom::infer

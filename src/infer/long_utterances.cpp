@@ -1,5 +1,6 @@
 #include "infer/long_utterances.h"
 
+#include <map>
 #include "infer/pauses.h"
 
 namespace headroom::infer {
@@ -19,11 +20,17 @@ class PieceDecoder {
     utterances.reserve(pieces.size());
     for (Piece& piece : pieces) utterances.push_back(std::move(piece.utterance));
     std::vector<Transcript> parts = transcribe_(utterances);
-    Transcript whole{.decoded = true, .language = parts.front().language};
+    Transcript whole{.decoded = true};
+    std::map<std::string, size_t> tokens_by_language;
     for (size_t i = 0; i < parts.size(); ++i) {
+      utterances[i].language = parts[i].language;
       if (halvings > 0) mend(utterances[i], halvings, parts[i]);
+      tokens_by_language[parts[i].language] += parts[i].labels.size();
       append(parts[i], pieces[i].first_frame, whole);
     }
+    whole.language = std::ranges::max_element(tokens_by_language, {}, [](const auto& each) {
+                       return each.second;
+                     })->first;
     return whole;
   }
 
@@ -47,8 +54,8 @@ class PieceDecoder {
     if (first_frame > 0) {
       for (const int32_t id : space_) whole.labels.push_back({id, first_frame, first_frame});
     }
-    for (const auto& [label, first, end] : piece.labels)
-      whole.labels.push_back({label, first_frame + first, first_frame + end});
+    for (const auto& [label, first, end, probability] : piece.labels)
+      whole.labels.push_back({label, first_frame + first, first_frame + end, probability});
   }
 
   std::vector<int32_t> space_;

@@ -12,12 +12,24 @@ constexpr double kLongestOverlapSeconds = 8;
 
 }  // namespace
 
-WindowReader::WindowReader(fs::path path, double window_seconds, int sample_rate,
-                           std::optional<int> channel)
-    : path_(std::move(path)),
+WindowReader::WindowReader(data::AudioSpan span, double window_seconds, int sample_rate)
+    : read_([span = std::move(span), reader = std::make_shared<data::AudioReader>()](
+                data::AudioReader::Part part) { return reader->read_part(span, part); }),
       window_seconds_(window_seconds),
-      sample_rate_(sample_rate),
-      channel_(channel) {}
+      sample_rate_(sample_rate) {}
+
+WindowReader WindowReader::over(data::Audio whole, double window_seconds, int sample_rate) {
+  WindowReader reader({}, window_seconds, sample_rate);
+  reader.read_ = [whole = std::move(whole)](data::AudioReader::Part part) {
+    const int64_t first = data::samples_in(part.skipped, whole.sample_rate);
+    const int64_t end = std::min(first + data::samples_in(part.seconds, whole.sample_rate),
+                                 std::ssize(whole.samples));
+    return data::Audio{.samples = {whole.samples.begin() + first, whole.samples.begin() + end},
+                       .sample_rate = whole.sample_rate,
+                       .goes_on = end < std::ssize(whole.samples)};
+  };
+  return reader;
+}
 
 // The overlap is held rather than read again: seeking back is slow or inexact in some formats.
 Window WindowReader::next() {
@@ -34,15 +46,11 @@ Window WindowReader::next() {
 
 bool WindowReader::read_on(double seconds) {
   try {
-    const data::Audio audio =
-        reader_.read({.path = path_,
-                      .offset = static_cast<double>(samples_read_) / file_rate_,
-                      .duration = seconds,
-                      .channel = channel_});
+    const data::Audio audio = read_({static_cast<double>(samples_read_) / file_rate_, seconds});
     file_rate_ = audio.sample_rate;
     samples_read_ += std::ssize(audio.samples);
     held_.insert(held_.end(), audio.samples.begin(), audio.samples.end());
-    return audio.cropped && std::ssize(audio.samples) >= std::llround(seconds * file_rate_);
+    return audio.goes_on && std::ssize(audio.samples) >= std::llround(seconds * file_rate_);
   } catch (const BadInput& error) {
     // A file that does not state its length may have ended just where the last window did.
     if (samples_read_ > 0 && std::string_view(error.reason()) == "empty audio") return false;

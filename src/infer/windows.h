@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <functional>
 #include <vector>
 
 #include "data/audio/audio.h"
@@ -10,29 +10,28 @@ namespace headroom::infer {
 // A stretch of a recording, mono.
 struct Window {
   std::vector<float> samples;
-  double start, end;  // In seconds.
+  double start, end;  // In seconds from the recording's start.
   bool is_last;
 };
 
-// Reads a file of any length once, in windows that overlap by a quarter and by 8 s at most. A file
-// that is no longer than a window is one window.
+// Reads a recording of any length once, in windows that overlap by a quarter and by 8 s at most. A
+// recording that is no longer than a window is one window.
 class WindowReader {
  public:
-  WindowReader(fs::path path, double window_seconds, int sample_rate,
-               std::optional<int> channel = std::nullopt);
+  WindowReader(data::AudioSpan span, double window_seconds, int sample_rate);
+  // For audio that has been read already.
+  static WindowReader over(data::Audio whole, double window_seconds, int sample_rate);
 
   // Call this until it returns the last window. It throws a BadInput if the file cannot be read.
   Window next();
 
  private:
-  // Returns whether the file goes on.
+  // Returns whether the recording goes on.
   bool read_on(double seconds);
 
-  fs::path path_;
+  std::function<data::Audio(data::AudioReader::Part)> read_;
   double window_seconds_;
   int sample_rate_;
-  std::optional<int> channel_;
-  data::AudioReader reader_;
   // These count and hold samples at the file's own sample rate.
   int file_rate_ = 1;
   int64_t samples_read_ = 0;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "formats/json_file.h"
 #include "formats/tensor_files.h"
+#include "hub/name.h"
 #include "interop/tensor_view.h"
 
 namespace headroom::interop {
@@ -93,14 +94,17 @@ void write_peft_adapter(SavedModel model, const std::string& prefix, const fs::p
   for (const auto& [name, shape] : weights.shapes()) {
     if (name.ends_with(nn::kAdapterUp)) layers.push_back(with_ending(name, nn::kAdapterUp, ""));
   }
-  write_json(folder / "adapter_config.json", {{"peft_type", "LORA"},
-                                              {"base_model_name_or_path", base.string()},
-                                              {"r", lora.rank},
-                                              {"lora_alpha", lora.alpha},
-                                              {"lora_dropout", lora.dropout},
-                                              {"bias", "none"},
-                                              {"inference_mode", true},
-                                              {"target_modules", layers}});
+  const auto on_hub = hub::Name::is_one(base) ? std::optional(hub::Name(base)) : std::nullopt;
+  write_json(folder / "adapter_config.json",
+             {{"peft_type", "LORA"},
+              {"base_model_name_or_path", on_hub ? on_hub->repository : base.string()},
+              {"revision", on_hub ? Json(on_hub->revision) : Json()},
+              {"r", lora.rank},
+              {"lora_alpha", lora.alpha},
+              {"lora_dropout", lora.dropout},
+              {"bias", "none"},
+              {"inference_mode", true},
+              {"target_modules", layers}});
   weights.add_prefix("base_model.model.");
   formats::write_safetensors(weights, folder / "adapter_model.safetensors");
 }

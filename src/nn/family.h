@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <climits>
+#include <set>
 #include "data/features/front_end.h"
 #include "data/text/byte_bpe.h"
 #include "formats/schema.h"
@@ -90,6 +91,17 @@ class Family {
   virtual bool takes_language(std::string_view /*language*/) const { return true; }
   // Whether its labels say when words were spoken.
   virtual bool learns_times() const { return false; }
+
+  // Completes "the utterance ID ..." for a transcript that it would learn wrongly, or is empty.
+  virtual std::string fault_in(std::string_view /*transcript*/) const { return ""; }
+
+  // What a model with a decoder is about to be fine-tuned on.
+  struct TrainingText {
+    std::vector<bool> has_token;      // By id.
+    std::set<std::string> languages;  // With "" if some utterances have none.
+  };
+  // Settings that it has inherited may not suit that. This returns their replacements.
+  virtual std::vector<Choice> choices_for(const TrainingText& /*text*/) const { return {}; }
 
   virtual std::unique_ptr<Model> build(const ModelSpec& spec) const = 0;
 

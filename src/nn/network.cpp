@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include <cstring>
 #include "base/error.h"
 #include "nn/model.h"
 #include "ops/masks/spec_augment.h"
@@ -22,6 +23,10 @@ Network::Network(const Model& model, const NetworkOptions& options)
       input_(graph_, model.mel_bins, options.front_end),
       history_(graph_.input({.axis = graph_.input_axis(), .element = Element::kInt32})) {
   graph_.set_training(options.mode.training);
+  if (options.search && options.search->guide != nullptr) {
+    guide_ = options.search->guide;
+    guide_input_ = ops::guide_input(graph_);
+  }
   if (options.loss.consistency.weight > 0) {
     if (!config_.has_ctc()) {
       refuse(
@@ -40,9 +45,9 @@ void Network::add_loss(Tensor losses, Ramp share, bool only_regularizes) {
       {graph_.output(losses), graph_.differentiate(losses), std::move(share), only_regularizes});
 }
 
-void Network::set_search(Tensor input, const ops::SearchResult& result) {
+void Network::set_search(Tensor input, const ops::SearchResult& result, Tensor best_tokens) {
   search_input_ = input;
-  search_.emplace(result);
+  search_.emplace(result, best_tokens);
 }
 
 double Network::weight(const Loss& loss, const data::Utterance& utterance, int64_t step) const {
@@ -67,6 +72,8 @@ void Network::feed(graph::Execution& execution, const MicroBatch& batch, int64_t
     }
   }
   input_.feed(execution, views);
+  if (guide_ != nullptr)
+    std::memcpy(execution.input<int32_t>(guide_input_).data(), guide_, sizeof *guide_);
 
   std::vector<double> weights(views.size());
   for (const Loss& loss : losses_) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "kernels/nn/spec_augment.h"
+#include "kernels/search/guide.h"
 #include "nn/feature_input.h"
 #include "nn/layers.h"
 #include "nn/loss_config.h"
@@ -22,6 +23,9 @@ struct NetworkOptions {
     bool stops_loops = true;  // End a decoder's hypothesis that only repeats itself.
     // The weights are sharded, so a search that needs those of many blocks must copy them.
     bool weights_are_lent = false;
+    // For CTC and transducers. It is read whenever the network is fed.
+    const kernels::SearchGuide* guide = nullptr;
+    int best_labels = 0;  // For CTC: the results also list so many labels for each frame.
   };
 
   Mode mode;
@@ -87,7 +91,9 @@ class Network {
   // loss that `only_regularizes` is finite for any transcript, so it leaves out the utterances that
   // the other losses cannot align.
   void add_loss(Tensor losses, Ramp share, bool only_regularizes = false);
-  void set_search(Tensor input, const ops::SearchResult& result);
+  void set_search(Tensor input, const ops::SearchResult& result, Tensor best_tokens = {});
+  // The input with the options' guide, if they have one.
+  Tensor guide() const { return guide_input_; }
 
  private:
   // The number of labels that an utterance's loss is a sum over.
@@ -111,7 +117,8 @@ class Network {
   LossConfig::Reduction reduction_;
   graph::Graph graph_;
   FeatureInput input_;
-  Tensor history_, features_, search_input_;
+  Tensor history_, features_, search_input_, guide_input_;
+  const kernels::SearchGuide* guide_ = nullptr;
   std::vector<Loss> losses_;
   std::optional<SearchOutput> search_;
 };

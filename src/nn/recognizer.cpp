@@ -25,12 +25,15 @@ class Recognizer::HeadsNetwork final : public Network {
             1 - ctc_share, options.loss.pruning);
       }
       if (search)
-        set_search(projected, transducer.search(projected, search->beam, search->unknown));
+        set_search(projected, transducer.search(projected, search->beam, search->unknown, guide()));
     }
     if (has_ctc) {
       const Tensor logits = model.ctc_logits(encoded, options.mode);
       if (options.losses) add_ctc_losses(logits, blank, ctc_share, options.loss.consistency);
-      if (search) set_search(logits, ops::ctc_search(logits, blank, search->beam));
+      if (!search) return;
+      set_search(logits, ops::ctc_search(logits, blank, search->beam, guide()),
+                 search->best_labels > 0 ? ops::best_tokens(logits, blank, search->best_labels)
+                                         : Tensor{});
     }
   }
 

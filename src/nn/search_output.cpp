@@ -19,7 +19,9 @@ std::vector<Item> download(const graph::Execution& execution, const graph::Tenso
 
 }  // namespace
 
-SearchOutput::SearchOutput(const ops::SearchResult& result) : result_(result) {
+SearchOutput::SearchOutput(const ops::SearchResult& result, graph::Tensor best_tokens)
+    : result_(result), best_tokens_(best_tokens) {
+  if (best_tokens) best_tokens.graph->output(best_tokens);
   for (const graph::Tensor& tensor : {result.scores, result.counts, result.emissions}) {
     tensor.graph->output(tensor);
   }
@@ -35,10 +37,17 @@ std::vector<Decoded> SearchOutput::results(const graph::Execution& execution) co
   std::vector<Decoded> results(scores.size());
   for (size_t i = 0; i < results.size(); ++i) {
     results[i].score = scores[i];
-    for (const auto& [label, first, end] :
+    for (const auto& [label, first, end, probability] :
          std::span(emissions).subspan(offsets[i] * per_frame, counts[i])) {
-      results[i].labels.push_back({label, first, end});
+      results[i].labels.push_back({label, first, end, probability});
     }
+  }
+  if (!best_tokens_) return results;
+  const std::vector<float> best = execution.value<float>(best_tokens_);
+  const int width = best_tokens_.width();
+  for (size_t i = 0; i < results.size(); ++i) {
+    for (int64_t at = offsets[i] * width; at < offsets[i + 1] * width; at += 2)
+      results[i].best_tokens.push_back({static_cast<int32_t>(best[at]), best[at + 1]});
   }
   return results;
 }

@@ -12,19 +12,29 @@ namespace headroom::nn {
 struct TimedLabel {
   int32_t label;
   int first, end;
-  bool operator==(const TimedLabel&) const = default;
+  float probability = 1;
+
+  bool operator==(const TimedLabel& other) const {
+    return label == other.label && first == other.first && end == other.end;
+  }
+};
+
+struct RankedToken {
+  int32_t token;  // -1 if the vocabulary has no more.
+  float log_probability;
 };
 
 struct Decoded {
   std::vector<TimedLabel> labels;
   double score = 0;      // As ops::SearchResult's.
   std::string language;  // Empty unless the model was told one, or has detected one.
+  std::vector<RankedToken> best_tokens;  // As ops::best_tokens gives them, if it was asked.
 };
 
 // Keeps a search's results to the end of its graph, and brings them to the host.
 class SearchOutput {
  public:
-  explicit SearchOutput(const ops::SearchResult& result);
+  explicit SearchOutput(const ops::SearchResult& result, graph::Tensor best_tokens = {});
 
   // Returns each utterance's result, once the run is over. The labels' times count the frames of
   // the search's input.
@@ -32,6 +42,7 @@ class SearchOutput {
 
  private:
   ops::SearchResult result_;
+  graph::Tensor best_tokens_;
 };
 
 // Brings an output of integers to the host.

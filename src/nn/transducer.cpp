@@ -113,7 +113,7 @@ Transducer::Losses Transducer::losses(Tensor encoded, Tensor projected, Tensor h
           simple.losses};
 }
 
-ops::SearchResult Transducer::search(Tensor projected, int beam, int unknown) const {
+ops::SearchResult Transducer::search(Tensor projected, int beam, int unknown, Tensor guide) const {
   return ops::transducer_search(projected,
                                 {.embedding = embedding_,
                                  .layers = layers_,
@@ -127,7 +127,7 @@ ops::SearchResult Transducer::search(Tensor projected, int beam, int unknown) co
                                  .max_symbols = config_.max_symbols,
                                  .context_weight = context_weight_,
                                  .unknown = unknown},
-                                beam);
+                                beam, guide);
 }
 
 }  // namespace headroom::nn

@@ -31,7 +31,7 @@ class Transducer {
                 const LossConfig& options) const;
 
   // Each utterance's likeliest labels; a beam of 1 is greedy.
-  ops::SearchResult search(Tensor projected, int beam, int unknown = -1) const;
+  ops::SearchResult search(Tensor projected, int beam, int unknown, Tensor guide) const;
 
  private:
   struct SimpleHead {

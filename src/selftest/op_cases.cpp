@@ -426,6 +426,8 @@ std::vector<OpCase> make_cases() {
       {"tdt_loss_partly_as_rnnt", transducer({.durations = {0, 1, 2}, .omega = 0.5})},
       {"greedy_ctc_search", ctc_search(1), false},
       {"ctc_beam_search", ctc_search(4), false},
+      {"best_tokens",
+       [](Stage& s) { return ops::best_tokens(s.input(outputs(s)), Stage::kBlank, 3); }, false},
       {"greedy_tdt_search", transducer_search({0, 1, 2, 4}, 1), false, true},
       {"rnnt_beam_search", transducer_search({}, 2), false, true},
       {"tdt_beam_search", transducer_search({0, 1, 3}, 3), false, true},

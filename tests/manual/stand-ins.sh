@@ -37,10 +37,15 @@ make_stand_in() {
     model.transducer.{predictor,joint}_width=8)
   local whisper=(features.padded_frames=3000 model.whisper.{encoder_positions=1500,decoder_positions=200}
     model.encoder.{width=8,heads=1,feed_forward=8} model.whisper.decoder_{heads=1,feed_forward=8})
+  local learning=(train.steps=150 schedule.warmup_steps=20 augment.mask_prob=0 checkpoint.every_steps=0)
   case $1 in
     *.jsonl) cp train.jsonl "$1" ;;
     *.wav | *.flac) cp "$HEADROOM_ROOT/launch/demo-data/held-out.opus" "$1" ;;
     train.store) headroom prepare train.jsonl --out "$1" ;;
+    domain.arpa) printf '%s\n' "\\data\\" 'ngram 1=1' '\1-grams:' '-1 added' "\\end\\" >"$1" ;;
+    names.txt) echo thank you >"$1" ;;
+    # It has heard the clips often enough to find their words.
+    ctc-run) headroom train tiny-ctc data.train=train.jsonl "${learning[@]}" --out "$1" ;;
     hosts) echo localhost slots=2 >hosts ;;
     run)
       headroom train tiny-tdt data.{train,valid}=train.jsonl drill.nan=0@2 memory.max_skipped=1 --out run ;;

@@ -117,7 +117,9 @@ def same_gradients(given: argparse.Namespace, smoothing: float) -> bool:
         model.save_pretrained(folder)
         processor.save_pretrained(folder)
         save_file(inputs, f"{folder}/utterances.safetensors")
-        subprocess.run([given.program.parent / "tests/whisper_pass", folder, str(smoothing)], check=True)
+        subprocess.run(
+            [given.program.parent / "tests/whisper_pass", folder, str(smoothing)], check=True
+        )
         ours = load_file(f"{folder}/pass.safetensors")
     features = processor([each.numpy() for each in audio], sampling_rate=RATE, return_tensors="pt")
     labels = padded([labels_for(processor.tokenizer, "de", each.tolist()) for each in texts])
@@ -129,7 +131,9 @@ def same_gradients(given: argparse.Namespace, smoothing: float) -> bool:
     expected.backward()
     loss_error = abs(ours["losses"].sum().item() / expected.item() - 1)
     errors = [
-        float((ours[name.removeprefix("model.")] - p.grad.flatten()).abs().max() / p.grad.abs().max())
+        float(
+            (ours[name.removeprefix("model.")] - p.grad.flatten()).abs().max() / p.grad.abs().max()
+        )
         for name, p in model.named_parameters()
         if p.requires_grad
     ]

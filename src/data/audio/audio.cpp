@@ -55,9 +55,11 @@ class AudioReader::File {
 
   const fs::path& key() const { return key_; }
 
-  Audio read(const AudioSpan& stated) {
+  Audio read(const AudioSpan& stated, std::optional<Part> part) {
     const char* repair = decoder_->repair;
     AudioSpan span = in_seconds(stated, repair);
+    const double offset = span.offset;
+    const bool is_cut_short = part && narrow_to(*part, span);
     Audio audio = read_seconds(span);
     if (audio.averaged && channels_cancel(energy_of_mean_, energies_)) {
       span.channel = static_cast<int>(std::ranges::max_element(energies_) - energies_.begin());
@@ -73,6 +75,8 @@ class AudioReader::File {
           span.offset + span.duration, name_, span.offset + span.duration - lacking);
     }
     audio.repair = repair;
+    audio.offset = offset;
+    audio.goes_on = is_cut_short && audio.cropped;
     float peak = peak_of(audio.samples);
     // A quiet span at the scale of 16-bit integers looks like loud speech at the usual scale, so
     // let the peak of the whole file decide.
@@ -83,6 +87,16 @@ class AudioReader::File {
   }
 
  private:
+  // Returns whether the part ends before the span.
+  static bool narrow_to(Part part, AudioSpan& span) {
+    const double rest = span.duration > 0 ? span.duration - part.skipped : INFINITY;
+    span.offset += part.skipped;
+    span.duration = rest;
+    if (rest <= part.seconds + kEndToleranceSeconds) return false;
+    span = {.offset = span.offset, .duration = part.seconds, .channel = span.channel};
+    return true;
+  }
+
   AudioSpan in_seconds(AudioSpan span, const char*& repair) const {
     const double length = decoder_->frames ? seconds_in(*decoder_->frames) : INFINITY;
     if (span.samples) {
@@ -222,7 +236,17 @@ Audio AudioReader::read(const AudioSpan& span) {
   return read(span, [&] { return io::ByteRange(span.path, kMissingAudio); });
 }
 
+Audio AudioReader::read_part(const AudioSpan& span, Part part) {
+  return read_from(
+      span, [&] { return io::ByteRange(span.path, kMissingAudio); }, part);
+}
+
 Audio AudioReader::read(const AudioSpan& span, const std::function<io::ByteRange()>& open) {
+  return read_from(span, open, std::nullopt);
+}
+
+Audio AudioReader::read_from(const AudioSpan& span, const std::function<io::ByteRange()>& open,
+                             std::optional<Part> part) {
   // The file leaves the cache during the read, so that a decoder that throws is not used again.
   std::unique_ptr<File> file;
   const auto is_wanted = [&](const auto& each) {
@@ -235,7 +259,7 @@ Audio AudioReader::read(const AudioSpan& span, const std::function<io::ByteRange
   } else {
     file = std::make_unique<File>(span.path, open());
   }
-  Audio audio = file->read(span);
+  Audio audio = file->read(span, part);
   if (files_.size() == kFilesKeptOpen) files_.erase(files_.begin());
   files_.push_back(std::move(file));
   return audio;

@@ -50,6 +50,8 @@ struct Audio {
   bool ended_early = false;  // The file ends before the span does.
   // What was repaired, if anything. It completes the warning "3 of the utterances ...".
   const char* repair = nullptr;
+  double offset = 0;     // Where in its file the span begins.
+  bool goes_on = false;  // Only a part of the span was read, and there is more.
 };
 
 // Keeps the last few files open, so that their consecutive spans are decoded in one pass.
@@ -64,11 +66,19 @@ class AudioReader {
   // only as a cache key, and may be any text that identifies the audio.
   Audio read(const AudioSpan& span, const std::function<io::ByteRange()>& open);
 
+  // Reads at most `seconds` of the span, from `skipped` seconds after its start.
+  struct Part {
+    double skipped, seconds;
+  };
+  Audio read_part(const AudioSpan& span, Part part);
+
   // The number of channels in the file.
   static int channels_of(const fs::path& path);
 
  private:
   class File;
+  Audio read_from(const AudioSpan& span, const std::function<io::ByteRange()>& open,
+                  std::optional<Part> part);
   std::vector<std::unique_ptr<File>> files_;  // The most recently used file is last.
 };
 

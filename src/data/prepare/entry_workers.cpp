@@ -41,7 +41,7 @@ struct Run {
 std::vector<std::string> remarks_on(const Entry& entry, const Content& content) {
   std::vector<std::string> remarks;
   if (entry.text.empty())
-    remarks.emplace_back(entry.lacks_text ? kLacksTranscript : "had an empty transcript");
+    remarks.emplace_back(entry.lacks_text ? kLacksTranscript : kEmptyTranscript);
   if (entry.remark != nullptr) remarks.emplace_back(entry.remark);
   const auto* audio = std::get_if<Audio>(&content);
   if (audio == nullptr) return remarks;
@@ -62,9 +62,16 @@ Run read_run(Run run, const EntryWork& work) {
   EntryReader reader;
   for (auto& [read, wanted] : run.items) {
     try {
-      Content content = reader.read(read.entry);
+      Content content = reader.read(read.entry, work.most_seconds);
       if (!wanted) continue;
+      if (auto* audio = std::get_if<Audio>(&content)) {
+        read.offset = audio->offset;
+        read.is_long = audio->goes_on;
+        audio->cropped &= !audio->goes_on;
+      }
       read.remarks = remarks_on(read.entry, content);
+      if (work.filter) work.filter(content, read);
+      if (read.is_long) continue;
       work.convert(std::move(content), read);
     } catch (const BadInput& problem) {
       read.entry.problem = problem;

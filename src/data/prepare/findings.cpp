@@ -61,9 +61,10 @@ Report::Report(fs::path rejects_file) : rejects_file_(std::move(rejects_file)) {
 
 void Report::add(const Findings& findings) {
   for (const BadEntry& bad : findings.bad) {
-    ++rejected_;
-    ++reasons_[bad.reason];
     if (rejects_) rejects_->append(line_of(bad));
+    ++(bad.is_filtered() ? filtered_ : rejected_);
+    ++(bad.is_filtered() ? filters_ : reasons_)[bad.reason];
+    if (bad.is_filtered()) continue;
     if (rejects_file_.empty() || kept_.bad.size() < kMaxListed) kept_.bad.push_back(bad);
   }
   for (const auto& [words, remark] : findings.remarks) {
@@ -89,6 +90,13 @@ std::string Report::count_by_reason() const {
     counts.push_back(fmt::format("{} {}", count, reason));
   return fmt::format("{} bad {} ({})", rejected_, rejected_ == 1 ? "entry" : "entries",
                      join(counts, ", "));
+}
+
+std::string Report::count_by_filter() const {
+  std::vector<std::string> counts;
+  counts.reserve(filters_.size());
+  for (const auto& [key, count] : filters_) counts.push_back(fmt::format("{} by {}", count, key));
+  return join(counts, ", ");
 }
 
 std::string Report::listing() const {

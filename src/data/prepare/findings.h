@@ -12,14 +12,21 @@
 
 namespace headroom::data {
 
+// An entry that a filter has left out is listed with the bad ones, but stops nothing.
+inline constexpr std::string_view kFilterReason = "filter.";
+
 struct BadEntry {
   std::string file;
   int64_t line = 0;
   std::string reason, message;
+
+  bool is_filtered() const { return reason.starts_with(kFilterReason); }
 };
 
 inline constexpr const char* kLacksTranscript =
     "had no transcript, so they suit only noise and pre-training";
+
+inline constexpr const char* kEmptyTranscript = "had an empty transcript";
 
 // What the user must be told of some entries: the bad ones, and remarks on the good ones.
 struct Findings {
@@ -50,6 +57,9 @@ class Report {
   int64_t remarked(const std::string& words) const;
   void forget(const std::string& words) { kept_.remarks.erase(words); }
   int64_t rejected() const { return rejected_; }
+  int64_t filtered() const { return filtered_; }
+  // "2 by filter.min, 1 by filter.duplicates"
+  std::string count_by_filter() const;
   const std::map<std::string, int64_t>& reasons() const { return reasons_; }
   const std::vector<BadEntry>& listed() const { return kept_.bad; }
   bool listing_is_complete() const { return std::ssize(kept_.bad) == rejected_; }
@@ -66,8 +76,8 @@ class Report {
  private:
   fs::path rejects_file_;
   std::unique_ptr<io::Journal> rejects_;
-  int64_t rejected_ = 0;
-  std::map<std::string, int64_t> reasons_;
+  int64_t rejected_ = 0, filtered_ = 0;
+  std::map<std::string, int64_t> reasons_, filters_;
   Findings kept_;
 };
 

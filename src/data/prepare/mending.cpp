@@ -67,8 +67,9 @@ void mend_share(const PrepareOptions& options, const Sources& sources, int rank,
     if (!read.entry.problem) shard.add(read.take_utterance());
     if (read.number + 1 == record->entries.end) replace_shard(options.out, *record++, shard);
   };
-  read_entries(sources, catalog.summary.utterances + catalog.summary.skipped, ranges,
-               {Conversion(front_end), deliver, options.threads});
+  read_entries(sources,
+               catalog.summary.utterances + catalog.summary.skipped + catalog.summary.filtered,
+               ranges, {Conversion(front_end), deliver, options.threads, 0, options.filter});
 }
 
 }  // namespace headroom::data

@@ -107,7 +107,7 @@ Preparation::Preparation(PrepareOptions options)
 Preparation::~Preparation() = default;
 
 uint64_t Preparation::sources_checksum() const {
-  auto sum = static_cast<uint64_t>(options_.source_options.prefer);
+  auto sum = static_cast<uint64_t>(options_.source_options.prefer) + options_.filter_checksum;
   for (const auto& source : sources_) {
     const uint64_t own = source->checksum();
     sum = checksum(&own, sizeof own, sum);
@@ -117,7 +117,8 @@ uint64_t Preparation::sources_checksum() const {
 
 std::optional<std::string> Preparation::why_outdated(bool check_audio) const {
   const Catalog existing = read_catalog(options_.out);
-  if (existing.sources != sources_checksum()) return "was made from other manifests";
+  if (existing.sources != sources_checksum())
+    return "was made from other manifests, or with other filters";
   if (options_.front_end) {
     if (existing.front_end.empty()) return "holds waveforms";
     const auto changes = differences(existing.front_end, stored_settings(*options_.front_end));
@@ -217,12 +218,14 @@ void Preparation::write_share(const ImportPlan& plan, int rank, int ranks) const
       "preparing " + options_.out.string(), entries_in(share),
       1 - static_cast<double>(entries_in(plan.to_do)) / static_cast<double>(plan.facts.entries));
   const auto deliver = [&](ReadEntry& read) {
-    if (read.entry.problem) progress.count_bad();
+    if (read.entry.problem &&
+        !std::string_view(read.entry.problem->reason()).starts_with(kFilterReason))
+      progress.count_bad();
     progress.count(ranks * read.seconds());
     writer.add(read);
   };
   read_entries(sources_, plan.facts.entries, share,
-               {Conversion(plan.facts.front_end), deliver, options_.threads});
+               {Conversion(plan.facts.front_end), deliver, options_.threads, 0, options_.filter});
   writer.write_part();
 }
 
@@ -256,6 +259,11 @@ StoreSummary Preparation::finish() {
     summary += part.summary;
   }
   report.close_file();
+  summary.filtered = report.filtered();
+  if (summary.utterances == 0 && summary.filtered > 0) {
+    refuse("the filters leave out every utterance: {}. Loosen them. {} has the reasons.",
+           report.count_by_filter(), (staging_->folder() / kRejectsFile).string());
+  }
   if (summary.utterances == 0 || (summary.skipped > 0 && options_.on_bad == OnBad::kStop)) {
     // If there is more than one shard's worth of work, keep it for a rerun after the bad entries
     // are fixed or skipped.
@@ -276,6 +284,9 @@ StoreSummary Preparation::finish() {
                                  : fmt::format("{}; see {}", report.count_by_reason(),
                                                (options_.out / kRejectsFile).string()));
   }
+  if (summary.filtered > 0)
+    log::info("left out {}; see {}", report.count_by_filter(),
+              (options_.out / kRejectsFile).string());
   log::info("prepared {} utterances, {} of audio, in {:.1f} s", summary.utterances,
             format_duration(summary.seconds), stopwatch_.seconds());
   return summary;

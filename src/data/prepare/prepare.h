@@ -40,6 +40,8 @@ struct PrepareOptions {
   SourceOptions source_options;
   // The store and its rejects file will be deleted, so messages must list all the bad entries.
   bool is_temporary = false;
+  EntryFilter filter;
+  uint64_t filter_checksum = 0;  // Of all that the filter's verdicts depend on.
 };
 
 // What rank 0 tells the others.

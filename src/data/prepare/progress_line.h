@@ -24,12 +24,20 @@ class ProgressLine {
   // stop sooner.
   void count_bad() { ++bad_; }
 
+  // Items end in batches, and this may be a batch's first. So the line is for the count before it.
   void count(double audio_seconds) {
+    const double now = stopwatch_.seconds();
+    if (now >= next_showing_) {
+      if (done_ > 0) show(last_count_);
+      next_showing_ = now + (log::is_terminal() || done_ == 0 ? kTerminalSeconds : kLogSeconds);
+    }
     ++done_;
     audio_seconds_ += audio_seconds;
-    const double elapsed = stopwatch_.seconds();
-    if (elapsed < next_showing_) return;
-    next_showing_ = elapsed + (log::is_terminal() ? kTerminalSeconds : kLogSeconds);
+    last_count_ = now;
+  }
+
+ private:
+  void show(double elapsed) {
     const double share = static_cast<double>(done_) / static_cast<double>(std::max(items_, done_));
     const double of_all = share_done_ + (1 - share_done_) * share;
     bar_.show(of_all,
@@ -38,12 +46,11 @@ class ProgressLine {
                           bad_ > 0 ? fmt::format("; bad entries so far: {}", bad_) : ""));
   }
 
- private:
   static constexpr double kTerminalSeconds = 0.5, kLogSeconds = 30;
 
   std::string activity_;
   int64_t items_, done_ = 0, bad_ = 0;
-  double share_done_, audio_seconds_ = 0;
+  double share_done_, audio_seconds_ = 0, last_count_ = 0;
   ProgressBar bar_;
   Stopwatch stopwatch_;
   double next_showing_ = log::is_terminal() ? kTerminalSeconds : 3;

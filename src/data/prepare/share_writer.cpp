@@ -37,7 +37,8 @@ void ShareWriter::write_part() {
       .recipe = plan_.recipe,
       .attempt = plan_.attempt,
       .entries = entries_,
-      .summary = {.utterances = std::ssize(index.lengths), .skipped = std::ssize(findings_.bad)},
+      .summary = {.utterances = std::ssize(index.lengths),
+                  .skipped = std::ranges::count(findings_.bad, false, &BadEntry::is_filtered)},
       .shard_checksum = index.checksum()};
   for (const AudioLength length : index.lengths) part.summary.seconds += length.seconds();
   try {

@@ -121,7 +121,8 @@ void Staging::publish(const std::vector<ImportPart>& parts, Catalog catalog) con
   write_file(folder_ / kOrderFile, order);
   for (size_t i = 0; i < shards.size(); ++i) io::rename(shards[i], store_ / shard_file(i));
   io::rename(folder_ / kStampsFile, store_ / kStampsFile);
-  if (catalog.summary.skipped > 0) move_if_there(folder_ / kRejectsFile, store_ / kRejectsFile);
+  if (catalog.summary.skipped + catalog.summary.filtered > 0)
+    move_if_there(folder_ / kRejectsFile, store_ / kRejectsFile);
   sync_to_disk(store_);
   write_catalog(store_, catalog);
 }

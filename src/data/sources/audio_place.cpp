@@ -80,7 +80,15 @@ std::optional<int64_t> take_last_number(std::string& text) {
 
 }  // namespace
 
+std::optional<AudioSpan> AudioPlace::as_plain(AudioSpan span) const {
+  if (!is_plain_file) return std::nullopt;
+  span.path = needs;
+  if (channel) span.channel = channel;
+  return span;
+}
+
 void AudioPlace::attach_to(Entry& entry) const {
+  entry.plain_audio = as_plain(entry.audio);
   entry.audio.path = needs;
   entry.make_audio = [read = read, span = entry.audio](AudioReader& reader) {
     return read(reader, span);
@@ -100,10 +108,12 @@ void require_plain_path(const std::string& written) {
 
 AudioPlace in_file(const Source& source, const std::string& written) {
   require_plain_path(written);
-  return {written, [&source, written](AudioReader& reader, AudioSpan span) {
+  return {written,
+          [&source, written](AudioReader& reader, AudioSpan span) {
             span.path = source.find(written);
             return reader.read(span);
-          }};
+          },
+          true};
 }
 
 AudioPlace in_part_of_file(const Source& source, const std::string& written, int64_t start,
@@ -147,10 +157,13 @@ AudioPlace from_command(const Source& source, const std::string& command) {
 }
 
 AudioPlace averaged(std::vector<ChannelInput> inputs) {
-  fs::path needs = inputs.front().place.needs;
-  return {std::move(needs), [inputs = std::move(inputs)](AudioReader& reader, AudioSpan span) {
+  const ChannelInput first = inputs.front();
+  const bool is_plain = inputs.size() == 1 && first.place.is_plain_file;
+  return {first.place.needs,
+          [inputs = std::move(inputs)](AudioReader& reader, AudioSpan span) {
             return read_average(inputs, reader, std::move(span));
-          }};
+          },
+          is_plain, first.channel};
 }
 
 std::optional<FilePart> file_part_in(const std::string& written) {

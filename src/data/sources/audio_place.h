@@ -17,8 +17,13 @@ struct AudioPlace {
   fs::path needs;
   std::function<Audio(AudioReader&, AudioSpan)> read;  // It ignores the path in the AudioSpan.
 
+  bool is_plain_file = false;
+  std::optional<int> channel;  // Of a plain file, if `read` takes only that one.
+
   // Makes the entry read its span from here.
   void attach_to(Entry& entry) const;
+  // The span as one of `needs`, if that is a plain audio file.
+  std::optional<AudioSpan> as_plain(AudioSpan span) const;
 };
 
 // Rejects an empty path, a URL and a command.

@@ -14,7 +14,8 @@ class EntryReader {
  public:
   // Returns features only if the source has no audio, or SourceOptions::prefer chose them. Throws a
   // BadInput for a bad entry, and any other Error for a problem that must stop the import.
-  Content read(const Entry& entry);
+  // If the audio is in a file of its own, it reads at most `most_seconds` of it, unless that is 0.
+  Content read(const Entry& entry, double most_seconds = 0);
 
  private:
   AudioReader audio_;

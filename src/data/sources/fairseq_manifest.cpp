@@ -198,6 +198,7 @@ class FairseqManifest : public Source {
     entry.audio.path = place.needs;
     entry.id = default_id(entry.audio) + (part ? fmt::format(":{}", part->start) : "");
     if (rate > 0) entry.audio.duration = static_cast<double>(row->samples) / rate;
+    entry.plain_audio = place.as_plain({});
     entry.make_audio = [place, stated = row->samples](AudioReader& reader) {
       Audio audio = place.read(reader, {});
       audio.ended_early =

@@ -66,6 +66,8 @@ const Json* Fields::find(std::string_view key) const {
   return found;
 }
 
+std::string Fields::as_json() const { return object_->dump(); }
+
 std::vector<std::string> Fields::keys() const {
   std::vector<std::string> keys;
   for (const auto& [key, value] : object_->get_ref<const Json::object_t&>()) {

@@ -17,6 +17,7 @@ class Fields {
  public:
   explicit Fields(const io::Line& record);
 
+  std::string as_json() const;
   std::vector<std::string> keys() const;
   // The keys with null values, which keys() leaves out.
   std::vector<std::string> null_keys() const;

@@ -8,6 +8,7 @@
 #include "data/sources/json_records.h"
 #include "data/sources/paths.h"
 #include "data/sources/record.h"
+#include "data/sources/source_context.h"
 #include "data/sources/tarred_set.h"
 #include "io/retry.h"
 
@@ -55,25 +56,6 @@ std::string path_in(const Fields& fields, const FieldNames& names) {
   if (fields.has("audio_filename")) return fields.text("audio_filename").value_or("");
   if (!names[kPath] || fields.is_object(names.name_of(kPath))) return "";
   return fields.text(names.name_of(kPath)).value_or("");
-}
-
-std::string read_transcript(const fs::path& path) {
-  std::string text;
-  try {
-    io::TextFile file(path);
-    while (file.peek() != EOF && std::ssize(text) <= io::kMaxLineBytes) {
-      text += static_cast<char>(file.get());
-    }
-  } catch (const IoError&) {
-    throw;
-  } catch (const Error& error) {
-    reject("bad transcript file", "{}", error.what());
-  }
-  if (std::ssize(text) > io::kMaxLineBytes || !is_utf8(text)) {
-    reject("bad transcript file", "{} must be UTF-8 text of at most {}. Check the file.",
-           path.string(), format_bytes(io::kMaxLineBytes));
-  }
-  return text;
 }
 
 class NemoManifest : public Source {
@@ -143,6 +125,7 @@ class NemoManifest : public Source {
     const std::optional<std::string> text = transcript_of(fields, names);
     entry.text = text.value_or("");
     entry.lacks_text = !text;
+    if (context().options.keeps_records) entry.record = fields.as_json();
     if (names.language) entry.language = fields.as_written(names.names[*names.language]);
     if (names[kChannel] && fields.text(names.name_of(kChannel)) != "average") {
       const std::vector<int> channels = fields.channels(names.name_of(kChannel));

@@ -1,6 +1,7 @@
 #include "data/sources/recognition.h"
 
 #include "base/text.h"
+#include "data/sources/audio_folder.h"
 #include "data/sources/fairseq_manifest.h"
 #include "data/sources/fields.h"
 #include "data/sources/json_records.h"
@@ -9,6 +10,7 @@
 #include "data/sources/librispeech.h"
 #include "data/sources/nemo_manifest.h"
 #include "data/sources/paths.h"
+#include "data/sources/source_context.h"
 #include "data/sources/table.h"
 #include "data/sources/tarred_set.h"
 
@@ -101,7 +103,7 @@ std::unique_ptr<Source> open_file(const fs::path& path, const Shared& context) {
   return open_text(path, context);
 }
 
-[[noreturn]] void refuse_folder(const fs::path& folder) {
+std::vector<std::string> likely_lists_in(const fs::path& folder) {
   constexpr size_t kMostShown = 12;
   std::vector<std::string> likely;
   for (const fs::path& path : contents_of_folder(folder)) {
@@ -112,10 +114,7 @@ std::unique_ptr<Source> open_file(const fs::path& path, const Shared& context) {
     }
     if (likely.size() == kMostShown) break;
   }
-  refuse("{}: this is not a Kaldi, LibriSpeech, Shar or tarred NeMo folder. Give {}.",
-         folder.string(),
-         likely.empty() ? "one of those, or the file that lists the utterances"
-                        : "the list in it that you want, such as " + join(likely, ", "));
+  return likely;
 }
 
 std::unique_ptr<Source> open_folder(const fs::path& folder, const Shared& context) {
@@ -124,7 +123,17 @@ std::unique_ptr<Source> open_folder(const fs::path& folder, const Shared& contex
     return open_cuts(folder, std::move(shards), context);
   }
   if (auto split = open_librispeech(folder, context)) return split;
-  refuse_folder(folder);
+  // Where transcripts matter, a list that lies among the audio is more likely what was meant.
+  const std::vector<std::string> likely = likely_lists_in(folder);
+  if (likely.empty() || context->options.transcripts == SourceOptions::Transcripts::kUnused) {
+    if (auto files = open_audio_folder(folder, context)) return files;
+  }
+  refuse(
+      "{}: this is not a Kaldi, LibriSpeech, Shar or tarred NeMo folder, nor one of audio files "
+      "alone. Give {}.",
+      folder.string(),
+      likely.empty() ? "one of those, or the file that lists the utterances"
+                     : "the list in it that you want, such as " + join(likely, ", "));
 }
 
 }  // namespace

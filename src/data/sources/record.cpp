@@ -4,8 +4,11 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "base/unicode.h"
 #include "base/units.h"
 #include "data/sources/audio_place.h"
+#include "io/retry.h"
+#include "io/text_file.h"
 
 namespace headroom::data {
 namespace {
@@ -132,6 +135,25 @@ void describe_audio(const Source& source, const UtteranceRecord& record, std::st
   if (entry.id.empty())
     entry.id = default_id(entry.audio) + (part ? fmt::format(":{}", part->start) : "");
   if (part) in_part_of_file(source, part->file, part->start, part->size).attach_to(entry);
+}
+
+std::string read_transcript(const fs::path& path) {
+  std::string text;
+  try {
+    io::TextFile file(path);
+    while (file.peek() != EOF && std::ssize(text) <= io::kMaxLineBytes) {
+      text += static_cast<char>(file.get());
+    }
+  } catch (const IoError&) {
+    throw;
+  } catch (const Error& error) {
+    reject("bad transcript file", "{}", error.what());
+  }
+  if (std::ssize(text) > io::kMaxLineBytes || !is_utf8(text)) {
+    reject("bad transcript file", "{} must be UTF-8 text of at most {}. Check the file.",
+           path.string(), format_bytes(io::kMaxLineBytes));
+  }
+  return text;
 }
 
 }  // namespace headroom::data

@@ -42,4 +42,7 @@ class RepeatedFiles {
   bool found_ = false;
 };
 
+// The text of a file that holds one transcript. Throws a BadInput if it is no such file.
+std::string read_transcript(const fs::path& path);
+
 }  // namespace headroom::data

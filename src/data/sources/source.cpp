@@ -32,6 +32,13 @@ AudioSpan Entry::found_audio() const {
   return found;
 }
 
+std::optional<AudioSpan> Entry::in_own_file() const {
+  if (!make_audio && !load_features) return found_audio();
+  std::optional<AudioSpan> found = plain_audio;
+  if (found) found->path = source->find(found->path);
+  return found;
+}
+
 bool Source::needs_transcripts() const {
   const SourceOptions::Transcripts use = context_->options.transcripts;
   if (use != SourceOptions::Transcripts::kUnknown) return use == SourceOptions::Transcripts::kUsed;
@@ -56,7 +63,7 @@ void Source::for_each(const Visit& visit) const {
 }
 
 uint64_t Source::checksum() const {
-  auto sum = static_cast<uint64_t>(context_->options.text_case);
+  auto sum = static_cast<uint64_t>(context_->options.text_case) + checksum_of_names();
   for (const fs::path& listing : listings()) sum = io::TextFile(listing).checksum(sum);
   return sum;
 }

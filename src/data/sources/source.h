@@ -41,8 +41,15 @@ struct Entry {
   // it. That audio may no longer exist.
   std::function<Audio(AudioReader&)> original_audio;
 
+  // For an entry with `make_audio` whose audio is a span of a plain file all the same.
+  std::optional<AudioSpan> plain_audio;
+  // The source's own fields as a JSON object, if it has any and SourceOptions asks for them.
+  std::string record;
+
   // `audio`, with its path resolved.
   AudioSpan found_audio() const;
+  // The span, with its path resolved, unless the audio is not simply a part of an audio file.
+  std::optional<AudioSpan> in_own_file() const;
 };
 
 // A corpus in some toolkit's layout. Each format implements this, and open_sources() knows them.
@@ -80,6 +87,8 @@ class Source {
 
   // The text files that list the entries.
   virtual std::vector<fs::path> listings() const { return {path_}; }
+  // For a source whose entries are listed by the file system.
+  virtual uint64_t checksum_of_names() const { return 0; }
 
   // Returns the entry that `describe` fills in, with its text normalised. A BadInput from
   // `describe` becomes the entry's problem. Any other Error is rethrown with the entry's file and

@@ -16,6 +16,7 @@ struct SourceOptions {
   enum class Transcripts { kUnknown, kUsed, kUnused };
 
   Transcripts transcripts = Transcripts::kUnknown;  // Set by the command, not by a config key.
+  bool keeps_records = false;                       // Likewise. See Entry::record.
   bool run_commands = false;
   Prefer prefer = Prefer::kAuto;
   TextCase text_case = TextCase::kKeep;

@@ -7,6 +7,7 @@
 #include "data/sources/paths.h"
 #include "data/sources/record.h"
 #include "data/sources/source_context.h"
+#include "formats/json_file.h"
 
 namespace headroom::data {
 namespace {
@@ -142,10 +143,23 @@ class Table : public Source {
     }
   }
 
+  // A cell becomes a number only if that is written the same, so 007 stays text.
+  std::string record_of(const Row& row) const {
+    Json record = Json::object();
+    for (size_t i = 0; i < std::min(row.cells.size(), header_.row.cells.size()); ++i) {
+      const Json number = Json::parse(row.cells[i], nullptr, false);
+      record.emplace(header_.row.cells[i], number.is_number() && number.dump() == row.cells[i]
+                                               ? number
+                                               : Json(row.cells[i]));
+    }
+    return to_text(record);
+  }
+
   void describe(const Row& row, Entry& entry) const {
     if (row.problem) throw *row.problem;
     check_width(row);
     describe_channel(row, entry.audio);
+    if (context().options.keeps_records) entry.record = record_of(row);
     entry.id = cell(row, kId);
     entry.text = cell(row, kText);
     entry.lacks_text = !header_.columns[kText];

@@ -13,6 +13,7 @@ StoreSummary& StoreSummary::operator+=(const StoreSummary& other) {
   utterances += other.utterances;
   seconds += other.seconds;
   skipped += other.skipped;
+  filtered += other.filtered;
   bytes += other.bytes;
   return *this;
 }
@@ -54,6 +55,7 @@ Catalog read_catalog(const fs::path& store) {
                                 .seconds = json.at("seconds"),
                                 .skipped = json.at("skipped"),
                                 .bytes = json.at("bytes")}};
+    catalog.summary.filtered = json.value("filtered", int64_t{0});
     catalog.untranscribed = json.value("untranscribed", int64_t{0});
     for (const auto& item : json.at("front_end").items()) {
       catalog.front_end.push_back({.key = item.key(),
@@ -88,6 +90,7 @@ void write_catalog(const fs::path& store, const Catalog& catalog) {
       {"sources_checksum", catalog.sources}, {"utterances", catalog.summary.utterances},
       {"seconds", catalog.summary.seconds},  {"skipped", catalog.summary.skipped},
       {"bytes", catalog.summary.bytes},      {"shards", shards}};
+  if (catalog.summary.filtered > 0) json["filtered"] = catalog.summary.filtered;
   if (catalog.untranscribed > 0) json["untranscribed"] = catalog.untranscribed;
   write_file(store / kCatalogFile, json.dump(2) + "\n");
 }

@@ -27,6 +27,7 @@ struct StoreSummary {
   double seconds = 0;
   int64_t skipped = 0;  // Bad entries, left out under data.on_bad=skip.
   int64_t bytes = 0;
+  int64_t filtered = 0;  // Good entries that a filter has left out.
 
   StoreSummary& operator+=(const StoreSummary& other);
 };

@@ -1,6 +1,9 @@
 #include "families/whisper/family.h"
 
+#include <fmt/ranges.h>
+#include <cmath>
 #include "base/error.h"
+#include "base/units.h"
 #include "families/whisper/labels.h"
 #include "families/whisper/model.h"
 #include "families/whisper/op_cases.h"
@@ -44,6 +47,51 @@ std::vector<data::ControlToken> Family::control_tokens() const {
 
 bool Family::takes_language(std::string_view language) const {
   return !config.multilingual || Tokens(config, 0).of_language(language).has_value();
+}
+
+std::string Family::fault_in(std::string_view transcript) const {
+  for (size_t at = 0; (at = transcript.find("<|", at)) != std::string_view::npos;) {
+    at += 2;
+    const std::string_view inside = transcript.substr(at, transcript.find("|>", at) - at);
+    const std::optional<double> seconds = parse_number(inside);
+    if (!seconds) continue;
+    const double step = std::round(*seconds * kTimestampsInSecond);
+    if (step >= 0 && step < config.timestamp_tokens &&
+        inside == fmt::format("{:.2f}", step / kTimestampsInSecond))
+      continue;
+    return fmt::format(
+        "has the timestamp <|{:.20}|>, for which there is no token. Write times with two decimals, "
+        "in steps of 0.02, up to {:.2f}.",
+        inside, (config.timestamp_tokens - 1) / double{kTimestampsInSecond});
+  }
+  return "";
+}
+
+std::vector<nn::Choice> Family::choices_for(const TrainingText& text) const {
+  std::vector<nn::Choice> choices;
+
+  const Tokens tokens(config, static_cast<int>(text.has_token.size()));
+  std::vector<int> suppressed = usage.suppressed;
+  if (const size_t freed =
+          std::erase_if(suppressed, [&](int id) { return text.has_token.at(id); })) {
+    choices.push_back({"model.whisper.suppressed", fmt::format("[{}]", fmt::join(suppressed, ",")),
+                       fmt::format("the transcripts use {} of the tokens that it had", freed)});
+  }
+
+  if (!config.multilingual) return choices;
+  std::set<int> spoken;
+  for (const std::string& language : text.languages) {
+    // Those without a language need the model's own.
+    if (language.empty()) return choices;
+    if (const std::optional<int> id = tokens.of_language(language)) spoken.insert(*id);
+  }
+  const std::string own = spoken.size() == 1 ? tokens.language_of(*spoken.begin()) : "";
+  if (tokens.of_language(own) != tokens.of_language(usage.language)) {
+    choices.push_back(
+        {"model.whisper.language", own,
+         own.empty() ? "the data has several languages" : "all the data is in " + own});
+  }
+  return choices;
 }
 
 std::unique_ptr<nn::Model> Family::build(const nn::ModelSpec& spec) const {

@@ -31,6 +31,9 @@ class Family final : public nn::FamilyOf<Family> {
   bool takes_language(std::string_view language) const override;
   bool learns_times() const override { return usage.timestamps > 0; }
 
+  std::string fault_in(std::string_view transcript) const override;
+  std::vector<nn::Choice> choices_for(const TrainingText& text) const override;
+
   std::unique_ptr<nn::Model> build(const nn::ModelSpec& spec) const override;
   std::vector<nn::Choice> fine_tuning_defaults(const nn::ModelConfig& model,
                                                std::optional<double> learning_rate) const override;

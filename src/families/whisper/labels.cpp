@@ -13,16 +13,19 @@ Labels::Labels(const Config& config, const Usage& usage, int vocabulary, std::st
     : tokens_(config, vocabulary),
       is_multilingual_(config.multilingual),
       timestamp_share_(usage.timestamps),
-      language_(language.empty() ? usage.language : std::move(language)) {}
+      own_language_(usage.language),
+      stand_in_(std::move(language)) {}
 
 bool Labels::draws_timestamps(const data::Utterance& utterance) const {
   return utterance.key.derive(checksum("timestamps")).uniform(0) < timestamp_share_;
 }
 
 int Labels::language_token(const data::Utterance& utterance) const {
-  const std::string& language = utterance.language.empty() ? language_ : utterance.language;
+  const std::string& language = utterance.language;
+  for (const std::string& each : {language, stand_in_, language.empty() ? own_language_ : ""}) {
+    if (const std::optional<int> token = tokens_.of_language(each)) return *token;
+  }
   if (language.empty()) return kUnknownLanguage;
-  if (const std::optional<int> token = tokens_.of_language(language)) return *token;
   refuse("{}: this model lacks the language `{:.60}`. Give a code such as en.",
          printable(utterance.id), printable(language));
 }

@@ -14,7 +14,7 @@ class Labels {
   static constexpr int kLanguagePlace = 1;
   static constexpr int kUnknownLanguage = -1;
 
-  // `language` is for the utterances that have none.
+  // `language` is for the utterances that have none, or one that the model lacks.
   Labels(const Config& config, const Usage& usage, int vocabulary, std::string language = "");
 
   const Tokens& tokens() const { return tokens_; }
@@ -37,7 +37,7 @@ class Labels {
   Tokens tokens_;
   bool is_multilingual_;
   double timestamp_share_;
-  std::string language_;
+  std::string own_language_, stand_in_;
 };
 
 }  // namespace headroom::whisper

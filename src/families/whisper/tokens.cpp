@@ -28,20 +28,37 @@ std::map<std::string, int> places_of_languages() {
       places.emplace(name, place);
   }
   // Corpora and Transformers also use these, which ICU gives to another code or to none.
-  for (const auto& [name, code] : std::map<std::string, std::string>{{"jv", "jw"},
-                                                                     {"jav", "jw"},
-                                                                     {"javanese", "jw"},
-                                                                     {"nb", "no"},
-                                                                     {"nob", "no"},
-                                                                     {"fil", "tl"},
-                                                                     {"tagalog", "tl"},
-                                                                     {"cmn", "zh"},
-                                                                     {"mandarin", "zh"},
-                                                                     {"bengali", "bn"},
-                                                                     {"myanmar", "my"},
-                                                                     {"nynorsk", "nn"},
-                                                                     {"maori", "mi"}})
-    places[name] = places.at(code);
+  const std::map<std::string, std::string> others = {{"jv", "jw"},
+                                                     {"jav", "jw"},
+                                                     {"javanese", "jw"},
+                                                     {"nb", "no"},
+                                                     {"nob", "no"},
+                                                     {"fil", "tl"},
+                                                     {"tagalog", "tl"},
+                                                     {"cmn", "zh"},
+                                                     {"mandarin", "zh"},
+                                                     {"bengali", "bn"},
+                                                     {"myanmar", "my"},
+                                                     {"nynorsk", "nn"},
+                                                     {"maori", "mi"},
+                                                     {"castilian", "es"},
+                                                     {"flemish", "nl"},
+                                                     {"haitian", "ht"},
+                                                     {"letzeburgesch", "lb"},
+                                                     {"moldavian", "ro"},
+                                                     {"moldovan", "ro"},
+                                                     {"panjabi", "pa"},
+                                                     {"pushto", "ps"},
+                                                     {"sinhalese", "si"},
+                                                     {"valencian", "ca"},
+                                                     {"farsi", "fa"},
+                                                     {"pes", "fa"},
+                                                     {"arb", "ar"},
+                                                     {"swh", "sw"},
+                                                     {"zsm", "ms"},
+                                                     {"iw", "he"},
+                                                     {"in", "id"}};
+  for (const auto& [name, code] : others) places[name] = places.at(code);
   places.erase("");
   return places;
 }

@@ -1,6 +1,8 @@
 #include "families/whisper/transformers_import.h"
 
+#include "base/printable.h"
 #include "families/whisper/family.h"
+#include "families/whisper/tokens.h"
 #include "families/whisper/transformers_tokenizer.h"
 #include "formats/json_file.h"
 #include "interop/transformers/config.h"
@@ -12,12 +14,12 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int kSmallestMultilingualVocabulary = 51865;
+constexpr int kEnglishOnlyEnd = 50256;  // The end token of GPT-2's vocabulary.
 
 void map_sizes(const interop::Fields& config) {
   config.set("model.family", "whisper", "model_type");
   config.set("model.head", "attention", "model_type");
-  config.map("model.vocabulary", "vocab_size", kSmallestMultilingualVocabulary);
+  config.map("model.vocabulary", "vocab_size", 51865);
   config.map("model.encoder.width", "d_model", 384);
   config.map("model.encoder.blocks", "encoder_layers", 4);
   config.map("model.encoder.heads", "encoder_attention_heads", 6);
@@ -53,23 +55,30 @@ void map_suppressed(const interop::Fields& config) {
 }
 
 // A fine-tuned model often names its language, in one of two ways.
-std::string own_language(const interop::Fields& generation) {
-  for (const json& forced : generation.get("forced_decoder_ids", json::array())) {
-    if (generation.has("language") || forced.at(0) != 1) continue;
-    const json languages = generation.get("lang_to_id", json::object());
-    for (const auto& language : languages.items()) {
-      if (language.value() == forced.at(1)) return language.key();
-    }
+std::string own_language(const json& settings, const Tokens& tokens, const fs::path& file) {
+  std::string language = settings.value("language", json()).is_string() ? settings["language"] : "";
+  for (const json& forced : settings.value("forced_decoder_ids", json::array())) {
+    const int id = forced.at(1).is_null() ? -1 : forced.at(1).get<int>();
+    if (id == tokens.translate && settings.value("task", json()).is_null())
+      refuse(
+          "{}: forced_decoder_ids makes this model translate, which headroom does not do. To "
+          "transcribe with it, remove that option.",
+          file.string());
+    if (language.empty() && id >= tokens.first_language && id < tokens.translate)
+      language = tokens.language_of(id);
   }
-  return generation.get("language", "");
+  if (language.empty() || tokens.of_language(language)) return language;
+  refuse(
+      "{}: language is `{:.60}`, which is none of Whisper's own. Remove that option, or give a "
+      "code such as en.",
+      file.string(), printable(language));
 }
 
 void map_generation(const interop::Fields& generation, const json& decoder_heads) {
   map_suppressed(generation);
-  if (generation.has("is_multilingual"))
-    generation.map("model.whisper.multilingual", "is_multilingual", true);
+
   generation.require("task", "transcribe");
-  generation.set("model.whisper.language", own_language(generation), "language");
+
   json heads = json::array();
   for (const json& pair : generation.get("alignment_heads", json::array())) {
     const int64_t block = pair.at(0).get<int>(), head = pair.at(1).get<int>();
@@ -123,16 +132,14 @@ interop::SavedModel read_transformers_config(const fs::path& folder,
     map_sizes(config);
     map_noise(config);
     map_suppressed(config);
-    config.set("model.whisper.multilingual",
-               config.get("vocab_size", kSmallestMultilingualVocabulary) !=
-                   kSmallestMultilingualVocabulary - 1,
-               "vocab_size");
+
     decoder_heads = config.get("decoder_attention_heads", 6);
     interop::Fields(object, file, features).map("features.mel_bins", "num_mel_bins", 80);
     config.pass_over({"num_mel_bins"});
     interop::close_model_config(config);
   });
-  if (const fs::path generation = folder / "generation_config.json"; io::exists(generation)) {
+  const fs::path generation = folder / "generation_config.json";
+  if (io::exists(generation)) {
     with_json_file(generation, "the model's settings for decoding", [&](const json& object) {
       map_generation({object, generation, settings}, decoder_heads);
     });
@@ -145,6 +152,13 @@ interop::SavedModel read_transformers_config(const fs::path& folder,
   std::erase_if(family.usage.alignment_heads,
                 [&](int head) { return head >= own.decoder_blocks * own.decoder_heads; });
   model.tokenizer = read_transformers_tokenizer(folder, model.config.vocabulary, own);
+  const fs::path decoding = io::exists(generation) ? generation : file;
+  with_json_file(decoding, "the model's settings for decoding", [&](const json& object) {
+    const Tokens tokens(own, model.config.vocabulary);
+    const json stated = object.value("is_multilingual", json());
+    own.multilingual = stated.is_null() ? tokens.end != kEnglishOnlyEnd : stated.get<bool>();
+    if (own.multilingual) family.usage.language = own_language(object, tokens, decoding);
+  });
   model.front_end = read_front_end(folder, configured<data::FrontEndConfig>(features).mel_bins,
                                    own.padded_frames());
   return model;

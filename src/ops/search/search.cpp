@@ -30,7 +30,7 @@ class Beams {
     int labels_per_frame, steps_per_frame;
   };
 
-  Beams(Node& node, const Shape& shape) : shape_(shape) {
+  Beams(Node& node, const Shape& shape) : shape_(shape), guide_(node.input("guide")) {
     node.require(shape.beam >= 1 && shape.tokens >= 2, "there is nothing to search");
     constexpr int kIntegers = sizeof(kernels::Emission) / sizeof(int32_t);
     result_ = {node.result({.axis = Graph::utterances(), .element = Element::kWide}),
@@ -65,6 +65,7 @@ class Beams {
   Search start(Context& c, const Matrix& logits) const {
     Search search = take_search(c.workspace(), c.sizes(), logits.rows);
     search.frames = c.ragged(shape_.frames);
+    search.guide = c.value(guide_).data.as<kernels::SearchGuide>();
     search.ranked.logits = logits.data;
     search.ranked.stride = static_cast<int>(logits.stride);
     c.run(kernels::StartSearch{search});
@@ -79,6 +80,7 @@ class Beams {
 
  private:
   Shape shape_;
+  Tensor guide_;
   SearchResult result_;
 };
 
@@ -119,6 +121,41 @@ class CtcSearch final : public graph::Op {
 
   Tensor logits_;
   Beams beams_;
+};
+
+class BestTokens final : public graph::Op {
+ public:
+  explicit BestTokens(Node& node)
+      : logits_(node.input("logits")),
+        blank_(node.get<int>("blank")),
+        labels_(node.get<int>("labels")),
+        tokens_(node.result({logits_.axis(), 2 * (1 + labels_), 1, Element::kWide})) {}
+
+  void measure_workspace(Carver& memory, const Sizes& sizes, graph::Pass /*pass*/) const override {
+    take_ranks(memory, sizes);
+  }
+
+  void forward(Context& c) const override {
+    kernels::RankedLogits ranked = take_ranks(c.workspace(), c.sizes());
+    ranked.logits = c.value(logits_).data;
+    ranked.stride = static_cast<int>(c.value(logits_).stride);
+    c.run(kernels::RankLogits{ranked, c.rows(logits_)});
+    c.run(kernels::ListBestTokens{ranked, c.rows(logits_), c.value(tokens_).data});
+  }
+
+ private:
+  kernels::RankedLogits take_ranks(Carver& memory, const Sizes& sizes) const {
+    const int64_t rows = logits_.shape.rows(sizes);
+    return {.tokens = logits_.width(),
+            .blank = blank_,
+            .best_count = labels_,
+            .best = memory.take_array<int32_t>(rows * labels_),
+            .normalizers = memory.take(2 * rows, wide(sizes.type()))};
+  }
+
+  Tensor logits_;
+  int blank_, labels_;
+  Tensor tokens_;
 };
 
 constexpr auto kNetworksFields = [](TransducerNetworks& networks, auto visit) {
@@ -317,13 +354,25 @@ class TransducerSearch final : public graph::Op {
 
 }  // namespace
 
-SearchResult ctc_search(Tensor logits, int blank, int beam) {
-  return outputs_of(logits.graph->add<CtcSearch>(
-      "CTC search", {{"logits", logits}, {"blank", blank}, {"beam", beam}}));
+Tensor guide_input(Graph& graph) {
+  constexpr int kIntegers = sizeof(kernels::SearchGuide) / sizeof(int32_t);
+  return graph.input(
+      {graph.batch_axis(graph::AffineLength{.offset = 1}), kIntegers, 1, Element::kInt32});
 }
 
-SearchResult transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam) {
-  const graph::Arguments arguments = {{"encoder", encoder}, {"beam", beam}};
+Tensor best_tokens(Tensor logits, int blank, int labels) {
+  return logits.graph->add<BestTokens>("best tokens",
+                                       {{"logits", logits}, {"blank", blank}, {"labels", labels}});
+}
+
+SearchResult ctc_search(Tensor logits, int blank, int beam, Tensor guide) {
+  return outputs_of(logits.graph->add<CtcSearch>(
+      "CTC search", {{"logits", logits}, {"blank", blank}, {"beam", beam}, {"guide", guide}}));
+}
+
+SearchResult transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam,
+                               Tensor guide) {
+  const graph::Arguments arguments = {{"encoder", encoder}, {"beam", beam}, {"guide", guide}};
   return outputs_of(encoder.graph->add<TransducerSearch>(
       "transducer search", arguments.with_fields(networks, kNetworksFields)));
 }

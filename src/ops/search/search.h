@@ -17,8 +17,16 @@ struct SearchResult {
   Tensor emissions;
 };
 
+// An input that is to be filled with the bytes of a kernels::SearchGuide, whose tables are on the
+// device. A search may take one.
+Tensor guide_input(graph::Graph& graph);
+
 // `logits` are [frames, tokens].
-SearchResult ctc_search(Tensor logits, int blank, int beam);
+SearchResult ctc_search(Tensor logits, int blank, int beam, Tensor guide = {});
+
+// Wide: for each frame the blank and then the likeliest `labels`, each as its id and its
+// log-probability.
+Tensor best_tokens(Tensor logits, int blank, int labels);
 
 // A transducer, apart from its encoder.
 struct TransducerNetworks {
@@ -43,6 +51,7 @@ struct TransducerNetworks {
 
 // `encoder` is the joint network's other input, [frames, hidden]. All utterances take their steps
 // together, and the host learns only how many rows the next step has.
-SearchResult transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam);
+SearchResult transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam,
+                               Tensor guide = {});
 
 }  // namespace headroom::ops

@@ -30,6 +30,17 @@ void check_model_suits_the_rest(const Config& config) {
         "this run learns timestamps, which augment.speed, augment.time_stretch and "
         "augment.trim_silence would make wrong. Leave those out.");
   }
+  if (config.model.lora && config.optimizer.kind == optim::OptimizerConfig::Kind::kScaledAdam)
+    refuse(
+        "ScaledAdam scales its steps by a tensor's size, and an adapter starts as zeros, so it "
+        "would learn nothing. Use the recipe `finetune`, or set optimizer.kind=adamw and a "
+        "learning rate for that.");
+  const nn::LoraConfig& lora = config.model.lora;
+  if (!lora && (!lora.patterns.empty() || !lora.also_train.empty() || lora.dropout > 0 ||
+                lora.alpha != nn::LoraConfig{}.alpha))
+    refuse(
+        "model.lora.rank is 0, so the other keys of model.lora would do nothing. Set it, such as "
+        "to 16.");
   if (config.crop_seconds > 0 && config.model.transcribes()) {
     refuse(
         "cropped audio no longer matches its transcript, so only pre-training can crop. Set "

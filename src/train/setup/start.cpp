@@ -5,6 +5,7 @@
 #include "checkpoint/retention.h"
 #include "data/text/tokenizer.h"
 #include "families/base_model.h"
+#include "families/hub_models.h"
 #include "families/open_model.h"
 #include "io/names.h"
 #include "train/setup/fine_tuning.h"
@@ -96,19 +97,30 @@ bool is_within(const fs::path& path, const fs::path& folder) {
               .starts_with("..");
 }
 
+// A run that began from the hub goes on without the network, and whatever has been published since.
+bool names_own_origin(const fs::path& init, const fs::path& recorded) {
+  if (!hub::Name::is_one(init) || !hub::Name::is_one(recorded)) return false;
+  const hub::Name given(init), own(recorded);
+  return given.repository == own.repository &&
+         (given.revision == "main" || given.revision == own.revision);
+}
+
 // Collective.
 void settle_start(const comm::World& world, Start& start, const Recipe& recipe,
                   const fs::path& run) {
-  const fs::path& init = recipe.config().init;
+  fs::path init = recipe.config().init;
   // The checkpoint of step 0 is a copy of model.init. While that is there too, the run can start
   // afresh, and so any setting may still change.
   bool starts_afresh = false;
   world.on_leader([&] {
     starts_afresh = start.resumed && start.resumed->progress().step == 0 && !init.empty() &&
-                    io::exists(init) && !is_within(init, run);
+                    (hub::Name::is_one(init) || (io::exists(init) && !is_within(init, run)));
   });
   world.broadcast(starts_afresh);
   if (starts_afresh) start.resumed.reset();
+  if (start.resumed && names_own_origin(init, families::recorded_init(*start.resumed)))
+    init.clear();
+  init = families::fetch_model(world, init);
   const fs::path origin = start.resumed ? checked_origin(world, *start.resumed, run, init) : init;
   world.together([&] { open_saved_model(start, recipe, run); });
   start.config.init = origin;

@@ -1,6 +1,8 @@
 #include "train/setup/vocabulary.h"
 
+#include <sstream>
 #include "base/log.h"
+#include "base/text.h"
 #include "data/prepare/tokenizer_training.h"
 #include "data/text/characters.h"
 #include "interop/new_head.h"
@@ -63,6 +65,53 @@ void check_characters(const comm::World& world, const data::Tokenizer& tokenizer
   world.on_leader([&] { data::report_unknown_characters(all, corpus.size(), use); });
 }
 
+// Collective. Only rank 0 gets the result.
+nn::Family::TrainingText survey_text(const comm::World& world, const Config& config,
+                                     const data::Tokenizer& tokenizer, const data::Corpus& corpus) {
+  const data::Portion portion{world.rank(), world.size()};
+  std::set<int32_t> tokens;
+  std::string languages;
+  world.patiently([&] {
+    corpus.for_each_text(
+        [&](int64_t /*index*/, std::string_view text) {
+          for (const int32_t id : tokenizer.encode(text)) tokens.insert(id);
+        },
+        portion);
+    for (const auto& [language, first] : corpus.languages(portion)) {
+      const bool is_known = !language.empty() && config.model.family().takes_language(language);
+      languages += (is_known ? language : config.language) + "\n";
+    }
+  });
+  nn::Family::TrainingText text{std::vector<bool>(tokenizer.size())};
+  for (const int32_t id : world.concatenate(std::vector(tokens.begin(), tokens.end())))
+    text.has_token[id] = true;
+  std::istringstream lines(join(world.collect(languages), ""));
+  for (std::string line; std::getline(lines, line);) text.languages.insert(line);
+  return text;
+}
+
+// Collective.
+void suit_decoder_to_text(const comm::World& world, Config& config,
+                          const data::Tokenizer& tokenizer, const data::Corpus& corpus) {
+  const nn::Family::TrainingText text = survey_text(world, config, tokenizer, corpus);
+  std::string overrides;
+  world.on_leader([&] {
+    for (const auto& [key, value, reason] : config.model.family().choices_for(text)) {
+      if (config.given.contains(key)) continue;
+      log::info("changing {}, since {}", key, reason);
+      overrides += fmt::format("{}={}\n", key, value);
+    }
+  });
+  world.broadcast(overrides);
+  std::istringstream lines(overrides);
+  for (std::string line; std::getline(lines, line);) {
+    Setting setting = parse_override(line);
+    if (!setting.is_list)
+      setting.values.resize(1);  // No value at all would keep the inherited one.
+    config.model = configured({setting}, config.model);
+  }
+}
+
 }  // namespace
 
 void settle_vocabulary(const comm::World& world, Start& start, const data::Corpus& training,
@@ -88,6 +137,8 @@ void settle_vocabulary(const comm::World& world, Start& start, const data::Corpu
     check_characters(world, tokenizer, training, data::Use::kTraining);
     if (validation != nullptr) check_characters(world, tokenizer, *validation, data::Use::kScoring);
   }
+  if (weights && config.model.has_decoder())
+    suit_decoder_to_text(world, config, tokenizer, training);
 
   world.together([&] {
     const int mel_bins = config.features.mel_bins;

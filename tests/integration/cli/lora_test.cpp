@@ -118,6 +118,9 @@ TEST_F(Lora, RefusesWhatCannotWork) {
     return finished.log;
   };
   EXPECT_THAT(refusal({"model.lora.rank=2"}), HasSubstr("model.init"));
+  EXPECT_THAT(refusal({"model.lora.alpha=2"}), HasSubstr("model.lora.rank is 0"));
+  EXPECT_THAT(refusal(keys + Words{"optimizer.kind=scaled_adam"}),
+              HasSubstr("optimizer.kind=adamw"));
   EXPECT_THAT(refusal(keys + Words{"model.lora.patterns=[linear9]"}), HasSubstr("Did you mean"));
   ASSERT_EQ(run(0, training("run") + keys + Words{"train.stop_after=1"}).status, 75);
   for (const std::string change : {"model.lora.rank=3", "model.lora.rank=0", "model.lora.alpha=1"})

@@ -302,7 +302,7 @@ TEST_F(Slurm, TasksThatCannotMeetAreRefused) {
   EXPECT_THAT(finished.log, AllOf(HasSubstr("rank 0 of 1"), HasSubstr("--mpi=pmix")));
 }
 
-TEST_F(Slurm, TheOtherScriptsPrepareAndMeasure) {
+TEST_F(Slurm, TheOtherScriptsPrepareMeasureAndLabel) {
   ON_CLUSTER();
   const auto sbatch = [&](const char* script, const Words& arguments) {
     return execute(Words{"env", std::string("HEADROOM=") + PROGRAM, "sbatch", "--wait", "-N2",
@@ -322,6 +322,12 @@ TEST_F(Slurm, TheOtherScriptsPrepareAndMeasure) {
   EXPECT_THAT(contents_of(folder / "scaling-2.html"),
               testing::AllOf(HasSubstr("Scaling, measured"), HasSubstr("PROJECTION"),
                              HasSubstr("Bus bandwidth")));
+
+  train(0, "model", {"train.steps=1"});
+  const Words labelling = {"label", "model", "train.jsonl", "--out", "it's labelled.jsonl"};
+  ASSERT_EQ(sbatch("decode.sbatch", labelling), 0) << contents_of(folder / "slurm-3.out");
+  EXPECT_EQ(records("it's labelled.jsonl").size(), records("train.jsonl").size());
+  EXPECT_EQ(sbatch("decode.sbatch", labelling), 2);
 }
 
 TEST_F(Slurm, AJobStopsBeforeItsTimeLimitAndIsRequeued) {

@@ -107,6 +107,48 @@ TEST_F(Whisper, NeedsALanguageThatItHas) {
   EXPECT_EQ(unknown.status, 2);
   EXPECT_THAT(unknown.log, AllOf(HasSubstr("Klingon"), Not(HasSubstr("step 1/")),
                                  HasSubstr(records("train.jsonl")[2]["id"].get<std::string>())));
+  const Finished replaced = run(0, training("other") + Words{"data.lang=de", "train.steps=1"});
+  EXPECT_EQ(replaced.status, 0);
+  EXPECT_THAT(replaced.log, HasSubstr("data.lang=de stands in"));
+}
+
+TEST_F(Whisper, AFineTunedModelKeepsTheLanguageAndTheSignsOfItsData) {
+  train(0, "start",
+        {"train.steps=1", "tokenizer.kind=character", "model.whisper.suppressed=[35,58]"});
+  std::vector<Json> clips = records("valid.jsonl");
+  clips[5]["text"] = "so: yes";
+  write_records("train.jsonl", clips);
+  folder.write("small.yaml", "{train: {steps: 2}, batch: {seconds: 3}, device: cpu}");
+  const auto exported = [&](const std::string& name, const std::string& key) {
+    const Words keys = {"model.init=" + at("start"), key};
+    EXPECT_EQ(run(2, training(name) + keys + Words{"train.stop_after=1"}).status, 75);
+    train(0, name, keys);
+    EXPECT_EQ(run(0, {"export", at(name), "--format=hf", "--out", at(name + "-hf")}).status, 0);
+    return Json::parse(contents_of(folder / (name + "-hf") / "generation_config.json"));
+  };
+  Json settings = exported("german", "data.lang=German");
+  EXPECT_EQ(settings["language"], "de");
+  EXPECT_EQ(settings["suppress_tokens"], Json({35}));
+  set_languages("train.jsonl", {"zh", "de"});
+  EXPECT_FALSE(exported("both", "train.seed=2").contains("language"));
+
+  // Older folders give the language as a token that is forced.
+  settings["forced_decoder_ids"][0][1] = settings["lang_to_id"]["<|zh|>"];
+  settings.erase("language");
+  settings.erase("lang_to_id");
+  folder.write("german-hf/generation_config.json", settings.dump());
+  EXPECT_EQ(score("german-hf")["utterances"][0]["lang"], "zh");
+}
+
+TEST_F(Whisper, RefusesATimestampThatHasNoToken) {
+  std::vector<Json> clips = records("valid.jsonl");
+  for (const std::string time : {"0.41", "0.5", "2.02", "2.00"}) {
+    clips[1]["text"] = "<|0.00|> so<|" + time + "|>";
+    write_records("train.jsonl", clips);
+    const Finished finished = run(0, training(time) + Words{"train.steps=1"});
+    EXPECT_EQ(finished.mentions("<|" + time + "|>, for which"), time == "2.00" ? 0 : 1)
+        << finished.log;
+  }
 }
 
 TEST_F(Whisper, NamesWhatIsTooLongBeforeTheFirstStep) {

@@ -97,6 +97,38 @@ TEST_F(Simulated, AdaptersTrainAndDecodeAsOnTheCpu) {
     EXPECT_EQ(found[i]["hypothesis"], expected[i]["hypothesis"]);
 }
 
+TEST_F(Simulated, TwoGpusLabelWithAGuideAndAlignAsTheCpuDoes) {
+  std::vector<Json> clips = records("valid.jsonl");
+  clips.resize(3);
+  write_records("few.jsonl", clips);
+  folder.write("model.arpa", "\\data\\\nngram 1=2\n\\1-grams:\n-1 added\n-1 thank\n\\end\\\n");
+  const Words guide = {"decode.beam=3", "decode.lm=" + at("model.arpa"),
+                       "decode.hot_words=" + folder.write("hot.txt", "you").string()};
+  const Words memorizing = {"data.train=" + at("few.jsonl"), "train.steps=120", "batch.seconds=3",
+                            "batch.groups=1", "augment.mask_prob=0"};
+  train(0, "hybrid", memorizing + Words{"schedule.learning_rate=0.015"});
+  folder.write("small.yaml", kSmallZipformer);
+  train(0, "stateless", memorizing + Words{"model.transducer.max_symbols=1"});
+  int count = 0;
+  for (const Words& command :
+       {Words{"label", at("hybrid")} + guide,
+        Words{"label", at("hybrid"), "decode.head=ctc"} + guide,
+        Words{"label", at("stateless")} + guide, Words{"align", at("hybrid")}}) {
+    const std::string gpu = fmt::format("gpu-{}", ++count), cpu = fmt::format("cpu-{}", count);
+    const Words shared = command + Words{at("few.jsonl"), "precision=fp32", "--out"};
+    const Finished finished = simulate(2, "seed=15", shared + Words{at(gpu)});
+    ASSERT_EQ(finished.status, 0) << finished.log;
+    ASSERT_EQ(run(0, shared + Words{at(cpu), "device=cpu"}).status, 0);
+    const std::vector<Json> found = records(gpu), expected = records(cpu);
+    ASSERT_EQ(found.size(), expected.size());
+    const char* key = command[0] == "label" ? "confidence" : "score";
+    for (size_t i = 0; i < found.size(); ++i) {
+      EXPECT_EQ(found[i]["text"], expected[i]["text"]);
+      EXPECT_NEAR(found[i][key].get<double>(), expected[i][key].get<double>(), 1e-3);
+    }
+  }
+}
+
 TEST_F(Simulated, TheGpusMakeTheLoadersFeatures) {
   use_model("conformer");
   ASSERT_EQ(run(0, {"prepare", at("train.jsonl"), "--out", at("waveforms")}).status, 0);

@@ -39,7 +39,7 @@ TEST(Letters, GiveWordsTheTimesOfTheirTokens) {
   std::vector<Word> words;
   append_letters(letters_of(Pieces(), labels, 100, 0.5), words);
   const auto word = [](const char* text, double start, double end) {
-    return FieldsAre(text, DoubleNear(start, 1e-9), DoubleNear(end, 1e-9), true);
+    return FieldsAre(text, DoubleNear(start, 1e-9), DoubleNear(end, 1e-9), true, 1);
   };
   EXPECT_THAT(words, ElementsAre(word("there", 100, 102.5), word("caf", 102.5, 103),
                                  word("€s", 105, 108), word("the", 110, 110.5)));

@@ -22,7 +22,7 @@ TEST(WindowReader, CoversAFileInOverlappingWindows) {
     sf_write_float(file, samples.data(), length);
     sf_close(file);
 
-    WindowReader reader(folder / "a.wav", 2, kRate);
+    WindowReader reader({folder / "a.wav"}, 2, kRate);
     Window window = reader.next();
     EXPECT_EQ(window.start, 0);
     EXPECT_EQ(window.is_last, length < 5 * kRate);

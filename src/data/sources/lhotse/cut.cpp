@@ -79,7 +79,7 @@ void read_data(const Fields& fields, Cut& cut) {
     cut.supervisions.push_back({each.text("id").value_or(cut.id), each.text("text"),
                                 time_of(each, "start", -kLongestRecording),
                                 time_of(each, "duration"), each.channels("channel"),
-                                each.as_written("language")});
+                                each.as_written("language"), each});
   }
   if (!cut.recording || !cut.features) return;
   // Shar resets every cut's start to 0. If it stored only one of the audio and the features, the

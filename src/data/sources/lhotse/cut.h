@@ -42,6 +42,7 @@ struct Supervision {
   double start = 0, duration = 0;
   std::vector<int> channels;
   std::string language;
+  std::optional<Fields> fields;
 };
 
 struct Cut {

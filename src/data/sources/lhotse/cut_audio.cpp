@@ -91,14 +91,16 @@ CutAudio audio_of_data(const Cut& cut, const Listing& listing) {
   const AudioSpan span{
       .offset = cut.start * speed, .duration = cut.duration * speed, .exact = true};
   const AudioPlace place = averaged(inputs_of(cut, *cut.recording, listing));
-  return {place.needs, [place, span, transforms, duration = cut.duration](AudioReader& reader) {
+  return {place.needs,
+          [place, span, transforms, duration = cut.duration](AudioReader& reader) {
             Audio audio = place.read(reader, span);
             if (transforms.empty()) return audio;
             apply(transforms, audio);
             // Each transform rounds the length.
             if (!audio.ended_early) audio.samples.resize(samples_in(duration, audio.sample_rate));
             return audio;
-          }};
+          },
+          transforms.empty() ? place.as_plain(span) : std::nullopt};
 }
 
 double mean_square(const std::vector<float>& samples) {

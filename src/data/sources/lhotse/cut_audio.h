@@ -8,6 +8,7 @@ namespace headroom::data::lhotse {
 struct CutAudio {
   fs::path needs;  // The first file that is needed, as the manifest spells it.
   std::function<Audio(AudioReader&)> make;
+  std::optional<AudioSpan> plain;  // As Entry::plain_audio.
 };
 
 // Returns a function that produces the cut's samples; nothing is read yet. The cut must have a

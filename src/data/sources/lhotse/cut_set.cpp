@@ -115,6 +115,8 @@ class CutSet : public Source {
         entry.text = supervision.text.value_or("");
         entry.lacks_text = !supervision.text;
         entry.language = supervision.language;
+        if (context().options.keeps_records && supervision.fields)
+          entry.record = supervision.fields->as_json();
         if (supervisions.size() < stated) {
           entry.remark = "shared their cut with a part of another supervision, which was left out";
         }
@@ -144,6 +146,7 @@ class CutSet : public Source {
       lhotse::CutAudio audio = lhotse::audio_of(cut, listing);
       entry.audio.path = audio.needs;
       entry.make_audio = std::move(audio.make);
+      entry.plain_audio = std::move(audio.plain);
     }
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/printable.h"
 #include "base/unicode.h"
 #include "comm/heartbeat.h"
 #include "nn/languages.h"
@@ -70,9 +71,8 @@ bool exceeds(const nn::Family::Limits& limits, const data::Tokenizer* tokenizer,
 std::string language_problem_in(const Config& config, const Listing& listing, data::Portion portion,
                                 bool can_detect) {
   if (!config.model.has_decoder()) return "";
-  return nn::problem_with_languages(config.model, listing.languages(portion),
-                                    can_detect || !config.language.empty(),
-                                    [&](int64_t index) { return listing.id(index); });
+  return nn::problem_with_languages(config.model, listing.languages(portion), config.language,
+                                    can_detect, [&](int64_t index) { return listing.id(index); });
 }
 
 }  // namespace
@@ -88,12 +88,18 @@ DataFindings::DataFindings(const comm::World& world, const Config& config, const
           has_text |= !text.empty();
           if (alignment.fails(frames, text)) unalignable.push_back(index);
           if (exceeds(limits, tokenizer, frames, text)) too_long.push_back(index);
+          if (!label_problem.empty()) return;
+          const std::string fault = config.model.family().fault_in(text);
+          if (!fault.empty())
+            label_problem =
+                fmt::format("the utterance {} {}", printable(training.id(index)), fault);
         },
         portion);
-    language_problem = language_problem_in(config, training, portion, false);
+    if (label_problem.empty())
+      label_problem = language_problem_in(config, training, portion, false);
     if (validation == nullptr) return;
-    if (language_problem.empty())
-      language_problem = language_problem_in(config, *validation, portion, true);
+    if (label_problem.empty())
+      label_problem = language_problem_in(config, *validation, portion, true);
     SharedClips clips(training, *validation, portion);
     shared_clips = std::move(clips.indices);
     sought_all_clips = clips.is_complete;
@@ -102,8 +108,8 @@ DataFindings::DataFindings(const comm::World& world, const Config& config, const
   sought_all_clips = !world.any(!sought_all_clips);
   unalignable = world.concatenate(unalignable);
   too_long = world.concatenate(too_long);
-  if (const int finder = world.first_with(!language_problem.empty()); finder < world.size())
-    world.broadcast(language_problem, finder);
+  if (const int finder = world.first_with(!label_problem.empty()); finder < world.size())
+    world.broadcast(label_problem, finder);
   shared_clips = world.concatenate(shared_clips);
   std::ranges::sort(shared_clips);
   shared_clips.erase(std::ranges::unique(shared_clips).begin(), shared_clips.end());

@@ -16,7 +16,7 @@ struct DataFindings {
   std::vector<int64_t> unalignable;  // Training utterances with too few frames, ascending.
   // Those with more audio or more tokens than the model takes, ascending.
   std::vector<int64_t> too_long;
-  std::string language_problem;       // Empty if there is none.
+  std::string label_problem;          // With a language or a transcript; empty if none.
   std::vector<int64_t> shared_clips;  // See SharedClips.
   bool sought_all_clips = true;
 };

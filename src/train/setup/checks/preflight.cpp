@@ -186,7 +186,7 @@ Preflight::Preflight(const Run& run) {
     refusal = "every transcript is empty. Check that data.train has them.";
   check_alignments(run, run.data->unalignable, *this);
   check_limits(run, run.data->too_long, *this);
-  if (refusal.empty()) refusal = run.data->language_problem;
+  if (refusal.empty()) refusal = run.data->label_problem;
   if (run.validation != nullptr) check_overlap(run, *run.data, *this);
 }
 
