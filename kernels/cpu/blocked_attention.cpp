@@ -2,6 +2,9 @@
 
 #include <cstring>
 
+#include <bit>
+#include <cmath>
+#include <numbers>
 #include "kernels/launch/target.h"
 
 // A block of scores has a row for each key and a column for each query. So the softmax works on
@@ -65,6 +68,19 @@ void multiply_block(Left a, Lines<const float> b, Lines<float> c, int rows, int 
     multiply_block<adds, (patch_rows > 4 ? 4 : 1)>(a, b, c, rows, columns, depth);
 }
 
+// 2^x, to 3e-7, for an x that is not far above 0. It takes half as long as exp_of(), which also has
+// to handle large values, and the scores are scaled for it beforehand.
+float power_of_two(float x) {
+  constexpr float kRounder =
+      0x1.8p23F + 127;  // Adding it leaves the biased exponent in the low bits.
+  const float bounded = larger(x, -127.0F), shifted = bounded + kRounder;
+  const float r = bounded - (shifted - kRounder);
+  const float series =
+      1 + r * (0.693146978F + r * (0.240222421F + r * (0.0555073374F +
+                                                       r * (0.00967151264F + r * 0.00132647272F))));
+  return series * std::bit_cast<float>(std::bit_cast<uint32_t>(shifted) << 23);
+}
+
 template <int rows, int columns>
 struct Block {
   alignas(64) float at[rows][columns];
@@ -113,7 +129,8 @@ void attend_block(const HeadOf& h, int first) {
   Block<kBlockKeys, width> key_side;
   float top[kBlockQueries], total[kBlockQueries] = {}, shrink[kBlockQueries];
   team.for_each(columns, [&](int i) { top[i] = kImpossible; });
-  queries.take_transposed(h.by_query(h.a.q, first), count, h.a.scale);
+  queries.take_transposed(h.by_query(h.a.q, first), count,
+                          h.a.scale * std::numbers::log2e_v<float>);
 
   for (int key = 0; key < h.keys(); key += kBlockKeys) {
     const int keys = smaller(kBlockKeys, h.keys() - key);
@@ -122,10 +139,12 @@ void attend_block(const HeadOf& h, int first) {
     team.for_each(columns, [&](int i) { shrink[i] = top[i]; });
     for (int row = 0; row < keys; ++row)
       team.for_each(columns, [&](int i) { top[i] = larger(top[i], scores.at[row][i]); });
-    team.for_each(columns, [&](int i) { total[i] *= shrink[i] = exp_of(shrink[i] - top[i]); });
+    team.for_each(columns,
+                  [&](int i) { total[i] *= shrink[i] = power_of_two(shrink[i] - top[i]); });
     for (int row = 0; row < keys; ++row) {
       float* score = scores.at[row];
-      team.for_each(columns, [&](int i) { total[i] += score[i] = exp_of(score[i] - top[i]); });
+      team.for_each(columns,
+                    [&](int i) { total[i] += score[i] = power_of_two(score[i] - top[i]); });
     }
     for (auto& row : result.at) team.for_each(columns, [&](int i) { row[i] *= shrink[i]; });
     key_side.take(h.by_key(h.a.v, key), keys);
@@ -135,7 +154,7 @@ void attend_block(const HeadOf& h, int first) {
   for (int i = 0; i < count; ++i) {
     const float share = h.keys() > 0 ? 1 / total[i] : 0;
     for (int d = 0; d < width; ++d) h.by_query(h.a.y, first)[i][d] = share * result.at[d][i];
-    *h.normalizers(first)[i] = top[i] + log_of(total[i]);
+    *h.normalizers(first)[i] = top[i] + std::log2(total[i]);
   }
 }
 
@@ -149,7 +168,8 @@ void differentiate_block(const BlockedAttentionBackward& k, const HeadOf& h, int
   Block<kBlockKeys, width> key_side;
   queries.take(h.by_query(h.a.q, first), count, h.a.scale);
   dy.take(h.by_query(k.dy, first), count);
-  queries_t.take_transposed(queries.result(), count);
+  queries_t.take_transposed(h.by_query(h.a.q, first), count,
+                            h.a.scale * std::numbers::log2e_v<float>);
   dy_t.take_transposed(dy.result(), count);
   float normalizer[kBlockQueries] = {}, expected[kBlockQueries] = {};
   for (int i = 0; i < count; ++i) {
@@ -167,7 +187,7 @@ void differentiate_block(const BlockedAttentionBackward& k, const HeadOf& h, int
                           width);
     for (int row = 0; row < keys; ++row) {
       team.for_each(columns, [&](int i) {
-        const float weight = weights.at[row][i] = exp_of(weights.at[row][i] - normalizer[i]);
+        const float weight = weights.at[row][i] = power_of_two(weights.at[row][i] - normalizer[i]);
         dscores.at[row][i] = weight * (dscores.at[row][i] - expected[i]);
       });
     }

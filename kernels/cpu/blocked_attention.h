@@ -15,7 +15,7 @@ inline bool suits_blocked_attention(DType type, FlashShape shape, bool has_posit
 struct BlockedAttentionForward {
   static constexpr bool kIsOnlyForCpu = true;
 
-  FlashAttention a;  // Its normalizers are natural logarithms.
+  FlashAttention a;
 
   Traffic traffic() const {
     return {a.input_elements() + a.query_elements(a.v.count), a.query_elements(1),
