@@ -1,4 +1,5 @@
 #include "cli/annotating.h"
+#include "io/new_path.h"
 
 namespace headroom::cli {
 
@@ -34,8 +35,16 @@ infer::Annotation::Files ManifestFlags::files(const comm::World& world) const {
     if (manifest_ == ctm_ || manifest_ == srt_ || (ctm_ == srt_ && !ctm_.empty()))
       refuse("two of --out, --ctm and --srt are the same. Give each a name of its own.");
     for (const std::string& path : {ctm_, srt_}) {
-      if (!path.empty()) infer::require_new(path);
+      if (path.empty()) continue;
+      infer::require_new(path);
+      const io::NewPath refuses_what_cannot_be_written(path, false);
     }
+    const auto whole = [](const std::string& path) {
+      return (fs::absolute(path) / "").lexically_normal().string();
+    };
+    if (!srt_.empty() &&
+        (whole(manifest_).starts_with(whole(srt_)) || whole(ctm_).starts_with(whole(srt_))))
+      refuse("the folder of --srt must hold nothing else. Put --out and --ctm beside it.");
   });
   return {manifest_, ctm_, srt_};
 }
@@ -43,9 +52,10 @@ infer::Annotation::Files ManifestFlags::files(const comm::World& world) const {
 Settings deciding(Settings settings) {
   std::erase_if(settings, [](const Setting& setting) {
     const auto in = [&](const char* prefix) { return setting.key.starts_with(prefix); };
-    // The contents of the two files count, and not where they lie.
-    return setting.key == "data.on_bad" || setting.key == "decode.lm" ||
-           setting.key == "decode.hot_words" ||
+    // The contents of the two files count, and not where they lie. Shorter windows are the remedy
+    // for a recording that did not fit.
+    return setting.key == "data.on_bad" || setting.key == "decode.window_seconds" ||
+           setting.key == "decode.lm" || setting.key == "decode.hot_words" ||
            std::ranges::none_of(std::array{"data.", "decode.", "model.", "label.", "align."}, in);
   });
   return settings;

@@ -267,8 +267,9 @@ void World::apart(const std::function<void()>& work) const {
       if (has_ended != 0) post(0);
     });
     work();
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
     failure = std::current_exception();
+    log::warn("this rank has stopped, and the job ends once the others are done: {}", error.what());
   }
   {
     const heartbeat::Waiting waiting;

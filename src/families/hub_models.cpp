@@ -4,31 +4,23 @@
 #include "comm/heartbeat.h"
 #include "families/all.h"
 #include "hub/fetch.h"
-#include "io/names.h"
 
 namespace headroom::families {
 namespace {
 
-fs::path snapshot_of(const fs::path& name) {
+std::vector<std::string> known_types() {
   std::vector<std::string> types;
   for (const Entry& entry : all())
     std::ranges::copy(entry.interchange.transformers_types, std::back_inserter(types));
-  return hub::fetch(name, types);
+  return types;
 }
+
+fs::path snapshot_of(const fs::path& name) { return hub::fetch(name, known_types()); }
 
 }  // namespace
 
-// If a snapshot has a .nemo file, that is what was chosen, unless Transformers' weights are there
-// too.
 fs::path download_model(const fs::path& name) {
-  const fs::path folder = snapshot_of(name);
-  fs::path archive;
-  for (const fs::path& file : io::list(folder)) {
-    const std::string own = file.filename();
-    if (own.starts_with("model.safetensors") || own.starts_with("pytorch_model.bin")) return folder;
-    if (own.ends_with(".nemo")) archive = file;
-  }
-  return archive.empty() ? folder : archive;
+  return hub::model_in(snapshot_of(name), known_types());
 }
 
 fs::path fetch_model(const comm::World& world, const fs::path& model) {

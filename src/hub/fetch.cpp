@@ -219,6 +219,14 @@ fs::path fetch(const fs::path& model, const std::vector<std::string>& types) {
   return fetched.folders.at(model);
 }
 
+fs::path model_in(const fs::path& folder, const std::vector<std::string>& types) {
+  FileNames present;
+  for (const fs::path& file : io::list(folder)) present.insert(file.filename());
+  std::string last;
+  choose_files(present, folder, types, [&](const std::string& file) { last = file; });
+  return last.ends_with(".nemo") ? folder / last : folder;
+}
+
 void adopt(const fs::path& model, const fs::path& folder) {
   const std::lock_guard lock(Fetched::all().mutex);
   if (io::is_folder(folder)) Fetched::all().add(model, folder);

@@ -12,6 +12,9 @@ namespace headroom::hub {
 // cached in full, nor twice about one name.
 fs::path fetch(const fs::path& model, const std::vector<std::string>& types);
 
+// The model in such a folder: the folder itself, or its .nemo file.
+fs::path model_in(const fs::path& folder, const std::vector<std::string>& types);
+
 // Makes fetch() return the folder that another process has fetched, if it can be seen from here.
 void adopt(const fs::path& model, const fs::path& folder);
 

@@ -66,7 +66,11 @@ void append_letters(std::span<const Letter> letters, std::vector<Word>& words) {
       words.push_back({"", start, start, letter.starts_word});
     }
     words.back().text += to_utf8(letter.character);
-    words.back().end = std::max(words.back().end, letter.end);
+    // A model often gives a full stop only when the next sentence begins.
+    const bool is_spoken = scoring::is_letter_or_number(letter.character) ||
+                           scoring::is_combining_mark(letter.character);
+    if (is_spoken || words.back().end == words.back().start)
+      words.back().end = std::max(words.back().end, letter.end);
     words.back().confidence *= letter.probability;
   }
 }

@@ -39,6 +39,7 @@ make_stand_in() {
     model.encoder.{width=8,heads=1,feed_forward=8} model.whisper.decoder_{heads=1,feed_forward=8})
   local learning=(train.steps=150 schedule.warmup_steps=20 augment.mask_prob=0 checkpoint.every_steps=0)
   case $1 in
+    labelled.jsonl) sed 's/}$/, "confidence": 0.95}/' train.jsonl >"$1" ;;
     *.jsonl) cp train.jsonl "$1" ;;
     *.wav | *.flac) cp "$HEADROOM_ROOT/launch/demo-data/held-out.opus" "$1" ;;
     train.store) headroom prepare train.jsonl --out "$1" ;;

@@ -58,7 +58,7 @@ class AudioReader::File {
   Audio read(const AudioSpan& stated, std::optional<Part> part) {
     const char* repair = decoder_->repair;
     AudioSpan span = in_seconds(stated, repair);
-    const double offset = span.offset;
+    const AudioSpan whole = span;
     const bool is_cut_short = part && narrow_to(*part, span);
     Audio audio = read_seconds(span);
     if (audio.averaged && channels_cancel(energy_of_mean_, energies_)) {
@@ -66,17 +66,20 @@ class AudioReader::File {
       audio = read_seconds(span);
       repair = kChannelsCancel;
     }
-    const double lacking = span.duration - seconds_in(std::ssize(audio.samples));
-    if (span.must_fit && lacking > std::max(1.0, span.duration / 10)) {
+    audio.offset = whole.offset;
+    audio.goes_on = is_cut_short && audio.cropped;
+    const double reached = (part ? part->skipped : 0) + seconds_in(std::ssize(audio.samples));
+    const double lacking = audio.goes_on ? 0 : whole.duration - reached;
+    if (is_cut_short) audio.ended_early = lacking > whole.tolerance;
+    if (whole.must_fit && lacking > std::max(1.0, whole.duration / 10)) {
       reject(
           "span past the end",
           "the span ends at {:g} s, but {} lasts {:.3f} s. Give the times in seconds, or add _ms "
           "or _sample to their names.",
-          span.offset + span.duration, name_, span.offset + span.duration - lacking);
+          whole.offset + whole.duration, name_, whole.offset + reached);
     }
     audio.repair = repair;
-    audio.offset = offset;
-    audio.goes_on = is_cut_short && audio.cropped;
+
     float peak = peak_of(audio.samples);
     // A quiet span at the scale of 16-bit integers looks like loud speech at the usual scale, so
     // let the peak of the whole file decide.

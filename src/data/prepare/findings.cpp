@@ -42,8 +42,9 @@ Findings Findings::parse(std::string_view text, const fs::path& origin) {
       const Json line = Json::parse(text.substr(start, end - start));
       start = end + 1;
       if (line.contains("remark")) {
-        findings.remarks[line.at("remark").get<std::string>()] = {line.at("count"),
-                                                                  line.at("first")};
+        Remark& remark = findings.remarks[line.at("remark").get<std::string>()];
+        if (remark.count == 0) remark.first_place = line.at("first");
+        remark.count += line.at("count").get<int64_t>();
       } else {
         findings.bad.push_back(
             {line.at("file"), line.at("line"), line.at("reason"), line.at("message")});

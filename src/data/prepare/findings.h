@@ -40,7 +40,8 @@ struct Findings {
 
   // Serialises to JSON lines. A bad entry's line has the same format as in a store's rejects file.
   std::string to_text() const;
-  // Parses the result of to_text(). `origin` names the file in the error if the text is damaged.
+  // Parses results of to_text(), end to end. `origin` names the file in the error if the text is
+  // damaged.
   static Findings parse(std::string_view text, const fs::path& origin);
 };
 

@@ -4,19 +4,23 @@
 #include <array>
 #include <set>
 
+#include <map>
 #include "base/checksum.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "data/sources/paths.h"
 #include "data/sources/record.h"
+#include "data/sources/source_context.h"
 #include "io/names.h"
 
 namespace headroom::data {
 namespace {
 
 bool has_audio_extension(const fs::path& path) {
-  constexpr std::array kExtensions = {".wav",  ".flac", ".mp3",  ".ogg", ".oga", ".opus",
-                                      ".m4a",  ".aac",  ".webm", ".mp4", ".sph", ".aif",
-                                      ".aiff", ".au",   ".caf",  ".w64", ".rf64"};
+  constexpr std::array kExtensions = {".wav",  ".flac", ".mp3",  ".ogg", ".oga",  ".opus",
+                                      ".m4a",  ".aac",  ".webm", ".mp4", ".sph",  ".aif",
+                                      ".aiff", ".au",   ".caf",  ".w64", ".rf64", ".m4b",
+                                      ".mka",  ".mkv",  ".mov",  ".wma", ".amr",  ".3gp"};
   return std::ranges::count(kExtensions, ascii_lower(path.extension().string())) > 0;
 }
 
@@ -26,6 +30,13 @@ class AudioFolder : public Source {
       : Source(folder, std::move(context)) {
     std::set<fs::path> entered;
     add_files("", entered);
+    std::vector<std::string> kinds;
+    kinds.reserve(ignored_.size());
+    for (const auto& [extension, count] : ignored_)
+      kinds.push_back(fmt::format("{} *{}", count, extension));
+    if (!kinds.empty() && !is_empty())
+      log::info("{}: these files are not taken for audio: {:.300}", folder.string(),
+                join(kinds, ", "));
   }
 
   bool is_empty() const { return files_.empty(); }
@@ -38,7 +49,12 @@ class AudioFolder : public Source {
         entry.audio.path = file.name;
         entry.id = fs::path(file.name).replace_extension();
         entry.lacks_text = !file.has_text;
-        if (file.has_text) entry.text = read_transcript(text_file(path() / file.name));
+        try {
+          if (file.has_text) entry.text = read_transcript(text_file(path() / file.name));
+        } catch (const BadInput&) {
+          if (context().options.transcripts != SourceOptions::Transcripts::kUnused) throw;
+          entry.remark = "had a .txt file that is no transcript, which was ignored";
+        }
       }));
     }
   }
@@ -71,13 +87,18 @@ class AudioFolder : public Source {
     for (const fs::path& each : contents) {
       if (has_audio_extension(each)) {
         files_.push_back({within / each.filename(), present.contains(text_file(each))});
-      } else if (each.extension() != ".txt" && is_folder(each)) {
-        add_files(within / each.filename(), entered);
+      } else if (each.extension() != ".txt") {
+        if (is_folder(each)) {
+          add_files(within / each.filename(), entered);
+        } else {
+          ++ignored_[each.extension()];
+        }
       }
     }
   }
 
   std::vector<File> files_;
+  std::map<std::string, int64_t> ignored_;  // By extension.
 };
 
 }  // namespace

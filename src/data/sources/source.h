@@ -50,6 +50,7 @@ struct Entry {
   AudioSpan found_audio() const;
   // The span, with its path resolved, unless the audio is not simply a part of an audio file.
   std::optional<AudioSpan> in_own_file() const;
+  bool is_in_own_file() const { return plain_audio || (!make_audio && !load_features); }
 };
 
 // A corpus in some toolkit's layout. Each format implements this, and open_sources() knows them.

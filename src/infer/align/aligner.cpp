@@ -100,7 +100,7 @@ class Assembler {
     }
     int64_t missed = 0;
     for (int64_t i = gap.first_word; i < gap.end_word; ++i) {
-      missed += tokens_[i].empty() ? 0 : 1;
+      missed += tokens_[i].empty() && sounds > 0 ? 0 : 1;
       allowed += tokens_[i].empty() ? kLongestNumberSeconds : kLongestWordSeconds;
     }
     const bool has_speech = sounds >= 3 && end - start >= kShortestStraySeconds;
@@ -194,6 +194,7 @@ Alignment Aligner::align(const std::string& transcript, const std::vector<Word>&
   std::vector<Placement> placements(words.size());
   for (const Stretch& stretch : divide_at_anchors(words, tokens, heard, frames))
     place_words(costs, tokens, stretch, placements);
+  if (std::ranges::all_of(placements, &Placement::is_skipped)) return {};
   return Assembler(costs, std::move(words), tokens, limits_).assemble(placements, seconds);
 }
 

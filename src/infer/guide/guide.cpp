@@ -17,13 +17,19 @@ namespace {
 
 constexpr int64_t kMostHotWordBytes = 4 * kMiB;
 
-// In lower case, and with a space before each character of a script that has none.
+// In lower case, with no punctuation but apostrophes, and with a space before each character of a
+// script that has none.
 std::string as_matched(const std::string& text) {
   if (!is_utf8(text)) return text;  // A part of a character.
   std::string result;
-  for (const char32_t character : code_points(in_lower_case(text))) {
-    if (scoring::is_unspaced(character) && !scoring::is_combining_mark(character)) result += ' ';
-    result += to_utf8(character == U'ς' ? U'σ' : character == U'’' ? U'\'' : character);
+  for (char32_t character : code_points(in_lower_case(text))) {
+    if (character == U'ς') character = U'σ';
+    if (character == U'’') character = U'\'';
+    const bool is_mark = scoring::is_combining_mark(character);
+    if (scoring::is_unspaced(character) && !is_mark) result += ' ';
+    if (is_mark || scoring::is_letter_or_number(character) || character == U' ' ||
+        character == U'\'')
+      result += to_utf8(character);
   }
   return result;
 }
@@ -69,34 +75,32 @@ GuideTables::GuideTables(const GuideConfig& config, const data::Tokenizer& token
   spell_words(hot_words);
   if (!hot_words.empty()) add_hot_words(hot_words);
 
-  std::set<char32_t> used = {U' '}, spelled = {U' '};
-  const auto note = [](const std::string& text, std::set<char32_t>& into) {
-    for (const char32_t character : code_points(text)) into.insert(character);
-  };
-  for (const std::string& phrase : hot_words) note(phrase, used);
-  if (model_) {
-    for (const auto& [word, id] : model_->words)
-      note(is_markup(word) ? "" : as_matched(word), used);
-  }
+  std::set<char32_t> spelled = {U' '};
   // The blank comes last, and spells nothing.
   for (int token = 0; token <= tokenizer.size(); ++token) {
     const std::string piece = token < tokenizer.size() ? as_matched(tokenizer.piece(token)) : "";
-    note(piece, spelled);
-    std::string kept = is_utf8(piece) ? "" : piece;
-    for (const char32_t character : code_points(is_utf8(piece) ? piece : "")) {
-      if (used.contains(character) || scoring::is_letter_or_number(character) ||
-          scoring::is_combining_mark(character))
-        kept += to_utf8(character);
-    }
-    piece_bytes_.insert(piece_bytes_.end(), kept.begin(), kept.end());
+    for (const char32_t character : code_points(piece)) spelled.insert(character);
+    piece_bytes_.insert(piece_bytes_.end(), piece.begin(), piece.end());
     piece_starts_.push_back(static_cast<int32_t>(piece_bytes_.size()));
   }
-  const auto is_spelled = [&](char32_t character) { return spelled.contains(character); };
-  const auto unspellable = std::ranges::find_if(hot_words, [&](const std::string& phrase) {
-    return !std::ranges::all_of(code_points(phrase), is_spelled);
-  });
-  if (unspellable != hot_words.end() && !spelled.contains(U'\uFFFD'))
-    log::warn("this model cannot spell some hot words, such as `{:.60}`", printable(*unspellable));
+  // A tokenizer with parts of characters can spell anything.
+  const auto can_spell = [&](const std::string& text) {
+    return spelled.contains(U'\uFFFD') ||
+           std::ranges::all_of(code_points(text),
+                               [&](char32_t each) { return spelled.contains(each); });
+  };
+  if (const auto strange = std::ranges::find_if_not(hot_words, can_spell);
+      strange != hot_words.end())
+    log::warn("this model cannot spell some hot words, such as `{:.60}`", printable(*strange));
+  const auto is_usable = [&](const auto& word) {
+    const std::string text = as_matched(word.first);
+    return !is_markup(word.first) && !text.empty() && can_spell(text);
+  };
+  if (model_ && std::ranges::none_of(model_->words, is_usable))
+    refuse(
+        "{}: this model can spell none of its words. Give an n-gram model of words, in the model's "
+        "language.",
+        config.arpa.string());
 }
 
 void GuideTables::spell_words(const std::vector<std::string>& hot_words) {

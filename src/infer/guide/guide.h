@@ -19,8 +19,8 @@ struct GuideConfig {
   explicit operator bool() const { return !arpa.empty() || !hot_words.empty(); }
 };
 
-// The tables of a kernels::SearchGuide, in host memory. Words are matched without regard to case,
-// and without the punctuation that none of them has.
+// The tables of a kernels::SearchGuide, in host memory. Words are matched without regard to case
+// and punctuation.
 class GuideTables {
  public:
   GuideTables(const GuideConfig& config, const data::Tokenizer& tokenizer);

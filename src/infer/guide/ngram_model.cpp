@@ -64,7 +64,10 @@ class ArpaReader {
     if (!line) complain("the file ends before \\end\\");
     line_ = std::move(*line);
     line_.text = trim(line_.text);
-    if (line_.too_long || !is_utf8(line_.text)) complain("this line is too long, or is not UTF-8");
+    if (line_.too_long) complain("this line is too long");
+    if (!is_utf8(line_.text))
+      refuse("{}:{}: this line is not UTF-8. Convert the file with iconv.", path_.string(),
+             line_.number);
   }
 
   void expect(const std::string& text) const {

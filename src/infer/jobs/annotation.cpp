@@ -1,6 +1,7 @@
 #include "infer/jobs/annotation.h"
 
 #include "base/checksum.h"
+#include "base/unicode.h"
 #include "data/prepare/conversion.h"
 #include "data/prepare/survey.h"
 #include "infer/jobs/word_files.h"
@@ -10,33 +11,61 @@
 namespace headroom::infer {
 namespace {
 
-// Broken lines need no audio to be found, so they are refused before hours of work.
-void refuse_broken_lines(const data::Sources& sources) {
+// Marks an entry as bad for what can be seen without its audio.
+void screen(data::Entry& entry, const Inference& inference, const Annotation& annotation) {
+  if (entry.problem) return;
+  if (!inference.takes_language(entry.language)) {
+    entry.problem.emplace(
+        "unknown language",
+        fmt::format("this model lacks the language `{:.60}`. Set data.lang to a related one.",
+                    entry.language));
+  } else if (annotation.makes_pieces && !entry.is_in_own_file()) {
+    entry.problem.emplace("audio in no file",
+                          "a manifest cannot point to a piece of this audio, which is no plain "
+                          "file. Save it as one.");
+  } else if (!is_utf8(entry.audio.path.native())) {
+    entry.problem.emplace("bad file name",
+                          "this file's name is not UTF-8, so no manifest can hold it. Rename it.");
+  }
+}
+
+// They are refused before hours of work.
+void refuse_plainly_bad_entries(const data::Sources& sources, const Inference& inference,
+                                const Annotation& annotation) {
+  constexpr int64_t kMostListed = 50;
   data::Report report;
   for (const auto& source : sources) {
     source->for_each([&](data::Entry entry) {
-      constexpr int64_t kMostListed = 50;
-      if (report.rejected() >= kMostListed) return;
+      screen(entry, inference, annotation);
+      if (!entry.problem || report.rejected() == kMostListed) return;
       data::Findings findings;
       data::ReadEntry{.entry = std::move(entry)}.add_to(findings);
       report.add(findings);
     });
   }
-  report.refuse_bad_entries(true, " Only the first are listed; `headroom stats` finds them all.");
+  if (report.rejected() == 0) return;
+  report.refuse_bad_entries(true,
+                            report.rejected() == kMostListed ? " Only the first are listed." : "");
+}
+
+uint64_t hash_of(const data::Entry& entry) {
+  const data::AudioSpan& span = entry.audio;
+  return checksum(fmt::format("{}\n{}\n{} {} {}\n{}\n{}\n{}\n{}", entry.source->path().string(),
+                              span.path.string(), span.offset, span.duration,
+                              span.channel.value_or(-1), entry.id, entry.text, entry.language,
+                              entry.record));
 }
 
 Job::Plan plan_for(const data::Sources& sources, const Inference& inference,
                    const Annotation& annotation) {
-  if (data::Survey(sources).broken > 0 && annotation.on_bad == data::OnBad::kStop)
-    refuse_broken_lines(sources);
-  uint64_t recipe = inference.fingerprint(annotation.settings);
-  for (const auto& source : sources)
-    recipe = checksum(fmt::format("{} {}", recipe, source->checksum()));
-  return {recipe,
-          Division([&](const auto& visit) {
+  const data::Survey refuses_what_has_no_audio(sources);
+  if (annotation.on_bad == data::OnBad::kStop)
+    refuse_plainly_bad_entries(sources, inference, annotation);
+  return {inference.fingerprint(annotation.settings), divide([&](const EntryVisit& visit) {
             for (const auto& source : sources)
-              source->for_each([&](const data::Entry& entry) { visit(entry.audio.duration); });
-          }).parts};
+              source->for_each(
+                  [&](const data::Entry& entry) { visit(entry.audio.duration, hash_of(entry)); });
+          })};
 }
 
 // One rank's share of the work.
@@ -67,12 +96,7 @@ class Annotator {
   void add(data::ReadEntry entry) {
     const auto read = std::make_shared<data::ReadEntry>(std::move(entry));
     const auto hearing = std::make_shared<Hearing>(inference_);
-    if (!read->entry.problem && !inference_.takes_language(read->entry.language)) {
-      read->entry.problem.emplace(
-          "unknown language",
-          fmt::format("this model lacks the language `{:.60}`. Set data.lang to a related one.",
-                      read->entry.language));
-    }
+    screen(read->entry, inference_, annotation_);
     if (!read->entry.problem) queue_audio(*read, hearing);
     queue_.then([this, read, hearing] { finish(*read, *hearing); });
   }
@@ -105,10 +129,9 @@ class Annotator {
     } catch (const BadInput& problem) {
       read.entry.problem = problem;
     }
-    if (!read.entry.problem && !read.entry.in_own_file())
+    if (!read.entry.problem && !read.entry.is_in_own_file())
       read.remarks.emplace_back(
-          "are in no plain audio file, so their lines give only the source's own fields for where "
-          "they are");
+          "are in no plain audio file, so only their ids lead back to their audio");
     data::Findings findings;
     read.add_to(findings);
     job_.add(lines, findings, hearing.seconds);

@@ -10,11 +10,11 @@ namespace headroom::infer {
 void decode_corpus(Inference& inference, Job& job, const data::Corpus& corpus,
                    const Settings& settings) {
   const auto make_plan = [&] {
-    const Division division([&](const auto& visit) {
-      for (int64_t i = 0; i < corpus.size(); ++i) visit(corpus.seconds(i));
+    const std::vector<JobPart> parts = divide([&](const EntryVisit& visit) {
+      for (int64_t i = 0; i < corpus.size(); ++i) visit(corpus.seconds(i), checksum(&i, sizeof i));
     });
     const uint64_t model = job.can_resume() ? inference.fingerprint(settings) : 0;
-    return Job::Plan{checksum(fmt::format("{} {}", model, corpus.fingerprint())), division.parts};
+    return Job::Plan{checksum(fmt::format("{} {}", model, corpus.fingerprint())), parts};
   };
   job.begin(make_plan, "decoding", inference.workers(), data::OnBad::kSkip);
   const nn::Family::Limits limits = inference.saved.config.family().limits();

@@ -11,16 +11,17 @@
 
 namespace headroom::infer {
 
-// Cuts a job's entries into parts. The cuts depend only on the durations, so a job can go on with
-// any number of ranks.
-class Division {
- public:
-  // `for_each_duration` is called twice. A duration of 0 is one that is not known.
-  using Durations = std::function<void(const std::function<void(double seconds)>&)>;
-  explicit Division(const Durations& for_each_duration);
-
-  std::vector<data::EntryRange> parts;
+struct JobPart {
+  data::EntryRange entries;
+  uint64_t hash;  // Of its entries, wherever they lie in the list.
+  double seconds;
 };
+
+// Cuts a list of entries into parts. Whether a part ends after an entry depends on that entry's
+// hash, so mending or removing one changes only the parts near it. `for_each_entry` is called
+// twice. A duration of 0 is one that is not known.
+using EntryVisit = std::function<void(double seconds, uint64_t hash)>;
+std::vector<JobPart> divide(const std::function<void(const EntryVisit&)>& for_each_entry);
 
 // Work on a list of entries that the ranks share, and that gives lines of text for each entry. A
 // finished part is a file in OUT.partial, so a job that is killed loses only the parts in hand.
@@ -37,8 +38,8 @@ class Job {
   bool can_resume() const { return !out_.empty(); }
 
   struct Plan {
-    uint64_t recipe = 0;  // A checksum of all that the lines depend on.
-    std::vector<data::EntryRange> parts;
+    uint64_t recipe = 0;  // A checksum of all else that the lines depend on.
+    std::vector<JobPart> parts;
   };
   // Collective; rank 0 makes the plan. Parts that an earlier job finished with the same recipe are
   // kept, unless they have bad entries that are not to be skipped. The first `workers` ranks divide
@@ -46,8 +47,8 @@ class Job {
   void begin(const std::function<Plan()>& make_plan, const std::string& activity, int workers,
              data::OnBad on_bad);
 
-  int64_t entries() const { return plan_.parts.back().end; }
-  const std::vector<data::EntryRange>& own_parts() const { return own_; }
+  int64_t entries() const { return plan_.parts.back().entries.end; }
+  std::vector<data::EntryRange> own_parts() const;
   // Give it every entry of own_parts(), in order.
   void add(std::string_view lines, const data::Findings& findings, double audio_seconds);
 
@@ -59,15 +60,16 @@ class Job {
 
  private:
   struct PartContents {
+    int64_t first_entry;  // When it was made.
     data::Findings findings;
     std::string lines;
   };
-  fs::path file_of(const data::EntryRange& part) const;
+  fs::path file_of(const JobPart& part) const;
   // Nothing if it is absent or damaged.
-  std::optional<PartContents> read(const data::EntryRange& part) const;
-  PartContents finished(const data::EntryRange& part) const;
+  std::optional<PartContents> read(const JobPart& part) const;
+  PartContents finished(const JobPart& part) const;
   void claim_folder();
-  std::vector<data::EntryRange> unfinished_parts(data::OnBad on_bad) const;
+  std::vector<JobPart> unfinished_parts(data::OnBad on_bad) const;
 
   comm::World world_;
   fs::path out_, folder_;
@@ -76,7 +78,7 @@ class Job {
   Plan plan_;
   bool is_spent_ = false;
 
-  std::vector<data::EntryRange> own_;
+  std::vector<JobPart> own_;
   std::optional<data::ProgressLine> progress_;
   int workers_ = 1;
   size_t part_ = 0;    // The one in hand, of own_.

@@ -10,20 +10,40 @@ namespace {
 
 using data::FieldNames;
 
-// Without those of the transcript, the id and, if it is `moved`, of the audio's place.
-Json other_fields(const data::Entry& entry, bool moved) {
-  Json fields = Json::parse(entry.record.empty() ? "{}" : entry.record, nullptr, false);
-  if (!fields.is_object()) return Json::object();
+// Removes the field that the source reads in this role, and returns it.
+std::optional<std::pair<std::string, Json>> take_field(Json& fields, FieldNames::Role role) {
   std::vector<std::string> keys;
   for (const auto& field : fields.items()) keys.push_back(field.key());
   const FieldNames names(keys);
-  for (int role = 0; role < FieldNames::kRoles; ++role) {
-    const bool is_replaced = moved || role == FieldNames::kText || role == FieldNames::kId;
-    if (is_replaced && names.fields.at(role)) fields.erase(names.name_of(FieldNames::Role(role)));
+  if (!names[role]) return std::nullopt;
+  std::pair taken(names.name_of(role), fields[names.name_of(role)]);
+  fields.erase(taken.first);
+  return taken;
+}
+
+// Without those that a new line replaces, and those that an earlier job has left about the old
+// text.
+Json other_fields(const data::Entry& entry, bool pieces) {
+  using enum FieldNames::Role;
+  Json fields = Json::parse(entry.record.empty() ? "{}" : entry.record, nullptr, false);
+  if (!fields.is_object()) return Json::object();
+  for (const char* key : {"words", "confidence", "score", "unspoken", "text_filepath"})
+    fields.erase(key);
+  take_field(fields, kId);
+  // No form of the whole transcript belongs to a piece.
+  while (take_field(fields, kText) && pieces) fields.erase("original_text");
+  if (!entry.is_in_own_file()) return fields;
+  const bool has_two_starts =
+      fields.contains("offset") && (fields.contains("start") || fields.contains("start_time"));
+  for (const auto role : {kPath, kStart, kDuration, kChannel}) take_field(fields, role);
+  if (!has_two_starts) take_field(fields, kEnd);
+  fields.erase("audio_filename");
+  // Further times refer to some other recording. Under such a name, no reader takes them for this
+  // span's.
+  for (const auto role : {kStart, kEnd}) {
+    while (const auto field = take_field(fields, role))
+      fields["source_" + field->first] = field->second;
   }
-  // These would take precedence over what replaces them.
-  fields.erase("text_filepath");
-  if (moved) fields.erase("audio_filename");
   return fields;
 }
 
@@ -49,12 +69,8 @@ std::string manifest_lines(const data::ReadEntry& read, const std::vector<Passag
                            bool pieces) {
   const data::Entry& entry = read.entry;
   const std::optional<data::AudioSpan> file = entry.in_own_file();
-  if (pieces && !file) {
-    reject("audio in no file",
-           "a manifest cannot point to a piece of this audio, which is no plain file. Save it as "
-           "one.");
-  }
-  const Json others = other_fields(entry, file.has_value());
+  const Json others = other_fields(entry, pieces);
+  const std::string channel = file && file->channel ? fmt::format("-c{}", *file->channel) : "";
   const double offset = file ? read.offset : 0;
   const fs::path path =
       file ? io::resolved(fs::absolute(file->path).parent_path()) / file->path.filename() : "";
@@ -64,16 +80,21 @@ std::string manifest_lines(const data::ReadEntry& read, const std::vector<Passag
     Json line;
     if (file) {
       line["audio_filepath"] = path.string();
-      if (pieces || offset > 0 || entry.has_offset)
+      if (pieces || offset > 0 || entry.has_offset || file->exact) {
         line["offset"] = rounded(offset + passage.start, 7);
+        // A duration alone is taken to be rounded, and a span that nearly reaches the file's end
+        // then grows.
+        line["end"] = rounded(offset + passage.end, 7);
+      }
       if (file->channel) line["channel"] = *file->channel;
     }
     if (file || others.empty()) line["duration"] = rounded(passage.end - passage.start, 7);
-    line["id"] = pieces ? fmt::format("{}-{:04}", entry.id, i) : entry.id;
+    line["id"] = pieces ? fmt::format("{}{}-{:04}", entry.id, channel, i) : entry.id;
     line["text"] = text_of(passage.words);
     line.update(passage.fields);
     for (const auto& field : others.items()) {
-      if (field.key() != "words" && !line.contains(field.key())) line[field.key()] = field.value();
+      if (field.key() == "original_text" || !line.contains(field.key()))
+        line[field.key()] = field.value();
     }
     line["words"] = words_json(passage.words, offset);
     lines += to_text(line) + "\n";

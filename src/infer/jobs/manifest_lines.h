@@ -14,7 +14,7 @@ struct Passage {
 };
 
 // The lines of a NeMo manifest for an entry, which keep the source's other fields. If the passages
-// are `pieces`, each gets an id of its own. Throws a BadInput if a manifest cannot point to them.
+// are `pieces`, each gets an id of its own, and the audio must be in a file of its own.
 std::string manifest_lines(const data::ReadEntry& read, const std::vector<Passage>& passages,
                            bool pieces);
 

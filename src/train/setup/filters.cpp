@@ -38,6 +38,22 @@ double seconds_in(const data::Content& content) {
   return static_cast<double>(audio->samples.size()) / audio->sample_rate;
 }
 
+uint64_t hash_of_text(const std::string& text) {
+  const scoring::ComparedWords words(text, "", scoring::Normalize::kBasic);
+  return words.reference.size() >= kFewestTellingWords ? checksum(join(words.reference, " ")) : 0;
+}
+
+// A test entry that cannot be read could let its twin into the training data.
+Marks marks_of_bad_test_entry(const data::ReadEntry& read, const BadInput& problem,
+                              data::OnBad on_bad) {
+  const std::string message = fmt::format("{}:{}: filter.overlap cannot use this test entry: {}",
+                                          read.entry.file, read.entry.line, problem.what());
+  if (on_bad == data::OnBad::kStop)
+    refuse("{} To go by its text alone, set data.on_bad=skip.", message);
+  log::warn("{}", message);
+  return {.entry = read.number, .text = hash_of_text(read.entry.text)};
+}
+
 Marks marks_of(const data::Content& content, const data::ReadEntry& read) {
   const auto* audio = std::get_if<data::Audio>(&content);
   const std::vector<float>& values =
@@ -46,15 +62,14 @@ Marks marks_of(const data::Content& content, const data::ReadEntry& read) {
               .audio = checksum(values.data(), values.size() * sizeof(float)),
               .start = read.offset,
               .end = read.offset + seconds_in(content)};
-  const scoring::ComparedWords words(read.entry.text, "", scoring::Normalize::kBasic);
-  if (words.reference.size() >= kFewestTellingWords)
-    marks.text = checksum(join(words.reference, " "));
+  marks.text = hash_of_text(read.entry.text);
   if (const std::optional<data::AudioSpan> file = read.entry.in_own_file())
     marks.file = checksum(io::resolved(fs::absolute(file->path)).native());
   return marks;
 }
 
 // Collective. Rank 0 gets the marks of the entries that are good and pass the filter, in order.
+// Without a filter, the entries are those of test sets.
 std::vector<Marks> read_marks(const comm::World& world, const std::vector<fs::path>& paths,
                               data::SourceOptions source_options,
                               const data::PrepareOptions& options, const data::EntryFilter& filter,
@@ -72,7 +87,9 @@ std::vector<Marks> read_marks(const comm::World& world, const std::vector<fs::pa
       marks[read.number - own.first] = marks_of(content, read);
     };
     const auto count = [&](data::ReadEntry& read) {
-      const Marks& each = marks[read.number - own.first];
+      Marks& each = marks[read.number - own.first];
+      if (!filter && read.entry.problem)
+        each = marks_of_bad_test_entry(read, *read.entry.problem, options.on_bad);
       progress.count(world.size() * (each.end - each.start));
     };
     data::read_entries(

@@ -42,6 +42,8 @@ constexpr std::array kExemptions = {
               R"(\w+ .*/step-\d+\.old\.partial(/.*)?)"},
     Exemption{"removing scratch files once the result is whole",
               R"(remove .*|(open|read|stat) .*/(unfinished-import|model\.partial-\w+|live/\w{8}))"},
+    Exemption{"renaming a file to its name, which a hard link then gives it",
+              "rename .*/work/model"},
     Exemption{"renewing the note that keeps a second job out", R"(\w+ .*/holder)"},
     Exemption{"saving a checkpoint that the run would have removed before its end",
               R"(\w+ .*/step-1(\.\w{8}\.partial(/.*)?)?)"}};

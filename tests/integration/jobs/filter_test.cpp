@@ -61,6 +61,10 @@ TEST_F(Filters, EachEntryThatIsLeftOutIsListedWithItsReason) {
   EXPECT_THAT(run(0, preparing("store")).log, HasSubstr("other filters"));
   EXPECT_THAT(run(0, preparing("none") + Words{"filter.max=confidense=1"}).log,
               HasSubstr("12 by filter.max"));
+  write_records("test.jsonl", {span("clip 9.wav", 0, 0.3), span("gone.wav", 0, 0.3, sentence)});
+  EXPECT_THAT(run(0, preparing("leaky") + Words{keys.back()}).log, HasSubstr("test.jsonl:2"));
+  EXPECT_THAT(run(0, preparing("tight") + Words{keys.back(), "data.on_bad=skip"}).out,
+              HasSubstr("1 filtered out"));
 }
 
 }  // namespace

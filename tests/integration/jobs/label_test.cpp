@@ -133,8 +133,7 @@ TEST_F(Label, KeepsOtherFieldsAndPointsToTheAudio) {
   EXPECT_EQ(line["Speaker"], "007");
   EXPECT_EQ(line["age"], 31);
   EXPECT_EQ(line["original_text"], "old words");
-  for (const char* key : {"file", "sentence", "start", "end"})
-    EXPECT_FALSE(line.contains(key)) << key;
+  for (const char* key : {"file", "sentence", "start"}) EXPECT_FALSE(line.contains(key)) << key;
 
   folder.write("kaldi/wav.scp", "tape " + at("clip 1.wav") + "\n");
   folder.write("kaldi/segments", "part tape 0.2 0.6\n");
@@ -142,6 +141,22 @@ TEST_F(Label, KeepsOtherFieldsAndPointsToTheAudio) {
   EXPECT_EQ(segment["audio_filepath"], at("clip 1.wav"));
   EXPECT_EQ(segment["offset"], 0.2);
   EXPECT_EQ(segment["id"], "part");
+
+  // A whole number of seconds near the file's end, and a second round of labels.
+  data::write_audio(folder / "tape.wav", data::noise(20000), 8000);
+  write_records("span.jsonl", {{{"audio_filepath", "tape.wav"},
+                                {"start", 1.0},
+                                {"end", 2.0},
+                                {"text", "true"},
+                                {"score", 1}}});
+  label("span.jsonl", "once.jsonl");
+  const Json again = label("once.jsonl", "twice.jsonl").at(0);
+  EXPECT_EQ(again["duration"], 1);
+  EXPECT_EQ(again["original_text"], "true");
+  EXPECT_FALSE(again.contains("score"));
+  write_records("span.jsonl", {{{"audio_filepath", "tape.wav"}, {"start", 0.5}, {"end", 340.5}}});
+  EXPECT_THAT(run(0, labelling("span.jsonl", "never.jsonl") + Words{"decode.window_seconds=1"}).log,
+              HasSubstr("span past the end"));
 }
 
 TEST_F(Label, BadEntriesCostNoWork) {
@@ -155,19 +170,31 @@ TEST_F(Label, BadEntriesCostNoWork) {
   EXPECT_THAT(skipped.log, HasSubstr("48 of its 48 entries are done"));
   EXPECT_THAT(records("out.jsonl"), SizeIs(47));
   EXPECT_EQ(records("out.jsonl.rejects").at(0)["line"], 31);
+
+  ASSERT_EQ(run(0, labelling("some.jsonl", "mended.jsonl")).status, 2);
+  clips.erase(clips.begin() + 30);
+  clips[3]["speaker"] = "new";
+  write_records("some.jsonl", clips);
+  const Finished mended = run(0, labelling("some.jsonl", "mended.jsonl"));
+  EXPECT_THAT(mended.log, AllOf(HasSubstr("46 of its 47 entries are done"),
+                                testing::Not(HasSubstr("less audio"))));
+  EXPECT_EQ(column(records("mended.jsonl"), "text"), column(records("out.jsonl"), "text"));
+  EXPECT_EQ(records("mended.jsonl")[3]["speaker"], "new");
 }
 
 TEST_F(Label, CutsTheLongFilesOfAFolderAtPauses) {
   make_folder(folder / "tapes/b");
   const std::vector<double> starts = write_joined("tapes/b/long one.WAV");
   fs::copy_file(folder / "clip 0.wav", folder / "tapes/long one.wav");
-  const std::vector<Json> whole = label("tapes", "whole.jsonl", {"decode.window_seconds=4"});
+  const std::vector<Json> whole =
+      label("tapes", "whole.jsonl", {"decode.head=ctc", "decode.window_seconds=4"});
   EXPECT_THAT(column(whole, "id"), testing::ElementsAre("b/long one", "long one"));
   EXPECT_GT(whole[0]["duration"], starts.back() + 1);
 
-  const std::vector<Json> pieces = label("tapes", "pieces.jsonl",
-                                         {"decode.window_seconds=4", "label.max_seconds=3", "--ctm",
-                                          at("words.ctm"), "--srt", at("srt")});
+  const std::vector<Json> pieces =
+      label("tapes", "pieces.jsonl",
+            {"decode.head=ctc", "decode.window_seconds=4", "label.max_seconds=3", "--ctm",
+             at("words.ctm"), "--srt", at("srt")});
   std::vector<Json> words;
   double end = 0;
   for (const Json& piece : std::span(pieces).first(pieces.size() - 1)) {

@@ -118,7 +118,7 @@ class HuggingFace : public testing::Test {
 };
 
 TEST_F(HuggingFace, RefusesWhatIsNotImplementedByName) {
-  EXPECT_THAT(refusal("", "whisper"), HasSubstr("model_type is `whisper`"));
+  EXPECT_THAT(refusal("", "speecht5"), HasSubstr("model_type is `speecht5`"));
   EXPECT_THAT(refusal(R"("subsampling_conv_stride": 3)"),
               HasSubstr("subsampling_conv_stride is 3"));
   EXPECT_THAT(refusal(R"("hidden_act": "gelu")"),

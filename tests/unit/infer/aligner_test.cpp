@@ -105,6 +105,21 @@ TEST_F(Alignments, WrongTextGetsAPieceOfItsOwnWithALowScore) {
   EXPECT_EQ(found.pieces[2].fields["score"], 1);
 }
 
+TEST_F(Alignments, TextThatIsNowhereGivesNoPiece) {
+  say(sentence(0));
+  EXPECT_THAT(align({sentence(9)}).pieces, testing::IsEmpty());
+  EXPECT_THAT(align({"совсем другой текст"}).pieces, testing::IsEmpty());
+  EXPECT_THAT(texts_of(align({sentence(0), "совсем другой текст"})),
+              testing::ElementsAre(sentence(0)));
+}
+
+TEST(Words, ALateFullStopDoesNotFillThePause) {
+  std::vector<Word> words;
+  append_letters(std::vector<Letter>{{U'a', true, 1, 2}, {U'.', false, 8, 9}, {U'b', true, 9, 10}},
+                 words);
+  EXPECT_EQ(words.at(0).end, 2);
+}
+
 TEST_F(Alignments, NumbersSignsAndMisheardWordsStayInTheirPlace) {
   say("in nineteen eighty four we red the book");
   const std::string written = "— In 1984, we read – “THE” book.";
