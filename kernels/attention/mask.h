@@ -15,6 +15,7 @@ struct AttentionMask {
   int global_frames = 0;
 
   bool sees_all() const { return left < 0 && right < 0 && global_frames == 0; }
+  int chunk() const { return chunked ? right + 1 : 0; }
   HEADROOM_PORTABLE int first_key(int query) const {
     if (left < 0) return 0;
     const int first =

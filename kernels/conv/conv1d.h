@@ -2,14 +2,15 @@
 
 #include "kernels/types.h"
 
-// Depthwise convolution over time on [frames, width], with an odd number of taps and zeros beyond
-// each utterance's ends.
+// Depthwise convolution over time on [frames, width], with zeros beyond each utterance's ends.
 namespace headroom::kernels {
 
 // Frame t of y is centred on frame t * stride of x, and its taps are `dilation` frames apart.
 struct Conv1dWindow {
   Ragged x, y;
   int width, taps, stride, dilation;
+  int centre = taps / 2;  // The tap on that frame. In a causal convolution it is the last.
+  int chunk = 0;          // If it is not 0, no tap leaves the frame's chunk of this size.
 };
 
 struct DepthwiseConv1d {

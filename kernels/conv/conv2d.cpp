@@ -6,8 +6,8 @@
 namespace headroom::kernels {
 namespace {
 
-// The input pixels under the taps of one output pixel. A tap in the padding points at the centre,
-// which always exists, and is not `present`: loops over channels then need no branch.
+// The input pixels under the taps of one output pixel. A tap in the padding points at the
+// utterance's first pixel, and is not `present`: loops over channels then need no branch.
 template <class W>
 struct Window {
   int64_t pixel[kConv2dTaps];
@@ -15,17 +15,17 @@ struct Window {
 
   HEADROOM_PORTABLE Window(const Conv2dGeometry& g, int output_pixel) {
     const Ragged::Place place = g.output_frames.place(output_pixel / g.output_bins);
-    const int frame = 2 * place.position;
-    const int bin = 2 * (output_pixel % g.output_bins);
+    const int frame = 2 * place.position - g.lag;
+    const int bin = 2 * (output_pixel % g.output_bins) - g.lag;
     const int frames = g.input_frames.length(place.utterance);
-    const int64_t centre =
-        int64_t{g.input_frames.offsets[place.utterance] + frame} * g.input_bins + bin;
+    const int64_t first = int64_t{g.input_frames.offsets[place.utterance]} * g.input_bins;
+    const int64_t centre = first + int64_t{frame} * g.input_bins + bin;
     for (int tap = 0; tap < kConv2dTaps; ++tap) {
       const int down = tap / 3 - 1;
       const int across = tap % 3 - 1;
       const bool inside = frame + down >= 0 && frame + down < frames && bin + across >= 0 &&
                           bin + across < g.input_bins;
-      pixel[tap] = inside ? centre + down * g.input_bins + across : centre;
+      pixel[tap] = inside ? centre + down * g.input_bins + across : first;
       present[tap] = inside ? 1 : 0;
     }
   }
@@ -108,16 +108,17 @@ void compute(const Launcher& launch, const ChannelwiseConv2dWeightGradient& k) {
   k.stem ? correlate<T, true>(launch, k) : correlate<T, false>(launch, k);
 }
 
-// Along each axis, input i is under tap i + 1 - 2o of output o, for o = i / 2 and, if i is odd,
-// for the next one.
+// Along each axis, with i as the input plus the lag, it is under tap i + 1 - 2o of output o, for
+// o = i / 2 and, if i is odd, for the next one.
 template <class T>
 void compute(const Launcher& launch, const DepthwiseConv2dInputGradient& k) {
   using W = Wide<T>;
   const Conv2dGeometry g = k.geometry;
   launch.rows(g.input_frames.rows * g.input_bins, g.channels * 4,
               [=] HEADROOM_DEVICE(const Team& team, int pixel) {
-                const Ragged::Place place = g.input_frames.place(pixel / g.input_bins);
-                const int bin = pixel % g.input_bins;
+                Ragged::Place place = g.input_frames.place(pixel / g.input_bins);
+                place.position += g.lag;
+                const int bin = pixel % g.input_bins + g.lag;
                 const int last_frame =
                     smaller((place.position + 1) / 2, g.output_frames.length(place.utterance) - 1);
                 const int last_bin = smaller((bin + 1) / 2, g.output_bins - 1);

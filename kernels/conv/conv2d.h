@@ -12,6 +12,8 @@ struct Conv2dGeometry {
   Ragged input_frames, output_frames;
   int input_bins, output_bins;
   int channels;
+  // Output i is centred on input 2 i - lag, along both axes. A lag of 1 makes it causal.
+  int lag = 0;
 
   HEADROOM_PORTABLE int output_pixels() const { return output_frames.rows * output_bins; }
 

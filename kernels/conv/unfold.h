@@ -9,6 +9,7 @@ namespace headroom::kernels {
 // Along one axis: output i starts at input i * stride - padding.
 struct Stepping {
   int stride, padding;
+  int end_padding = padding;
 };
 
 // The patches of a run of output frames: [frames * output_bins, 3 * 3 * channels].

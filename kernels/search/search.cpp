@@ -70,6 +70,17 @@ void compute(const Launcher& launch, const StartSearch& k) {
 }
 
 template <class T>
+void compute(const Launcher& launch, const ResumeSearch& k) {
+  launch.elements(k.search.frames.utterances, [=] HEADROOM_DEVICE(int64_t stream) {
+    Hypothesis& h = k.search.hypotheses[stream];
+    h.frame -= k.passed_frames;
+    h.due = h.frame < k.search.frames.length(static_cast<int>(stream));
+    h.prefix.length = 0;
+    h.trace = -1;
+  });
+}
+
+template <class T>
 void compute(const Launcher& launch, const FinishSearch& k) {
   launch.rows(k.search.frames.utterances, 1, [=] HEADROOM_DEVICE(const Team& team, int utterance) {
     team.once([&] {
@@ -97,6 +108,7 @@ void compute(const Launcher& launch, const FinishSearch& k) {
 HEADROOM_KERNEL(RankLogits);
 HEADROOM_KERNEL(ListBestTokens);
 HEADROOM_KERNEL(StartSearch);
+HEADROOM_KERNEL(ResumeSearch);
 HEADROOM_KERNEL(FinishSearch);
 
 }  // namespace headroom::kernels

@@ -85,6 +85,13 @@ struct StartSearch {
   Search search;
 };
 
+// Makes the hypotheses of a greedy search go on into the next chunk of their streams, without the
+// labels that they have given out.
+struct ResumeSearch {
+  Search search;
+  int passed_frames;  // The length of the last chunk.
+};
+
 // Runs the whole CTC search, over logits with a row for each frame. It needs traces_per_frame of at
 // least `beam`, and beam * (best_count + 1) candidates.
 struct CtcSearch {

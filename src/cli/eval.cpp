@@ -110,16 +110,37 @@ void check_corpus(const infer::Inference& inference, const data::Corpus& corpus)
   data::report_unknown_characters(*inference.saved.tokenizer, corpus, data::Use::kScoring);
 }
 
-void report_scores(infer::Job& job, infer::SetScores scores, int64_t skipped,
-                   scoring::Normalize normalize, EvalFlags flags) {
+Json streaming_json(const infer::Inference& inference, const infer::Delays& delays) {
+  const nn::ChunkWindows& windows = inference.evaluator.stream_model()->windows;
+  const double hop = inference.saved.front_end.hop_ms();
+  return {{"chunk_ms", hop * windows.shift()},
+          {"left_context_ms", hop * windows.streaming.stride() * windows.chunking.left},
+          {"emission_delay_ms", delays.to_json()}};
+}
+
+void print_streaming(const Json& streaming) {
+  fmt::print("chunks of {:g} ms, which see {:g} ms before them\n",
+             streaming["chunk_ms"].get<double>(), streaming["left_context_ms"].get<double>());
+  const Json& delay = streaming["emission_delay_ms"];
+  if (delay.is_null()) return;
+  fmt::print(
+      "emission delay: the last token comes {:.0f} ms after the speech ends (median), and within "
+      "{:.0f} ms in 90% of the utterances\n",
+      delay["median"].get<double>(), delay["p90"].get<double>());
+}
+
+void report_scores(const infer::Inference& inference, infer::Job& job, infer::SetScores scores,
+                   int64_t skipped, scoring::Normalize normalize, EvalFlags flags) {
   const bool makes_json = flags.as_json || !flags.out.empty();
   Json utterances = Json::array();
   Suspects suspects(flags.worst);
+  infer::Delays delays(inference.saved.front_end.hop_ms());
   int64_t index = 0;
   infer::for_each_evaluated(job, [&](const infer::Evaluated& each) {
     const infer::Score score(each.utterance, each.transcript, normalize);
     scores.add(index++, score);
     suspects.add(each);
+    if (each.transcript.delay) delays.add(*each.transcript.delay);
     if (makes_json) utterances.push_back(utterance_json(each, score.errors.normalized));
     if (!flags.as_json && flags.shown-- > 0)
       fmt::print("ref: {}\nhyp: {}\n", each.utterance.text, each.transcript.hypothesis);
@@ -130,6 +151,7 @@ void report_scores(infer::Job& job, infer::SetScores scores, int64_t skipped,
   all["skipped"] = skipped;
   all["sets"] = scores.to_json(kListedConfusions);
   if (flags.worst > 0) all["worst"] = suspects.ids();
+  if (inference.options.streams) all["streaming"] = streaming_json(inference, delays);
   all["utterances"] = std::move(utterances);
   if (!flags.out.empty()) {
     io::NewPath file(flags.out, false);
@@ -140,6 +162,7 @@ void report_scores(infer::Job& job, infer::SetScores scores, int64_t skipped,
   if (flags.as_json) return fmt::print("{}\n", to_text(all));
   suspects.print();
   fmt::print("{}", infer::score_report(scores, normalize, skipped));
+  if (inference.options.streams) print_streaming(all["streaming"]);
 }
 
 }  // namespace
@@ -168,6 +191,12 @@ ExitStatus eval(const comm::World& world, const Words& words) {
   infer::Job job(world, flags.out);
   infer::Inference inference(world, operands.front(), config.inference,
                              {.losses = true, .on_all_ranks = true}, selftest::check_at_start);
+  world.together([&] {
+    if (inference.options.streams && flags.worst > 0)
+      refuse(
+          "--worst ranks by the loss, which decoding in chunks does not give. Leave "
+          "decode.chunk_ms and decode.left_context_ms out.");
+  });
   const std::vector<fs::path> sources(operands.begin() + 1, operands.end());
   const std::vector<fs::path> stores =
       import_data(world, inference, config.inference, sources, job.folder());
@@ -181,7 +210,7 @@ ExitStatus eval(const comm::World& world, const Words& words) {
     if (!world.leads()) return;
     int64_t skipped = 0;
     for (const fs::path& store : stores) skipped += data::read_catalog(store).summary.skipped;
-    report_scores(job, {*corpus, sources}, skipped, config.score.normalize, flags);
+    report_scores(inference, job, {*corpus, sources}, skipped, config.score.normalize, flags);
   });
   return ExitStatus::kDone;
 }

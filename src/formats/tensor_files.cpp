@@ -14,18 +14,29 @@ std::string_view bytes_of(std::span<const Element> values) {
 }
 
 // The pickle of a dictionary of float tensors. Each tensor has its own storage, whose key is the
-// tensor's index.
+// tensor's index. With `texts`, that dictionary lies in another, beside them.
 class StatePickle {
  public:
-  explicit StatePickle(const std::map<std::string, Dimensions>& shapes) {
+  StatePickle(const std::map<std::string, Dimensions>& shapes,
+              const std::map<std::string, std::string>* texts) {
     put(Opcode::kProtocol, "\x02");
     put(Opcode::kEmptyDictionary);
+    if (texts != nullptr) {
+      for (const auto& [name, text] : *texts) {
+        put_text(name);
+        put_text(text);
+        put(Opcode::kSetItem);
+      }
+      put_text("model");
+      put(Opcode::kEmptyDictionary);
+    }
     int key = 0;
     for (const auto& [name, shape] : shapes) {
       put_text(name);
       put_tensor(shape, key++);
       put(Opcode::kSetItem);
     }
+    if (texts != nullptr) put(Opcode::kSetItem);
     put(Opcode::kStop);
   }
 
@@ -78,13 +89,12 @@ class StatePickle {
   }
 };
 
-}  // namespace
-
-void write_torch_file(const TensorSource& tensors, const fs::path& path) {
+void write_torch_zip(const TensorSource& tensors, const std::map<std::string, std::string>* texts,
+                     const fs::path& path) {
   const std::map<std::string, Dimensions> shapes = tensors.shapes();
   io::until_written(path, [&] {
     io::ArchiveWriter zip(path, io::ArchiveWriter::Format::kZip);
-    zip.add("archive/data.pkl", StatePickle(shapes).bytes);
+    zip.add("archive/data.pkl", StatePickle(shapes, texts).bytes);
     zip.add("archive/byteorder", "little");
     int key = 0;
     for (const auto& tensor : shapes) {
@@ -97,6 +107,17 @@ void write_torch_file(const TensorSource& tensors, const fs::path& path) {
     zip.add("archive/version", "3\n");
     zip.finish();
   });
+}
+
+}  // namespace
+
+void write_torch_file(const TensorSource& tensors, const fs::path& path) {
+  write_torch_zip(tensors, nullptr, path);
+}
+
+void write_torch_checkpoint(const TensorSource& tensors,
+                            const std::map<std::string, std::string>& texts, const fs::path& path) {
+  write_torch_zip(tensors, &texts, path);
 }
 
 void write_safetensors(const TensorSource& tensors, const fs::path& path) {

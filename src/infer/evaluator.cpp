@@ -2,42 +2,19 @@
 
 #include <algorithm>
 
-#include "comm/heartbeat.h"
-#include "graph/runtime/inspection.h"
+#include "infer/checked_run.h"
 #include "infer/long_utterances.h"
-#include "run/non_finite.h"
+#include "infer/stream/chunked.h"
 
 namespace headroom::infer {
-namespace {
-
-// A search silently returns nonsense for non-finite values, so its input is checked. If that check
-// fails, a second run checks every op to find the source.
-void run_checked(graph::Execution& execution, graph::Tensor search_input,
-                 const nn::MicroBatch& batch) {
-  const graph::Program& program = execution.layout().program();
-  const int producer = program.buffers()[program.value_buffer(search_input.id)].first;
-  struct Suspect {};
-  try {
-    execution.run({}, [&](int instruction) {
-      comm::heartbeat::beat();
-      if (instruction == producer && graph::find_non_finite(execution, instruction))
-        throw Suspect{};
-    });
-  } catch (const Suspect&) {
-    execution.run({}, [&](int instruction) {
-      comm::heartbeat::beat();
-      if (instruction <= producer) run::require_finite(execution, instruction, batch);
-    });
-  }
-}
-
-}  // namespace
 
 std::unique_ptr<const nn::Network> Evaluator::network_for(const nn::Model& model,
                                                           const data::Tokenizer& tokenizer,
                                                           const Options& options) {
   return model.network(
-      {.losses = options.losses,
+      {.mode = {.chunking = options.chunking},
+       .losses = options.losses,
+       .streams = options.streams,
        .search = nn::NetworkOptions::Search{options.use_ctc, options.beam, tokenizer.unknown_id(),
                                             options.stops_loops, options.weights_are_lent,
                                             options.guide, options.best_labels},
@@ -58,13 +35,29 @@ Evaluator::Evaluator(const nn::Model& model, const data::Tokenizer& tokenizer,
       most_frames_(model.config.family().limits().frames),
       planner_(network_->graph(), {state.device().kind(), state.type()}, {.backward = false}),
       losses_(options.losses),
-      group_size_(options.group_size) {}
+      group_size_(options.group_size) {
+  if (!options.streams) return;
+  stream_model_.emplace(StreamModel{*network_,
+                                    planner_,
+                                    state,
+                                    recovery.arena(),
+                                    {model.config.streaming().value(), options.chunking.value()},
+                                    stride_,
+                                    options.use_ctc || !model.config.has_transducer()});
+}
 
 double Evaluator::chunk_seconds() const {
   return state_.device().kind() == DeviceKind::kCuda ? 1200 : 120;
 }
 
 std::vector<Transcript> Evaluator::transcribe(std::span<const data::Utterance> utterances) {
+  if (stream_model_) {
+    std::vector<Transcript> transcripts =
+        decode_in_chunks(*stream_model_, utterances, recovery_, report_);
+    for (Transcript& each : transcripts)
+      each.hypothesis = tokenizer_.decode(nn::ids_of(each.labels));
+    return transcripts;
+  }
   const auto fits = [&](const data::Utterance& each) { return each.frames <= most_frames_; };
   if (std::ranges::all_of(utterances, fits)) return transcribe_whole(utterances);
 
@@ -92,11 +85,7 @@ std::vector<Transcript> Evaluator::transcribe_whole(std::span<const data::Uttera
   const auto compute = [&](const plan::PlannedBatch& planned, bool /*is_last*/) {
     graph::Execution execution(state_, planned.layout, recovery_.arena());
     network_->feed(execution, planned.batch, 1);
-    if (network_->has_search()) {
-      run_checked(execution, network_->search_input(), planned.batch);
-    } else {
-      execution.run({}, [](int /*instruction*/) { comm::heartbeat::beat(); });
-    }
+    run_checked(execution, *network_, planned.batch);
     const std::vector<nn::UtteranceLoss> losses = network_->losses(execution, planned.batch);
     std::vector<nn::Decoded> results = network_->has_search()
                                            ? network_->decoded(execution)

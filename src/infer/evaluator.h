@@ -5,23 +5,12 @@
 
 #include "data/loader/loader.h"
 #include "data/store/entry_range.h"
+#include "infer/stream/stream_batch.h"
+#include "infer/transcript.h"
 #include "nn/model.h"
 #include "run/recovery.h"
 
 namespace headroom::infer {
-
-struct Transcript {
-  std::string hypothesis;
-  // The negative log-likelihood of the reference. None if it has no alignment, or did not fit.
-  std::optional<double> loss;
-  bool decoded = false;                // If not, all its words count as errors.
-  std::vector<nn::TimedLabel> labels;  // Their times count the utterance's feature frames.
-  double loss_divisor = 0;  // A mean loss is the sum of the losses over the sum of these.
-  nn::Metrics metrics;
-  bool finite = true;    // An utterance that is finite but was not decoded did not fit in memory.
-  std::string language;  // As nn::Decoded's.
-  std::vector<nn::RankedToken> best_tokens;  // Likewise.
-};
 
 // Computes transcripts and losses. It uses no dropout and BatchNorm's running statistics, so that
 // no transcript depends on its batch. It recovers from running out of memory as training does.
@@ -40,6 +29,9 @@ class Evaluator {
     bool stops_loops = true, weights_are_lent = false;
     const kernels::SearchGuide* guide = nullptr;
     int best_labels = 0;
+    std::optional<nn::Chunking> chunking;  // Replaces a causal model's own.
+    bool streams =
+        false;  // Decode chunk by chunk. That needs `chunking`, a beam of 1 and no losses.
   };
 
   // The network that it runs. This holds no values, and needs no device.
@@ -53,6 +45,8 @@ class Evaluator {
             const Options& options, std::shared_ptr<const nn::Network> network = nullptr);
 
   const graph::Graph& graph() const { return network_->graph(); }
+
+  const std::optional<StreamModel>& stream_model() const { return stream_model_; }
 
   // An utterance with more audio than the model takes is decoded in pieces, and gets no loss.
   std::vector<Transcript> transcribe(std::span<const data::Utterance> utterances);
@@ -83,6 +77,7 @@ class Evaluator {
   plan::Planner planner_;
   bool losses_;
   int group_size_;
+  std::optional<StreamModel> stream_model_;
 };
 
 }  // namespace headroom::infer

@@ -57,6 +57,29 @@ run::SharedModel checked_model(const comm::World& world, const Inference& infere
           inference.guide ? inference.guide->bytes() : 0};
 }
 
+// Empty if the model decodes with its own mask.
+std::optional<nn::Chunking> chunking_of(const interop::SavedModel& saved,
+                                        const InferenceConfig& config, bool is_live) {
+  const nn::ChunkRequest& request = config.chunks;
+  if (request.chunk_ms == 0 && request.left_ms == 0 && !is_live) return std::nullopt;
+  const std::optional<nn::Streaming> streaming = saved.config.streaming();
+  if (!streaming) {
+    refuse("this model is not causal, so it needs whole recordings. {}.",
+           is_live ? "Give it files" : "Leave decode.chunk_ms and decode.left_context_ms out");
+  }
+  if (request.chunk_ms >= 0 &&
+      saved.front_end.normalize != data::FrontEndConfig::Normalization::kNone) {
+    refuse(
+        "this model normalises its features over a whole utterance, so it cannot take one in "
+        "chunks. Train it with features.normalize=none.");
+  }
+  if (is_live && (request.chunk_ms < 0 || config.beam > 1 || config.guide))
+    refuse(
+        "a stream is decoded greedily, in chunks. Leave out decode.beam, decode.lm, "
+        "decode.hot_words and decode.chunk_ms=-1.");
+  return nn::chunking_for(*streaming, saved.front_end.hop_ms(), request);
+}
+
 // Collective. It makes all the checks of the model and the keys that need no device.
 interop::SavedModel open_for_decoding(const comm::World& world, const fs::path& path,
                                       const InferenceConfig& config, bool needs_ctc) {
@@ -95,6 +118,18 @@ int beam_for(const InferenceConfig& config) {
   return config.beam > 0 ? config.beam : config.guide ? kGuidedBeam : 1;
 }
 
+// Collective. A beam may take back what it has said, and the aligner needs every frame, so those
+// two get whole utterances under the chunks' mask. The encoder's output is the same.
+Evaluator::Options with_chunks(const comm::World& world, const interop::SavedModel& saved,
+                               const InferenceConfig& config, bool is_live,
+                               Evaluator::Options options) {
+  world.together([&] { options.chunking = chunking_of(saved, config, is_live); });
+  options.streams = options.chunking && options.chunking->is_limited() && options.beam == 1 &&
+                    options.best_labels == 0;
+  options.losses &= !options.streams;
+  return options;
+}
+
 }  // namespace
 
 void InferenceConfig::declare(Schema& schema) {
@@ -108,6 +143,12 @@ void InferenceConfig::declare(Schema& schema) {
   schema.add("decode.beam", beam, {0, 64},
              "Hypotheses that the search keeps; 1 is greedy. 0 is 1 or, with decode.lm or "
              "decode.hot_words, 16");
+  schema.add("decode.chunk_ms", chunks.chunk_ms, {-1, 6e5},
+             "Decode a causal model in chunks of this length. 0 takes whole utterances, with the "
+             "model's first mask, and -1 with none");
+  schema.add("decode.left_context_ms", chunks.left_ms, {0, 6e5},
+             "How much a chunk sees of the audio before it; 0 is the first limit that the model "
+             "trained with");
   guide.declare(schema);
   schema.add("decode.stop_loops", stops_loops,
              "End an attention decoder's transcript where it begins to repeat itself without end");
@@ -128,15 +169,16 @@ Inference::Inference(const comm::World& world, const fs::path& path, const Infer
                      ? run::needs_sharding(world, placement, config.memory, model->parameters,
                                            guide ? guide->bytes() : 0)
                      : world.size() > 1),
-      options{.use_ctc = config.head == Head::kCtc || purpose.best_labels > 0,
-              .losses = purpose.losses,
-              .beam = beam_for(config),
-              .skipped_passes = config.skipped_passes,
-              .language = config.language,
-              .stops_loops = config.stops_loops,
-              .weights_are_lent = is_sharded,
-              .guide = guide ? &guide->guide() : nullptr,
-              .best_labels = purpose.best_labels},
+      options(with_chunks(world, saved, config, purpose.is_live,
+                          {.use_ctc = config.head == Head::kCtc || purpose.best_labels > 0,
+                           .losses = purpose.losses,
+                           .beam = beam_for(config),
+                           .skipped_passes = config.skipped_passes,
+                           .language = config.language,
+                           .stops_loops = config.stops_loops,
+                           .weights_are_lent = is_sharded,
+                           .guide = guide ? &guide->guide() : nullptr,
+                           .best_labels = purpose.best_labels})),
       network(Evaluator::network_for(*model, *saved.tokenizer, options)),
       shared(checked_model(world, *this, config, check)),
       recovery(*placement.device,

@@ -21,6 +21,7 @@ struct InferenceConfig {
   data::SourceOptions source_options;
   Head head = Head::kAuto;
   int beam = 0;
+  nn::ChunkRequest chunks{.chunk_name = "decode.chunk_ms", .left_name = "decode.left_context_ms"};
   GuideConfig guide;
   bool stops_loops = true;
   std::string language;
@@ -37,7 +38,8 @@ struct Inference {
   struct Purpose {
     bool losses = false;
     bool on_all_ranks = false;  // Each rank takes a copy of the model, if it has room for one.
-    int best_labels = 0;  // As Evaluator::Options'. It makes the CTC head the one that decodes.
+    int best_labels = 0;   // As Evaluator::Options'. It makes the CTC head the one that decodes.
+    bool is_live = false;  // It will decode one stream as it arrives.
   };
   Inference(const comm::World& world, const fs::path& path, const InferenceConfig& config,
             const Purpose& purpose, const run::CardCheck& check);

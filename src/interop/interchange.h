@@ -4,6 +4,7 @@
 
 #include "formats/torch_file.h"
 #include "interop/nemo/encoders.h"
+#include "interop/onnx/layout.h"
 #include "interop/saved_model.h"
 
 namespace headroom::interop {
@@ -26,7 +27,16 @@ struct Interchange {
   std::optional<SavedModel> (*open_torch_file)(const formats::TorchFile& file, const fs::path& path,
                                                const nn::ModelConfig& defaults) = nullptr;
 
+  // Writes the file, and those that go with it, which are named after it.
+  void (*write_icefall)(SavedModel model, const fs::path& out) = nullptr;
+
   std::optional<nemo::EncoderFormat> nemo_encoder;
+
+  // For a family that can be causal.
+  onnx::MakeStreamStates onnx_states = nullptr;
+  // For a family whose model is not an nn::Recognizer. It writes into an existing folder.
+  void (*write_onnx)(const SavedModel& model, const onnx::Options& options,
+                     const fs::path& folder) = nullptr;
 };
 
 }  // namespace headroom::interop

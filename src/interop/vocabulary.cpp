@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/unicode.h"
 #include "base/units.h"
+#include "data/text/byte_level.h"
 #include "data/text/characters.h"
 #include "data/text/hugging_face.h"
 #include "data/text/sentence_piece.h"
@@ -180,20 +181,31 @@ json new_hugging_face_file(const Vocabulary& vocabulary) {
   return file;
 }
 
+Vocabulary from_letters(const data::Tokenizer& tokenizer) {
+  Vocabulary vocabulary{.kind = Vocabulary::Kind::kCharacters};
+  for (int id = 0; id < tokenizer.size(); ++id) {
+    const std::string text = id == tokenizer.unknown_id() ? "<unk>" : tokenizer.piece(id);
+    vocabulary.pieces.push_back({text.empty() ? fmt::format("<unused{}>", id) : text});
+  }
+  return vocabulary;
+}
+
 }  // namespace
 
-Vocabulary vocabulary_of(const data::Tokenizer& tokenizer) {
+Vocabulary vocabulary_of(const data::Tokenizer& tokenizer, bool only_names) {
   const TempFolder folder;
   tokenizer.save(folder.path());
   const fs::path path = io::list(folder.path()).at(0);
   const std::string file = read_file(path, "the tokenizer", kGiB);
   if (path.filename() == data::kSentencePieceFile) return from_sentence_piece(file);
   if (path.filename() == data::kHuggingFaceFile) return from_hugging_face(file, tokenizer);
-  if (path.filename() != data::kCharactersFile)
+  if (path.filename() == data::kCharactersFile) return from_characters(file, tokenizer);
+  if (!only_names)
     refuse(
         "neither wav2vec 2.0's letters nor byte-level BPE can be exported with this model. Train "
         "with another tokenizer.");
-  return from_characters(file, tokenizer);
+  return path.filename() == data::kByteLevelFile ? from_sentence_piece(file)
+                                                 : from_letters(tokenizer);
 }
 
 std::string to_sentence_piece(const Vocabulary& vocabulary) {

@@ -27,7 +27,9 @@ struct Vocabulary {
   std::string sentence_piece_file, hugging_face_file;
 };
 
-Vocabulary vocabulary_of(const data::Tokenizer& tokenizer);
+// Refuses a tokenizer that its pieces do not describe in full, unless `only_names` are wanted, for
+// a reader that knows how to use them.
+Vocabulary vocabulary_of(const data::Tokenizer& tokenizer, bool only_names = false);
 
 // The contents of a .model file. Not for kCharacters.
 std::string to_sentence_piece(const Vocabulary& vocabulary);

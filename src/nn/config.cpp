@@ -72,23 +72,48 @@ void AttentionConfig::declare(Schema& schema) {
   schema.add_choice(key + "attention", kind, {"regular", "chunked_limited", "rel_pos_local_attn"},
                     "A band of frames, whole chunks of them, or a band and global tokens");
   schema.add(key + "attention_context", context, {-1, 1e6},
-             "[left, right] in the encoder's frames; -1 is no limit, and so is the default");
+             "[left, right] in the encoder's frames; -1 is no limit, and so is the default. Of "
+             "several pairs, each step draws one, and the first decodes");
+  schema.add(key + "attention_context_weights", context_weights, {0, 1e6},
+             "How often each of those pairs is drawn; equally often by default");
   schema.add(key + "global_tokens", global_tokens, {0, 64},
              "Leading frames that see and are seen by all, with rel_pos_local_attn");
 }
 
+graph::MaskChoice AttentionConfig::masks() const {
+  if (context.empty()) return {};
+  std::vector<kernels::AttentionMask> all;
+  for (size_t i = 0; i + 1 < context.size(); i += 2)
+    all.push_back(
+        {context[i], context[i + 1], kind == Kind::kChunked && context[i + 1] >= 0, global_tokens});
+  return {all, context_weights.empty() ? std::vector<double>(all.size(), 1) : context_weights};
+}
+
 void AttentionConfig::validate() const {
-  if (!context.empty() && context.size() != 2)
-    refuse("model.encoder.attention_context must be [left, right], as [128, 128].");
-  if (kind == Kind::kChunked && (right() < 0 || (left() > 0 && left() % (right() + 1) != 0))) {
+  if (context.size() % 2 != 0)
+    refuse(
+        "model.encoder.attention_context must be [left, right], as [128, 128], or several such "
+        "pairs, as [70, 13, 70, 6].");
+  const auto [all, weights] = masks();
+  if (!context_weights.empty() &&
+      (2 * weights.size() != context.size() || std::ranges::max(weights) == 0))
+    refuse(
+        "model.encoder.attention_context has {} pairs. Give "
+        "model.encoder.attention_context_weights a number for each, and not only zeros.",
+        context.size() / 2);
+  const auto splits_a_chunk = [](const kernels::AttentionMask& mask) {
+    return mask.chunked && mask.left > 0 && mask.left % mask.chunk() != 0;
+  };
+  if (kind == Kind::kChunked && (std::ranges::none_of(all, &kernels::AttentionMask::chunked) ||
+                                 std::ranges::any_of(all, splits_a_chunk))) {
     refuse(
         "chunked_limited attention has chunks of right + 1 frames, and sees whole ones to the "
         "left. Give such a model.encoder.attention_context, as [70, 13].");
   }
   // NeMo adds the positions to the wrong keys where the two sides differ.
-  if (kind == Kind::kLocal && (left() <= 0 || left() != right())) {
+  if (kind == Kind::kLocal && (all.size() > 1 || all[0].left <= 0 || all[0].left != all[0].right)) {
     refuse(
-        "rel_pos_local_attn sees equally far to both sides. Give such a "
+        "rel_pos_local_attn sees equally far to both sides. Give one such "
         "model.encoder.attention_context, as [128, 128], or set model.encoder.attention=regular.");
   }
   if (global_tokens > 0 && kind != Kind::kLocal)
@@ -123,7 +148,8 @@ Settings ModelConfig::training_settings() const { return settings_by(declare_tra
 Settings ModelConfig::canonical_architecture() const {
   ModelConfig plain = *this;
   plain.families.chosen().canonicalize();
-  plain.attention.context = {attention.left(), attention.right()};
+  if (attention.context.empty()) plain.attention.context = {-1, -1};
+  plain.attention.context_weights.clear();
   const TransducerConfig unused;
   if (!has_transducer()) plain.transducer = unused;
   if (is_stateless()) plain.transducer.predictor_layers = unused.predictor_layers;

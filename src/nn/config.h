@@ -15,16 +15,15 @@ struct AttentionConfig {
   enum class Kind { kRegular, kChunked, kLocal };
 
   Kind kind = Kind::kRegular;
-  std::vector<int> context;  // Left and right, with -1 for no limit. Empty for no mask.
+  // Pairs of left and right, with -1 for no limit. Empty for no mask. Each step of training draws
+  // one pair, and the first is for decoding.
+  std::vector<int> context;
+  std::vector<double> context_weights;  // Empty if they are equal.
   int global_tokens = 0;
 
   void declare(Schema& schema);
   void validate() const;
-  int left() const { return context.empty() ? -1 : context.front(); }
-  int right() const { return context.empty() ? -1 : context.back(); }
-  kernels::AttentionMask mask() const {
-    return {left(), right(), kind == Kind::kChunked, global_tokens};
-  }
+  graph::MaskChoice masks() const;
 };
 
 // The sizes of an encoder that is a stack of attention blocks. Several families share these keys.
@@ -93,6 +92,7 @@ struct ModelConfig {
   }
   // The number of feature frames for each frame of the encoder.
   int subsampling_factor() const { return family().subsampling().factor; }
+  std::optional<Streaming> streaming() const { return family().streaming(*this); }
   bool transcribes() const { return head != Head::kContrastive; }
   bool has_decoder() const { return head == Head::kAttention; }
   bool aligns_frames() const { return transcribes() && !has_decoder(); }

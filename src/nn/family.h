@@ -1,15 +1,16 @@
 #pragma once
 
+#include <climits>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <climits>
-#include <set>
 #include "data/features/front_end.h"
 #include "data/text/byte_bpe.h"
 #include "formats/schema.h"
+#include "nn/streaming.h"
 #include "ops/op_case.h"
 
 namespace headroom::nn {
@@ -79,6 +80,8 @@ class Family {
 
   virtual Subsampling subsampling() const = 0;
   virtual Limits limits() const { return {}; }
+  // Empty unless the model is causal.
+  virtual std::optional<Streaming> streaming(const ModelConfig& /*config*/) const { return {}; }
   virtual BatchStatistics batch_statistics() const { return BatchStatistics::kNone; }
   // Whether the family's own keys keep this tensor from being trained.
   virtual bool freezes(const std::string& /*tensor*/) const { return false; }

@@ -15,6 +15,8 @@ using graph::Initializer;
 using graph::Parameter;
 using graph::Tensor;
 
+struct Stream;
+
 // How a model is applied. The default is for inference.
 struct Mode {
   bool training = false;
@@ -23,6 +25,9 @@ struct Mode {
   // These two are for a family whose regularisation follows a schedule.
   double batch_seconds = 0;
   bool is_fine_tuning = false;
+  // These two are for a causal encoder. Without them it takes whole utterances, with its own masks.
+  std::optional<Chunking> chunking;
+  const Stream* stream = nullptr;
 };
 
 // A place in a model's tree of names, where parameters can be added.

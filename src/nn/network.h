@@ -32,6 +32,8 @@ struct NetworkOptions {
   kernels::SpecAugmentMasks masks;
   LossConfig loss;
   bool losses = true;
+  // Its utterances are windows of streams, each with a chunk of mode.chunking: see Stream.
+  bool streams = false;
   // With a search, the network has only the head that is searched.
   std::optional<Search> search;
   // With a front end, utterances bring their samples, and the device computes their features.

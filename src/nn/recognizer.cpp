@@ -1,6 +1,8 @@
 #include "nn/recognizer.h"
 
 #include <set>
+
+#include "nn/horizon.h"
 #include "ops/loss/consistency_loss.h"
 #include "ops/loss/ctc_loss.h"
 
@@ -15,7 +17,17 @@ class Recognizer::HeadsNetwork final : public Network {
     const double ctc_share = !has_transducer ? 1 : has_ctc ? options.loss.ctc_weight : 0;
     const int blank = model.config.vocabulary;
 
-    const Tensor encoded = (*model.encoder_)(features(), options.mode);
+    Mode mode = options.mode;
+    std::optional<Stream> stream;
+    int chunk_frames = 0;
+    if (options.streams) {
+      const Streaming streaming = model.config.streaming().value();
+      mode.stream = &stream.emplace(graph(), streaming, mode.chunking.value());
+      chunk_frames =
+          stream->chunking.frames * streaming.stride() / model.config.subsampling_factor();
+    }
+
+    const Tensor encoded = (*model.encoder_)(features(), mode);
     if (has_transducer) {
       const Transducer& transducer = *model.transducer_;
       const Tensor projected = transducer.project(encoded);
@@ -25,7 +37,8 @@ class Recognizer::HeadsNetwork final : public Network {
             1 - ctc_share, options.loss.pruning);
       }
       if (search)
-        set_search(projected, transducer.search(projected, search->beam, search->unknown, guide()));
+        set_search(projected, transducer.search(projected, search->beam, search->unknown, guide(),
+                                                chunk_frames));
     }
     if (has_ctc) {
       const Tensor logits = model.ctc_logits(encoded, options.mode);
@@ -85,6 +98,11 @@ std::vector<std::string> Recognizer::head_modules() const {
 Tensor Recognizer::ctc_logits(Tensor encoded, const Mode& mode) const {
   const graph::Graph::Scope scope(*encoded.graph, "ctc_head");
   return (*ctc_head_)(ops::dropout(encoded, style_.has_dropout ? mode.dropout.head : 0));
+}
+
+Tensor Recognizer::search_input(Tensor features, const Mode& mode, bool use_ctc) const {
+  const Tensor encoded = (*encoder_)(features, mode);
+  return use_ctc || !transducer_ ? ctc_logits(encoded, mode) : transducer_->project(encoded);
 }
 
 std::unique_ptr<Network> Recognizer::build_network(const NetworkOptions& options) const {

@@ -26,6 +26,11 @@ class Recognizer final : public Model {
   int width() const override { return encoder_->width(); }
   std::vector<std::string> head_modules() const override;
 
+  // What a search reads in each frame: the CTC head's logits, or the encoder's side of the joint
+  // network.
+  Tensor search_input(Tensor features, const Mode& mode, bool use_ctc) const;
+  const std::optional<Transducer>& transducer() const { return transducer_; }
+
  private:
   class HeadsNetwork;
 

@@ -113,7 +113,8 @@ Transducer::Losses Transducer::losses(Tensor encoded, Tensor projected, Tensor h
           simple.losses};
 }
 
-ops::SearchResult Transducer::search(Tensor projected, int beam, int unknown, Tensor guide) const {
+ops::SearchResult Transducer::search(Tensor projected, int beam, int unknown, Tensor guide,
+                                     int chunk_frames) const {
   return ops::transducer_search(projected,
                                 {.embedding = embedding_,
                                  .layers = layers_,
@@ -127,7 +128,7 @@ ops::SearchResult Transducer::search(Tensor projected, int beam, int unknown, Te
                                  .max_symbols = config_.max_symbols,
                                  .context_weight = context_weight_,
                                  .unknown = unknown},
-                                beam, guide);
+                                beam, guide, chunk_frames);
 }
 
 }  // namespace headroom::nn

@@ -30,8 +30,18 @@ class Transducer {
   Losses losses(Tensor encoded, Tensor projected, Tensor history, const Mode& mode,
                 const LossConfig& options) const;
 
-  // Each utterance's likeliest labels; a beam of 1 is greedy.
-  ops::SearchResult search(Tensor projected, int beam, int unknown, Tensor guide) const;
+  // Each utterance's likeliest labels; see ops::transducer_search.
+  ops::SearchResult search(Tensor projected, int beam, int unknown, Tensor guide,
+                           int chunk_frames = 0) const;
+
+  // The other two parts in plain ops, for a runtime that does its own search: the predictor's side
+  // of the joint network after each label, and the logits for a pair of sides.
+  Tensor project_labels(Tensor history) const {
+    return predictor_projection_(predict(history, {}));
+  }
+  Tensor join(Tensor one_side, Tensor other_side) const {
+    return output_(ops::activate(ops::residual(one_side, other_side), config_.activation));
+  }
 
  private:
   struct SimpleHead {

@@ -40,6 +40,8 @@ class Recovery {
   Recovery(Device& device, plan::Budget budget, plan::MemoryConfig::OnOom policy);
 
   graph::Arena& arena() { return arena_; }
+  const plan::Budget& budget() const { return budget_; }
+  bool stops_at_oom() const { return policy_ == plan::MemoryConfig::OnOom::kStop; }
 
   // Call it before the first attempt at new work.
   void begin();

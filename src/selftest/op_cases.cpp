@@ -19,6 +19,7 @@
 #include "ops/nn/gelu.h"
 #include "ops/nn/linear.h"
 #include "ops/nn/lstm.h"
+#include "ops/nn/past_frames.h"
 #include "ops/nn/pointwise.h"
 #include "ops/search/search.h"
 #include "selftest/trial.h"
@@ -134,9 +135,38 @@ Build filter_bank(bool as_kaldi, ops::FilterBank::Normalization normalization) {
   };
 }
 
-Tensor depthwise_conv2d(Stage& s) {
+Build depthwise_conv2d(bool is_causal, int bins) {
+  return [=](Stage& s) {
+    const Parameter weight = s.parameter({s.width, 1, 3, 3});
+    return ops::depthwise_conv2d(s.input({s.frames, s.width, bins}), weight, s.parameter({s.width}),
+                                 is_causal);
+  };
+}
+
+Tensor causal_stem_conv2d(Stage& s) {
   const Parameter weight = s.parameter({s.width, 1, 3, 3});
-  return ops::depthwise_conv2d(s.input({s.frames, s.width, kBins}), weight, s.parameter({s.width}));
+  return ops::stem_conv2d(s.input({s.frames, kBins + 1}, false), weight, s.parameter({s.width}),
+                          true);
+}
+
+Tensor causal_conv1d(Stage& s) {
+  const Parameter weight = s.parameter({s.width, 1, 4});
+  return ops::causal_conv1d(s.input(s.width), weight, s.parameter({s.width}));
+}
+
+// The chunk's queries see the cache's keys too.
+Tensor attention_with_past(Stage& s) {
+  const ops::Past past{s.graph.storage_axis(graph::AffineLength{.offset = 3}), 5};
+  const Tensor qkv = s.input({s.frames, 3 * s.width}, false);
+  const ops::Heads k{ops::with_past(qkv, past, s.width, 2 * s.width), 3, s.width / 3};
+  const Tensor table = ops::relative_positions(s.graph, k.axis(), s.width);
+  return ops::attention({qkv, k.count, k.width}, k, k.next(), {}, {.table = table});
+}
+
+Tensor causal_conv1d_with_past(Stage& s) {
+  const ops::Past past{s.graph.storage_axis(graph::AffineLength{.offset = 9}), 2};
+  const Tensor x = ops::with_past(s.input({s.frames, s.width}, false), past, 0, s.width);
+  return ops::without_past(ops::causal_conv1d(x, s.parameter({s.width, 1, 3}), {}), past, s.frames);
 }
 
 Tensor stem_and_depthwise_conv2d(Stage& s) {
@@ -388,7 +418,13 @@ std::vector<OpCase> make_cases() {
          return ops::stem_conv2d(s.input({s.frames, kBins + 1}, false), weight,
                                  s.parameter({s.width}));
        }},
-      {"depthwise_conv2d", depthwise_conv2d},
+      {"depthwise_conv2d", depthwise_conv2d(false, kBins)},
+      {"causal_stem_conv2d", causal_stem_conv2d},
+      {"causal_depthwise_conv2d", depthwise_conv2d(true, kBins + 1)},
+      {"causal_dense_conv2d", dense_conv2d({2, 2, 1}, {2, 2, 1})},
+      {"causal_conv1d", causal_conv1d},
+      {"causal_conv1d_with_past", causal_conv1d_with_past, false},
+      {"attention_with_past", attention_with_past, false},
       {"stem_and_depthwise_conv2d", stem_and_depthwise_conv2d},
       {"dense_conv2d", dense_conv2d({2, 1}, {2, 1})},
       {"unpadded_conv2d", dense_conv2d({2, 0}, {2, 0})},

@@ -47,7 +47,7 @@ Trial::Trial(const OpCase& op, Scale scale, const std::vector<std::string>& skip
 }
 
 graph::BatchShape Trial::shape() const {
-  graph::BatchShape batch{scale_.group_sizes, {scale_.frames, scale_.labels}, scale_.masks};
+  graph::BatchShape batch{scale_.group_sizes, {scale_.frames, scale_.labels}};
   for (int& steps : batch.lengths[1]) ++steps;
   return batch;
 }
@@ -87,7 +87,13 @@ Trial::Outcome Trial::run(Device& device, DType type, bool backward) const {
     for (int n = 0; n < scale_.labels[i]; ++n)
       *history++ = static_cast<int32_t>(key.below(Stage::kBlank, n));
   }
+  const graph::Carried carried(device, stage_.graph, layout.sizes().utterances(), type);
+  execution.set_carried(carried);
   execution.run(key_);
+  if (carried.bytes() > 0) {  // Only a second chunk shows what the op has kept.
+    execution.set_step(2);
+    execution.run(key_);
+  }
 
   Outcome outcome{execution.value(result_)};
   if (!backward) return outcome;

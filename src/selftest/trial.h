@@ -19,8 +19,7 @@ struct Scale {
   int width;  // A multiple of 6.
   std::vector<int> frames, labels, group_sizes;
   int64_t tile_bytes;
-  uint64_t seed = 0;                          // Of its random values.
-  std::vector<kernels::AttentionMask> masks;  // For a graph that has mask inputs.
+  uint64_t seed = 0;  // Of its random values.
 
   // Edge cases: an unaligned width, an utterance of one frame and no labels, and many tiles.
   static Scale awkward();

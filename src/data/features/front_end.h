@@ -56,6 +56,7 @@ struct FrontEndConfig {
   void validate() const;  // Refuses values that do not go together.
   bool operator==(const FrontEndConfig&) const = default;
 
+  double hop_ms() const { return 1000.0 * hop / sample_rate; }
   // The fewest samples that give `frames` frames. `frames` must be at least 1.
   int64_t samples_for(int64_t frames) const {
     if (kind == Kind::kPadded) return std::max<int64_t>(frames - 1 - kTailFrames, 0) * hop + 1;

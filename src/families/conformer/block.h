@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "families/conformer/config.h"
-#include "kernels/attention/mask.h"
+#include "nn/horizon.h"
 #include "nn/layers.h"
 
 namespace headroom::conformer {
@@ -25,7 +25,8 @@ class FeedForward {
 class SelfAttention {
  public:
   SelfAttention(const nn::Module& block, const Architecture& config);
-  Tensor operator()(Tensor x, Tensor positions, const nn::Mode& mode) const;
+  Tensor operator()(Tensor x, Tensor positions, const nn::Horizon& horizon,
+                    const nn::Mode& mode) const;
 
  private:
   nn::Module module_;
@@ -34,13 +35,12 @@ class SelfAttention {
   Parameter content_bias_, position_bias_;
   nn::Linear out_;
   int heads_;
-  kernels::AttentionMask mask_;
 };
 
 class ConvolutionModule {
  public:
   ConvolutionModule(const nn::Module& block, const Architecture& config);
-  Tensor operator()(Tensor x, const nn::Mode& mode) const;
+  Tensor operator()(Tensor x, const nn::Horizon& horizon, const nn::Mode& mode) const;
 
  private:
   nn::Module module_;
@@ -52,13 +52,15 @@ class ConvolutionModule {
   // If present, it is used instead of inner_norm_, with the same weights.
   std::optional<ops::BatchNormState> batch_norm_;
   kernels::Activation activation_;
+  bool is_causal_;
 };
 
 // Gulati et al., 2020, equation 1.
 class Block {
  public:
   Block(const nn::Module& module, const Architecture& config);
-  Tensor operator()(Tensor input, Tensor positions, const nn::Mode& mode) const;
+  Tensor operator()(Tensor input, Tensor positions, const nn::Horizon& horizon,
+                    const nn::Mode& mode) const;
 
  private:
   std::string name_;

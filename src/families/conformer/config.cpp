@@ -23,10 +23,16 @@ void Config::declare(Schema& schema) {
   schema.add(key + "biases", biases, "Biases in the feed-forward and attention layers");
   schema.add(key + "conv_biases", conv_biases, "Biases in the blocks' convolutions");
   schema.add(key + "scale_input", scale_input, "Multiply the first block's input by sqrt(width)");
+  schema.add(key + "causal_subsampling", causal_subsampling,
+             "The subsampling convolutions see no later frames");
+  schema.add(
+      key + "causal_conv", causal_conv,
+      "The blocks' convolutions see no later frames. With causal_subsampling, the model streams");
 }
 
 void Config::validate() const {
-  if (conv_kernel % 2 == 0) refuse("model.encoder.conv_kernel is {}. Make it odd.", conv_kernel);
+  if (conv_kernel % 2 == 0 && !causal_conv)
+    refuse("model.encoder.conv_kernel is {}. Make it odd.", conv_kernel);
   if (!std::has_single_bit(static_cast<unsigned>(subsampling_factor)))
     refuse("model.encoder.subsampling_factor is {}. Make it a power of two.", subsampling_factor);
 }

@@ -21,6 +21,7 @@ struct Config {
   bool biases = true;
   bool conv_biases = true;
   bool scale_input = true;
+  bool causal_subsampling = false, causal_conv = false;
 
   void declare(Schema& schema);
   void validate() const;

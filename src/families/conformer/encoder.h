@@ -11,7 +11,6 @@ class Encoder final : public nn::Encoder {
  public:
   Encoder(const nn::Module& module, const Architecture& config, int mel_bins);
 
-  // [frames, mel bins] to [ceil(frames / subsampling factor), width].
   Tensor operator()(Tensor features, const nn::Mode& mode) const override;
   int width() const override { return width_; }
 
@@ -19,6 +18,7 @@ class Encoder final : public nn::Encoder {
   std::string name_;
   int width_;
   double input_scale_;
+  graph::MaskChoice masks_;
   Subsampling subsampling_;
   std::vector<Block> blocks_;
 };

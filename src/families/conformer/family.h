@@ -17,7 +17,11 @@ class Family final : public nn::FamilyOf<Family> {
   }
   void declare_architecture(Schema& schema) override { config.declare(schema); }
   void validate(const nn::ModelConfig& /*model*/) const override { config.validate(); }
-  Subsampling subsampling() const override { return {config.subsampling_factor}; }
+  Subsampling subsampling() const override {
+    return {config.subsampling_factor,
+            config.causal_subsampling ? 2 - config.subsampling_factor : 1};
+  }
+  std::optional<nn::Streaming> streaming(const nn::ModelConfig& model) const override;
   BatchStatistics batch_statistics() const override {
     return config.conv_norm == Config::ConvNorm::kBatch ? BatchStatistics::kUnlessFrozen
                                                         : BatchStatistics::kNone;

@@ -1,5 +1,7 @@
 #include "families/conformer/nemo_encoder.h"
 
+#include <cmath>
+
 #include "families/conformer/family.h"
 
 namespace headroom::conformer {
@@ -20,12 +22,18 @@ void read_attention(const Fields& encoder) {
     encoder.refuse_value("att_context_style", style, "regular and chunked_limited");
   encoder.set("model.encoder.attention", model == kLocal ? model : style, "self_attention_model");
 
-  json context = encoder.get("att_context_size", {-1, -1});
-  if (context.size() == 1 && context[0].is_array()) context = json(context[0]);
-  if (context.size() != 2 || context[0].is_array())
-    encoder.refuse_value("att_context_size", context, "one pair of left and right");
+  const json given = encoder.get("att_context_size", {-1, -1});
+  json context = json::array();
+  for (const json& pair :
+       given.is_array() && !given.empty() && given[0].is_array() ? given : json::array({given})) {
+    if (!pair.is_array() || pair.size() != 2)
+      encoder.refuse_value("att_context_size", given, "pairs of left and right");
+    context.insert(context.end(), pair.begin(), pair.end());
+  }
   if (context != json{-1, -1})
     encoder.set("model.encoder.attention_context", context, "att_context_size");
+  if (context.size() > 2 && encoder.has("att_context_probs"))
+    encoder.map("model.encoder.attention_context_weights", "att_context_probs", nullptr);
 
   if (model == kLocal && encoder.get("global_tokens", 0) != 0) {
     encoder.map("model.encoder.global_tokens", "global_tokens", 0);
@@ -57,12 +65,17 @@ void read_conformer(const Fields& encoder) {
   const json channels = encoder.get("subsampling_conv_channels", -1);
   encoder.set("model.encoder.subsampling_channels", channels == -1 ? json(width) : channels,
               "subsampling_conv_channels");
-  encoder.require("causal_downsampling", false);
+  encoder.map("model.encoder.causal_subsampling", "causal_downsampling", false);
   if (encoder.has("reduction")) encoder.require("reduction_factor", 1);
 
-  const int side = encoder.get("conv_kernel_size", 31).get<int>() / 2;
+  const int taps = encoder.get("conv_kernel_size", 31);
   encoder.map("model.encoder.conv_kernel", "conv_kernel_size", 31);
-  encoder.require("conv_context_size", {side, side});
+  const json centred = {taps / 2, taps / 2}, given = encoder.get("conv_context_size", nullptr);
+  const json& sides = given.is_null() ? centred : given;
+  if (sides != centred && sides != "causal" && sides != json{taps - 1, 0})
+    encoder.refuse_value("conv_context_size", sides,
+                         "causal, and equally many frames on both sides");
+  encoder.set("model.encoder.causal_conv", sides != centred, "conv_context_size");
   encoder.require("conv_context_style", "regular");
   const json norm = encoder.get("conv_norm_type", "batch_norm");
   if (norm != "batch_norm" && norm != "layer_norm")
@@ -79,6 +92,24 @@ void read_conformer(const Fields& encoder) {
   encoder.pass_over({"stochastic_depth_mode", "stochastic_depth_start_layer", "reduction_position",
                      "reduction_factor", "pos_emb_max_len", "subsampling_conv_chunking_factor",
                      "use_pytorch_sdpa", "use_pytorch_sdpa_backends", "sync_max_audio_length"});
+}
+
+json write_contexts(const graph::MaskChoice& choice) {
+  json pairs = json::array();
+  for (const kernels::AttentionMask& mask : choice.masks) pairs.push_back({mask.left, mask.right});
+  return pairs.size() == 1 ? pairs[0] : pairs;
+}
+
+// NeMo wants the shares to add up to exactly 1, which multiples of a power of two do in any order.
+json write_shares(const std::vector<double>& weights) {
+  if (weights.empty()) return nullptr;
+  constexpr double kUnit = 0x1p-16;
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  std::vector<double> shares;
+  shares.reserve(weights.size());
+  for (const double weight : weights) shares.push_back(std::floor(weight / total / kUnit) * kUnit);
+  *std::ranges::max_element(shares) += 1 - std::accumulate(shares.begin(), shares.end(), 0.0);
+  return shares;
 }
 
 json write_conformer(const ModelConfig& model) {
@@ -98,7 +129,10 @@ json write_conformer(const ModelConfig& model) {
       {"conv_norm_type", c.conv_norm == Config::ConvNorm::kBatch ? "batch_norm" : "layer_norm"},
       {"self_attention_model", c.attention.kind == Kind::kLocal ? kLocal : "rel_pos"},
       {"att_context_style", c.attention.kind == Kind::kChunked ? "chunked_limited" : "regular"},
-      {"att_context_size", {c.attention.left(), c.attention.right()}},
+      {"att_context_size", write_contexts(c.attention.masks())},
+      {"att_context_probs", write_shares(c.attention.context_weights)},
+      {"causal_downsampling", c.causal_subsampling},
+      {"conv_context_size", c.causal_conv ? json("causal") : json()},
       {"global_tokens", c.attention.global_tokens},
       {"dropout_pre_encoder", model.dropout.subsampling},
       {"dropout", model.dropout.encoder},

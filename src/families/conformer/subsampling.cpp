@@ -8,11 +8,11 @@ namespace headroom::conformer {
 
 Subsampling::Subsampling(const nn::Module& module, const Architecture& config, int mel_bins)
     : name_(module.name()),
+      is_causal_(config.causal_subsampling),
       stem_(module / "layers" / 0, {config.subsampling_channels, 1, 3, 3}),
       stages_(make_stages(module / "layers", config)),
       projection_(module / "linear",
-                  {config.width,
-                   config.subsampling_channels * ceil_div(mel_bins, config.subsampling_factor)}) {}
+                  {config.width, config.subsampling_channels * lengths(config).of(mel_bins)}) {}
 
 // Layers are numbered as in a PyTorch Sequential, where each ReLU takes a number too.
 std::vector<Subsampling::Stage> Subsampling::make_stages(const nn::Module& layers,
@@ -35,11 +35,13 @@ std::vector<Subsampling::Stage> Subsampling::make_stages(const nn::Module& layer
 
 Tensor Subsampling::operator()(Tensor features) const {
   const graph::Graph::Scope scope(*features.graph, name_, true);
-  Tensor image = ops::stem_conv2d(features, stem_.weight, stem_.bias);
+  Tensor image = ops::stem_conv2d(features, stem_.weight, stem_.bias, is_causal_);
+  const kernels::Stepping halving{.stride = 2, .padding = is_causal_ ? 2 : 1, .end_padding = 1};
   for (const Stage& stage : stages_) {
     const auto& [weight, bias] = stage.strided;
-    image = stage.pointwise ? (*stage.pointwise)(ops::depthwise_conv2d(image, weight, bias))
-                            : ops::dense_conv2d(image, weight, bias);
+    image = stage.pointwise
+                ? (*stage.pointwise)(ops::depthwise_conv2d(image, weight, bias, is_causal_))
+                : ops::dense_conv2d(image, weight, bias, halving, halving);
     image = ops::activate(image, ops::Activation::kRelu);
   }
   return projection_(ops::flatten_by_channel(image));

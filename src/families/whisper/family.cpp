@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "families/whisper/labels.h"
 #include "families/whisper/model.h"
+#include "families/whisper/onnx_export.h"
 #include "families/whisper/op_cases.h"
 #include "families/whisper/transformers_export.h"
 #include "families/whisper/transformers_import.h"
@@ -118,7 +119,8 @@ families::Entry entry() {
           {.transformers_types = {"whisper"},
            .open_transformers = open_transformers,
            .write_transformers = write_transformers,
-           .transformers_prefix = kTransformersPrefix}};
+           .transformers_prefix = kTransformersPrefix,
+           .write_onnx = write_onnx}};
 }
 
 }  // namespace headroom::whisper

@@ -13,6 +13,8 @@ class Model final : public nn::Model {
   Model(const nn::ModelSpec& spec, const Config& own, Usage usage);
 
   int width() const override { return config.encoder.width; }
+  const Encoder& encoder() const { return encoder_; }
+  const Decoder& decoder() const { return decoder_; }
 
  private:
   class Network;

@@ -26,6 +26,7 @@ void Config::declare(Schema& schema) {
              "Width of the relative positions' code");
   schema.add(key + "front_channels", front_channels, {1, 1024},
              "Channels of the first three convolutions");
+  schema.add(key + "causal", causal, "Make a model that streams");
 }
 
 void Config::validate() const {

@@ -28,6 +28,7 @@ struct Config {
   int key_width = 32, value_width = 12, position_width = 4;  // These are per attention head.
   int encoding_width = 48;
   std::vector<int> front_channels = {8, 32, 128};
+  bool causal = false;
 
   void declare(Schema& schema);
   void validate() const;

@@ -2,7 +2,9 @@
 
 #include "base/error.h"
 #include "families/zipformer/encoder.h"
+#include "families/zipformer/icefall_export.h"
 #include "families/zipformer/icefall_import.h"
+#include "families/zipformer/onnx_states.h"
 #include "families/zipformer/op_cases.h"
 #include "nn/recognizer.h"
 
@@ -15,9 +17,20 @@ void Family::validate_for_training(const nn::ModelConfig& /*model*/,
          Config::kFewestBins);
 }
 
+// The embedding's first convolutions use up 7 frames of features, and its ConvNeXt block sees 3 of
+// their outputs to either side.
+std::optional<nn::Streaming> Family::streaming(const nn::ModelConfig& /*model*/) const {
+  if (!config.causal) return std::nullopt;
+  return nn::Streaming{.block_frames = {.offset = -7, .divisor = 2},
+                       .margin = 3,
+                       .lookahead = 7 + 2 * 3,
+                       .multiple = chunk_multiple(config),
+                       .trained = chunks.all()};
+}
+
 std::unique_ptr<nn::Model> Family::build(const nn::ModelSpec& spec) const {
   const auto make_encoder = [&](const nn::Module& root) {
-    return std::make_unique<Encoder>(root, config, ramps, spec.mel_bins);
+    return std::make_unique<Encoder>(root, config, chunks, ramps, spec.mel_bins);
   };
   return std::make_unique<nn::Recognizer>(
       spec, make_encoder,
@@ -39,6 +52,11 @@ std::vector<nn::Choice> Family::fine_tuning_defaults(const nn::ModelConfig& mode
 
 std::vector<ops::OpCase> Family::op_cases() const { return zipformer::op_cases(); }
 
-families::Entry entry() { return {std::make_unique<Family>(), {.open_torch_file = open_icefall}}; }
+families::Entry entry() {
+  return {std::make_unique<Family>(),
+          {.open_torch_file = open_icefall,
+           .write_icefall = write_icefall,
+           .onnx_states = onnx_states}};
+}
 
 }  // namespace headroom::zipformer

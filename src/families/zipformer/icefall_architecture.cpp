@@ -62,8 +62,6 @@ class Reader {
           "`zipformer` recipe (Zipformer2).",
           origin_);
     }
-    if (has_any("encoder.encoders.0.layers.0.conv_module1.depthwise_conv.causal_conv."))
-      refuse("{}: this model streams (--causal 1). Give one that does not.", origin_);
     if (has_any("attention_decoder.")) {
       refuse(
           "{}: headroom has no attention decoder (--use-attention-decoder 1). Remove the tensors "
@@ -101,7 +99,10 @@ class Reader {
                                                        : width <= 512 ? 256
                                                                       : 320));
     append("feed_forward", size(layer + "feed_forward2.in_proj.weight"));
-    append("taps", size(layer + "conv_module1.depthwise_conv.weight", 2));
+    const std::string depthwise = layer + "conv_module1.depthwise_conv.";
+    const bool is_causal = has_any(depthwise + "causal_conv.");
+    set("zipformer.causal", is_causal ? "true" : "false");
+    append("taps", size(depthwise + (is_causal ? "chunkwise_conv.weight" : "weight"), 2));
 
     const std::string positions = layer + "self_attn_weights.linear_pos.weight";
     const int64_t heads = size(positions) / position_width;

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "families/zipformer/chunks.h"
 #include "families/zipformer/icefall_architecture.h"
 #include "interop/icefall/checkpoint.h"
 #include "interop/icefall/tokens.h"
@@ -14,19 +15,17 @@ namespace {
 
 using interop::icefall::option;
 
-constexpr const char* kNotesFile = "headroom.yaml";
-
-// The settings that a checkpoint does not record. A headroom.yaml beside it can give them.
+// The settings that a checkpoint does not record, or need not.
 struct Notes {
-  data::FrontEndConfig front_end{.kind = data::FrontEndConfig::Kind::kFbank,
-                                 .dither = 0,
-                                 .normalize = data::FrontEndConfig::Normalization::kNone};
+  data::FrontEndConfig front_end;
+  ChunkConfig chunks;
   int position_width = 4;
   int max_symbols = 1;
   fs::path tokenizer;
 
   void declare(Schema& schema) {
     front_end.declare(schema);
+    chunks.declare(schema);
     schema.add("model.zipformer.position_width", position_width, {1, 1024}, "pos_head_dim");
     schema.add("model.transducer.max_symbols", max_symbols, {1, 1000}, "max_sym_per_frame");
     schema.add("tokenizer.path", tokenizer, "Its bpe.model or tokens.txt, or their folder");
@@ -34,12 +33,18 @@ struct Notes {
 };
 
 Notes read_notes(const formats::TorchFile& file, const fs::path& path) {
-  const fs::path beside = path.parent_path() / kNotesFile;
+  const fs::path own = fs::path(path).replace_extension(kNotesFile);
+  const fs::path beside = io::exists(own) ? own : path.parent_path() / kNotesFile;
   Settings settings = {option(file, path, "feature_dim", "features.mel_bins"),
                        option(file, path, "pos_head_dim", "model.zipformer.position_width")};
   // Take the first stack's position width. If other stacks differ, their tensors' shapes are
   // refused later.
   if (settings.back().is_list) settings.back() = {settings.back().key, {settings.back().values[0]}};
+  for (Setting setting :
+       {option(file, path, "chunk_size", "model.zipformer.chunk_sizes"),
+        option(file, path, "left_context_frames", "model.zipformer.left_contexts")}) {
+    if (!setting.values.empty()) settings.push_back(std::move(setting));
+  }
   if (io::exists(beside)) {
     for (Setting& setting : read_settings(beside)) {
       if (setting.key == "tokenizer.path" && setting.values.size() == 1)
@@ -47,14 +52,8 @@ Notes read_notes(const formats::TorchFile& file, const fs::path& path) {
       settings.push_back(std::move(setting));
     }
   }
-  // Lhotse's frames are 25 ms long and 10 ms apart at any rate.
-  Notes defaults;
-  data::FrontEndConfig& front_end = defaults.front_end;
-  const int rate = configured<Notes>(settings).front_end.sample_rate;
-  front_end.window = rate / 40;
-  front_end.hop = rate / 100;
-  front_end.fft_size = static_cast<int>(std::bit_ceil<unsigned>(front_end.window));
-  return configured(settings, defaults);
+  return configured(settings,
+                    Notes{icefall_front_end(configured<Notes>(settings).front_end.sample_rate)});
 }
 
 void adapt_tensors(interop::TensorView& weights, const nn::ModelConfig& config) {
@@ -64,20 +63,37 @@ void adapt_tensors(interop::TensorView& weights, const nn::ModelConfig& config) 
     const auto is_this = [&own = name](std::string_view each) { return each == own; };
     if (of_layer && name.ends_with(".bypass_scale"))
       weights.drop(is_this);  // icefall never uses it.
-    if (name.ends_with(".log_scale") && shape.empty()) {
-      std::vector<float> value = weights.read(name, 0, 1);
-      weights.drop(is_this);
-      weights.add(name, {1}, std::move(value));
-    }
+    if (name.ends_with(".log_scale") && shape.empty()) reshape_tensor(weights, name, {1});
   }
-  for (const std::string part : {"decoder.embedding", "joiner.output_linear", "simple_am_proj",
-                                 "simple_lm_proj", "ctc_output.1"}) {
-    for (const char* kind : {".weight", ".bias"})
-      weights.move_row(part + kind, 0, config.vocabulary);
-  }
+  move_blank(weights, 0, config.vocabulary);
 }
 
 }  // namespace
+
+// Lhotse's frames are 25 ms long and 10 ms apart at any rate.
+data::FrontEndConfig icefall_front_end(int sample_rate) {
+  return {.kind = data::FrontEndConfig::Kind::kFbank,
+          .sample_rate = sample_rate,
+          .window = sample_rate / 40,
+          .hop = sample_rate / 100,
+          .fft_size = static_cast<int>(std::bit_ceil<unsigned>(sample_rate / 40)),
+          .dither = 0,
+          .normalize = data::FrontEndConfig::Normalization::kNone};
+}
+
+void move_blank(interop::TensorView& weights, int from, int to) {
+  for (const std::string part : {"decoder.embedding", "joiner.output_linear", "simple_am_proj",
+                                 "simple_lm_proj", "ctc_output.1"}) {
+    for (const char* kind : {".weight", ".bias"}) weights.move_row(part + kind, from, to);
+  }
+}
+
+void reshape_tensor(interop::TensorView& weights, const std::string& name,
+                    formats::Dimensions shape) {
+  std::vector<float> values = weights.read(name, 0, formats::element_count(shape));
+  weights.drop([&](std::string_view each) { return each == name; });
+  weights.add(name, std::move(shape), std::move(values));
+}
 
 std::optional<interop::SavedModel> open_icefall(const formats::TorchFile& file,
                                                 const fs::path& path,
@@ -89,6 +105,11 @@ std::optional<interop::SavedModel> open_icefall(const formats::TorchFile& file,
   Settings settings = read_architecture(*weights, notes.front_end.mel_bins, notes.position_width);
   Setting unmasked = option(file, path, "encoder_unmasked_dim", "model.zipformer.unmasked_widths");
   if (!unmasked.values.empty()) settings.push_back(std::move(unmasked));
+
+  if (std::ranges::any_of(settings, [](const Setting& each) {
+        return each.key == "model.zipformer.causal" && each.values.front() == "true";
+      }))
+    std::ranges::copy(settings_of(notes.chunks), std::back_inserter(settings));
 
   interop::SavedModel model{configured(settings, defaults), notes.front_end};
   model.config.dropout.head = 0.1;

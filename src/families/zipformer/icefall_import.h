@@ -4,6 +4,7 @@
 
 #include "formats/torch_file.h"
 #include "interop/saved_model.h"
+#include "interop/tensor_view.h"
 
 namespace headroom::zipformer {
 
@@ -11,5 +12,17 @@ namespace headroom::zipformer {
 std::optional<interop::SavedModel> open_icefall(const formats::TorchFile& file,
                                                 const fs::path& path,
                                                 const nn::ModelConfig& defaults);
+
+// The settings that a checkpoint does not record may lie beside it, in a file of this name, or of
+// the checkpoint's own with this for its extension.
+inline constexpr const char* kNotesFile = "headroom.yaml";
+
+// The features that icefall's recipes take from Lhotse.
+data::FrontEndConfig icefall_front_end(int sample_rate);
+
+// Moves the blank's row in all the tensors that have one for each token.
+void move_blank(interop::TensorView& weights, int from, int to);
+void reshape_tensor(interop::TensorView& weights, const std::string& name,
+                    formats::Dimensions shape);
 
 }  // namespace headroom::zipformer

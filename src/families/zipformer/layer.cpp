@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/conv/chunk_edges.h"
 #include "ops/conv/convolution.h"
 #include "ops/masks/masks.h"
 #include "ops/nn/channels.h"
@@ -53,7 +54,8 @@ AttentionWeights::AttentionWeights(const nn::Module& module, const Config& confi
                {int64_t{heads} * config.position_width, config.encoding_width}, false,
                kOutputScale) {}
 
-SharedAttention AttentionWeights::operator()(Tensor x, Tensor positions, const Ramps& ramps) const {
+SharedAttention AttentionWeights::operator()(Tensor x, Tensor positions, const nn::Horizon& horizon,
+                                             const Ramps& ramps) const {
   const ops::ColumnRange keys{.first = heads * key_width, .count = heads * key_width};
   x = ops::balance(in(x),
                    {.least_positive = 0.4,
@@ -64,7 +66,8 @@ SharedAttention AttentionWeights::operator()(Tensor x, Tensor positions, const R
                    keys);
   x = whiten(x, ramps, {.first_limit = 3, .last_limit = 6, .strength = 0.025, .parts = heads},
              keys);
-  return {x, ops::omit_for_step(position(positions), ramps.through({{0, 0.5}, {4000, 0}})), heads};
+  return {x, ops::omit_for_step(position(positions), ramps.through({{0, 0.5}, {4000, 0}})), heads,
+          horizon};
 }
 
 SelfAttention::SelfAttention(const nn::Module& module, const Stack& stack, int value_width)
@@ -73,7 +76,7 @@ SelfAttention::SelfAttention(const nn::Module& module, const Stack& stack, int v
 
 Tensor SelfAttention::operator()(Tensor x, const SharedAttention& weights, const Ramps& ramps,
                                  const ops::AttentionOptions& noise) const {
-  return whiten(out(weights(in(x), weights.heads, noise)), ramps,
+  return whiten(out(weights(in(x), weights.heads(), noise)), ramps,
                 {.first_limit = 7.5, .last_limit = 22.5});
 }
 
@@ -108,12 +111,28 @@ Tensor FeedForward::operator()(Tensor x, const Ramps& ramps) const {
   return whiten(out(x), ramps, {.first_limit = 7.5, .last_limit = 15});
 }
 
-Convolution::Convolution(const nn::Module& module, const Stack& stack)
+DepthwiseConvolution::DepthwiseConvolution(const nn::Module& module, const Stack& stack,
+                                           bool is_causal)
+    : causal(is_causal ? std::optional(nn::Affine(module / "causal_conv",
+                                                  {stack.width, 1, stack.taps / 2 + 1}, true, 1))
+                       : std::nullopt),
+      centred(is_causal ? module / "chunkwise_conv" : module, {stack.width, 1, stack.taps}),
+      edges(is_causal ? module.parameter("chunkwise_conv_scale", {2, stack.width, stack.taps}, {})
+                      : Parameter{}) {}
+
+Tensor DepthwiseConvolution::operator()(Tensor x, const nn::Horizon& horizon) const {
+  if (!causal) return ops::depthwise_conv1d(x, centred.weight, centred.bias);
+  const Tensor of_past = horizon.causal_conv1d(x, causal->weight, causal->bias);
+  const Tensor of_chunk = ops::chunkwise_conv1d(x, centred.weight, centred.bias, horizon.chunks());
+  return ops::residual(of_past, ops::scale_chunk_edges(of_chunk, edges, horizon.chunks()));
+}
+
+Convolution::Convolution(const nn::Module& module, const Stack& stack, bool is_causal)
     : in(module / "in_proj", {int64_t{2} * stack.width, stack.width}),
-      depthwise(module / "depthwise_conv", {stack.width, 1, stack.taps}),
+      depthwise(module / "depthwise_conv", stack, is_causal),
       out(module / "out_proj", {stack.width, stack.width}, true, kOutputScale) {}
 
-Tensor Convolution::operator()(Tensor x, const Ramps& ramps) const {
+Tensor Convolution::operator()(Tensor x, const nn::Horizon& horizon, const Ramps& ramps) const {
   const ops::ColumnRange gates{.first = x.width(), .count = x.width()};
   const Ramp chance = usual_balancer_chance(ramps);
   x = ops::balance(in(x),
@@ -123,7 +142,7 @@ Tensor Convolution::operator()(Tensor x, const Ramps& ramps) const {
                     .most_size = ramps.through({{0, 5}, {8000, 10}}),
                     .chance = chance},
                    gates);
-  x = ops::depthwise_conv1d(ops::glu(x), depthwise.weight, depthwise.bias);
+  x = depthwise(ops::glu(x), horizon);
   x = ops::balance(x, {.least_positive = ramps.through({{0, 0.1}, {8000, 0.05}}),
                        .most_positive = 1,
                        .least_size = ramps.through({{0, 0.2}, {20000, 0.5}}),
@@ -137,17 +156,17 @@ Layer::Layer(const nn::Module& module, const Config& config, const Stack& stack)
       feed_forward1_(module / "feed_forward1", stack.width, stack.feed_forward * 3 / 4),
       nonlinear_(module / "nonlin_attention", stack.width),
       attention1_(module / "self_attn1", stack, config.value_width),
-      convolution1_(module / "conv_module1", stack),
+      convolution1_(module / "conv_module1", stack, config.causal),
       feed_forward2_(module / "feed_forward2", stack.width, stack.feed_forward),
       middle_bypass_(module / "bypass_mid", stack.width),
       attention2_(module / "self_attn2", stack, config.value_width),
-      convolution2_(module / "conv_module2", stack),
+      convolution2_(module / "conv_module2", stack, config.causal),
       feed_forward3_(module / "feed_forward3", stack.width, stack.feed_forward * 5 / 4),
       norm_(module / "norm", stack.width),
       bypass_(module / "bypass", stack.width) {}
 
-Tensor Layer::operator()(Tensor input, Tensor positions, const Ramps& ramps,
-                         const Ramp& skip_rate) const {
+Tensor Layer::operator()(Tensor input, Tensor positions, const nn::Horizon& horizon,
+                         const Ramps& ramps, const Ramp& skip_rate) const {
   // The chances that an utterance skips a branch.
   const Ramp skips = ramps.through({{0, 0.2}, {4000, 0.05}, {16000, 0}});
   const Ramp feed_forward_skips = ramps.through({{0, 0.1}, {4000, 0.01}, {50000, 0}});
@@ -158,20 +177,20 @@ Tensor Layer::operator()(Tensor input, Tensor positions, const Ramps& ramps,
   const ops::AttentionOptions score_penalty{
       .penalty_chance = ramps.constant(0.1), .score_limit = 25, .penalty = 1e-4};
 
-  const SharedAttention weights = weights_(input, positions, ramps);
+  const SharedAttention weights = weights_(input, positions, horizon, ramps);
   Tensor x = ops::residual(input, feed_forward1_(input, ramps));
   // An utterance skips all three attention branches, or none.
   const Tensor attends = ops::draw_skips(*x.graph, skips);
   x = ops::add_masked(x, balance_branch(nonlinear_(x, weights, ramps), ramps, kNonlinearSize),
                       attends);
   x = ops::add_masked(x, attention1_(x, weights, ramps, score_penalty), attends);
-  x = add_or_skip(x, convolution1_(x, ramps), skips);
+  x = add_or_skip(x, convolution1_(x, horizon, ramps), skips);
   x = add_or_skip(x, balance_branch(feed_forward2_(x, ramps), ramps, kSecondSize),
                   feed_forward_skips);
   x = middle_bypass_(input, x, ramps);
 
   x = ops::add_masked(x, attention2_(x, weights, ramps, {}), attends);
-  x = add_or_skip(x, convolution2_(x, ramps), skips);
+  x = add_or_skip(x, convolution2_(x, horizon, ramps), skips);
   x = add_or_skip(x, balance_branch(feed_forward3_(x, ramps), ramps, kThirdSize),
                   feed_forward_skips);
   x = norm_(balance_sum(x, ramps, /*least_size=*/0.2), ramps);

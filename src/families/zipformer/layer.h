@@ -12,7 +12,8 @@ struct AttentionWeights {
   nn::Linear in, position;
 
   AttentionWeights(const nn::Module& module, const Config& config, const Stack& stack);
-  SharedAttention operator()(Tensor x, Tensor positions, const Ramps& ramps) const;
+  SharedAttention operator()(Tensor x, Tensor positions, const nn::Horizon& horizon,
+                             const Ramps& ramps) const;
 };
 
 struct SelfAttention {
@@ -38,13 +39,24 @@ struct FeedForward {
   Tensor operator()(Tensor x, const Ramps& ramps) const;
 };
 
+// In a causal model it is the sum of two: one over the past with half the taps, and one that stays
+// within its chunk, and so may look ahead.
+struct DepthwiseConvolution {
+  std::optional<nn::Affine> causal;
+  nn::Affine centred;
+  Parameter edges;
+
+  DepthwiseConvolution(const nn::Module& module, const Stack& stack, bool is_causal);
+  Tensor operator()(Tensor x, const nn::Horizon& horizon) const;
+};
+
 struct Convolution {
   nn::Linear in;
-  nn::Affine depthwise;
+  DepthwiseConvolution depthwise;
   nn::Linear out;
 
-  Convolution(const nn::Module& module, const Stack& stack);
-  Tensor operator()(Tensor x, const Ramps& ramps) const;
+  Convolution(const nn::Module& module, const Stack& stack, bool is_causal);
+  Tensor operator()(Tensor x, const nn::Horizon& horizon, const Ramps& ramps) const;
 };
 
 // A Zipformer block (Yao et al., 2024, figure 2): two rounds of attention, convolution and
@@ -54,7 +66,7 @@ class Layer {
   Layer(const nn::Module& module, const Config& config, const Stack& stack);
 
   // `skip_rate` is the probability that an utterance skips the whole layer.
-  Tensor operator()(Tensor input, Tensor positions, const Ramps& ramps,
+  Tensor operator()(Tensor input, Tensor positions, const nn::Horizon& horizon, const Ramps& ramps,
                     const Ramp& skip_rate) const;
 
  private:

@@ -1,6 +1,7 @@
 #include "families/zipformer/op_cases.h"
 #include "families/zipformer/shared_attention.h"
 #include "ops/attention/positions.h"
+#include "ops/conv/chunk_edges.h"
 #include "ops/conv/convolution.h"
 #include "ops/masks/masks.h"
 #include "ops/nn/channels.h"
@@ -32,7 +33,8 @@ Build shared_attention(int used_heads, const ops::AttentionOptions& noise) {
     const Tensor positions =
         noise.penalty > 0 ? s.input({table.axis(), kPositionColumns})  // Exact in any precision.
                           : ops::linear(table, s.parameter({kPositionColumns, table.width()}));
-    const SharedAttention weights{s.input(2 * s.width + kPositionColumns), positions, kHeads};
+    const SharedAttention weights{
+        s.input(2 * s.width + kPositionColumns), positions, kHeads, {s.graph, {}, nullptr}};
     return weights(s.input(s.width / 2), used_heads, noise);
   };
 }
@@ -84,6 +86,15 @@ Tensor gates(Stage& s) {
   return ops::times_last_third(ops::tanh_gate(thirds), thirds);
 }
 
+std::function<Tensor(Stage&)> chunkwise_conv1d(kernels::AttentionMask chunks) {
+  return [=](Stage& s) {
+    const Parameter weight = s.parameter({s.width, 1, 5}), bias = s.parameter({s.width});
+    const Parameter edges = s.parameter({2, s.width, 5});
+    return ops::scale_chunk_edges(ops::chunkwise_conv1d(s.input(s.width), weight, bias, chunks),
+                                  edges, chunks);
+  };
+}
+
 Tensor conv7x7(Stage& s) {
   const Parameter weight = s.parameter({s.width, 1, 7, 7});
   const Parameter bias = s.parameter({s.width});
@@ -114,6 +125,9 @@ std::vector<OpCase> op_cases() {
       {"widths", widths},
       {"gates", gates},
       {"conv7x7", conv7x7},
+      {"chunkwise_conv1d", chunkwise_conv1d({6, 2, true})},
+      {"conv1d_of_long_chunks", chunkwise_conv1d({-1, 7, true})},
+      {"conv1d_of_one_chunk", chunkwise_conv1d({})},
 
       bending("gradient_scale",
               [](Stage& s) { return ops::scale_gradient(s.input(s.width), 0.2); }),

@@ -30,18 +30,20 @@ Ramp LayerStack::skip_rate(int layer, const Ramps& ramps) const {
   return ramps.through({{start(layer), 0.5}, {start(layer + 1), 0.035 * std::sqrt(shape_.factor)}});
 }
 
-Tensor LayerStack::operator()(Tensor x, Tensor channel_skips, const Ramps& ramps) const {
+Tensor LayerStack::operator()(Tensor x, Tensor channel_skips, const nn::Horizon& outer,
+                              const Ramps& ramps) const {
   graph::Graph& graph = *x.graph;
   const graph::Graph::Scope scope(graph, module_.name());
   const Tensor input = ops::with_width(x, shape_.width);
   x = downsampling_ ? ops::downsample(input, downsampling_) : input;
-  const Tensor positions =
-      ops::compact_positions(graph, x.axis(), encoding_width_, ramps.constant(0.15));
+  const nn::Horizon horizon = outer.slower(shape_.factor);
+  const Tensor positions = ops::compact_positions(graph, horizon.key_frames(x.axis()),
+                                                  encoding_width_, ramps.constant(0.15));
   const Tensor mask = ops::mask_upper_channels(channel_skips, shape_.width, shape_.unmasked_width);
   x = ops::masked(x, mask);
   for (int layer = 0; layer < shape_.layers; ++layer) {
     const graph::Graph::Scope block(graph, (layers_module_ / layer).name(), true);
-    x = ops::masked(layers_[layer](x, positions, ramps, skip_rate(layer, ramps)), mask);
+    x = ops::masked(layers_[layer](x, positions, horizon, ramps, skip_rate(layer, ramps)), mask);
   }
   return bypass_ ? (*bypass_)(input, ops::upsample(x, shape_.factor, input.axis()), ramps) : x;
 }

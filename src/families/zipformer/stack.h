@@ -14,7 +14,8 @@ class LayerStack {
 
   // `channel_skips` holds each utterance's two random draws for the channel mask. All stacks share
   // them.
-  Tensor operator()(Tensor x, Tensor channel_skips, const Ramps& ramps) const;
+  Tensor operator()(Tensor x, Tensor channel_skips, const nn::Horizon& outer,
+                    const Ramps& ramps) const;
 
  private:
   Ramp skip_rate(int layer, const Ramps& ramps) const;

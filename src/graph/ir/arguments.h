@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "base/ramp.h"
+#include "graph/ir/mask_choice.h"
 #include "graph/ir/parameters.h"
 #include "graph/ir/tensor.h"
 
 namespace headroom::graph {
 
 using Value = std::variant<Tensor, Parameter, Statistic, Axis, bool, int, double, std::vector<int>,
-                           Ramp, kernels::Activation, kernels::AttentionMask, MaskInput>;
+                           Ramp, kernels::Activation, MaskChoice>;
 
 // A node's inputs, weights and attributes, by name. Its op is made from these alone, so a pass can
 // change a node by changing them.

@@ -28,6 +28,10 @@ Axis Graph::derived_axis(AffineLength length) {
   return add_axis({Parts::kUtterances, length, true});
 }
 
+Axis Graph::computed_axis(ComputedLength length) {
+  return add_axis({Parts::kUtterances, length, true});
+}
+
 Axis Graph::storage_axis(Length length) { return add_axis({Parts::kUtterances, length}); }
 
 Axis Graph::batch_axis(Length length) { return add_axis({Parts::kOne, length}); }

@@ -55,6 +55,7 @@ class Graph {
   Axis input_axis();
   // Asking twice for the same lengths gives the same axis.
   Axis derived_axis(AffineLength length);
+  Axis computed_axis(ComputedLength length);
   // For storage that kernels index only by its offsets, such as a lattice.
   Axis storage_axis(Length length);
   // An axis with one part for the whole micro-batch.
@@ -62,8 +63,6 @@ class Graph {
 
   // Adds a tensor whose values the caller supplies for each execution.
   Tensor input(Shape shape, bool has_gradient = false);
-  // Adds a mask whose value is the next one in BatchShape::masks.
-  MaskInput mask_input() { return {mask_inputs_++}; }
   // Asking twice for the same table gives the same tensor.
   Tensor table(Axis axis, Table table);
   // Keeps the tensor, and an input's gradient, until the end of the program. No pass removes it.
@@ -123,7 +122,7 @@ class Graph {
   std::vector<TensorInfo> tensors_;
   std::deque<Node> nodes_;
   std::vector<Objective> objectives_;
-  int input_axes_ = 0, mask_inputs_ = 0, blocks_ = 0, block_ = -1, views_ = 1;
+  int input_axes_ = 0, blocks_ = 0, block_ = -1, views_ = 1;
   bool is_training_ = false;
   std::string scope_;
   std::map<uint64_t, int> namesakes_;  // How many nodes have each pair of scope and kind.

@@ -29,6 +29,9 @@ class Op {
   // Measures the workspace, by making on `memory` the same allocations that the pass will make on
   // Context::workspace.
   virtual void measure_workspace(Carver& /*memory*/, const Sizes& /*sizes*/, Pass /*pass*/) const {}
+  // The same for Context::carried, the memory that it keeps from one chunk of so many streams to
+  // the next.
+  virtual void measure_carried(Carver& /*memory*/, int /*streams*/, DType /*type*/) const {}
 };
 
 using MakeOp = std::unique_ptr<Op> (*)(Node&);

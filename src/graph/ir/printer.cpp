@@ -82,7 +82,12 @@ struct ValuePrinter {
         "{}({}, {}{})", mask.chunked ? "chunks" : "band", mask.left, mask.right,
         mask.global_frames > 0 ? fmt::format(", {} global", mask.global_frames) : "");
   }
-  std::string operator()(MaskInput mask) const { return fmt::format("input mask {}", mask.index); }
+  std::string operator()(const MaskChoice& choice) const {
+    std::vector<std::string> each;
+    each.reserve(choice.masks.size());
+    for (const kernels::AttentionMask& mask : choice.masks) each.push_back((*this)(mask));
+    return fmt::format("{}", fmt::join(each, " or "));
+  }
 };
 
 std::string text_of(const Node& node, const ParameterSet& parameters) {

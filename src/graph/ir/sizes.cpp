@@ -16,7 +16,7 @@ int64_t Platform::default_tile_bytes(DeviceKind device) {
 
 Sizes::Sizes(const Graph& graph, const BatchShape& batch, Platform platform)
     : platform_(platform),
-      masks_(batch.masks),
+
       views_(graph.views()),
       utterances_(views_ * std::accumulate(batch.group_sizes.begin(), batch.group_sizes.end(), 0)),
       groups_(static_cast<int>(batch.group_sizes.size())),

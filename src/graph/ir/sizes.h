@@ -6,7 +6,6 @@
 
 #include "device/device.h"
 #include "graph/ir/axis.h"
-#include "kernels/attention/mask.h"
 
 namespace headroom::graph {
 
@@ -22,16 +21,10 @@ struct Platform {
   static int64_t default_tile_bytes(DeviceKind device);
 };
 
-// An attention mask that comes with each micro-batch, as BatchShape::masks[index].
-struct MaskInput {
-  int index;
-};
-
 // All that varies between one micro-batch and the next, apart from values.
 struct BatchShape {
-  std::vector<int> group_sizes;               // Utterances in each; none is empty.
-  std::vector<std::vector<int>> lengths;      // For each of the graph's input axes, by utterance.
-  std::vector<kernels::AttentionMask> masks;  // For each of the graph's mask inputs.
+  std::vector<int> group_sizes;           // Utterances in each; none is empty.
+  std::vector<std::vector<int>> lengths;  // For each of the graph's input axes, by utterance.
 };
 
 // The lengths of all of a graph's axes, for one micro-batch.
@@ -51,7 +44,6 @@ class Sizes {
     return offsets_[axis.id][part + 1] - offsets_[axis.id][part];
   }
   int64_t longest(Axis axis) const;
-  const kernels::AttentionMask& mask(MaskInput input) const { return masks_.at(input.index); }
   // The parts in order of falling length; equal ones keep their order.
   const std::vector<int32_t>& longest_first(Axis axis) const;
 
@@ -59,7 +51,6 @@ class Sizes {
   int64_t length_of(const AxisInfo& axis, const BatchShape& batch, int part) const;
 
   Platform platform_;
-  std::vector<kernels::AttentionMask> masks_;
   int views_, utterances_, groups_;
   std::vector<std::vector<int64_t>> offsets_;
   mutable std::vector<std::vector<int32_t>> orders_;

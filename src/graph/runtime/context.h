@@ -1,16 +1,18 @@
 #pragma once
 
+#include "graph/runtime/carried.h"
 #include "graph/runtime/layout.h"
 #include "graph/runtime/model_state.h"
 
 namespace headroom::graph {
 
-// The step of training that an execution is part of.
+// The step of training that an execution is part of, or the chunk of some streams.
 struct Step {
   int64_t number = 1;
   // The objectives' weights already include this factor. An op that adds a penalty of its own must
   // apply it too.
   double loss_scale = 1;
+  const Carried* carried = nullptr;  // Only for streams.
 };
 
 // What an op sees while one of its passes runs. Asking for a tensor that it did not declare for
@@ -25,6 +27,9 @@ class Context {
   DType type() const { return state_.type(); }
   const Step& step() const { return step_; }
   Carver& workspace() { return workspace_; }
+  // This op's part of Step::carried, and the number of streams that it was measured for.
+  Carver carried() const { return step_.carried->of_node(instruction_.node); }
+  int streams() const { return step_.carried->streams(); }
 
   template <class Kernel>
   void run(const Kernel& kernel) const {
@@ -63,6 +68,10 @@ class Context {
   // This op's own random numbers: for each utterance, and for the step as a whole.
   kernels::Dropout dropout(double rate) const;
   RandomKey step_key() const { return step_key_.derive(node().site); }
+  // The draw is the same for every op and on every rank.
+  const kernels::AttentionMask& mask(const MaskChoice& choice) const {
+    return choice.at(step_key_.uniform(0));
+  }
 
   Pointer bound(const Binding& binding);
   // The offset of the end of the highest memory that the op has used.

@@ -25,6 +25,7 @@ class Execution {
 
   const Step& step() const { return step_; }
   void set_step(int64_t number) { step_.number = number; }
+  void set_carried(const Carried& carried) { step_.carried = &carried; }
 
   std::span<RandomKey> utterance_keys() { return staged<RandomKey>(layout_.keys()); }
   // For an input of floats or integers.

@@ -28,7 +28,10 @@ void decode_corpus(Inference& inference, Job& job, const data::Corpus& corpus,
                        transcript.loss_divisor,
                        transcript.decoded,
                        transcript.language,
-                       utterance.frames <= limits.frames};
+                       utterance.frames <= limits.frames && inference.options.losses,
+                       transcript.delay ? Json{transcript.delay->after_speech,
+                                               transcript.delay->waited, transcript.delay->labels}
+                                        : Json()};
     job.add(to_text(line) + "\n", {}, utterance.seconds);
   };
   inference.on_workers(
@@ -36,7 +39,18 @@ void decode_corpus(Inference& inference, Job& job, const data::Corpus& corpus,
 }
 
 void for_each_evaluated(const Job& job, const std::function<void(const Evaluated&)>& visit) {
-  enum Column { kId, kText, kTokens, kHypothesis, kLoss, kDivisor, kDecoded, kLanguage, kIsWhole };
+  enum Column {
+    kId,
+    kText,
+    kTokens,
+    kHypothesis,
+    kLoss,
+    kDivisor,
+    kDecoded,
+    kLanguage,
+    kWasScored,
+    kDelay
+  };
   job.for_each_line([&](std::string_view text) {
     const Json line = Json::parse(text);
     Evaluated each{{.id = line[kId], .text = line[kText]},
@@ -45,11 +59,13 @@ void for_each_evaluated(const Job& job, const std::function<void(const Evaluated
                     .loss_divisor = line[kDivisor],
                     .language = line[kLanguage]},
                    line[kTokens],
-                   line[kDecoded] && line[kIsWhole] ? HUGE_VAL : NAN};
+                   line[kDecoded] && line[kWasScored] ? HUGE_VAL : NAN};
     if (!line[kLoss].is_null()) {
       each.loss_per_token = each.transcript.loss.emplace(line[kLoss]) /
                             static_cast<double>(std::max<int64_t>(each.tokens, 1));
     }
+    if (const Json& delay = line[kDelay]; !delay.is_null())
+      each.transcript.delay = {delay[0], delay[1], delay[2]};
     visit(each);
   });
 }

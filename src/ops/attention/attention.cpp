@@ -28,9 +28,11 @@ Matrix by_head(const Matrix& m, const AttentionTile& tile) {
   return {m.data, m.type, m.rows * tile.utterance_count, m.columns, m.stride};
 }
 
-// For each head, the rows of the position table that a tile uses.
-Matrix window(const Matrix& table, const AttentionTile& tile, int head_width) {
-  const int64_t first = table.rows / 2 + tile.first_query - (tile.first_key + tile.keys - 1);
+// For each head, the rows of the position table that a tile uses. So many keys are `earlier` than
+// the first query.
+Matrix window(const Matrix& table, const AttentionTile& tile, int head_width, int64_t earlier) {
+  const int64_t first =
+      table.rows / 2 + earlier + tile.first_query - (tile.first_key + tile.keys - 1);
   return {table.slice(first, tile.offsets()).data,
           table.type,
           tile.offsets(),
@@ -77,15 +79,10 @@ auto heads_fields(std::string name) {
 
 // Several groups may share a tensor, which must be declared only once.
 Heads declare_heads(Node& node, const std::string& name) {
-  const auto heads = node.arguments.read_fields<Heads>(heads_fields(name));
+  const auto heads = heads_of(node, name);
   if (std::ranges::count(node.inputs, heads.tensor.id, &Node::Input::tensor) == 0)
     node.input(name, {.reads = true});
   return heads;
-}
-
-Mask mask_argument(const Node& node) {
-  if (const auto* input = std::get_if<graph::MaskInput>(&node.arguments.at("mask"))) return *input;
-  return node.get<kernels::AttentionMask>("mask");
 }
 
 class Attention final : public graph::Op {
@@ -94,7 +91,7 @@ class Attention final : public graph::Op {
       : q_(declare_heads(node, "q")),
         k_(declare_heads(node, "k")),
         v_(declare_heads(node, "v")),
-        mask_(mask_argument(node)),
+        mask_(node.get<graph::MaskChoice>("mask")),
         positions_{node.input("positions", {.reads = true}), declare_heads(node, "r"),
                    node.parameter("content_bias"), node.parameter("position_bias")},
         options_(node.arguments.read_fields<AttentionOptions>(kAttentionFields)),
@@ -106,9 +103,9 @@ class Attention final : public graph::Op {
     const FlashAttention::Operands operands{q_, k_, v_, positions_, input_bias_};
     if (FlashAttention::shape_of(operands) != kernels::FlashShape::kNone)
       flash_.emplace(node, operands, y_);
-    const auto* fixed_mask = std::get_if<kernels::AttentionMask>(&mask_);
-    if (fixed_mask != nullptr) check_mask(*fixed_mask);
-    if (suits_the_library() && (fixed_mask == nullptr || fixed_mask->sees_all())) {
+    for (const kernels::AttentionMask& mask : mask_.masks) check_mask(mask);
+    if (suits_the_library() &&
+        std::ranges::any_of(mask_.masks, &kernels::AttentionMask::sees_all)) {
       fused_ = std::make_unique<FusedAttention>(std::array{q_, k_, v_}, order_, y_);
       node.fast_path = {FastPath::kAttention, 3 * y_.width(), y_.width(), heads_.count};
     }
@@ -116,16 +113,20 @@ class Attention final : public graph::Op {
 
   void measure_workspace(Carver& memory, const Sizes& sizes, Pass pass) const override {
     const bool backward = pass == Pass::kBackward;
-    Carver tiled;
-    if (backward) take_position_gradient(tiled, sizes);
-    take_tile_memory(tiled, sizes, runs(sizes), backward);
-    memory.take_bytes(std::max({tiled.used(), flash_ ? flash_->workspace_bytes(sizes, pass) : 0,
-                                may_fuse(sizes) ? fused_->workspace_bytes(sizes, pass) : 0}));
+    int64_t most = std::max(flash_ ? flash_->workspace_bytes(sizes, pass) : 0,
+                            fused_ ? fused_->workspace_bytes(sizes, pass) : 0);
+    for (const kernels::AttentionMask& mask : mask_.masks) {
+      Carver tiled;
+      if (backward) take_position_gradient(tiled, sizes);
+      take_tile_memory(tiled, sizes, runs(sizes, mask), backward);
+      most = std::max(most, tiled.used());
+    }
+    memory.take_bytes(most);
   }
 
   void forward(Context& c) const override {
     if (run_flash(c, Pass::kForward)) return;
-    if (may_fuse(c.sizes()) && fused_->run(c, Pass::kForward)) return;
+    if (may_fuse(c) && fused_->run(c, Pass::kForward)) return;
     for_each_step(c, false, [&](const Step& step) {
       const AttentionTile& tile = step.tile;
       const AttentionWorkspace& w = step.w;
@@ -143,13 +144,13 @@ class Attention final : public graph::Op {
     // Only the tiles compute the penalty's gradient. They need nothing from the forward pass.
     const bool penalized = happens(c, options_.penalty_chance, 1);
     if (!penalized && run_flash(c, Pass::kBackward)) return;
-    if (!may_fuse(c.sizes()) || !fused_->run(c, Pass::kBackward)) differentiate_tiles(c, penalized);
+    if (!may_fuse(c) || !fused_->run(c, Pass::kBackward)) differentiate_tiles(c, penalized);
     ops::add_bias_gradient(c, q_.tensor, input_bias_);
   }
 
  private:
   bool run_flash(Context& c, Pass pass) const {
-    return flash_ && flash_->run(c, pass, mask_of(c.sizes()), scale(c), options_.dropout);
+    return flash_ && flash_->run(c, pass, c.mask(mask_), scale(c), options_.dropout);
   }
 
   void differentiate_tiles(Context& c, bool penalized) const {
@@ -210,8 +211,7 @@ class Attention final : public graph::Op {
     node.require(k_.axis() == v_.axis() && k_.count == q_.count && v_.count == q_.count &&
                      k_.width == q_.width,
                  "the queries, keys and values do not fit together");
-    node.require(!positions_.table || (q_.axis() == k_.axis() &&
-                                       positions_.table.width() >= position_queries().columns()),
+    node.require(!positions_.table || positions_.table.width() >= position_queries().columns(),
                  "the positions do not fit the queries");
     for (const Parameter& bias : {positions_.content_bias, positions_.position_bias})
       node.require(!bias || bias.size == q_.columns(), "a bias is not as wide as the queries");
@@ -231,21 +231,14 @@ class Attention final : public graph::Op {
       throw std::logic_error("attention: a mask needs queries and keys on one axis");
   }
 
-  const kernels::AttentionMask& mask_of(const Sizes& sizes) const {
-    const auto* input = std::get_if<graph::MaskInput>(&mask_);
-    if (input == nullptr) return std::get<kernels::AttentionMask>(mask_);
-    check_mask(sizes.mask(*input));
-    return sizes.mask(*input);
-  }
-
   bool suits_the_library() const {
     return !positions_.table && q_.axis() == k_.axis() && v_.width == q_.width &&
            options_.scales_scores && options_.dropout == 0 && options_.uniform_chance.is_zero() &&
            options_.penalty_chance.is_zero();
   }
 
-  // cuDNN's kernel takes no mask, so it may serve only the micro-batches that have none.
-  bool may_fuse(const Sizes& sizes) const { return fused_ && mask_of(sizes).sees_all(); }
+  // cuDNN's kernel takes no mask, so it may serve only the steps that have none.
+  bool may_fuse(const Context& c) const { return fused_ && c.mask(mask_).sees_all(); }
 
   // The backward pass writes only the columns that the heads read. So a gradient that has other
   // columns too must be zeroed first.
@@ -266,8 +259,8 @@ class Attention final : public graph::Op {
     return options_.scales_scores ? 1 / std::sqrt(q_.width) : 1;
   }
 
-  std::vector<AttentionRun> runs(const Sizes& sizes) const {
-    return attention_runs(sizes, q_.axis(), k_.axis(), heads_, mask_of(sizes));
+  std::vector<AttentionRun> runs(const Sizes& sizes, const kernels::AttentionMask& mask) const {
+    return attention_runs(sizes, q_.axis(), k_.axis(), heads_, mask);
   }
 
   Matrix take_position_gradient(Carver& memory, const Sizes& sizes) const {
@@ -295,7 +288,7 @@ class Attention final : public graph::Op {
   // addresses when its steps differ in size.
   template <class Visit>
   void for_each_step(Context& c, bool backward, const Visit& visit) const {
-    const std::vector<AttentionRun> all = runs(c.sizes());
+    const std::vector<AttentionRun> all = runs(c.sizes(), c.mask(mask_));
     const Carver tile_memory = take_tile_memory(c.workspace(), c.sizes(), all, backward);
     const auto take_step = [&](AttentionRun block, kernels::AttentionMask mask, int first_query,
                                bool is_first, bool is_last) {
@@ -314,7 +307,7 @@ class Attention final : public graph::Op {
     for (const AttentionRun& run : all) {
       const bool has_globals = run.global_frames > 0;
       for (int first = 0; first < run.query_length; first += run.queries) {
-        take_step(run, mask_of(c.sizes()), first, first == 0,
+        take_step(run, c.mask(mask_), first, first == 0,
                   !has_globals && first + run.queries >= run.query_length);
       }
       if (has_globals) take_step(run.global_step(), {}, 0, false, true);
@@ -348,8 +341,9 @@ class Attention final : public graph::Op {
                       const Matrix& addend = {}) {
     if (to.packed) c.run(kernels::ScatterHeads{to, tiled.data, addend.data});
   }
-  Matrix positions_in_view(const Matrix& table, const AttentionTile& tile) const {
-    return window(table, tile, heads_.position_width);
+  Matrix positions_in_view(const Context& c, const Matrix& table, const AttentionTile& tile) const {
+    return window(table, tile, heads_.position_width,
+                  c.sizes().length(k_.axis(), 0) - c.sizes().length(q_.axis(), 0));
   }
 
   // Leaves the softmax in content_scores, and the same after dropout in weights.
@@ -376,7 +370,7 @@ class Attention final : public graph::Op {
       c.run(kernels::GatherHeads{query_rows(c, tile, r, c.value(r.tensor)), w.position_queries.data,
                                  c.value(positions_.position_bias).data});
       c.multiply({by_head(w.position_queries, tile),
-                  positions_in_view(c.value(positions_.table), tile).t(),
+                  positions_in_view(c, c.value(positions_.table), tile).t(),
                   by_head(w.position_scores, tile), false, tile.heads});
     }
     if (penalized) {
@@ -394,8 +388,8 @@ class Attention final : public graph::Op {
                                const Matrix& dpositions) const {
     const Matrix dposition_scores = by_head(w.dposition_scores, tile);
     c.multiply({dposition_scores.t(), by_head(w.position_queries, tile),
-                positions_in_view(dpositions, tile), true, tile.heads});
-    c.multiply({dposition_scores, positions_in_view(c.value(positions_.table), tile),
+                positions_in_view(c, dpositions, tile), true, tile.heads});
+    c.multiply({dposition_scores, positions_in_view(c, c.value(positions_.table), tile),
                 by_head(w.dposition_queries, tile), false, tile.heads});
 
     add_bias_gradient(c, tile, w.dcontent_queries, positions_.content_bias);
@@ -411,7 +405,7 @@ class Attention final : public graph::Op {
   }
 
   Heads q_, k_, v_;
-  Mask mask_;
+  graph::MaskChoice mask_;
   Positions positions_;
   AttentionOptions options_;
   HeadSizes heads_;
@@ -428,10 +422,12 @@ void fill_longest_first(const Sizes& sizes, graph::Axis frames, std::span<int32_
 
 }  // namespace
 
+Heads heads_of(const Node& attention, const std::string& name) {
+  return attention.arguments.read_fields<Heads>(heads_fields(name));
+}
+
 bool reads_one_projection(const Node& attention) {
-  const auto heads = [&](const char* name) {
-    return attention.arguments.read_fields<Heads>(heads_fields(name));
-  };
+  const auto heads = [&](const char* name) { return heads_of(attention, name); };
   const Heads q = heads("q"), k = heads("k"), v = heads("v");
   const int width = q.columns();
   return k.tensor.id == q.tensor.id && v.tensor.id == q.tensor.id && !heads("r") &&
@@ -439,11 +435,11 @@ bool reads_one_projection(const Node& attention) {
          v.first_column == 2 * width;
 }
 
-Tensor attention(const Heads& q, const Heads& k, const Heads& v, const Mask& mask,
+Tensor attention(const Heads& q, const Heads& k, const Heads& v, const graph::MaskChoice& mask,
                  const Positions& positions, const AttentionOptions& options) {
   graph::Graph& graph = *q.tensor.graph;
   const graph::Arguments others = {
-      {"mask", std::visit([](const auto& given) { return graph::Value(given); }, mask)},
+      {"mask", mask},
       {"positions", positions.table},
       {"content_bias", positions.content_bias},
       {"position_bias", positions.position_bias},

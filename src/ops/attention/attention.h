@@ -1,16 +1,11 @@
 #pragma once
 
-#include <variant>
-
 #include "ops/attention/heads.h"
 
 namespace headroom::ops {
 
 using graph::Parameter;
 using graph::Tensor;
-
-// A mask is either fixed, or comes with each micro-batch.
-using Mask = std::variant<kernels::AttentionMask, graph::MaskInput>;
 
 // Relative positions add a second term to each score, as in Transformer-XL (Dai et al., 2019):
 //   (q_i + content_bias) k_j + (r_i + position_bias) p_(i-j)
@@ -32,12 +27,16 @@ struct AttentionOptions {
 
 // softmax(scores) v for each head, where score(i, j) is q_i k_j. The result is on the queries'
 // axis, with its heads side by side. The keys and values share an axis. If it is not the queries',
-// as in cross-attention, there can be neither a mask nor positions.
+// as in cross-attention, there can be no mask. With positions, the queries then belong to the last
+// keys, and every utterance must have equally many keys before those.
 //
 // It keeps no scores for the backward pass, and works on blocks of queries, so its memory is linear
 // in the length. With a mask that is limited on both sides, so is its work.
-Tensor attention(const Heads& q, const Heads& k, const Heads& v, const Mask& mask = {},
+Tensor attention(const Heads& q, const Heads& k, const Heads& v, const graph::MaskChoice& mask = {},
                  const Positions& positions = {}, const AttentionOptions& options = {});
+
+// The heads that an attention node has under the name q, k, v or r.
+Heads heads_of(const graph::Node& attention, const std::string& name);
 
 // Whether an attention node's queries, keys and values are the three thirds of one tensor, in
 // order.

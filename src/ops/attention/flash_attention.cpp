@@ -32,6 +32,7 @@ graph::Axis gpu_rows(const Tensor& x) {
 
 kernels::FlashShape FlashAttention::shape_of(const Operands& operands) {
   const auto& [q, k, v, positions, input_bias] = operands;
+  if (positions.table && q.axis() != k.axis()) return kernels::FlashShape::kNone;
   const kernels::FlashShape shape = kernels::flash_shape(q.width, v.width, positions.queries.width);
   const bool is_narrow = shape == kernels::FlashShape::kNarrow;
   if (is_narrow && (positions.content_bias || positions.position_bias))

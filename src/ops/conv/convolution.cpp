@@ -19,6 +19,8 @@ using graph::Pass;
 using graph::Sizes;
 using kernels::kConv2dTaps;
 
+bool is_causal(const Node& node) { return node.kind.starts_with("causal"); }
+
 class Convolution : public graph::Op {
  public:
   Convolution(Node& node, graph::Shape result, graph::Backward backward = {})
@@ -32,8 +34,8 @@ class Convolution : public graph::Op {
   }
 
  protected:
-  kernels::Conv2dGeometry geometry(const Context& c, int channels) const {
-    return {c.ragged(x_.axis()), c.ragged(y_.axis()), x_.shape.fold, y_.shape.fold, channels};
+  kernels::Conv2dGeometry geometry(const Context& c, int channels, int lag = 0) const {
+    return {c.ragged(x_.axis()), c.ragged(y_.axis()), x_.shape.fold, y_.shape.fold, channels, lag};
   }
 
   Tensor x_;
@@ -47,8 +49,12 @@ class DepthwiseConv1d final : public Convolution {
  public:
   explicit DepthwiseConv1d(Node& node)
       : Convolution(node, subsampled(node.get<Tensor>("x"), node.get<int>("stride"))),
-        spacing_{node.get<int>("stride"), node.get<int>("dilation")} {
-    node.require(weight_.rows == x_.width() && taps() % 2 == 1, "the weight has the wrong shape");
+        spacing_{node.get<int>("stride"), node.get<int>("dilation")},
+        centre_(is_causal(node) ? taps() - 1 : taps() / 2),
+        chunks_(node.kind.starts_with("chunkwise") ? node.get<graph::MaskChoice>("chunks")
+                                                   : graph::MaskChoice{}) {
+    node.require(weight_.rows == x_.width() && (taps() % 2 == 1 || is_causal(node)),
+                 "the weight has the wrong shape");
     node.require(spacing_.stride == 1 || !node.graph->tensors()[x_.id].has_gradient,
                  "with a stride, the input gets no gradient");
   }
@@ -76,18 +82,22 @@ class DepthwiseConv1d final : public Convolution {
   int taps() const { return weight_.columns(); }
   kernels::Conv1dWindow window(const Context& c) const {
     return {c.ragged(x_.axis()), c.ragged(y_.axis()), x_.width(), taps(),
-            spacing_.stride,     spacing_.dilation};
+            spacing_.stride,     spacing_.dilation,   centre_,    c.mask(chunks_).chunk()};
   }
 
   Spacing spacing_;
+  int centre_;
+  graph::MaskChoice chunks_;
 };
 
 // Time and bins are halved `times` times, and the node's weight gives the channels.
 graph::Shape halved(const Node& node, int times) {
   Tensor image = node.get<Tensor>("x");
   for (int i = 0; i < times; ++i) {
-    image.shape = {every_nth(image, 2), node.get<Parameter>("weight").rows,
-                   ceil_div(image.shape.fold, 2)};
+    const graph::AffineLength half{
+        .base = image.axis(), .offset = is_causal(node) ? 2 : 1, .divisor = 2};
+    image.shape = {node.graph->derived_axis(half), node.get<Parameter>("weight").rows,
+                   static_cast<int>(half.of(image.shape.fold))};
   }
   return image.shape;
 }
@@ -96,20 +106,21 @@ class ChannelwiseConv2d final : public Convolution {
  public:
   explicit ChannelwiseConv2d(Node& node)
       : Convolution(node, halved(node, 1), {.reads = node.get<bool>("is_stem")}),
-        stem_(node.get<bool>("is_stem")) {
+        stem_(node.get<bool>("is_stem")),
+        lag_(is_causal(node) ? 1 : 0) {
     node.require(weight_.columns() == kConv2dTaps && (stem_ || weight_.rows == x_.width()),
                  "the weight has the wrong shape");
     node.require(!stem_ || !node.graph->tensors()[x_.id].has_gradient, "features get no gradient");
   }
 
   void forward(Context& c) const override {
-    c.run(kernels::ChannelwiseConv2dForward{geometry(c, y_.width()), stem_, c.value(x_).data,
+    c.run(kernels::ChannelwiseConv2dForward{geometry(c, y_.width(), lag_), stem_, c.value(x_).data,
                                             c.value(y_).data, c.value(bias_).data,
                                             taps_first(c, weight_, kConv2dTaps)});
   }
 
   void backward(Context& c) const override {
-    const kernels::Conv2dGeometry shape = geometry(c, y_.width());
+    const kernels::Conv2dGeometry shape = geometry(c, y_.width(), lag_);
     c.run(kernels::ChannelwiseConv2dWeightGradient{
         shape, stem_, c.value(x_).data, c.gradient(y_).data, c.value(stem_ ? y_ : Tensor{}).data,
         c.gradient(weight_).data, c.gradient(bias_).data});
@@ -120,6 +131,7 @@ class ChannelwiseConv2d final : public Convolution {
 
  private:
   bool stem_;
+  int lag_;
 };
 
 // This is a base class so that it is initialised before Convolution: an op must declare all its
@@ -216,15 +228,31 @@ Tensor depthwise_conv1d(Tensor x, Parameter weight, Parameter bias, Spacing spac
                                                                  {"dilation", spacing.dilation}});
 }
 
-Tensor stem_conv2d(Tensor features, Parameter weight, Parameter bias) {
+Tensor causal_conv1d(Tensor x, Parameter weight, Parameter bias) {
+  return x.graph->add<DepthwiseConv1d>(
+      "causal convolution",
+      {{"x", x}, {"weight", weight}, {"bias", bias}, {"stride", 1}, {"dilation", 1}});
+}
+
+Tensor chunkwise_conv1d(Tensor x, Parameter weight, Parameter bias,
+                        const graph::MaskChoice& chunks) {
+  return x.graph->add<DepthwiseConv1d>("chunkwise convolution", {{"x", x},
+                                                                 {"weight", weight},
+                                                                 {"bias", bias},
+                                                                 {"stride", 1},
+                                                                 {"dilation", 1},
+                                                                 {"chunks", chunks}});
+}
+
+Tensor stem_conv2d(Tensor features, Parameter weight, Parameter bias, bool is_causal) {
   return features.graph->add<ChannelwiseConv2d>(
-      "first convolution",
+      is_causal ? "causal first convolution" : "first convolution",
       {{"x", as_image(features)}, {"weight", weight}, {"bias", bias}, {"is_stem", true}});
 }
 
-Tensor depthwise_conv2d(Tensor image, Parameter weight, Parameter bias) {
+Tensor depthwise_conv2d(Tensor image, Parameter weight, Parameter bias, bool is_causal) {
   return image.graph->add<ChannelwiseConv2d>(
-      "depthwise 3x3 convolution",
+      is_causal ? "causal depthwise 3x3 convolution" : "depthwise 3x3 convolution",
       {{"x", image}, {"weight", weight}, {"bias", bias}, {"is_stem", false}});
 }
 

@@ -25,8 +25,10 @@ graph::Shape convolved(const Tensor& x, int channels, Stepping time, Stepping fr
 class DenseConv2d final : public graph::Op {
  public:
   explicit DenseConv2d(graph::Node& node)
-      : time_{node.get<int>("time_stride"), node.get<int>("time_padding")},
-        frequency_{node.get<int>("frequency_stride"), node.get<int>("frequency_padding")},
+      : time_{node.get<int>("time_stride"), node.get<int>("time_padding"),
+              node.get<int>("time_end_padding")},
+        frequency_{node.get<int>("frequency_stride"), node.get<int>("frequency_padding"),
+                   node.get<int>("frequency_end_padding")},
         x_(node.input("x", {.reads = true})),
         weight_(node.parameter("weight")),
         bias_(node.parameter("bias")),
@@ -140,8 +142,10 @@ Tensor dense_conv2d(Tensor image, Parameter weight, Parameter bias, Stepping tim
                                         {"bias", bias},
                                         {"time_stride", time.stride},
                                         {"time_padding", time.padding},
+                                        {"time_end_padding", time.end_padding},
                                         {"frequency_stride", frequency.stride},
-                                        {"frequency_padding", frequency.padding}});
+                                        {"frequency_padding", frequency.padding},
+                                        {"frequency_end_padding", frequency.end_padding}});
 }
 
 }  // namespace headroom::ops

@@ -8,7 +8,7 @@ namespace headroom::ops {
 // An input that is too short for one output gets zeros at its end.
 inline graph::AffineLength convolved_lengths(graph::Axis axis, kernels::Stepping stepping) {
   return {.base = axis,
-          .offset = 2 * stepping.padding - 3 + stepping.stride,
+          .offset = stepping.padding + stepping.end_padding - 3 + stepping.stride,
           .divisor = stepping.stride};
 }
 inline int64_t convolved_length(int64_t length, kernels::Stepping stepping) {

@@ -63,12 +63,17 @@ class Beams {
   }
 
   Search start(Context& c, const Matrix& logits) const {
+    const Search search = prepare(c, logits);
+    c.run(kernels::StartSearch{search});
+    return search;
+  }
+
+  Search prepare(Context& c, const Matrix& logits) const {
     Search search = take_search(c.workspace(), c.sizes(), logits.rows);
     search.frames = c.ragged(shape_.frames);
     search.guide = c.value(guide_).data.as<kernels::SearchGuide>();
     search.ranked.logits = logits.data;
     search.ranked.stride = static_cast<int>(logits.stride);
-    c.run(kernels::StartSearch{search});
     return search;
   }
 
@@ -288,7 +293,9 @@ class TransducerSearch final : public graph::Op {
                       .blank = networks_.blank,
                       .best_labels = node.get<int>("beam"),
                       .labels_per_frame = networks_.max_symbols,
-                      .steps_per_frame = networks_.max_symbols + 1}) {
+                      .steps_per_frame = networks_.max_symbols + 1}),
+        chunk_frames_(node.get<int>("chunk_frames")) {
+    node.require(chunk_frames_ == 0 || node.get<int>("beam") == 1, "a stream's search is greedy");
     node.require(encoder_.width() == networks_.output_weight.columns() &&
                      networks_.output_weight.rows ==
                          networks_.embedding.rows + std::ssize(networks_.durations),
@@ -298,24 +305,41 @@ class TransducerSearch final : public graph::Op {
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, graph::Pass /*pass*/) const override {
+    if (chunk_frames_ == 0) Predictor{memory, networks_, beams_.slots(sizes), sizes.type()};
     beams_.take_search(memory, sizes, take_workspace(memory, sizes).logits.rows);
   }
 
+  void measure_carried(Carver& memory, int streams, DType type) const override {
+    if (chunk_frames_ == 0) return;
+    Predictor{memory, networks_, streams, type};
+    memory.take_array<kernels::Hypothesis>(streams);
+  }
+
   void forward(Context& c) const override {
+    const bool streams = chunk_frames_ > 0;
+    Carver carried = streams ? c.carried() : Carver{};
+    const Predictor predictor(streams ? carried : c.workspace(), networks_,
+                              streams ? c.streams() : beams_.slots(c.sizes()), c.type());
     const Workspace w = take_workspace(c.workspace(), c.sizes());
-    const Search search = beams_.start(c, w.logits);
+    Search search = beams_.prepare(c, w.logits);
+    if (streams) search.hypotheses = carried.take_array<kernels::Hypothesis>(c.streams());
+    if (streams && c.step().number > 1) {
+      c.run(kernels::ResumeSearch{search, chunk_frames_});
+    } else {
+      c.run(kernels::StartSearch{search});
+      predictor.reset(c.device());
+    }
     kernels::TransducerStep step{search, networks_.max_symbols};
     std::copy(networks_.durations.begin(), networks_.durations.end(), step.durations);
-    w.predictor.reset(c.device());
     while (true) {
       Agenda::Counts rows{};
       c.run(kernels::FillAgenda{search, w.agenda});
       c.device().download(&rows, {w.agenda.counts}, sizeof rows);
       if (rows.due == 0) break;
-      if (rows.emitted > 0) w.predictor.step(c, w.agenda, rows.emitted);
+      if (rows.emitted > 0) predictor.step(c, w.agenda, rows.emitted);
       c.run(kernels::JoinHypotheses{search, w.agenda.due, rows.due, encoder_.width(),
                                     networks_.activation, c.value(encoder_).data,
-                                    w.predictor.predictions(), w.hidden.data});
+                                    predictor.predictions(), w.hidden.data});
       c.multiply({w.hidden.slice(0, rows.due), c.value(networks_.output_weight).t(),
                   w.logits.slice(0, rows.due), false, 1, c.value(networks_.output_bias).data});
       c.run(kernels::RankLogits{search.ranked, rows.due});
@@ -330,7 +354,6 @@ class TransducerSearch final : public graph::Op {
 
  private:
   struct Workspace {
-    Predictor predictor;
     Agenda agenda;
     Matrix hidden, logits;
   };
@@ -341,8 +364,7 @@ class TransducerSearch final : public graph::Op {
     const auto list = [&] { return memory.take_array<int32_t>(slots); };
     const int outputs = networks_.output_weight.rows;
     const int stride = round_up(outputs, 8);
-    return {{memory, networks_, slots, type},
-            {memory.take_array<Agenda::Counts>(1), list(), list(), list(), list()},
+    return {{memory.take_array<Agenda::Counts>(1), list(), list(), list(), list()},
             memory.take_matrix(slots, encoder_.width(), type),
             {memory.take(slots * stride, type), type, slots, outputs, stride}};
   }
@@ -350,6 +372,7 @@ class TransducerSearch final : public graph::Op {
   Tensor encoder_;
   TransducerNetworks networks_;
   Beams beams_;
+  int chunk_frames_;
 };
 
 }  // namespace
@@ -371,8 +394,9 @@ SearchResult ctc_search(Tensor logits, int blank, int beam, Tensor guide) {
 }
 
 SearchResult transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam,
-                               Tensor guide) {
-  const graph::Arguments arguments = {{"encoder", encoder}, {"beam", beam}, {"guide", guide}};
+                               Tensor guide, int chunk_frames) {
+  const graph::Arguments arguments = {
+      {"encoder", encoder}, {"beam", beam}, {"guide", guide}, {"chunk_frames", chunk_frames}};
   return outputs_of(encoder.graph->add<TransducerSearch>(
       "transducer search", arguments.with_fields(networks, kNetworksFields)));
 }

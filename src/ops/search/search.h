@@ -51,7 +51,11 @@ struct TransducerNetworks {
 
 // `encoder` is the joint network's other input, [frames, hidden]. All utterances take their steps
 // together, and the host learns only how many rows the next step has.
+//
+// With `chunk_frames`, the utterances are chunks of streams, and all but the last chunk of a stream
+// have that length. The search must be greedy. It goes on from the chunk before, and gives only the
+// new labels.
 SearchResult transducer_search(Tensor encoder, const TransducerNetworks& networks, int beam,
-                               Tensor guide = {});
+                               Tensor guide = {}, int chunk_frames = 0);
 
 }  // namespace headroom::ops

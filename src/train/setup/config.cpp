@@ -25,6 +25,12 @@ void drop_earlier_length(Settings& settings) {
 void check_model_suits_the_rest(const Config& config) {
   config.model.validate_for_training(config.features);
   nn::require_known_language(config.model, config.language);
+  // A published model comes with its front end, and may still be tuned for whole utterances.
+  if (config.model.streaming() && config.init.empty() &&
+      config.features.normalize != data::FrontEndConfig::Normalization::kNone)
+    refuse(
+        "this model is causal, but could never stream, because features.normalize looks at the "
+        "whole utterance. Set features.normalize=none.");
   if (config.model.family().learns_times() && config.augmentation.moves_times()) {
     refuse(
         "this run learns timestamps, which augment.speed, augment.time_stretch and "

@@ -67,18 +67,19 @@ TEST(CudaDevice, AttentionKeepsItsMaskWhereCudnnCouldTakeTheShape) {
   }
 }
 
-TEST(CudaDevice, CudnnTakesOnlyTheMicroBatchesThatBringNoMask) {
+TEST(CudaDevice, CudnnTakesOnlyTheStepsThatDrawNoMask) {
   Device& device = *simulated_gpu();
-  const selftest::OpCase op{"", [](ops::Stage& s) {
-                              const auto [q, k, v] = ops::split_heads(s.input(3 * s.width), 3);
-                              return ops::attention(q, k, v, s.graph.mask_input());
-                            }};
-  for (const kernels::AttentionMask mask : {kernels::AttentionMask{3, 2, true}, {}}) {
+  for (const double unmasked : {0.0, 1.0}) {
+    const graph::MaskChoice choice({{3, 2, true}, {}}, {1 - unmasked, unmasked});
+    const selftest::OpCase op{"", [&](ops::Stage& s) {
+                                const auto [q, k, v] = ops::split_heads(s.input(3 * s.width), 3);
+                                return ops::attention(q, k, v, choice);
+                              }};
     const auto tries = device.use_of(FastPath::kAttention).tries;
-    const selftest::Finding finding = selftest::check_op(
-        op, {48, {9, 20}, {0, 0}, {2}, 1 << 20, 0, {mask}}, device, DType::kBf16);
+    const selftest::Finding finding =
+        selftest::check_op(op, {48, {9, 20}, {0, 0}, {2}, 1 << 20}, device, DType::kBf16);
     EXPECT_LE(finding.error, finding.limit);
-    EXPECT_EQ(device.use_of(FastPath::kAttention).tries > tries, mask.sees_all());
+    EXPECT_EQ(device.use_of(FastPath::kAttention).tries > tries, unmasked == 1);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/text.h"
 #include "base/unicode.h"
 #include "data/audio/audio.h"
 #include "io/names.h"
@@ -21,8 +22,11 @@ class Label : public Program {
   // A model that knows the validation clips by heart.
   void SetUp() override {
     Program::SetUp();
+    learn("valid.jsonl");
+  }
+  void learn(const std::string& data) const {
     train(0, "run",
-          {"data.train=" + at("valid.jsonl"), "train.steps=500", "loss.omega=0", "loss.sigma=0",
+          {"data.train=" + at(data), "train.steps=500", "loss.omega=0", "loss.sigma=0",
            "batch.seconds=7", "batch.groups=1", "augment.mask_prob=0",
            "schedule.learning_rate=0.015", "loss.ctc_weight=0.5"});
   }
@@ -186,6 +190,15 @@ TEST_F(Label, CutsTheLongFilesOfAFolderAtPauses) {
   make_folder(folder / "tapes/b");
   const std::vector<double> starts = write_joined("tapes/b/long one.WAV");
   fs::copy_file(folder / "clip 0.wav", folder / "tapes/long one.wav");
+  // A model that has heard only single clips puts no space between two.
+  std::vector<Json> clips = records("valid.jsonl");
+  std::vector<std::string> texts;
+  texts.reserve(clips.size());
+  for (const Json& clip : clips) texts.push_back(clip["text"]);
+  write_records("joined.jsonl",
+                {{{"audio_filepath", at("tapes/b/long one.WAV")}, {"text", join(texts, " ")}}});
+  fs::remove_all(folder / "run");
+  learn("joined.jsonl");
   const std::vector<Json> whole =
       label("tapes", "whole.jsonl", {"decode.head=ctc", "decode.window_seconds=4"});
   EXPECT_THAT(column(whole, "id"), testing::ElementsAre("b/long one", "long one"));

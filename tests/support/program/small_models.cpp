@@ -9,6 +9,21 @@ SmallModel small_model(const std::string& name) {
   if (name == "quartznet")
     return {name, kSmallConformer, kToSmallQuartzNet + Words{"batch.seconds=6", "batch.groups=2"}};
   if (name == "zipformer") return {name, kSmallZipformer, {"batch.seconds=4", "batch.groups=2"}};
+  if (name == "causal_zipformer") {
+    return {name,
+            kSmallZipformer,
+            {"batch.seconds=4", "batch.groups=2", "model.zipformer.causal=true",
+             "model.zipformer.chunk_sizes=[8,16,-1]", "model.zipformer.left_contexts=[16,-1]"}};
+  }
+  if (name == "causal_conformer") {
+    return {name,
+            kSmallConformer,
+            {"batch.seconds=6", "batch.groups=2", "features.normalize=none",
+             "augment.fill_with_mean=true", "model.encoder.causal_subsampling=true",
+             "model.encoder.causal_conv=true", "model.encoder.conv_norm=layer",
+             "model.encoder.attention=chunked_limited",
+             "model.encoder.attention_context=[8,3,6,1,5,0]"}};
+  }
   if (name == "cr_ctc") {
     return {name,
             kSmallZipformer,

@@ -92,8 +92,8 @@ struct SmallModel {
   std::string_view config;
   std::vector<std::string> overrides;
 };
-// "conformer", "quartznet", "zipformer", "cr_ctc", "wav2vec2", "pretraining", "whisper" or
-// "wide_whisper".
+// "conformer", "quartznet", "zipformer", "cr_ctc", "wav2vec2", "pretraining", "whisper",
+// "wide_whisper", "causal_zipformer" or "causal_conformer".
 SmallModel small_model(const std::string& name);
 
 }  // namespace headroom::test

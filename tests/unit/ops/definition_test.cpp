@@ -167,21 +167,27 @@ TEST(CrossAttention, MixesTheValuesOfAnotherAxis) {
   }
 }
 
-TEST(MaskInput, ActsAsTheSameMaskWouldIfItWereFixed) {
-  for (const kernels::AttentionMask mask : {kernels::AttentionMask{}, {-1, 0}, {3, 2, true}}) {
-    const auto outcome_of = [&](bool is_input) {
+TEST(MaskChoice, GivesEveryOpOfAStepTheSameMaskAsOftenAsItsWeightSays) {
+  const graph::MaskChoice choice({{}, {-1, 0}, {3, 2, true}}, {1, 0, 3});
+  std::vector<int> draws(choice.masks.size());
+  for (uint64_t seed = 0; seed < 60; ++seed) {
+    const auto outcome_of = [&](const graph::MaskChoice& mask) {
       const auto build = [&](Stage& s) {
         const auto [q, k, v] = ops::split_heads(s.input(3 * s.width), 3);
-        return ops::attention(q, k, v, is_input ? ops::Mask(s.graph.mask_input()) : mask);
+        return ops::attention(ops::as_heads(ops::attention(q, k, v, mask), 3), k, v, mask);
       };
       Scale scale = Scale::awkward();
-      if (is_input) scale.masks = {mask};
-      return Trial({"", build}, scale).run(*open_cpu(1), DType::kF64);
+      scale.seed = seed;
+      const Trial::Outcome outcome = Trial({"", build}, scale).run(*open_cpu(1), DType::kF64);
+      return std::pair{outcome.result, outcome.gradients};
     };
-    const Trial::Outcome found = outcome_of(true), expected = outcome_of(false);
-    EXPECT_EQ(found.result, expected.result);
-    EXPECT_EQ(found.gradients, expected.gradients);
+    const auto found = outcome_of(choice);
+    for (size_t i = 0; i < draws.size(); ++i)
+      draws[i] += outcome_of(choice.masks[i]) == found ? 1 : 0;
   }
+  EXPECT_EQ(draws[0] + draws[2], 60);
+  EXPECT_EQ(draws[1], 0);
+  EXPECT_NEAR(draws[0], 15, 9);
 }
 
 TEST(LimitedAttention, HasBlocksThatDoNotGrowWithLength) {

@@ -171,7 +171,8 @@ TEST(SharedAttention, PenalizesScoresBeyondTheLimit) {
                  const Tensor projections = s.input(3);
                  const graph::Axis offsets = s.graph.batch_axis(
                      graph::AffineLength{.base = s.frames, .scale = 2, .offset = -1});
-                 const zipformer::SharedAttention weights{projections, s.input({offsets, 1}), 1};
+                 const zipformer::SharedAttention weights{
+                     projections, s.input({offsets, 1}), 1, {s.graph, {}, nullptr}};
                  return weights(s.input(2), 1,
                                 {.penalty_chance = 1, .score_limit = kLimit, .penalty = kPenalty});
                }},

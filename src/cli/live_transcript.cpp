@@ -1,0 +1,62 @@
+#include "cli/live_transcript.h"
+
+#include "base/unicode.h"
+#include "formats/json_file.h"
+#include "infer/stream/live.h"
+#include "run/incident_log.h"
+
+namespace headroom::cli {
+namespace {
+
+class LivePrinter {
+ public:
+  explicit LivePrinter(bool timestamps) : timestamps_(timestamps) {}
+
+  void print(std::span<const infer::Letter> letters, bool is_end) {
+    timestamps_ ? print_words(letters, is_end) : print_letters(letters, is_end);
+    // Nobody else would end an endless stream whose reader has gone.
+    if (std::fflush(stdout) != 0) fail("cannot write to standard output");
+  }
+
+ private:
+  void print_letters(std::span<const infer::Letter> letters, bool is_end) {
+    for (const infer::Letter& letter : letters) {
+      const bool follows_space = std::exchange(has_begun_, true) && letter.starts_word;
+      fmt::print("{}{}", follows_space ? " " : "", to_utf8(letter.character));
+    }
+    if (is_end) fmt::print("\n");
+  }
+
+  void print_words(std::span<const infer::Letter> letters, bool is_end) {
+    infer::append_letters(letters, words_);
+    const auto open = words_.end() - (is_end || words_.empty() ? 0 : 1);
+    for (const infer::Word& word : std::span(words_.begin(), open))
+      fmt::print("{{\"word\":{},\"start\":{:.3f},\"end\":{:.3f}}}\n", to_text(Json(word.text)),
+                 word.start, word.end);
+    words_.erase(words_.begin(), open);
+  }
+
+  bool timestamps_, has_begun_ = false;
+  std::vector<infer::Word> words_;
+};
+
+}  // namespace
+
+void transcribe_standard_input(const infer::Inference& inference,
+                               const data::AudioPipe::Options& options, bool timestamps) {
+  data::AudioPipe pipe(options, inference.saved.front_end.sample_rate);
+  infer::LiveDecoder decoder(inference.evaluator.stream_model().value(), inference.front_end,
+                             *inference.saved.tokenizer);
+  LivePrinter printer(timestamps);
+  std::vector<float> samples;
+  try {
+    for (bool goes_on = true; goes_on;) {
+      goes_on = pipe.read(samples);
+      printer.print(decoder.hear(samples, !goes_on), !goes_on);
+    }
+  } catch (const run::Incident& non_finite) {
+    fail("{}", describe(non_finite));
+  }
+}
+
+}  // namespace headroom::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace headroom::data {
+
+// Reads audio from standard input as it arrives, as mono samples at one rate.
+class AudioPipe {
+ public:
+  struct Options {
+    std::optional<int>
+        raw_rate;                // It has no header, and is 16-bit little-endian mono at this rate.
+    std::optional<int> channel;  // Without one, the channels are averaged.
+  };
+
+  // Waits for the header. Throws a BadInput if that is not one.
+  AudioPipe(const Options& options, int sample_rate);
+  ~AudioPipe();
+
+  // Waits for about 10 ms more, and returns whether the audio goes on. The resampler may hold them
+  // back.
+  bool read(std::vector<float>& samples);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace headroom::data
