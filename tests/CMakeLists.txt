@@ -61,7 +61,8 @@ unit_test(plan headroom_train)
 unit_test(train headroom_train)
 unit_test(report headroom_report headroom_train)
 
-foreach(name ngram_scores optimizer_steps pretraining_pass score_pairs whisper_pass zipformer_pass)
+foreach(name encoder_pass ngram_scores optimizer_steps pretraining_pass score_pairs whisper_pass
+    zipformer_pass)
   add_executable(${name} EXCLUDE_FROM_ALL peers/${name}.cpp)
   target_link_libraries(${name} PRIVATE headroom_train)
 endforeach()

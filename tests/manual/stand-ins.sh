@@ -47,6 +47,7 @@ make_stand_in() {
     names.txt) echo thank you >"$1" ;;
     # It has heard the clips often enough to find their words.
     ctc-run) headroom train tiny-ctc data.train=train.jsonl "${learning[@]}" --out "$1" ;;
+    streaming-run) headroom train tiny-zipformer-streaming data.train=train.jsonl --out "$1" ;;
     hosts) echo localhost slots=2 >hosts ;;
     run)
       headroom train tiny-tdt data.{train,valid}=train.jsonl drill.nan=0@2 memory.max_skipped=1 --out run ;;

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Holds headroom's import and export against NeMo and Transformers themselves.
 
-NeMo builds and saves small models with random weights. headroom must give their losses, transcripts
-and gradients. NeMo must then restore headroom's export, and Transformers load it, with the same
-results. The status is 1 if anything differs.
+NeMo builds and saves small models with random weights. headroom must give their encoder outputs,
+losses, transcripts and gradients. NeMo must then restore headroom's export, and Transformers load
+it, with the same results. The status is 1 if anything differs. It needs the target encoder_pass.
 """
 
 import argparse
@@ -30,6 +30,7 @@ from omegaconf import OmegaConf
 RATE = 16000
 TEXTS = ["the quick fox", "it's the other", "one two three"]
 LOSS_LIMIT = 1e-4  # Relative.
+OUTPUT_LIMIT = 1e-4  # Of the largest element.
 GRADIENT_LIMIT = 1e-3  # Of a tensor's largest element, or of 1 if that is smaller.
 
 # With no momentum and no rate, a checkpoint holds the gradient beside the unchanged weights.
@@ -160,6 +161,11 @@ def transducer_loss(logits: Any, labels: Any, frames: int, durations: list[int])
     return loss(acts=logits, labels=labels, **lengths)
 
 
+def features_of(model: Any, audio: Any) -> Any:
+    signal = torch.from_numpy(audio)[None]
+    return model.preprocessor(input_signal=signal, length=torch.tensor([len(audio)]))
+
+
 def nemo_results(model: Any, bench: Bench, head: str) -> list[Result]:
     # NeMo would delete a space that the model puts before punctuation; headroom prints it.
     for search in (model.decoding, getattr(model, "ctc_decoding", model.decoding)):
@@ -171,9 +177,7 @@ def nemo_results(model: Any, bench: Bench, head: str) -> list[Result]:
         else:
             labels = torch.tensor([[model.cfg.labels.index(letter) for letter in text]])
         count = torch.tensor([labels.shape[1]])
-        features, frames = model.preprocessor(
-            input_signal=torch.from_numpy(audio)[None], length=torch.tensor([len(audio)])
-        )
+        features, frames = features_of(model, audio)
         encoded, frames = model.encoder(audio_signal=features, length=frames)
         if head == "ctc":
             prefix = "ctc_" if hasattr(model, "joint") else ""
@@ -218,6 +222,22 @@ def transformers_results(folder: Path, bench: Bench) -> list[Result]:
     return results
 
 
+def check_encoder(model: Any, saved: Path, bench: Bench) -> None:
+    batch, outputs = {}, []
+    for index, audio in enumerate(bench.audio):
+        features, frames = features_of(model, audio)
+        batch[f"features {index}"] = features[0, :, :frames].T.flatten()
+        encoded, frames = model.encoder(audio_signal=features, length=frames)
+        outputs.append(encoded.detach()[0, :, :frames].T.flatten())
+    safetensors.torch.save_file(batch, saved.parent / "batch.safetensors")
+    program = bench.program.parent / "tests/encoder_pass"
+    last = f"encoder.layers.{len(model.encoder.layers) - 1}"
+    subprocess.run([program, saved, saved.parent, last], check=True)
+    ours = safetensors.torch.load_file(saved.parent / "pass.safetensors")["encoded"]
+    theirs = torch.cat(outputs)
+    bench.check("encoder", float((ours - theirs).abs().max() / theirs.abs().max()), OUTPUT_LIMIT)
+
+
 def check_gradients(model: Any, loss: torch.Tensor, ours: dict[int, Any], bench: Bench) -> None:
     loss.backward()
     errors = []
@@ -239,6 +259,8 @@ def check_case(name: str, case: nemo_configs.Case, bench: Bench) -> None:
     saved, run = folder / "saved.nemo", folder / "run"
     model.save_to(str(saved))
 
+    if hasattr(model.encoder, "layers"):
+        check_encoder(model, saved, bench)
     results = {head: nemo_results(model, bench, head) for head in case.heads}
     for head in case.heads:
         bench.compare(f"import, {head}", saved, results[head], f"decode.head={head}")

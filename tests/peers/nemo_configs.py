@@ -78,6 +78,16 @@ def limited(**attention: Any) -> Case:
 
 BOTH = ["transducer", "ctc"]
 AUXILIARY = {"aux_ctc": ctc() | {"ctc_loss_weight": 0.3}}
+
+
+def streaming(context: list[Any], **options: Any) -> Case:
+    causal = {"causal_downsampling": True, "conv_context_size": "causal"}
+    chunks = {"att_context_size": context, "att_context_style": "chunked_limited"}
+    encoder = conformer(conv_norm_type="layer_norm", **causal | chunks | options)
+    config = front_end(normalize="NA") | encoder | transducer([]) | AUXILIARY
+    return Case("EncDecHybridRNNTCTCBPEModel", config, BOTH, pieces="bpe")
+
+
 CASES = {
     "fastconformer-hybrid": Case(
         "EncDecHybridRNNTCTCBPEModel",
@@ -111,6 +121,12 @@ CASES = {
     "local": limited(
         att_context_size=[4, 4], self_attention_model="rel_pos_local_attn", global_tokens=1
     ),
+    "streaming-80ms": streaming([6, 0]),
+    "streaming-160ms": streaming([6, 1]),
+    "streaming-560ms": streaming([14, 6]),
+    # Only the first can be drawn, so that a step of training is comparable.
+    "streaming-several": streaming([[8, 3], [8, 1], [8, 0]], att_context_probs=[1, 0, 0]),
+    "streaming-dense": streaming([8, 3], subsampling="striding", subsampling_factor=4),
     "conformer-ctc": Case(
         "EncDecCTCModel",
         front_end(normalize="all_features", preemph=None)

@@ -32,6 +32,7 @@ from safetensors.torch import load_file, save_file
 LIMIT = 1e-3
 BINS, OUTPUTS = 80, 30
 COUNTS_PER_STEP = 2
+MASKED_SCORE = -1000
 STACKS = {
     "downsampling_factor": (1, 2, 4, 8, 4, 2),
     "num_encoder_layers": (2, 1, 1, 2, 1, 1),
@@ -72,6 +73,7 @@ class Losses:
     use_transducer: bool
     ctc_loss_scale: float
     cr_loss_scale: float = 0
+    chunks: tuple[int, int] | None = None  # A causal model's chunk size and left context.
 
     @property
     def views(self) -> int:
@@ -94,6 +96,10 @@ CASES = [
     Losses("hybrid", (0, 1, 2, 400, 700, 1000, 1500, 1900, 3000, 7000), True, 0.2),
     Losses("hybrid with CR-CTC", (0, 1, 700, 3000), True, 0.1, 0.02),
     Losses("CR-CTC", (0, 1, 700, 3000), False, 1, 0.2),
+    *(
+        Losses(f"causal {chunks}", (0, 1, 700, 3000), True, 0.2, chunks=chunks)
+        for chunks in [(8, 32), (16, 64), (32, -1), (-1, -1)]
+    ),
 ]
 
 
@@ -113,20 +119,27 @@ def supply_swoosh() -> None:
 
 
 def keep_softmax_positive() -> None:
-    """icefall's uniform attention leaves out keys whose weight is 0, which is meant for padding. It
+    """icefall's uniform attention leaves out keys whose weight is 0, which is meant for masks. It
     also leaves out those whose weight has underflowed, and headroom does not."""
     zipformer: Any = importlib.import_module("zipformer")
     plain = zipformer.softmax
-    zipformer.softmax = lambda x, dim: plain(x, dim) + 1e-30
+    zipformer.softmax = lambda x, dim: plain(x, dim) + 1e-30 * (x != MASKED_SCORE)
 
 
-def build_model(transducer: bool) -> Any:
+def causal_options(losses: Losses) -> dict[str, Any]:
+    if not losses.chunks:
+        return {}
+    return {"chunk_size": losses.chunks[:1], "left_context_frames": losses.chunks[1:]}
+
+
+def build_model(losses: Losses) -> Any:
     """Its weights are moved off their starting values, so that every limit and bound is met."""
-    part = importlib.import_module
+    part, transducer = importlib.import_module, losses.use_transducer
+    shape = STACKS | causal_options(losses) | {"causal": bool(losses.chunks)}
     dropout = part("scaling").ScheduledFloat((0.0, 0.3), (20000.0, 0.1))
     model = part("model").AsrModel(
         encoder_embed=part("subsampling").Conv2dSubsampling(BINS, 24, 4, 8, 16, dropout=dropout),
-        encoder=part("zipformer").Zipformer2(query_head_dim=8, pos_dim=16, **STACKS),
+        encoder=part("zipformer").Zipformer2(query_head_dim=8, pos_dim=16, **shape),
         decoder=part("decoder").Decoder(OUTPUTS, 20, blank_id=0, context_size=2)
         if transducer
         else None,
@@ -148,7 +161,7 @@ def build_model(transducer: bool) -> Any:
     return model
 
 
-def save(model: Any, folder: Path) -> Path:
+def save(model: Any, losses: Losses, folder: Path) -> Path:
     """As the recipe's train.py and train_bpe_model.py do."""
     (folder / "exp").mkdir()
     lang = folder / f"data/lang_bpe_{OUTPUTS}"
@@ -164,7 +177,8 @@ def save(model: Any, folder: Path) -> Path:
         eos_id=-1,
         minloglevel=2,
     )
-    options = {name: ",".join(map(str, values)) for name, values in STACKS.items()}
+    lists = STACKS | causal_options(losses)
+    options = {name: ",".join(map(str, values)) for name, values in lists.items()}
     path = folder / "exp/epoch-1.pt"
     importlib.import_module("icefall.checkpoint").save_checkpoint(
         path,
@@ -385,11 +399,11 @@ def main() -> int:
     program = given.build / "tests/zipformer_pass"
     passed = []
     for losses in CASES:
-        model = build_model(losses.use_transducer)
+        model = build_model(losses)
         with tempfile.TemporaryDirectory() as folder:
-            path = save(model, Path(folder))
+            path = save(model, losses, Path(folder))
             passed += [compare(program, path, model, losses, step) for step in losses.steps]
-            if losses is CASES[-1]:
+            if not losses.use_transducer:
                 passed.append(compare_warps(program, path))
     return 0 if all(passed) else 1
 

@@ -57,24 +57,26 @@ const Words kSharded = {"memory.sharding=on"};
 const Words kRecomputed = {"memory.recompute=on"};
 const Words kOffloaded = {"memory.sharding=on", "memory.offload=on"};
 
-INSTANTIATE_TEST_SUITE_P(EveryFamily, TwoGpus,
-                         testing::Values(Scenario{"conformer", "fp32", 0, kOffloaded + kRecomputed},
-                                         Scenario{"conformer", "bf16", 1, kSharded},
-                                         Scenario{"conformer", "fp16", 2, {}},
-                                         Scenario{"quartznet", "fp32", 3, kSharded},
-                                         Scenario{"quartznet", "bf16", 4, kOffloaded},
-                                         Scenario{"zipformer", "fp32", 5, kSharded + kRecomputed},
-                                         Scenario{"zipformer", "bf16", 6, kOffloaded},
-                                         Scenario{"cr_ctc", "fp32", 11, kRecomputed},
-                                         Scenario{"wav2vec2", "fp32", 7, {}},
-                                         Scenario{"wav2vec2", "bf16", 8, kSharded + kRecomputed},
-                                         Scenario{"pretraining", "fp32", 9, kOffloaded},
-                                         Scenario{"pretraining", "bf16", 10, {}},
-                                         Scenario{"whisper", "fp32", 12, kOffloaded + kRecomputed},
-                                         Scenario{"wide_whisper", "bf16", 13, {}}),
-                         [](const testing::TestParamInfo<Scenario>& each) {
-                           return each.param.model + "_" + each.param.precision;
-                         });
+INSTANTIATE_TEST_SUITE_P(
+    EveryFamily, TwoGpus,
+    testing::Values(
+        Scenario{"conformer", "fp32", 0, kOffloaded + kRecomputed},
+        Scenario{"conformer", "bf16", 1, kSharded}, Scenario{"conformer", "fp16", 2, {}},
+        Scenario{"quartznet", "fp32", 3, kSharded}, Scenario{"quartznet", "bf16", 4, kOffloaded},
+        Scenario{"zipformer", "fp32", 5, kSharded + kRecomputed},
+        Scenario{"zipformer", "bf16", 6, kOffloaded},
+        Scenario{"causal_zipformer", "fp32", 14, kRecomputed},
+        Scenario{"causal_zipformer", "bf16", 15, kSharded},
+        Scenario{"causal_conformer", "fp32", 16, kSharded + kRecomputed},
+        Scenario{"causal_conformer", "bf16", 17, {}}, Scenario{"cr_ctc", "fp32", 11, kRecomputed},
+        Scenario{"wav2vec2", "fp32", 7, {}},
+        Scenario{"wav2vec2", "bf16", 8, kSharded + kRecomputed},
+        Scenario{"pretraining", "fp32", 9, kOffloaded}, Scenario{"pretraining", "bf16", 10, {}},
+        Scenario{"whisper", "fp32", 12, kOffloaded + kRecomputed},
+        Scenario{"wide_whisper", "bf16", 13, {}}),
+    [](const testing::TestParamInfo<Scenario>& each) {
+      return each.param.model + "_" + each.param.precision;
+    });
 
 TEST_F(Simulated, AdaptersTrainAndDecodeAsOnTheCpu) {
   use_model("whisper");

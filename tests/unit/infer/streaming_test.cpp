@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <ranges>
+#include <set>
+
 #include "data/features/feature_stream.h"
 #include "device/cpu/cpu_device.h"
 #include "families/all.h"
@@ -65,11 +68,12 @@ struct Heard {
 
 class CausalModel {
  public:
-  CausalModel(const StreamKeys& keys, Device& device)
+  CausalModel(const StreamKeys& keys, Device& device, uint64_t seed)
       : model_(nn::build_model(config_of(keys), kStreamBins)),
         state_(device, model_->parameters, DType::kF32, false),
         arena_(device) {
-    checkpoint::load_weights(shaken_weights(model_->parameters), model_->parameters, {state_});
+    checkpoint::load_weights(shaken_weights(model_->parameters, seed), model_->parameters,
+                             {state_});
   }
 
   nn::ChunkWindows windows(nn::Chunking chunking) const {
@@ -193,8 +197,21 @@ class Streams : public testing::TestWithParam<StreamCase> {
     fmt::print("chunks of {}: the largest difference is {:.1e}\n", chunking.frames, largest);
   }
 
+  // Some random models emit one label or none, which would leave the search untested.
+  uint64_t talkative_seed() const {
+    const data::Utterance utterance = random_utterance(190, kStreamBins, 190);
+    for (uint64_t seed = 1; seed < 50; ++seed) {
+      CausalModel model(GetParam().keys, *cpu_, seed);
+      const Heard heard = model.whole({&utterance, 1}, GetParam().chunkings.back())[0];
+      const auto labels = std::views::keys(heard.labels);
+      if (heard.labels.size() > 4 && std::set(labels.begin(), labels.end()).size() > 1) return seed;
+    }
+    throw std::logic_error("no seed gives a model that emits labels");
+  }
+
   std::unique_ptr<Device> cpu_ = open_cpu(1);
-  CausalModel on_cpu_{GetParam().keys, *cpu_};
+  uint64_t seed_ = talkative_seed();
+  CausalModel on_cpu_{GetParam().keys, *cpu_, seed_};
 };
 
 TEST_P(Streams, EqualTheMaskedPassWhereverTheyEnd) {
@@ -206,7 +223,7 @@ TEST_P(Streams, EqualTheMaskedPassWhereverTheyEnd) {
 
 TEST_P(Streams, EqualItOnTheSimulatedGpu) {
   SKIP_WITHOUT_SIMULATOR();
-  CausalModel on_gpu(GetParam().keys, *simulated_gpu());
+  CausalModel on_gpu(GetParam().keys, *simulated_gpu(), seed_);
   expect_as_whole(on_gpu, GetParam().chunkings.back(), {190, 61});
 }
 

@@ -1,3 +1,4 @@
+#include "families/export_model.h"
 #include "families/open_model.h"
 #include "formats/tensor_files.h"
 #include "interop/comparison.h"
@@ -143,6 +144,46 @@ TEST_F(Icefall, RefusesTokensThatAreNotTheModels) {
   EXPECT_THAT(refusal(tokens + "more 900\n"), HasSubstr("the model has only"));
 }
 
+TEST_F(Icefall, ReadsACausalModelWithItsChunks) {
+  save({"model.zipformer.causal=true", "model.zipformer.chunk_sizes=[8,32]",
+        "model.zipformer.left_contexts=[32,-1]"});
+  expect_same_model(as_icefall({{"chunk_size", pickles::text("8,32")},
+                                {"left_context_frames", pickles::text("32,-1")}}),
+                    original);
+}
+
+class ToIcefall : public Icefall, public testing::WithParamInterface<Keys> {};
+
+TEST_P(ToIcefall, AModelComesBackAsItWas) {
+  save(GetParam());
+  const fs::path out = folder / "a model.pt";
+  families::export_model(original, families::Toolkit::kIcefall, families::KeptHead::kAll, out);
+  expect_same_model(out, original);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    EveryKind, ToIcefall,
+    testing::Values(Keys{}, Keys{"model.head=ctc", "tokenizer.kind=bpe"},
+                    Keys{"model.head=rnnt", "tokenizer.kind=character",
+                         "model.transducer.max_symbols=3", "model.zipformer.position_width=2",
+                         "features.sample_rate=8000", "features.window=200", "features.hop=80",
+                         "features.fft_size=256", "features.mel_bins=40"},
+                    Keys{"model.zipformer.causal=true", "model.zipformer.chunk_sizes=[8,32,-1]"}));
+
+TEST_F(Icefall, ExportsNothingThatIcefallWouldComputeDifferentlyOrThatReplacesAFile) {
+  save({"model.transducer.activation=relu"});
+  const auto refusal = [&](families::KeptHead head) {
+    return refusal_of([&] {
+      families::export_model(original, families::Toolkit::kIcefall, head, folder / "out.pt");
+    });
+  };
+  EXPECT_THAT(refusal(families::KeptHead::kAll), HasSubstr("or --head ctc"));
+  folder.write("out.tokens.txt", "mine");
+  EXPECT_THAT(refusal(families::KeptHead::kCtc), HasSubstr("out.tokens.txt"));
+  EXPECT_EQ(contents_of(folder / "out.tokens.txt"), "mine");
+  EXPECT_FALSE(fs::exists(folder / "out.pt"));
+}
+
 TEST_F(Icefall, RefusesOtherModelsByName) {
   save();
   const auto with = [&](const std::string& name) {
@@ -153,8 +194,6 @@ TEST_F(Icefall, RefusesOtherModelsByName) {
       all.drop([&](std::string_view name) { return name.find(part) != std::string::npos; });
     }));
   };
-  EXPECT_THAT(with("encoder.encoders.0.layers.0.conv_module1.depthwise_conv.causal_conv.bias"),
-              HasSubstr("--causal"));
   EXPECT_THAT(with("attention_decoder.decoder.embed.weight"), HasSubstr("no attention decoder"));
   EXPECT_THAT(with("encoder.encoders.0.layers.0.adapter.weight"), HasSubstr("is left over"));
   EXPECT_THAT(without("convnext"), HasSubstr("other recipes"));

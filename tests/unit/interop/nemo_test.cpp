@@ -59,6 +59,9 @@ TEST_F(Nemo, EveryKindOfModelComesBackAsItWas) {
       {"model.encoder.attention=chunked_limited", "model.encoder.attention_context=[6,2]"},
       {"model.encoder.attention=rel_pos_local_attn", "model.encoder.attention_context=[4,4]",
        "model.encoder.global_tokens=2"},
+      {"model.encoder.attention=chunked_limited", "model.encoder.attention_context=[6,2,6,1,6,0]",
+       "model.encoder.causal_subsampling=true", "model.encoder.causal_conv=true",
+       "features.normalize=none"},
       {"model.head=hybrid_rnnt", "tokenizer.kind=character", "features.sample_rate=22050",
        "features.window=441", "features.hop=221", "features.preemphasis=0"}};
   for (const Keys& keys : kinds) {
@@ -130,9 +133,9 @@ TEST_F(Nemo, RefusesOptionsThatAreNotImplementedByName) {
   const auto with = [&](const std::string& section, const std::string& line) {
     return refusal_with("\n" + section + ":\n", "\n" + section + ":\n  " + line + "\n");
   };
-  EXPECT_THAT(with("encoder", "causal_downsampling: true"),
-              HasSubstr("encoder.causal_downsampling is true"));
-  EXPECT_THAT(with("encoder", "conv_context_size: causal"), HasSubstr("encoder.conv_context_size"));
+  EXPECT_THAT(with("encoder", "reduction: pooling"), HasSubstr("encoder.reduction is"));
+  EXPECT_THAT(refusal_with("conv_context_size: null", "conv_context_size: [1, 7]"),
+              HasSubstr("encoder.conv_context_size"));
   EXPECT_THAT(with("encoder", "new_idea: 3"), HasSubstr("the option encoder.new_idea"));
   EXPECT_THAT(with("preprocessor", "highfreq: 7600"), HasSubstr("preprocessor.highfreq is 7600"));
   EXPECT_THAT(with("preprocessor", "mel_norm: null"), HasSubstr("preprocessor.mel_norm is null"));
