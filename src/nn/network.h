@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "kernels/nn/spec_augment.h"
+#include "kernels/masks/spec_augment.h"
 #include "kernels/search/guide.h"
 #include "nn/feature_input.h"
 #include "nn/layers.h"

@@ -141,7 +141,7 @@ def same_gradients(given: argparse.Namespace, smoothing: float) -> bool:
         f"smoothing {smoothing}: the loss differs by {loss_error:.1e}, and {len(errors)} "
         f"gradients by at most {max(errors):.1e} of their largest values"
     )
-    return max(loss_error, *errors) <= GRADIENT_LIMIT
+    return bool(max(loss_error, *errors) <= GRADIENT_LIMIT)
 
 
 def time_headroom(given: argparse.Namespace) -> tuple[list[float], list[Json]]:

@@ -1,6 +1,6 @@
 #include "ops/masks/masks.h"
 
-#include "kernels/nn/utterance_mask.h"
+#include "kernels/masks/utterance_mask.h"
 #include "ops/nn/chance.h"
 #include "ops/nn/pointwise.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/ir/graph.h"
-#include "kernels/nn/span_mask.h"
+#include "kernels/masks/span_mask.h"
 
 namespace headroom::ops {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/ir/graph.h"
-#include "kernels/nn/spec_augment.h"
+#include "kernels/masks/spec_augment.h"
 
 namespace headroom::ops {
 

@@ -1,4 +1,4 @@
-#include "kernels/nn/spec_augment.h"
+#include "kernels/masks/spec_augment.h"
 
 #include "kernels/launch/column_sums.h"
 

@@ -1,4 +1,4 @@
-#include "kernels/nn/span_mask.h"
+#include "kernels/masks/span_mask.h"
 
 #include "kernels/launch/column_sums.h"
 

@@ -1,4 +1,4 @@
-#include "kernels/nn/utterance_mask.h"
+#include "kernels/masks/utterance_mask.h"
 
 #include "kernels/launch/target.h"
 
