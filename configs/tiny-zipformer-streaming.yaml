@@ -33,7 +33,7 @@ features:  # Audio at any other rate is resampled.
   fft_size: 256
   normalize: none  # A stream has no statistics of the whole utterance.
 tokenizer:
-  kind: unigram  # With pieces, one label on a frame is enough, as sherpa-onnx expects.
+  kind: bpe  # With long pieces, one label on a frame is enough, as sherpa-onnx expects.
   vocabulary: 64
 augment:
   fill_with_mean: true

@@ -65,6 +65,7 @@ struct Search {
   Trace* traces;                  // [frames, traces_per_frame]
   // Optional, and on the device. Hypotheses are ranked by their scores plus its bias.
   const SearchGuide* guide;
+  bool is_chunk;  // More frames may follow, so a label's duration may reach past these.
 };
 
 // Fills `best` and `normalizers`.

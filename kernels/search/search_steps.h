@@ -68,6 +68,7 @@ struct Beam {
   uint64_t* keys;
   Trace* traces;
   const SearchGuide* guide;
+  bool is_chunk;
 
   HEADROOM_PORTABLE Beam(const Search& s, int64_t utterance)
       : size(s.beam),
@@ -80,7 +81,8 @@ struct Beam {
         scores(s.candidate_scores + utterance * candidates),
         keys(s.candidate_keys + utterance * candidates),
         traces(s.traces + int64_t{first_row} * s.traces_per_frame),
-        guide(s.guide) {}
+        guide(s.guide),
+        is_chunk(s.is_chunk) {}
 
   HEADROOM_PORTABLE Prefix extended(const Prefix& prefix, int label) const {
     return {RandomKey{prefix.hash}.derive(label).state, prefix.hash, label, prefix.length + 1,
@@ -95,8 +97,8 @@ struct Beam {
   // utterance's search.
   HEADROOM_PORTABLE void record(Hypothesis& h, int64_t step, int slot, int first, int end,
                                 float probability) const {
-    traces[step * size + slot] = {{h.prefix.last, first, smaller(end, frames), probability},
-                                  h.trace};
+    if (!is_chunk) end = smaller(end, frames);
+    traces[step * size + slot] = {{h.prefix.last, first, end, probability}, h.trace};
     h.trace = step * size + slot;
   }
 

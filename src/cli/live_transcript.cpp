@@ -1,6 +1,8 @@
 #include "cli/live_transcript.h"
 
 #include "base/unicode.h"
+#include "cluster/stop_requests.h"
+#include "comm/heartbeat.h"
 #include "formats/json_file.h"
 #include "infer/stream/live.h"
 #include "run/incident_log.h"
@@ -12,8 +14,9 @@ class LivePrinter {
  public:
   explicit LivePrinter(bool timestamps) : timestamps_(timestamps) {}
 
-  void print(std::span<const infer::Letter> letters, bool is_end) {
-    timestamps_ ? print_words(letters, is_end) : print_letters(letters, is_end);
+  void print(const infer::LiveDecoder::News& news, bool is_end) {
+    if (news.last_end && !words_.empty()) words_.back().end = *news.last_end;
+    timestamps_ ? print_words(news.letters, is_end) : print_letters(news.letters, is_end);
     // Nobody else would end an endless stream whose reader has gone.
     if (std::fflush(stdout) != 0) fail("cannot write to standard output");
   }
@@ -42,9 +45,15 @@ class LivePrinter {
 
 }  // namespace
 
-void transcribe_standard_input(const infer::Inference& inference,
-                               const data::AudioPipe::Options& options, bool timestamps) {
-  data::AudioPipe pipe(options, inference.saved.front_end.sample_rate);
+ExitStatus transcribe_standard_input(const infer::Inference& inference,
+                                     const data::AudioPipe::Options& options, bool timestamps) {
+  // A signal ends the input and not the process, so that all that was heard is printed.
+  cluster::catch_stop_signals();
+  const auto is_stopped = [] { return cluster::stop_requested() != cluster::StopReason::kNone; };
+  data::AudioPipe pipe(options, inference.saved.front_end.sample_rate, [&](bool is_idle) {
+    if (is_idle) comm::heartbeat::beat();  // A pause in the input is not a hang.
+    return !is_stopped();
+  });
   infer::LiveDecoder decoder(inference.evaluator.stream_model().value(), inference.front_end,
                              *inference.saved.tokenizer);
   LivePrinter printer(timestamps);
@@ -57,6 +66,7 @@ void transcribe_standard_input(const infer::Inference& inference,
   } catch (const run::Incident& non_finite) {
     fail("{}", describe(non_finite));
   }
+  return is_stopped() ? ExitStatus::kStoppedEarly : ExitStatus::kDone;
 }
 
 }  // namespace headroom::cli

@@ -7,7 +7,7 @@ namespace headroom::cli {
 
 // Prints the text of standard input as it is spoken or, with `timestamps`, a line of JSON for each
 // word once the next has begun.
-void transcribe_standard_input(const infer::Inference& inference,
-                               const data::AudioPipe::Options& options, bool timestamps);
+ExitStatus transcribe_standard_input(const infer::Inference& inference,
+                                     const data::AudioPipe::Options& options, bool timestamps);
 
 }  // namespace headroom::cli

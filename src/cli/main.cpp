@@ -44,7 +44,7 @@ constexpr std::array kCommands = {
     Command{"transcribe", transcribe, "Turn audio files into text"},
     Command{"label", label, "Transcribe a corpus into a manifest, with confidences"},
     Command{"align", align, "Cut long recordings and their transcripts into pieces"},
-    Command{"export", export_model, "Write a model for Transformers or NeMo"},
+    Command{"export", export_model, "Write a model as ONNX, or for another toolkit"},
     Command{"average", average, "Average the weights of checkpoints"},
     Command{"replay", replay, "Run a skipped batch again, alone"},
     Command{"bench", bench, "Time a step, the loss, the loader, the links, or scaling"},

@@ -118,11 +118,15 @@ ExitStatus transcribe(const comm::World& world, const Words& words) {
   });
   infer::Inference inference(world, arguments.operands().front(), config.inference,
                              {.is_live = is_live}, selftest::check_at_start);
+  ExitStatus status = ExitStatus::kDone;
   inference.on_workers([&] {
-    if (is_live) return transcribe_standard_input(inference, pipe, timestamps);
-    transcribe_all(inference, recordings, config.window_for(inference.saved.config), timestamps);
+    if (is_live) {
+      status = transcribe_standard_input(inference, pipe, timestamps);
+    } else {
+      transcribe_all(inference, recordings, config.window_for(inference.saved.config), timestamps);
+    }
   });
-  return ExitStatus::kDone;
+  return status;
 }
 
 }  // namespace headroom::cli

@@ -67,6 +67,14 @@ interop::onnx::Options onnx_options(const interop::SavedModel& model, const Onnx
         model.weights->origin());
   interop::onnx::Options options{.most_bytes = request.most_bytes};
   if (!streaming || (request.offline && !gives_chunks)) return options;
+  const bool has_chunks =
+      std::ranges::any_of(streaming->trained, [](nn::Chunking each) { return each.frames > 0; });
+  if (!has_chunks && !gives_chunks) {
+    log::info(
+        "the model has not trained with chunks, so it takes whole utterances; --chunk-ms would "
+        "make it stream");
+    return options;
+  }
   options.chunking = nn::chunking_for(*streaming, model.front_end.hop_ms(), request.chunks);
   options.streams = !request.offline && options.chunking->is_limited();
   if (!options.streams) return options;

@@ -162,7 +162,8 @@ std::string packed_constant(const OnnxModel::Constant& constant, std::string_vie
 // filled in when the graph has been written.
 std::string graph_prefix(int64_t length) {
   constexpr int kLengthBytes = 5;
-  std::string prefix = ":";
+  constexpr char kGraphKey = 7 << 3 | 2;  // Field 7, of the kind that has a length.
+  std::string prefix(1, kGraphKey);
   for (int i = 0; i < kLengthBytes; ++i)
     prefix += static_cast<char>((length >> 7 * i & 0x7F) | (i + 1 < kLengthBytes ? 0x80 : 0));
   return prefix;

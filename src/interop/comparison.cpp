@@ -42,8 +42,10 @@ std::vector<std::string> architecture_differences(const SavedModel& one, const S
 void require_kept(const SavedModel& model, const SavedModel& reread, std::string_view toolkit) {
   const std::vector<std::string> lost = architecture_differences(model, reread);
   if (lost.empty()) return;
-  refuse("{}: {} has no such model, and would read it as another. Try the other --format.\n  {}",
-         model.weights->origin(), toolkit, join(lost, "\n  "));
+  refuse(
+      "{}: {} has no such model, and would read it as another. Try another --format, such as "
+      "onnx.\n  {}",
+      model.weights->origin(), toolkit, join(lost, "\n  "));
 }
 
 void require_matching_tensors(const SavedModel& model) {

@@ -10,12 +10,13 @@ std::string token_list(const data::Tokenizer& tokenizer, BlankPlace blank) {
   constexpr std::string_view kBlank = "<blk>", kSpaces = " \t\n\v\f\r";
   std::vector<std::string> symbols;
   std::set<std::string, std::less<>> taken = {"", std::string(kBlank)};
-  const Vocabulary vocabulary = vocabulary_of(tokenizer, /*only_names=*/true);
+  const Vocabulary vocabulary = pieces_of(tokenizer);
   for (const Vocabulary::Piece& piece : vocabulary.pieces) {
     std::string symbol;
     for (const char byte : piece.text)
       symbol +=
           kSpaces.find(byte) == std::string_view::npos ? std::string_view(&byte, 1) : kWordStart;
+    if (piece.type == Vocabulary::Type::kUnknown) symbol = "<unk>";
     // Readers refuse a symbol that is listed twice.
     while (!taken.insert(symbol).second) symbol += '#';
     symbols.push_back(symbol);

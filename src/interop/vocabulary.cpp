@@ -184,28 +184,42 @@ json new_hugging_face_file(const Vocabulary& vocabulary) {
 Vocabulary from_letters(const data::Tokenizer& tokenizer) {
   Vocabulary vocabulary{.kind = Vocabulary::Kind::kCharacters};
   for (int id = 0; id < tokenizer.size(); ++id) {
-    const std::string text = id == tokenizer.unknown_id() ? "<unk>" : tokenizer.piece(id);
-    vocabulary.pieces.push_back({text.empty() ? fmt::format("<unused{}>", id) : text});
+    const std::string text = tokenizer.piece(id);
+    vocabulary.pieces.push_back({text.empty() ? fmt::format("<unused{}>", id) : text, 0,
+                                 id == tokenizer.unknown_id() ? Type::kUnknown : Type::kNormal});
   }
   return vocabulary;
 }
 
-}  // namespace
-
-Vocabulary vocabulary_of(const data::Tokenizer& tokenizer, bool only_names) {
+// The name and the contents of the one file that it is saved in.
+std::pair<std::string, std::string> saved_form(const data::Tokenizer& tokenizer) {
   const TempFolder folder;
   tokenizer.save(folder.path());
   const fs::path path = io::list(folder.path()).at(0);
-  const std::string file = read_file(path, "the tokenizer", kGiB);
-  if (path.filename() == data::kSentencePieceFile) return from_sentence_piece(file);
-  if (path.filename() == data::kHuggingFaceFile) return from_hugging_face(file, tokenizer);
-  if (path.filename() == data::kCharactersFile) return from_characters(file, tokenizer);
-  if (!only_names)
-    refuse(
-        "neither wav2vec 2.0's letters nor byte-level BPE can be exported with this model. Train "
-        "with another tokenizer.");
-  return path.filename() == data::kByteLevelFile ? from_sentence_piece(file)
-                                                 : from_letters(tokenizer);
+  return {path.filename(), read_file(path, "the tokenizer", kGiB)};
+}
+
+std::optional<Vocabulary> described_in_full(const data::Tokenizer& tokenizer) {
+  const auto [name, file] = saved_form(tokenizer);
+  if (name == data::kSentencePieceFile) return from_sentence_piece(file);
+  if (name == data::kHuggingFaceFile) return from_hugging_face(file, tokenizer);
+  if (name == data::kCharactersFile) return from_characters(file, tokenizer);
+  return std::nullopt;
+}
+
+}  // namespace
+
+Vocabulary vocabulary_of(const data::Tokenizer& tokenizer) {
+  if (auto vocabulary = described_in_full(tokenizer)) return *std::move(vocabulary);
+  refuse(
+      "neither wav2vec 2.0's letters nor byte-level BPE can be exported with this model. Train "
+      "with another tokenizer.");
+}
+
+Vocabulary pieces_of(const data::Tokenizer& tokenizer) {
+  if (auto vocabulary = described_in_full(tokenizer)) return *std::move(vocabulary);
+  const auto [name, file] = saved_form(tokenizer);
+  return name == data::kByteLevelFile ? from_sentence_piece(file) : from_letters(tokenizer);
 }
 
 std::string to_sentence_piece(const Vocabulary& vocabulary) {

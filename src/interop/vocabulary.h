@@ -27,9 +27,10 @@ struct Vocabulary {
   std::string sentence_piece_file, hugging_face_file;
 };
 
-// Refuses a tokenizer that its pieces do not describe in full, unless `only_names` are wanted, for
-// a reader that knows how to use them.
-Vocabulary vocabulary_of(const data::Tokenizer& tokenizer, bool only_names = false);
+// Refuses a tokenizer that its pieces do not describe in full.
+Vocabulary vocabulary_of(const data::Tokenizer& tokenizer);
+// Takes byte-level BPE and wav2vec 2.0's letters too, for a reader that knows how to use them.
+Vocabulary pieces_of(const data::Tokenizer& tokenizer);
 
 // The contents of a .model file. Not for kCharacters.
 std::string to_sentence_piece(const Vocabulary& vocabulary);

@@ -47,13 +47,14 @@ def their_transcripts(path: Path, log: str, manifest: Path) -> list[str]:
     fbank = lhotse.Fbank(lhotse.FbankConfig(sampling_rate=rate, num_mel_bins=bins))
     model, tokens = load_model(path, log, bins)
     search = importlib.import_module("beam_search")
+    most = re.search(r"--max-sym-per-frame=(\d+)", log)
     texts = []
     for entry in map(json.loads, manifest.read_text().splitlines()):
         recording = lhotse.Recording.from_file(manifest.parent / entry["audio_filepath"])
-        audio = recording.load_audio(offset=entry.get("offset", 0), duration=entry["duration"])
+        audio = recording.load_audio(offset=entry.get("offset", 0), duration=entry.get("duration"))
         features = torch.from_numpy(fbank.extract(audio, rate))[None]
         encoded, _ = model.forward_encoder(features, torch.tensor([features.shape[1]]))
-        ids = search.greedy_search(model, encoded, notes["model"]["transducer"]["max_symbols"])
+        ids = search.greedy_search(model, encoded, int(most[1]) if most else 1)
         texts.append(" ".join("".join(tokens[i] for i in ids).replace("▁", " ").split()))
     return texts
 

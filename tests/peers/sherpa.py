@@ -33,7 +33,8 @@ def write_clips(manifest: Path, folder: Path) -> tuple[list[Path], list[str]]:
         for index, entry in enumerate(map(json.loads, manifest.read_text().splitlines())):
             with soundfile.SoundFile(manifest.parent / entry["audio_filepath"]) as audio:
                 audio.seek(round(entry.get("offset", 0) * audio.samplerate))
-                samples = audio.read(round(entry["duration"] * audio.samplerate), dtype="int16")
+                count = round(entry.get("duration", 0) * audio.samplerate)
+                samples = audio.read(count or -1, dtype="int16")
             paths.append(folder / f"{index}.wav")
             texts.append(entry["text"])
             soundfile.write(paths[-1], samples, audio.samplerate)
@@ -41,8 +42,8 @@ def write_clips(manifest: Path, folder: Path) -> tuple[list[Path], list[str]]:
     return paths, texts
 
 
-def their_transcripts(export: Path, options: list[str], clips: list[Path], live: bool) -> list[str]:
-    program = Path(sys.executable).with_name("sherpa-onnx" if live else "sherpa-onnx-offline")
+def their_transcripts(export: Path, name: str, options: list[str], clips: list[Path]) -> list[str]:
+    program = Path(sys.executable).with_name(name)
     done = run(program, *options, *clips, cwd=export)
     lines = (done.stdout + done.stderr).splitlines()
     return [json.loads(line)["text"] for line in lines if line.startswith("{")]
@@ -63,14 +64,16 @@ def main() -> int:
     if given.stream:
         flags += ["--chunk-ms", given.stream]
         keys += [f"decode.chunk_ms={given.stream}"]
+    else:
+        flags += ["--offline"]
     with tempfile.TemporaryDirectory() as scratch:
         folder, export = Path(scratch), Path(scratch) / "export"
         clips, texts = write_clips(given.manifest, folder)
         log = run(given.program, "export", given.model, "--format=onnx", "--out", export, *flags)
-        options = re.search(r"give sherpa-onnx these options, in that folder: (.*)", log.stderr)
+        options = re.search(r"give (\S+) these options, in that folder: (.*)", log.stderr)
         if not options:
             sys.exit(log.stderr)
-        found = their_transcripts(export, options[1].split(), clips, bool(given.stream))
+        found = their_transcripts(export, options[1], options[2].split(), clips)
         scores = run(given.program, "eval", given.model, folder / "clips.jsonl", "--json", *keys)
     theirs, truth = list(map(words_of, found)), list(map(words_of, texts))
     ours = [words_of(each["hypothesis"]) for each in json.loads(scores.stdout)["utterances"]]

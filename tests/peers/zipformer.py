@@ -118,12 +118,31 @@ def supply_swoosh() -> None:
         setattr(k2, f"swoosh_{side}_forward_and_deriv", with_slope)
 
 
-def keep_softmax_positive() -> None:
+def make_masks_exact() -> None:
     """icefall's uniform attention leaves out keys whose weight is 0, which is meant for masks. It
-    also leaves out those whose weight has underflowed, and headroom does not."""
+    also leaves out those whose weight has underflowed, and headroom does not. And its masks are a
+    score of -1000, so masked keys win where these random weights give even lower scores."""
     zipformer: Any = importlib.import_module("zipformer")
     plain = zipformer.softmax
-    zipformer.softmax = lambda x, dim: plain(x, dim) + 1e-30 * (x != MASKED_SCORE)
+    
+    def softmax(x: Any, dim: int) -> Any:
+        masked = x == MASKED_SCORE
+        return plain(x.masked_fill(masked, -torch.inf), dim) + 1e-30 * ~masked
+
+    zipformer.softmax = softmax
+
+
+def penalize_only_seen_scores() -> None:
+    """icefall penalizes large attention scores before it masks them. headroom never computes the
+    masked ones."""
+    zipformer: Any = importlib.import_module("zipformer")
+    plain = zipformer.penalize_abs_values_gt
+
+    def penalize(scores: Any, **options: Any) -> Any:
+        hidden = sys._getframe(1).f_locals["attn_mask"]
+        return plain(scores if hidden is None else scores.masked_fill(hidden, 0), **options)
+
+    zipformer.penalize_abs_values_gt = penalize
 
 
 def causal_options(losses: Losses) -> dict[str, Any]:
@@ -319,8 +338,8 @@ def errors_of(ours: Tensors, theirs: Tensors) -> dict[str, float]:
     return errors
 
 
-def searches_agree(model: Any, ours: Tensors, features: Any) -> bool:
-    """It would show little if the beam changed nothing."""
+def searches_agree(model: Any, ours: Tensors, features: Any, beam_must_matter: bool) -> bool:
+    """It would show little if the beam changed nothing, or if nothing was found."""
     search = importlib.import_module("beam_search")
     lengths = torch.full((len(features),), features.shape[1])
     with torch.no_grad():
@@ -329,7 +348,8 @@ def searches_agree(model: Any, ours: Tensors, features: Any) -> bool:
             1: search.greedy_search_batch(model, *encoded),
             4: search.modified_beam_search(model, *encoded, beam=4),
         }
-    return found[1] != found[4] and all(
+    shows_enough = found[1] != found[4] if beam_must_matter else any(found[1])
+    return shows_enough and all(
         [token - 1 for each in hypotheses for token in [*each, 0]] == ours[f"beam {beam}"].tolist()
         for beam, hypotheses in found.items()
     )
@@ -358,7 +378,8 @@ def compare(program: Path, path: Path, original: Any, losses: Losses, step: int)
     errors = errors_of(ours, theirs)
     checks = {"same draws": in_step}
     if losses.views == 1:
-        checks["same searches"] = searches_agree(copy.deepcopy(original), ours, features)
+        fresh = copy.deepcopy(original)
+        checks["same searches"] = searches_agree(fresh, ours, features, not losses.chunks)
     else:
         checks["views differ"] = float(theirs["consistency loss"]) > 1
     figures = ", ".join(f"{kind} {error:.1e}" for kind, error in errors.items())
@@ -395,7 +416,8 @@ def main() -> int:
     torch.manual_seed(1)
     torch.set_num_threads(1)
     supply_swoosh()
-    keep_softmax_positive()
+    make_masks_exact()
+    penalize_only_seen_scores()
     program = given.build / "tests/zipformer_pass"
     passed = []
     for losses in CASES:

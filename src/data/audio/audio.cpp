@@ -10,6 +10,7 @@
 #include "base/bad_input.h"
 #include "data/audio/audio_decoder.h"
 #include "data/audio/channels.h"
+#include "data/audio/sample_scale.h"
 
 namespace headroom::data {
 namespace {
@@ -17,21 +18,11 @@ namespace {
 constexpr int64_t kBlockValues = 1 << 15;
 constexpr size_t kFilesKeptOpen = 4;
 
-constexpr float kLoudestOrdinary = 8, kQuietestOfIntegers = 64, kFullScale = 32768;
-
-float peak_of(std::span<const float> samples) {
-  float peak = 0;
-  for (const float sample : samples) peak = std::max(peak, std::abs(sample));
-  return peak;
-}
-
-// Programs that write floats do not always divide integer samples by their full scale.
 void bring_to_full_scale(Audio& audio, float peak, const std::string& name) {
   if (peak <= 1) return;
-  const bool are_whole =
-      std::ranges::all_of(audio.samples, [](float sample) { return sample == std::round(sample); });
-  if (!are_whole && peak <= kLoudestOrdinary) return;
-  if ((!are_whole && peak < kQuietestOfIntegers) || peak > 2 * kFullScale) {
+  const bool whole = are_whole(audio.samples);
+  if (!whole && peak <= kLoudestOrdinary) return;
+  if ((!whole && peak < kQuietestOfIntegers) || peak > 2 * kFullScale) {
     reject("bad scale",
            "{} has a peak of {:g}, so it is neither within 1 nor on the scale of 16-bit integers. "
            "Export it again.",

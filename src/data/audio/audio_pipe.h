@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -10,13 +11,13 @@ namespace headroom::data {
 class AudioPipe {
  public:
   struct Options {
-    std::optional<int>
-        raw_rate;                // It has no header, and is 16-bit little-endian mono at this rate.
+    // It has no header, and is 16-bit little-endian mono at this rate.
+    std::optional<int> raw_rate;
     std::optional<int> channel;  // Without one, the channels are averaged.
   };
 
-  // Waits for the header. Throws a BadInput if that is not one.
-  AudioPipe(const Options& options, int sample_rate);
+  // Waits for the header. Throws a BadInput if that is not one. `goes_on` is InputRelay's.
+  AudioPipe(const Options& options, int sample_rate, std::function<bool(bool is_idle)> goes_on);
   ~AudioPipe();
 
   // Waits for about 10 ms more, and returns whether the audio goes on. The resampler may hold them

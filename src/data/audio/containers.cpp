@@ -63,15 +63,6 @@ bool ends_within_ogg_page(const io::ByteRange& file) {
   return page.bytes > rest.size() || (page.bytes < rest.size() && !page.is_last);
 }
 
-// Whether the bytes begin with a WAV chunk or a tag, and so are not samples.
-bool starts_metadata(const io::ByteRange& rest) {
-  const std::string head = rest.read(0, 8);
-  if (head.starts_with("ID3") || head.starts_with("TAG") || head == "APETAGEX") return true;
-  const auto is_printable = [](char c) { return c >= ' ' && c <= '~'; };
-  return std::ranges::all_of(head.substr(0, 4), is_printable) &&
-         io::number_at<uint32_t>(head, 4) <= rest.size();
-}
-
 struct Link {
   int64_t start = 0, end = 0;
 };
@@ -125,6 +116,13 @@ std::optional<WavData> find_wav_data(const io::ByteRange& file) {
   return std::nullopt;
 }
 
+bool starts_metadata(std::string_view head, int64_t room) {
+  if (head.starts_with("ID3") || head.starts_with("TAG") || head == "APETAGEX") return true;
+  const auto is_printable = [](char c) { return c >= ' ' && c <= '~'; };
+  return std::ranges::all_of(head.substr(0, 4), is_printable) &&
+         io::number_at<uint32_t>(head, 4) <= room;
+}
+
 bool has_unstated_samples(const io::ByteRange& file, const WavData& data) {
   constexpr int64_t kPadding = 128, kLookedAt = 1 << 16;
   if (!data.bytes || *data.bytes > file.size() - data.start - kPadding) return false;
@@ -139,7 +137,9 @@ bool has_unstated_samples(const io::ByteRange& file, const WavData& data) {
   // Other programs pad to a multiple of 4 or 8 bytes.
   const auto zeros =
       static_cast<int64_t>(std::min<size_t>(rest.read(0, 8).find_first_not_of('\0'), 8));
-  if (starts_metadata(rest.from(zeros)) || starts_metadata(padded)) return false;
+  for (const io::ByteRange& tail : {rest.from(zeros), padded}) {
+    if (starts_metadata(tail.read(0, 8), tail.size())) return false;
+  }
   return rest.size() > kLookedAt || rest.contents().find_first_not_of('\0') != std::string::npos;
 }
 

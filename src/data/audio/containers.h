@@ -19,6 +19,10 @@ struct WavData {
 // Locates the samples of a WAV file. Returns nullopt for a file of another format.
 std::optional<WavData> find_wav_data(const io::ByteRange& file);
 
+// Whether these eight bytes begin a tag, or a WAV chunk that fits in `room`, and so are not
+// samples.
+bool starts_metadata(std::string_view head, int64_t room);
+
 // Whether more samples follow the length that a WAV header states, as when a recorder was stopped
 // before it could update the header. Rejects several WAV files that were concatenated.
 bool has_unstated_samples(const io::ByteRange& file, const WavData& data);

@@ -71,6 +71,13 @@ void announce(const interop::SavedModel& model, const Options& options) {
     flags += fmt::format(" --{}={}", flag, value);
   }
   log::info("give icefall's scripts these options:{}", flags);
+  if (const int most = model.config.transducer.max_symbols;
+      model.config.has_transducer() && most > 1)
+    log::warn(
+        "this model emits several labels on a frame, so decode it with decode.py "
+        "--decoding-method=greedy_search --max-sym-per-frame={}. pretrained.py takes only one, and "
+        "would lose the others",
+        most);
 
   data::FrontEndConfig usual = icefall_front_end(16000);
   usual.dither = model.front_end.dither;
@@ -104,18 +111,26 @@ std::map<std::string, std::string> companions(const interop::SavedModel& model,
   using interop::Vocabulary;
   std::map<std::string, std::string> files = {
       {".tokens.txt", interop::token_list(*model.tokenizer, interop::BlankPlace::kFirst)}};
-  Vocabulary vocabulary = interop::vocabulary_of(*model.tokenizer, /*only_names=*/true);
-  const bool has_pieces = vocabulary.kind != Vocabulary::Kind::kCharacters;
-  if (has_pieces) {
-    vocabulary.pieces.insert(vocabulary.pieces.begin(),
-                             {"<blk>", 0, Vocabulary::Type::kUserDefined});
-    vocabulary.sentence_piece_file.clear();
-    files[".bpe.model"] = interop::to_sentence_piece(vocabulary);
+  Vocabulary vocabulary = interop::pieces_of(*model.tokenizer);
+  if (std::ranges::count(vocabulary.pieces, Vocabulary::Type::kUnknown, &Vocabulary::Piece::type) ==
+      0)
+    refuse("icefall needs a token for unknown text, and this model has none. Use --format onnx.");
+  // icefall's decode.py needs a SentencePiece model, even for characters.
+  if (vocabulary.kind == Vocabulary::Kind::kCharacters) {
+    vocabulary.kind = Vocabulary::Kind::kSentencePieceCharacters;
+    vocabulary.marks_first_word = false;
+    for (Vocabulary::Piece& piece : vocabulary.pieces) {
+      if (piece.text == " ") piece.text = interop::kWordStart;
+      if (piece.type == Vocabulary::Type::kUnknown) piece.text = "<unk>";
+    }
   }
+  vocabulary.pieces.insert(vocabulary.pieces.begin(), {"<blk>", 0, Vocabulary::Type::kUserDefined});
+  vocabulary.sentence_piece_file.clear();
+  files[".bpe.model"] = interop::to_sentence_piece(vocabulary);
   Settings notes = settings_of(model.front_end);
   notes.push_back(
       {"model.transducer.max_symbols", {std::to_string(model.config.transducer.max_symbols)}});
-  notes.push_back({"tokenizer.path", {stem + (has_pieces ? ".bpe.model" : ".tokens.txt")}});
+  notes.push_back({"tokenizer.path", {stem + ".bpe.model"}});
   files[std::string(".") + kNotesFile] = to_yaml(notes);
   return files;
 }
@@ -125,6 +140,9 @@ std::map<std::string, std::string> companions(const interop::SavedModel& model,
 // The checkpoint appears last, so it is never there without the others.
 void write_icefall(interop::SavedModel model, const fs::path& out) {
   require_icefall_heads(model);
+  if (!out.empty() && !out.has_filename())
+    refuse("{}: this export is a file. Give --out a name such as {}.", out.string(),
+           (out / "model.pt").string());
   std::list<io::NewPath> files;
   const fs::path checkpoint = files.emplace_front(out, false).draft();
   for (const auto& [suffix, contents] : companions(model, out.stem()))

@@ -13,18 +13,17 @@ void decode_together(const StreamModel& model, std::span<const data::Utterance* 
   std::vector<Transcript> transcripts(utterances.size(), {.decoded = true});
   std::vector<std::vector<int64_t>> emitted_at(utterances.size());
   for (const data::Utterance* each : utterances)
-    streams.push_back({each->id, each->features, 0, each->frames});
+    streams.push_back(
+        {each->id, each->features, 0, each->frames, &transcripts[streams.size()].labels});
   while (true) {
     const int64_t chunk = batch.next_chunk();
     std::erase_if(streams, [&](const auto& each) {
       return model.windows.frames(chunk, each.end_frame) == 0;
     });
     if (streams.empty()) break;
-    const auto labels = batch.advance(streams);
-    for (size_t i = 0; i < labels.size(); ++i) {
-      transcripts[i].labels.insert(transcripts[i].labels.end(), labels[i].begin(), labels[i].end());
+    batch.advance(streams);
+    for (size_t i = 0; i < streams.size(); ++i)
       emitted_at[i].resize(transcripts[i].labels.size(), model.windows.end(chunk));
-    }
   }
   for (size_t i = 0; i < utterances.size(); ++i) {
     transcripts[i].delay = delay_of(*utterances[i], transcripts[i].labels, emitted_at[i]);
@@ -64,8 +63,10 @@ std::vector<Transcript> decode_in_chunks(const StreamModel& model,
       model.arena.release_when_idle();
       report({"oom", is_alone ? "skipped" : "retried", message, {{some.begin(), some.end()}}});
     };
+    bool is_done = is_alone;
     try {
       decode_together(model, some, transcript_of);
+      is_done = true;
     } catch (run::Incident& non_finite) {
       non_finite.batch.utterances = {some.front()};
       if (is_alone) report(non_finite);
@@ -75,7 +76,7 @@ std::vector<Transcript> decode_in_chunks(const StreamModel& model,
     } catch (const std::bad_alloc&) {
       ran_out("the host ran out of memory");
     }
-    if (is_alone || transcript_of(some.back()).decoded) {
+    if (is_done) {
       left = left.subspan(some.size());
     } else {
       most = some.size() / 2;

@@ -13,11 +13,15 @@ class LiveDecoder {
   LiveDecoder(const StreamModel& model, const data::FrontEnd& front_end,
               const data::Tokenizer& tokenizer);
 
-  // Returns the new letters. None is ever taken back.
-  std::vector<Letter> hear(std::span<const float> samples, bool is_end);
+  struct News {
+    std::optional<double> last_end;  // Of the last letter before these, if that has changed.
+    std::vector<Letter> letters;     // None is ever taken back.
+  };
+  News hear(std::span<const float> samples, bool is_end);
 
  private:
-  std::vector<Letter> new_letters(std::span<const nn::TimedLabel> labels);
+  // `labels` begin with `recent_`, and replace it.
+  News news_in(const std::vector<nn::TimedLabel>& labels);
 
   const StreamModel& model_;
   const data::FrontEndConfig& front_end_;

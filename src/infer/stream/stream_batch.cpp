@@ -35,12 +35,12 @@ StreamBatch::StreamBatch(const StreamModel& model, int streams)
       windows_(streams),
       sounding_(streams, -1) {}
 
-std::vector<std::vector<nn::TimedLabel>> StreamBatch::advance(std::span<const Arrived> streams) {
+void StreamBatch::advance(std::span<const Arrived> streams) {
   const nn::ChunkWindows& windows = model_.windows;
   nn::MicroBatch batch{.group_sizes = {static_cast<int>(streams.size())}};
   std::vector<nn::UtteranceSize> sizes;
   std::vector<int> chunk_frames;
-  for (const auto& [id, features, first_frame, end_frame] : streams) {
+  for (const auto& [id, features, first_frame, end_frame, labels, goes_on] : streams) {
     const int64_t bins = model_.network.input().frame_size(), first = windows.first(chunk_);
     data::Utterance& window = windows_[sizes.size()];
     window.id = id;
@@ -60,34 +60,30 @@ std::vector<std::vector<nn::TimedLabel>> StreamBatch::advance(std::span<const Ar
   run_checked(execution, model_.network, batch);
   if (after_chunk) after_chunk(execution);
 
-  std::vector<std::vector<nn::TimedLabel>> labels;
-  for (nn::Decoded& each : model_.network.decoded(execution)) {
-    const auto stream = static_cast<int>(labels.size());
-    labels.push_back(in_stream(std::move(each.labels), stream, streams[stream].end_frame));
-  }
+  const std::vector<nn::Decoded> decoded = model_.network.decoded(execution);
+  for (size_t i = 0; i < streams.size(); ++i) append(decoded[i].labels, streams[i], sounding_[i]);
   ++chunk_;
-  return labels;
 }
 
-// CTC's search starts afresh in each chunk, so it gives a label again that lasts across the edge.
-std::vector<nn::TimedLabel> StreamBatch::in_stream(std::vector<nn::TimedLabel> labels, int stream,
-                                                   int64_t features) {
+void StreamBatch::append(std::span<const nn::TimedLabel> found, const Arrived& stream,
+                         int32_t& sounding) const {
   const int shift = model_.windows.shift(), factor = model_.subsampling;
-  if (model_.is_ctc) {
-    const bool lasts = !labels.empty() && labels.back().end * factor == shift;
-    const int32_t before = std::exchange(sounding_[stream], lasts ? labels.back().label : -1);
-    if (!labels.empty() && labels.front().first == 0 && labels.front().label == before)
-      labels.erase(labels.begin());
-  }
   const auto in_features = [&](int64_t frame) {
-    return static_cast<int>(
-        std::min<int64_t>({chunk_ * shift + frame * factor, features, INT_MAX}));
+    const int64_t last = stream.goes_on ? INT_MAX : std::min<int64_t>(stream.end_frame, INT_MAX);
+    return static_cast<int>(std::min(chunk_ * shift + frame * factor, last));
   };
-  for (nn::TimedLabel& label : labels) {
-    label.first = in_features(label.first);
-    label.end = in_features(label.end);
+  for (const auto& [label, first, end, probability] : found) {
+    // CTC's search starts afresh in each chunk, so it gives a label again that lasts across the
+    // edge.
+    if (first == 0 && label == sounding) {
+      nn::TimedLabel& same = stream.labels->back();
+      same = {label, same.first, in_features(end), std::max(same.probability, probability)};
+    } else {
+      stream.labels->push_back({label, in_features(first), in_features(end), probability});
+    }
   }
-  return labels;
+  const bool lasts = model_.is_ctc && !found.empty() && found.back().end * factor == shift;
+  sounding = lasts ? found.back().label : -1;
 }
 
 }  // namespace headroom::infer

@@ -28,7 +28,9 @@ class StreamBatch {
   struct Arrived {
     std::string_view id;
     std::span<const float> features;
-    int64_t first_frame, end_frame;  // Of those features, in the stream.
+    int64_t first_frame, end_frame;       // Of those features, in the stream.
+    std::vector<nn::TimedLabel>* labels;  // Those so far, or at least the latest.
+    bool goes_on = false;                 // If not, no label lasts past `end_frame`.
   };
 
   // The model must outlive it.
@@ -36,16 +38,17 @@ class StreamBatch {
 
   int64_t next_chunk() const { return chunk_; }
 
-  // Runs the next chunk of the streams that still have one. Returns each one's new labels, whose
-  // times count features from the stream's start. Throws as run_checked does.
-  std::vector<std::vector<nn::TimedLabel>> advance(std::span<const Arrived> streams);
+  // Runs the next chunk of the streams that still have one. Appends to each one's labels, whose
+  // times count features from the stream's start; with CTC, the last one may also grow longer.
+  // Throws as run_checked does.
+  void advance(std::span<const Arrived> streams);
 
   // The graph's outputs can be read here after each chunk.
   std::function<void(const graph::Execution&)> after_chunk;
 
  private:
-  std::vector<nn::TimedLabel> in_stream(std::vector<nn::TimedLabel> labels, int stream,
-                                        int64_t features);
+  void append(std::span<const nn::TimedLabel> found, const Arrived& stream,
+              int32_t& sounding) const;
 
   const StreamModel& model_;
   graph::Carried carried_;

@@ -59,7 +59,8 @@ std::string other_features(const FrontEndConfig& own, const FrontEndConfig& serv
                          : fmt::format("it would compute other features ({})", join(changes, "; "));
 }
 
-void announce(const SavedModel& model, const std::string& unserved, std::string_view options) {
+void announce(const SavedModel& model, const std::string& unserved, std::string_view options,
+              bool streams) {
   if (!unserved.empty()) {
     log::warn(
         "this is plain ONNX, without sherpa-onnx's metadata. sherpa-onnx cannot serve the model as "
@@ -69,7 +70,8 @@ void announce(const SavedModel& model, const std::string& unserved, std::string_
   }
   const FrontEndConfig& features = model.front_end;
   const bool is_told = features.kind == Kind::kFbank || features.kind == Kind::kLogMel;
-  log::info("give sherpa-onnx these options, in that folder: {} --tokens=tokens.txt{}", options,
+  log::info("give {} these options, in that folder: {} --tokens=tokens.txt{}",
+            streams ? "sherpa-onnx" : "sherpa-onnx-offline", options,
             is_told ? fmt::format(" --sample-rate={} --feat-dim={}", features.sample_rate,
                                   features.mel_bins)
                     : "");

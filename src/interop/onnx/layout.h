@@ -56,7 +56,8 @@ std::string why_unserved(const SavedModel& model, Layout layout, const StreamSta
 std::string other_features(const data::FrontEndConfig& own, const data::FrontEndConfig& served);
 
 // Logs what sherpa-onnx must be told, or why it cannot serve the model.
-void announce(const SavedModel& model, const std::string& unserved, std::string_view options);
+void announce(const SavedModel& model, const std::string& unserved, std::string_view options,
+              bool streams = false);
 
 // What any runtime needs to know to feed the model.
 Metadata front_end_metadata(const data::FrontEndConfig& front_end);

@@ -49,6 +49,11 @@ class EncoderFile {
     return saved_.config.is_stateless() ? saved_.config.transducer.max_symbols : 1;
   }
 
+  // The features that come with each chunk. Those before it are in a cache.
+  int window_frames() const {
+    return windows_->shift() + std::max(windows_->streaming.lookahead, 0);
+  }
+
  private:
   bool is_nemo() const { return layout_ == Layout::kNemo; }
 
@@ -119,11 +124,6 @@ class EncoderFile {
         all.push_back({node.scope, node.get<int>("most"), node.get<int>("columns")});
     }
     return all;
-  }
-
-  // The features that come with each chunk. Those before it are in a cache.
-  int window_frames() const {
-    return windows_->shift() + std::max(windows_->streaming.lookahead, 0);
   }
 
   void add_for_streams(MakeStreamStates make_states) {
@@ -223,7 +223,14 @@ void write_recognizer(const SavedModel& model, const Options& options, MakeStrea
         "large. --max-symbols 1 keeps the times instead",
         copies);
   }
-  announce(model, encoder.unserved(), sherpa_options(model, options.streams));
+  std::string flags = sherpa_options(model, options.streams);
+  if (options.streams) {
+    // sherpa-onnx never runs a partial chunk, so silence must fill the last one.
+    constexpr double kItsDefault = 0.8, kMargin = 0.1;
+    const double padding = encoder.window_frames() * model.front_end.hop_ms() / 1000 + kMargin;
+    if (padding > kItsDefault) flags += fmt::format(" --right-padding={:.2f}", padding);
+  }
+  announce(model, encoder.unserved(), flags, options.streams);
 }
 
 }  // namespace headroom::interop::onnx

@@ -305,13 +305,14 @@ class TransducerSearch final : public graph::Op {
   }
 
   void measure_workspace(Carver& memory, const Sizes& sizes, graph::Pass /*pass*/) const override {
+    // Constructing a predictor is what takes its memory.
     if (chunk_frames_ == 0) Predictor{memory, networks_, beams_.slots(sizes), sizes.type()};
     beams_.take_search(memory, sizes, take_workspace(memory, sizes).logits.rows);
   }
 
   void measure_carried(Carver& memory, int streams, DType type) const override {
     if (chunk_frames_ == 0) return;
-    Predictor{memory, networks_, streams, type};
+    Predictor{memory, networks_, streams, type};  // As above.
     memory.take_array<kernels::Hypothesis>(streams);
   }
 
@@ -322,6 +323,7 @@ class TransducerSearch final : public graph::Op {
                               streams ? c.streams() : beams_.slots(c.sizes()), c.type());
     const Workspace w = take_workspace(c.workspace(), c.sizes());
     Search search = beams_.prepare(c, w.logits);
+    search.is_chunk = streams;
     if (streams) search.hypotheses = carried.take_array<kernels::Hypothesis>(c.streams());
     if (streams && c.step().number > 1) {
       c.run(kernels::ResumeSearch{search, chunk_frames_});

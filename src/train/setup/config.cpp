@@ -299,6 +299,10 @@ Config Recipe::config_for(const interop::SavedModel& saved) const {
   }
 
   config.model.validate();
+  if (asked.streaming() && !config.model.streaming())
+    refuse(
+        "the config asks for a causal model, and model.init is not one. Start from a causal model "
+        "or from scratch, or use the recipe finetune.");
   config.features = from_saved.features;
   config.features.dither = dither;
   using Change = data::TokenizerConfig::Change;

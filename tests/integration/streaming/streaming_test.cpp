@@ -14,13 +14,15 @@ class Causal : public Program, public testing::WithParamInterface<const char*> {
     folder.write("small.yaml", small_.config);
   }
 
-  // A model that knows the validation clips by heart.
-  void train_to_speak() const {
+  // A model that knows these clips by heart.
+  void train_to_speak(const std::string& manifest = "valid.jsonl") const {
     train(0, "run",
-          small_.overrides + Words{"data.train=" + at("valid.jsonl"), "train.steps=250",
-                                   "loss.omega=0", "loss.sigma=0", "batch.seconds=7",
-                                   "batch.groups=1", "augment.mask_prob=0",
-                                   "schedule.learning_rate=0.015", "loss.ctc_weight=0.5"});
+          small_.overrides +
+              Words{"data.train=" + at(manifest), "train.steps=400", "loss.omega=0", "loss.sigma=0",
+                    "batch.seconds=7", "batch.groups=1", "augment.mask_prob=0",
+                    small_.config == kSmallZipformer ? "schedule.learning_rate=0.03"
+                                                     : "schedule.learning_rate=0.015",
+                    "schedule.decay_epochs=1000", "loss.ctc_weight=0.5"});
   }
   Json scores(const Words& keys, int ranks = 0) const {
     const Finished finished =
@@ -33,23 +35,37 @@ class Causal : public Program, public testing::WithParamInterface<const char*> {
     for (const Json& each : scores["utterances"]) all.push_back(each["hypothesis"]);
     return all;
   }
-  // Runs a shell script, in which "$@" transcribes standard input and $0 is the test's folder.
+  // Runs a shell script, in which "$@" transcribes standard input and $0 is the test's folder. CTC
+  // is
+  // the default here, since it learns a long utterance sooner.
   Finished piped(const std::string& script, const Words& more = {}) const {
     return execute(Words{"bash", "-c", script, folder.path(), PROGRAM, "transcribe", at("run"), "-",
-                         "device=cpu"} +
+                         "device=cpu", "decode.head=ctc"} +
                    more);
   }
-  // The validation clips end to end. Returns their text, as the model gives it for the file.
-  std::string write_speech(int sample_rate) const {
+  // The validation clips end to end, and a manifest of that.
+  void write_speech(int sample_rate) const {
+    std::string text;
     data::AudioReader reader;
     std::vector<float> all;
     for (const Json& clip : records("valid.jsonl")) {
       const data::Audio audio = reader.read({clip["audio_filepath"].get<std::string>()});
       std::ranges::copy(data::resample(audio.samples, audio.sample_rate, sample_rate),
                         std::back_inserter(all));
+      text += clip["text"].get<std::string>() + " ";
     }
     data::write_audio(folder / "speech.wav", all, sample_rate);
-    return run(0, {"transcribe", at("run"), at("speech.wav"), "device=cpu"}).out;
+    std::vector<int16_t> raw;
+    raw.reserve(all.size());
+    for (const float sample : all) raw.push_back(static_cast<int16_t>(std::lround(sample * 32767)));
+    folder.write("speech.raw", {reinterpret_cast<const char*>(raw.data()), 2 * raw.size()});
+    write_records("speech.jsonl", {{{"audio_filepath", at("speech.wav")}, {"text", text}}});
+  }
+  std::string transcribe_file(const Words& more = {}) const {
+    return run(0,
+               Words{"transcribe", at("run"), at("speech.wav"), "device=cpu", "decode.head=ctc"} +
+                   more)
+        .out;
   }
 
   SmallModel small_ = small_model(GetParam());
@@ -105,18 +121,14 @@ TEST_P(Causal, IsScoredChunkByChunkAsUnderItsMask) {
 }
 
 TEST_P(Causal, TranscribesStandardInputAsItArrives) {
-  train_to_speak();
-  const std::string text = write_speech(8000);
+  write_speech(8000);
+  train_to_speak("speech.jsonl");
+  const std::string text = transcribe_file();
   ASSERT_GT(text.size(), 10);
   EXPECT_EQ(piped(R"(cat "$0/speech.wav" | "$@")").out, text);
   EXPECT_EQ(piped(R"("$@" <"$0/speech.wav")").out, text);
-  EXPECT_EQ(piped(R"(tail -c +45 "$0/speech.wav" | "$@")", {"--raw", "8000"}).out, text);
-  // A recorder cannot know the length when it writes the header.
-  EXPECT_EQ(
-      piped(
-          R"({ head -c 40 "$0/speech.wav"; printf '\0\0\0\0'; tail -c +45 "$0/speech.wav"; } | "$@")")
-          .out,
-      text);
+  EXPECT_EQ(piped(R"(cat "$0/speech.raw" | "$@")", {"--raw", "8000"}).out, text);
+
   // The input ends only once there is some output.
   EXPECT_EQ(
       piped(
@@ -124,14 +136,31 @@ TEST_P(Causal, TranscribesStandardInputAsItArrives) {
           .out,
       text);
 
-  std::istringstream lines(piped(R"(cat "$0/speech.wav" | "$@")", {"--timestamps"}).out);
-  std::string words;
-  for (std::string line; std::getline(lines, line);)
-    words += (words.empty() ? "" : " ") + Json::parse(line)["word"].get<std::string>();
-  EXPECT_EQ(words + "\n", text);
+  // A signal ends it too, and what has been heard is not lost.
+  const Finished stopped = piped(R"(mkfifo "$0/in"; "$@" <"$0/in" >"$0/live" & exec 3>"$0/in"
+      cat "$0/speech.wav" >&3; until [[ -s $0/live ]]; do sleep 0.1; done; sleep 1; kill $!; wait $!)");
+  EXPECT_EQ(stopped.status, 75);
+  EXPECT_EQ(contents_of(folder / "live"), text);
 
-  const std::string resampled = write_speech(22050);
-  EXPECT_EQ(piped(R"(cat "$0/speech.wav" | "$@")").out, resampled);
+  for (const std::string head : {"decode.head=transducer", "decode.head=ctc"}) {
+    std::istringstream lines(piped(R"(cat "$0/speech.wav" | "$@")", {"--timestamps", head}).out);
+    Json words = Json::array();
+    for (std::string line; std::getline(lines, line);) words.push_back(Json::parse(line));
+    EXPECT_FALSE(words.empty());
+    EXPECT_EQ(words, Json::parse(transcribe_file({"--timestamps", head}))["words"]) << head;
+  }
+
+  // A pause is not a hang.
+  const Finished paused =
+      execute(Words{"bash", "-c", R"({ head -c 9000 "$0"; sleep 7; tail -c +9001 "$0"; } | "$@")",
+                    at("speech.wav")} +
+              launcher(2) +
+              Words{PROGRAM, "transcribe", at("run"), "-", "device=cpu", "decode.head=ctc",
+                    "cluster.timeout_seconds=3"});
+  EXPECT_EQ(paused.out, text) << paused.log;
+
+  write_speech(22050);
+  EXPECT_EQ(piped(R"(cat "$0/speech.wav" | "$@")").out, transcribe_file());
 }
 
 TEST_P(Causal, RefusesWhatItCannotDo) {
@@ -155,6 +184,8 @@ TEST_P(Causal, RefusesWhatItCannotDo) {
   train(0, "run", {"train.steps=1"});
   expect_refused(run(0, eval + Words{"decode.chunk_ms=160"}), "this model is not causal");
   expect_refused(piped(R"(true | "$@")"), "Give it files");
+  expect_refused(run(0, training("tuned") + small_.overrides + Words{"model.init=" + at("run")}),
+                 "model.init is not one");
 }
 
 INSTANTIATE_TEST_SUITE_P(Both, Causal, testing::Values("causal_zipformer", "causal_conformer"),

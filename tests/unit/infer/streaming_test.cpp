@@ -63,7 +63,7 @@ std::vector<StreamCase> stream_cases() {
 // What the search read in each frame, and what it found.
 struct Heard {
   std::vector<double> frames;
-  std::vector<std::pair<int, int>> labels;  // Each with its first frame of features.
+  std::vector<nn::TimedLabel> labels;  // With times in frames of features.
 };
 
 class CausalModel {
@@ -94,9 +94,10 @@ class CausalModel {
     auto each = heard.begin();
     for (const nn::Decoded& decoded : network->decoded(execution)) {
       const int frames = utterances[each - heard.begin()].frames;
-      for (const nn::TimedLabel& label : decoded.labels)
-        each->labels.emplace_back(
-            label.label, std::min(label.first * model_->config.subsampling_factor(), frames));
+      const int factor = model_->config.subsampling_factor();
+      for (const auto& [label, first, end, probability] : decoded.labels)
+        each->labels.push_back(
+            {label, std::min(first * factor, frames), std::min(end * factor, frames), probability});
       ++each;
     }
     return heard;
@@ -125,14 +126,10 @@ class CausalModel {
       std::vector<infer::StreamBatch::Arrived> streams;
       for (const data::Utterance& each : utterances) {
         if (model.windows.frames(batch.next_chunk(), each.frames) > 0)
-          streams.push_back({each.id, each.features, 0, each.frames});
+          streams.push_back(
+              {each.id, each.features, 0, each.frames, &heard[streams.size()].labels});
       }
-      auto each = heard.begin();
-      for (const auto& labels : batch.advance(streams)) {
-        for (const nn::TimedLabel& label : labels)
-          each->labels.emplace_back(label.label, label.first);
-        ++each;
-      }
+      batch.advance(streams);
     }
     return heard;
   }
@@ -190,7 +187,9 @@ class Streams : public testing::TestWithParam<StreamCase> {
       ASSERT_EQ(found[i].frames.size(), expected[i].frames.size());
       EXPECT_THAT(found[i].frames,
                   testing::Pointwise(testing::DoubleNear(1e-4), expected[i].frames));
-      EXPECT_EQ(found[i].labels, expected[i].labels);
+      ASSERT_EQ(found[i].labels, expected[i].labels);
+      for (size_t n = 0; n < found[i].labels.size(); ++n)
+        EXPECT_NEAR(found[i].labels[n].probability, expected[i].labels[n].probability, 1e-4);
       for (size_t n = 0; n < found[i].frames.size(); ++n)
         largest = std::max(largest, std::abs(found[i].frames[n] - expected[i].frames[n]));
     }
@@ -203,7 +202,7 @@ class Streams : public testing::TestWithParam<StreamCase> {
     for (uint64_t seed = 1; seed < 50; ++seed) {
       CausalModel model(GetParam().keys, *cpu_, seed);
       const Heard heard = model.whole({&utterance, 1}, GetParam().chunkings.back())[0];
-      const auto labels = std::views::keys(heard.labels);
+      const std::vector<int32_t> labels = nn::ids_of(heard.labels);
       if (heard.labels.size() > 4 && std::set(labels.begin(), labels.end()).size() > 1) return seed;
     }
     throw std::logic_error("no seed gives a model that emits labels");
@@ -241,8 +240,11 @@ TEST_P(Streams, HearNothingBeyondTheirWindow) {
     const Heard later = on_cpu_.in_chunks(changed_from(end), chunking)[0];
     EXPECT_EQ(std::vector(later.frames.begin(), later.frames.begin() + std::ssize(emitted.frames)),
               emitted.frames);
-    EXPECT_EQ(std::vector(later.labels.begin(), later.labels.begin() + std::ssize(emitted.labels)),
-              emitted.labels);
+    ASSERT_GE(later.labels.size(), emitted.labels.size());
+    for (size_t n = 0; n < emitted.labels.size(); ++n) {
+      EXPECT_EQ(later.labels[n].label, emitted.labels[n].label);
+      EXPECT_EQ(later.labels[n].first, emitted.labels[n].first);
+    }
     // Nor does a chunk wait for more than it needs.
     EXPECT_NE(on_cpu_.in_chunks(changed_from(end - 1), chunking, kChunks)[0].frames,
               emitted.frames);

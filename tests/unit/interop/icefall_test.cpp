@@ -158,7 +158,9 @@ TEST_P(ToIcefall, AModelComesBackAsItWas) {
   save(GetParam());
   const fs::path out = folder / "a model.pt";
   families::export_model(original, families::Toolkit::kIcefall, families::KeptHead::kAll, out);
-  expect_same_model(out, original);
+  // Characters become a SentencePiece model, which gives one token for a run of unknown ones.
+  const bool has_characters = std::ranges::count(GetParam(), "tokenizer.kind=character") > 0;
+  expect_same_model(out, original, has_characters ? "Ж" : "ЖЖ");
 }
 
 INSTANTIATE_TEST_SUITE_P(

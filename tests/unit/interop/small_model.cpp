@@ -77,14 +77,15 @@ std::map<std::string, std::vector<float>> values_of(const formats::TensorSource&
   return values;
 }
 
-void expect_same_model(const fs::path& found, const fs::path& expected) {
+void expect_same_model(const fs::path& found, const fs::path& expected,
+                       const std::string& unknown) {
   const interop::SavedModel one = families::open_model(found),
                             other = families::open_model(expected);
   EXPECT_THAT(interop::architecture_differences(one, other), testing::IsEmpty());
   EXPECT_EQ(one.weights->shapes(), other.weights->shapes());
   EXPECT_TRUE(values_of(*one.weights) == values_of(*other.weights));
   std::vector<std::string> texts = kSentences;
-  texts.emplace_back("three other ЖЖ brothers");
+  texts.push_back("three other " + unknown + " brothers");
   for (const std::string& text : texts) {
     const std::vector<int32_t> tokens = other.tokenizer->encode(text);
     EXPECT_EQ(one.tokenizer->encode(text), tokens) << text;

@@ -14,8 +14,9 @@ fs::path save_small_model(const fs::path& folder, const Keys& keys = {}, uint64_
 // Every value of every tensor.
 std::map<std::string, std::vector<float>> values_of(const formats::TensorSource& tensors);
 
-// In architecture, front end, tokens and weights.
-void expect_same_model(const fs::path& found, const fs::path& expected);
+// In architecture, front end, tokens and weights. The tokens are also compared on `unknown` text.
+void expect_same_model(const fs::path& found, const fs::path& expected,
+                       const std::string& unknown = "ЖЖ");
 
 // Why the model cannot be loaded.
 std::string refusal_of_model(const fs::path& path);
