@@ -36,6 +36,8 @@ tokenizer:
   kind: bpe  # With long pieces, one label on a frame is enough, as sherpa-onnx expects.
   vocabulary: 64
 augment:
+  # A stream has silence around its words, and sherpa-onnx pads it with zeros.
+  silence: {prob: 0.5, max_start_silence_secs: 0.6, max_end_silence_secs: 0.6}
   fill_with_mean: true
   frequency_masks: 2
   frequency_width: 10

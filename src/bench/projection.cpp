@@ -51,7 +51,7 @@ void assign_steps(const std::vector<double>& durations, const train::Config& con
     std::vector<data::Draw> draws = sampler.step(step);
     for (data::Draw& draw : draws) {
       const double growth =
-          data::draw_growth(config.augmentation, augmentation.derive(draw.position));
+          data::draw_growth(config.augmentation, draw.seconds, augmentation.derive(draw.position));
       draw.frames = std::max(static_cast<int>(draw.frames * growth), 1);
     }
     drawing.push_back(1000 * since_drawing.seconds());

@@ -32,7 +32,7 @@ class PlanMaker {
         partition_(std::make_unique<optim::Partition>(
             partition_for(request, roomiest_placement(request)))),
         step_frames_(std::llround(request.batch_seconds * request.workload.frames_per_second *
-                                  request.workload.growth)),
+                                  survey_.typical_growth(request.workload))),
         group_frames_(request.groups > 0 ? step_frames_ / request.groups : 0) {
     const auto [low, high] = std::minmax_element(
         request.ranks.begin(), request.ranks.end(),
@@ -56,11 +56,12 @@ class PlanMaker {
     check_device(fit_check);
     if (plan_.refusal.empty() && smallest_.device < largest_.device) find_demanding();
     plan_host();
-    if (const double growth = request_.workload.growth; growth > 1) {
+    if (const Workload& workload = request_.workload; workload.lengthens()) {
       (plan_.refusal.empty() ? plan_.strategy : plan_.refusal) += fmt::format(
-          " Lengths are the longest that augmentation can draw: {:.3g} times the recorded ones, "
+          " Lengths are the longest that augmentation can draw: {:.3g} times the recorded ones{}, "
           "up to {:.1f} s.",
-          growth, seconds_of(survey_.longest.frames));
+          workload.growth, workload.silent_frames > 0 ? " and some silence" : "",
+          seconds_of(survey_.longest.frames));
     }
     return std::move(plan_);
   }
@@ -131,7 +132,8 @@ class PlanMaker {
     };
     // Utterances that augmentation has not lengthened have more tokens per frame, so that case is
     // checked too.
-    const auto recorded = static_cast<int>(std::ceil(typical.frames / request_.workload.growth));
+    const auto recorded =
+        static_cast<int>(std::ceil(request_.workload.recorded_frames(typical.frames)));
     rank.group_frames = room_for(typical);
     if (recorded < typical.frames)
       rank.group_frames = std::min(rank.group_frames, room_for({recorded, typical.tokens}));
@@ -214,8 +216,8 @@ class PlanMaker {
           "{} utterances ({:.1f} s, {:.2f}% of the audio) {}: {}. "
           "Cut them shorter, or give a rank more memory.",
           plan_.oversize.size(), seconds_of(fit_check.too_large_frames), 100 * lost,
-          request_.workload.growth > 1 ? "do not fit at their longest, and will then be skipped"
-                                       : "can never fit, and will be skipped",
+          request_.workload.lengthens() ? "do not fit at their longest, and will then be skipped"
+                                        : "can never fit, and will be skipped",
           list_oversize()));
     }
     const int64_t room =

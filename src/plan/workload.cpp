@@ -70,15 +70,25 @@ graph::BatchShape one_group(const std::vector<UtteranceSize>& utterances) {
 void Workload::augment(const data::AugmentationConfig& config,
                        const data::FrontEndConfig& front_end, int64_t noise_samples) {
   growth = config.growth();
-  lengths_vary = config.speed.prob > 0 || config.stretch.prob > 0;
-  waveform_samples = std::llround(static_cast<double>(waveform_samples) * growth) + noise_samples;
-  if (growth == 1) return;
-  scan = [plain = std::move(scan), front_end, factor = growth](const Visit& visit) {
+  lengths_vary = config.speed.prob > 0 || config.stretch.prob > 0 || config.silence.prob > 0;
+  const double silence = config.silence.most_seconds() * front_end.sample_rate;
+  silent_frames = config.silence.most_seconds() * frames_per_second;
+  waveform_samples =
+      std::llround(static_cast<double>(waveform_samples) * growth + silence) + noise_samples;
+  if (!lengthens()) return;
+  scan = [plain = std::move(scan), front_end, silence, factor = growth](const Visit& visit) {
     plain([&](int64_t index, int frames, std::string_view text) {
-      const double samples = factor * static_cast<double>(front_end.samples_for(frames + 1));
+      const double samples =
+          factor * static_cast<double>(front_end.samples_for(frames + 1)) + silence;
       visit(index, static_cast<int>(front_end.frames(std::llround(samples))), text);
     });
   };
+}
+
+double Survey::typical_growth(const Workload& workload) const {
+  if (workload.silent_frames == 0 || utterances == 0) return workload.growth;
+  const double mean = static_cast<double>(frames) / static_cast<double>(utterances);
+  return mean / workload.recorded_frames(mean);
 }
 
 Workload workload_of(const data::Corpus& corpus, const data::Tokenizer& tokenizer,

@@ -26,14 +26,20 @@ struct Workload {
   std::function<int(std::string_view text)> count_tokens;  // The count is at most text.size() + 1.
   std::function<std::string(int64_t index)> id;
 
-  // The largest factor by which augmentation can lengthen an utterance. The frames that `scan`
-  // reports already include it.
-  double growth = 1;
+  // The largest factor by which augmentation can lengthen an utterance, and the most silence that
+  // it then adds. The frames that `scan` reports already include both.
+  double growth = 1, silent_frames = 0;
   bool lengths_vary = false;     // Augmentation may draw an utterance shorter than `scan` reports.
   int64_t waveform_samples = 0;  // The most samples that one loader thread holds at once.
   data::Mix mix;
   bool is_waveforms = false;       // True if every store holds audio, and none holds features.
   const Survey* survey = nullptr;  // If one has been made already.
+
+  bool lengthens() const { return growth > 1 || silent_frames > 0; }
+  // The length as recorded, of an utterance for which `scan` reports so many frames.
+  double recorded_frames(double frames) const {
+    return std::max(frames - silent_frames, 1.0) / growth;
+  }
 
   // Makes `scan` report each utterance at the greatest length that augmentation can give it.
   void augment(const data::AugmentationConfig& config, const data::FrontEndConfig& front_end,
@@ -62,6 +68,8 @@ struct Survey {
   // Adds the survey of the next portion.
   Survey& operator+=(const Survey& next);
   UtteranceSize with_frames(int64_t count) const;
+  // The largest factor by which augmentation lengthens a typical utterance.
+  double typical_growth(const Workload& workload) const;
   UtteranceSize typical() const { return with_frames(frames / utterances); }
 };
 

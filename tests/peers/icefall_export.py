@@ -21,6 +21,9 @@ import torch
 import yaml
 from zipformer import supply_swoosh
 
+# icefall has no option for these, and the export's log says to add them.
+NORMALIZED_AXES = {"per_feature": (1,), "all_features": (1, 2)}
+
 
 def load_model(path: Path, log: str, bins: int) -> Any:
     """As the recipe's pretrained.py does, but no tensor may be missing or left over."""
@@ -53,6 +56,9 @@ def their_transcripts(path: Path, log: str, manifest: Path) -> list[str]:
         recording = lhotse.Recording.from_file(manifest.parent / entry["audio_filepath"])
         audio = recording.load_audio(offset=entry.get("offset", 0), duration=entry.get("duration"))
         features = torch.from_numpy(fbank.extract(audio, rate))[None]
+        if axes := NORMALIZED_AXES.get(notes["features"]["normalize"]):
+            deviation, mean = torch.std_mean(features, axes, keepdim=True)
+            features = (features - mean) / (deviation + 1e-5)
         encoded, _ = model.forward_encoder(features, torch.tensor([features.shape[1]]))
         ids = search.greedy_search(model, encoded, int(most[1]) if most else 1)
         texts.append(" ".join("".join(tokens[i] for i in ids).replace("▁", " ").split()))

@@ -70,8 +70,15 @@ class Encoder:
         return [frames.transpose(0, 2, 1) if self.is_nemo else frames, *rest]
 
     def whole(self, features: list[Array]) -> list[Array]:
-        frames, lengths = self(padded(features, np.nan), np.array([len(x) for x in features]))
-        return [own[:length] for own, length in zip(frames, lengths, strict=True)]
+        *spread, frames, lengths = self(padded(features, np.nan), np.array(list(map(len, features))))
+        found = [own[:length] for own, length in zip(frames, lengths, strict=True)]
+        if spread and (factor := int(self.part.metadata.get("subsampling_factor", 0))):
+            # What sherpa-onnx reads must be the frames in order, and all that there is room for.
+            for read, own, given in zip(spread[0], found, features, strict=True):
+                room = len(given) // factor
+                np.testing.assert_array_equal(read[:room], own[np.arange(room) * len(own) // room])
+                assert room >= len(own) or len(given) < 4 * factor
+        return found
 
     def streamed(self, features: list[Array], window: int, shift: int) -> list[Array]:
         """Stream i begins i chunks late, so that a batch has streams of different ages."""

@@ -11,7 +11,7 @@ namespace headroom::data {
 namespace {
 
 // Each effect has its own random key, so that enabling one does not change the others' choices.
-enum Effect : uint8_t { kSpeed, kStretch, kGain, kNoise, kWhiteNoise };
+enum Effect : uint8_t { kSpeed, kStretch, kGain, kNoise, kWhiteNoise, kSilence };
 enum Counter : uint8_t { kWhether, kHowMuch };
 
 constexpr double kRounding = 1e-9;
@@ -30,10 +30,19 @@ double rate_of(const RateChance& chance, RandomKey key) {
   return std::abs(rate - 1) < kRounding ? 1 : rate;
 }
 
+// The seconds before and after the audio.
+std::pair<double, double> silence_of(const SilenceConfig& silence, RandomKey key) {
+  if (!happens({silence.prob}, key)) return {0, 0};
+  return {amount({1, silence.start.min, silence.start.max}, key),
+          amount({1, silence.end.min, silence.end.max}, key.derive(0))};
+}
+
 }  // namespace
 
-double draw_growth(const AugmentationConfig& config, RandomKey key) {
-  return rate_of(config.speed, key.derive(kSpeed)) / rate_of(config.stretch, key.derive(kStretch));
+double draw_growth(const AugmentationConfig& config, double seconds, RandomKey key) {
+  const auto [before, after] = silence_of(config.silence, key.derive(kSilence));
+  return rate_of(config.speed, key.derive(kSpeed)) / rate_of(config.stretch, key.derive(kStretch)) +
+         (before + after) / seconds;
 }
 
 Augmenter::Augmenter(AugmentationConfig config, const Corpus& corpus, const Corpus* noise,
@@ -74,10 +83,12 @@ Augmenter::Timing Augmenter::timing_of(const Draw& draw) const {
     rate = static_cast<int>(ceil_div(needed * sample_rate, trimmed));
     resampled = resampled_length(trimmed, sample_rate, rate);
   }
-  const int64_t samples = stretched_length(resampled, stretch);
+  const auto [before, after] = silence_of(config_.silence, key.derive(kSilence));
+  const int64_t samples =
+      stretched_length(resampled, stretch) + samples_in(before + after, sample_rate);
   // A draw that would become too long for the model keeps its own pace.
   if (samples > corpus_.front_end().most_samples()) return {trimmed, sample_rate, 1, trimmed};
-  return {trimmed, rate, stretch, samples};
+  return {trimmed, rate, stretch, samples, samples_in(before, sample_rate)};
 }
 
 void Augmenter::foretell(std::vector<Draw>& draws) const {
@@ -101,6 +112,8 @@ void Augmenter::apply(const Draw& draw, std::vector<float>& samples) const {
   samples = resample(std::move(samples), corpus_.front_end().sample_rate, timing.resampled_rate);
   if (timing.stretch != 1)
     samples = time_stretch(samples, timing.stretch, config_.stretch_fft_size);
+  samples.insert(samples.begin(), timing.leading_zeros, 0.0F);
+  samples.resize(timing.samples);
 
   const RandomKey visit = key_.derive(draw.position);
   if (const RandomKey key = visit.derive(kGain); happens(config_.gain, key))

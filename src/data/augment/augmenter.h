@@ -10,13 +10,13 @@
 
 namespace headroom::data {
 
-// Draws the factor by which speed and time stretch change an utterance's length, for forecasts that
-// have no corpus.
-double draw_growth(const AugmentationConfig& config, RandomKey key);
+// Draws the factor by which augmentation changes the length of an utterance of so many seconds, for
+// forecasts that have no corpus.
+double draw_growth(const AugmentationConfig& config, double seconds, RandomKey key);
 
-// Applies waveform augmentation: trimming, speed, time stretch, gain, noise and white noise, in
-// this order. The random choices for a draw depend only on the seed and the draw's position in the
-// stream. Thread-safe.
+// Applies waveform augmentation: trimming, speed, time stretch, silence, gain, noise and white
+// noise, in this order. The random choices for a draw depend only on the seed and the draw's
+// position in the stream. Thread-safe.
 class Augmenter {
  public:
   // Both corpora must hold waveforms, and outlive the augmenter. `noise` may be null if no noise is
@@ -41,6 +41,7 @@ class Augmenter {
     int resampled_rate;
     double stretch;
     int64_t samples;  // The final length.
+    int64_t leading_zeros = 0;
   };
   Measure measure_of(int64_t index) const;
   Timing timing_of(const Draw& draw) const;

@@ -12,6 +12,7 @@ namespace {
 constexpr Range kRates = {0.1, 10};
 constexpr Range kDecibels = {-200, 200};
 constexpr const char* kNoiseKey = "augment.noise.manifest_path";
+constexpr const char* kSilenceKeys = "augment.silence.";
 
 // The keys of a Chance: NAME.prob, NAME.min_AMOUNT and NAME.max_AMOUNT.
 template <class SomeChance>
@@ -39,6 +40,22 @@ std::array<Section<SomeChance>, 5> sections_of(Config& config) {
         "level, in dB of full scale"}}};
 }
 
+void require_prob(const std::string& section, const Settings& given) {
+  const auto first = std::ranges::find_if(given, [&](const Setting& setting) {
+    return setting.key.starts_with(section) && !setting.values.empty();
+  });
+  if (first == given.end() || std::ranges::count(given, section + "prob", &Setting::key) > 0)
+    return;
+  refuse("{}: {} does nothing without {}prob. Set that too: 1 is every utterance.", first->origin,
+         first->key, section);
+}
+
+void require_order(std::string_view section, std::string_view amount, double min, double max) {
+  if (min > max)
+    refuse("{0}min_{1} is {2}, which is above {0}max_{1}, {3}. Put the lower value first.", section,
+           amount, min, max);
+}
+
 }  // namespace
 
 void AugmentationConfig::declare(Schema& schema) {
@@ -63,24 +80,25 @@ void AugmentationConfig::declare(Schema& schema) {
   schema.add(kNoiseKey, noise_data, "Recordings of noise: sources, or stores of waveforms");
   schema.add("augment.noise.max_gain_db", noise_max_gain_db, {-300, 300},
              "Most by which a recording of noise is amplified");
+  constexpr Range kSeconds = {0, 60};
+  schema.add("augment.silence.prob", silence.prob, {0, 1},
+             "Share of visits that are padded with zeros");
+  schema.add("augment.silence.min_start_silence_secs", silence.start.min, kSeconds,
+             "The fewest seconds before the audio");
+  schema.add("augment.silence.max_start_silence_secs", silence.start.max, kSeconds, "The most");
+  schema.add("augment.silence.min_end_silence_secs", silence.end.min, kSeconds,
+             "The fewest seconds after it");
+  schema.add("augment.silence.max_end_silence_secs", silence.end.max, kSeconds, "The most");
 }
 
 void AugmentationConfig::validate(const Settings& given) const {
   for (const auto& section : sections_of<const Chance>(*this)) {
-    const auto first = std::find_if(given.begin(), given.end(), [&](const Setting& setting) {
-      return setting.key.starts_with(section.key("")) && !setting.values.empty();
-    });
-    const auto is_prob = [&](const Setting& setting) { return setting.key == section.key("prob"); };
-    if (first != given.end() && std::none_of(given.begin(), given.end(), is_prob)) {
-      refuse("{}: {} does nothing without {}. Set that too: 1 is every utterance.", first->origin,
-             first->key, section.key("prob"));
-    }
-    if (section.chance->min > section.chance->max) {
-      refuse("{} is {}, which is above {}, {}. Put the lower value first.",
-             section.key("min_" + section.amount), section.chance->min,
-             section.key("max_" + section.amount), section.chance->max);
-    }
+    require_prob(section.key(""), given);
+    require_order(section.key(""), section.amount, section.chance->min, section.chance->max);
   }
+  require_prob(kSilenceKeys, given);
+  require_order(kSilenceKeys, "start_silence_secs", silence.start.min, silence.start.max);
+  require_order(kSilenceKeys, "end_silence_secs", silence.end.min, silence.end.max);
   if (stretch_fft_size % 2 != 0)
     refuse("augment.time_stretch.n_fft is {}. Make it even, as 512 is.", stretch_fft_size);
   if (noise.prob > 0 && noise_data.empty())
@@ -89,8 +107,9 @@ void AugmentationConfig::validate(const Settings& given) const {
 
 bool AugmentationConfig::enabled() const {
   const auto sections = sections_of<const Chance>(*this);
-  return trim_silence || std::any_of(sections.begin(), sections.end(),
-                                     [](const auto& section) { return section.chance->prob > 0; });
+  return trim_silence || silence.prob > 0 ||
+         std::any_of(sections.begin(), sections.end(),
+                     [](const auto& section) { return section.chance->prob > 0; });
 }
 
 bool AugmentationConfig::can_shorten() const {

@@ -21,6 +21,17 @@ struct RateChance : Chance {
   int num_rates = 5;
 };
 
+// Zeros before and after an utterance, each for a time that is drawn uniformly.
+struct SilenceConfig {
+  struct Seconds {
+    double min = 0, max = 0;
+  };
+  double prob = 0;
+  Seconds start, end;
+
+  double most_seconds() const { return prob > 0 ? start.max + end.max : 0; }
+};
+
 struct TrimConfig {
   double top_db = 60;
   int frame_length = 2048;
@@ -39,6 +50,7 @@ struct AugmentationConfig {
   std::vector<fs::path> noise_data;
   double noise_max_gain_db = 300;
   Chance white_noise{0, -90, -46};
+  SilenceConfig silence;
 
   void declare(Schema& schema);
   // Refuses inconsistent values, and an augmentation that `given` configures without its `prob`.
@@ -46,8 +58,11 @@ struct AugmentationConfig {
 
   bool enabled() const;
   bool can_shorten() const;
-  bool moves_times() const { return trim_silence || speed.prob > 0 || stretch.prob > 0; }
-  // The largest factor by which augmentation can lengthen an utterance; at least 1.
+  bool moves_times() const {
+    return trim_silence || speed.prob > 0 || stretch.prob > 0 ||
+           (silence.prob > 0 && silence.start.max > 0);
+  }
+  // The largest factor by which speed and time stretch can lengthen an utterance; at least 1.
   double growth() const;
 
   // Whether `key` starts with the name of a setting that affects how utterances are augmented.

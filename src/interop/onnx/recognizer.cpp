@@ -88,7 +88,25 @@ class EncoderFile {
     return x / (op("Sqrt", {variance}) + b_.real(FrontEndConfig::kDeviationGuard));
   }
 
-  // Runs the graph, and adds its result as the first output, and the `lengths` of that if there are
+  // Whatever lengths NeMo's CTC gives, sherpa-onnx reads one frame for each whole
+  // `subsampling_factor`
+  // of features, and so would miss the last. It is therefore told half the factor, and its output
+  // has the frames spread over that many places.
+  bool spreads_frames() const { return is_nemo() && saved_.config.has_ctc() && !stream_; }
+  int stated_subsampling() const {
+    return std::max(saved_.config.subsampling_factor() / (spreads_frames() ? 2 : 1), 1);
+  }
+  Value spread(const Value& y, const Value& lengths) {
+    const auto& input = lowering_.span(features_.axis());
+    const Value factor = b_.integer(stated_subsampling());
+    const Value frames = unsqueeze(lengths, {1}),
+                room = unsqueeze(at_least(input.end / factor, 1), {1});
+    const Value source =
+        op("Min", {places(input.size / factor) * frames / room, frames - b_.integer(1)});
+    return op("GatherND", {y, unsqueeze(at_least(source, 0), {2})}, {{"batch_dims", int64_t{1}}});
+  }
+
+  // Runs the graph, and adds its result as an output, and the `lengths` of that if there are
   // any.
   void add_result(const std::function<Value()>& lengths) {
     lowering_.run(graph_);
@@ -99,6 +117,8 @@ class EncoderFile {
     if (is_ctc) y = op("LogSoftmax", {is_nemo() ? y : with_blank_first(y)});
     if (frame_copies() > 1)
       y = reshape(op("Tile", {y, b_.integers({1, 1, frame_copies()})}), {0, -1, width});
+    if (spreads_frames())
+      b_.output("spread_log_probs", spread(y, lengths()), Type::kFloat, {"N", "T_spread", width});
     if (is_nemo() && !is_ctc) {
       b_.output(name, transpose(y, {0, 2, 1}), Type::kFloat, {"N", width, "T_out"});
     } else {
@@ -168,7 +188,7 @@ class EncoderFile {
         Metadata{{"model_type", config.has_ctc() ? "EncDecCTCModelBPE" : "EncDecRNNTBPEModel"},
                  {"vocab_size", std::to_string(config.vocabulary)},
                  {"feat_dim", std::to_string(saved_.front_end.mel_bins)},
-                 {"subsampling_factor", std::to_string(config.subsampling_factor())},
+                 {"subsampling_factor", std::to_string(stated_subsampling())},
                  {"normalize_type", "NA"}});
     if (config.has_ctc()) return metadata;
     metadata["pred_rnn_layers"] = std::to_string(config.transducer.predictor_layers);
@@ -224,7 +244,10 @@ void write_recognizer(const SavedModel& model, const Options& options, MakeStrea
         copies);
   }
   std::string flags = sherpa_options(model, options.streams);
+  // For NeMo's transducers, sherpa-onnx would otherwise end the mel bins 400 Hz too low.
+  if (layout_for(model) == Layout::kNemo) flags += " --high-freq=0";
   if (options.streams) {
+    flags += " --left-padding=0";  // The model then hears what headroom's decoding gives it.
     // sherpa-onnx never runs a partial chunk, so silence must fill the last one.
     constexpr double kItsDefault = 0.8, kMargin = 0.1;
     const double padding = encoder.window_frames() * model.front_end.hop_ms() / 1000 + kMargin;

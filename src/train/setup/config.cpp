@@ -33,8 +33,8 @@ void check_model_suits_the_rest(const Config& config) {
         "whole utterance. Set features.normalize=none.");
   if (config.model.family().learns_times() && config.augmentation.moves_times()) {
     refuse(
-        "this run learns timestamps, which augment.speed, augment.time_stretch and "
-        "augment.trim_silence would make wrong. Leave those out.");
+        "this run learns timestamps, which augment.speed, augment.time_stretch, augment.silence "
+        "and augment.trim_silence would make wrong. Leave those out.");
   }
   if (config.model.lora && config.optimizer.kind == optim::OptimizerConfig::Kind::kScaledAdam)
     refuse(

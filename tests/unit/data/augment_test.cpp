@@ -186,6 +186,24 @@ TEST_F(Augmenting, ARateIsClampedToWhatTheTranscriptNeeds) {
   }
 }
 
+TEST_F(Augmenting, SilenceIsDrawnForEachEnd) {
+  const Corpus corpus = waveforms_of({Samples(kRate, 0.25F)});
+  const Augmenter augmenter = augmenter_of(
+      corpus,
+      config_of({"silence.prob=0.5", "silence.min_start_silence_secs=0.25",
+                 "silence.max_start_silence_secs=0.25", "silence.max_end_silence_secs=0.5"}));
+  std::set<int> ends;
+  for (int position = 0; position < 200; ++position) {
+    const Samples samples = visit(corpus, augmenter, position);
+    if (samples == corpus.waveform(0)) continue;
+    const int after = static_cast<int>(samples.size()) - kRate - kRate / 4;
+    ASSERT_THAT(after, AllOf(Ge(0), Le(kRate / 2)));
+    EXPECT_EQ(samples, between_silences(kRate / 4, corpus.waveform(0), after));
+    ends.insert(after);
+  }
+  EXPECT_NEAR(ends.size(), 100, 25);
+}
+
 TEST_F(Augmenting, GainIsInDecibels) {
   const Corpus corpus = waveforms_of({noise(400)});
   const Samples clean = corpus.waveform(0);
@@ -286,7 +304,8 @@ TEST_F(Augmenting, TheLoaderGivesTheForetoldLengthsOnAnyThreads) {
                                .stretch = {{0.7, 0.5, 2}},
                                .gain = {0.5, -10, 10},
                                .noise = {0.5, 0, 20},
-                               .white_noise = {0.5, -60, -40}};
+                               .white_noise = {0.5, -60, -40},
+                               .silence = {0.5, {0, 0.3}, {0.1, 0.2}}};
   const auto tokenizer = train_tokenizer({}, corpus);
   const auto features_from = [&](int64_t first_step, int threads) {
     const Augmenter augmenter = augmenter_of(corpus, all, &hum);
