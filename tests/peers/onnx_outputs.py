@@ -157,6 +157,9 @@ def compare_encoder(path: Path, ours: Tensors, copies: int) -> Iterator[Comparis
         log_softmax(x) if encoder.is_ctc else x.repeat(copies, 0) for x in listed(ours, "frames")
     ]
     metadata = encoder.part.metadata
+    if encoder.is_ctc and "decode_chunk_len" in metadata:
+        shapes = {port.name: port.shape for port in encoder.part.inputs}
+        assert shapes["embed_states"] == ["N", 128, 3, 19], "sherpa-onnx takes no other shape"
     if window := metadata.get("T", metadata.get("window_size")):
         shift = int(metadata.get("decode_chunk_len", metadata.get("chunk_shift")))
         for found, whole in zip(

@@ -59,8 +59,12 @@ def main() -> int:
     parser.add_argument("manifest", type=Path)
     parser.add_argument("--program", type=Path, default=Path("build/headroom"))
     parser.add_argument("--stream", metavar="MS", help="decode a causal model in such chunks")
+    parser.add_argument("--head", help="take this head of a hybrid")
     given, flags = parser.parse_known_args()
     keys = ["device=cpu"]
+    if given.head:
+        flags += ["--head", given.head]
+        keys += [f"decode.head={given.head}"]
     if given.stream:
         flags += ["--chunk-ms", given.stream]
         keys += [f"decode.chunk_ms={given.stream}"]

@@ -47,9 +47,10 @@ interop::onnx::StreamStates onnx_states(const interop::SavedModel& model, nn::Ch
       std::iter_swap(states.slots.end() - 3, states.slots.end() - 2);
     }
   }
-  // sherpa-onnx gives this state the 128 channels of icefall's recipe, whatever the model has.
-  states.slots.push_back(
-      {"embed_states", {128, 3, Embedding::bins_left(model.front_end.mel_bins)}, 0, {0}});
+  // sherpa-onnx gives this state the 128 channels of icefall's recipe, whatever the model has. For
+  // CTC it also takes that recipe's 80 mel bins.
+  const int bins = model.config.has_ctc() ? 80 : model.front_end.mel_bins;
+  states.slots.push_back({"embed_states", {128, 3, Embedding::bins_left(bins)}, 0, {0}});
   return states;
 }
 
