@@ -242,7 +242,7 @@ Build ctc_search(int beam) {
   return [=](Stage& s) { return ops::ctc_search(s.input(outputs(s)), Stage::kBlank, beam).scores; };
 }
 
-Build transducer_search(const std::vector<int>& durations, int beam) {
+Build transducer_search(const std::vector<int>& durations, int beam, int chunk_frames = 0) {
   return [=](Stage& s) {
     const int64_t logits = outputs(s) + std::ssize(durations);
     const ops::TransducerNetworks networks{s.parameter({outputs(s), s.width}),
@@ -255,7 +255,7 @@ Build transducer_search(const std::vector<int>& durations, int beam) {
                                            Stage::kBlank,
                                            durations,
                                            1};
-    return ops::transducer_search(s.input(s.width), networks, beam).scores;
+    return ops::transducer_search(s.input(s.width), networks, beam, {}, chunk_frames).scores;
   };
 }
 
@@ -465,6 +465,7 @@ std::vector<OpCase> make_cases() {
       {"best_tokens",
        [](Stage& s) { return ops::best_tokens(s.input(outputs(s)), Stage::kBlank, 3); }, false},
       {"greedy_tdt_search", transducer_search({0, 1, 2, 4}, 1), false, true},
+      {"streamed_tdt_search", transducer_search({0, 1, 2, 4}, 1, 1), false, true},
       {"rnnt_beam_search", transducer_search({}, 2), false, true},
       {"tdt_beam_search", transducer_search({0, 1, 3}, 3), false, true},
       {"gelu",

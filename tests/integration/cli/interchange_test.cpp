@@ -28,7 +28,7 @@ TEST_F(Program, ExportsAndAveragesAreModelsThatEveryCommandTakes) {
   for (const auto& [words, cause] : std::vector<std::pair<Words, std::string>>{
            {{"eval", at("nemo"), at("valid.jsonl")}, "truncated"},
            {training("again") + Words{"model.init=" + at("nemo")}, "truncated"},
-           {{"export", at("run"), "--format", "onnx", "--out", at("new")}, "Give hf, nemo or peft"},
+           {{"export", at("run"), "--format", "gguf", "--out", at("new")}, "Give hf, nemo, peft"},
            {{"export", at("run"), "--format", "hf", "--out", at("hf")}, "exists already"},
            {{"average", at("run"), "--last", "3", "--out", at("new")}, "has 2 checkpoints"}}) {
     const Finished finished = run(0, words);

@@ -3,7 +3,6 @@
 #include <numeric>
 #include <set>
 
-#include "base/text.h"
 #include "base/unicode.h"
 #include "data/audio/audio.h"
 #include "io/names.h"
@@ -190,13 +189,17 @@ TEST_F(Label, CutsTheLongFilesOfAFolderAtPauses) {
   make_folder(folder / "tapes/b");
   const std::vector<double> starts = write_joined("tapes/b/long one.WAV");
   fs::copy_file(folder / "clip 0.wav", folder / "tapes/long one.wav");
-  // A model that has heard only single clips puts no space between two.
+  // A model that has heard only single clips puts no space between two, so it learns pairs too.
   std::vector<Json> clips = records("valid.jsonl");
-  std::vector<std::string> texts;
-  texts.reserve(clips.size());
-  for (const Json& clip : clips) texts.push_back(clip["text"]);
-  write_records("joined.jsonl",
-                {{{"audio_filepath", at("tapes/b/long one.WAV")}, {"text", join(texts, " ")}}});
+  for (size_t i = 0; i + 2 < starts.size(); ++i) {
+    const double offset = std::max(starts[i] - 0.5, 0.0);
+    clips.push_back({{"audio_filepath", at("tapes/b/long one.WAV")},
+                     {"offset", offset},
+                     {"duration", starts[i + 2] - 0.5 - offset},
+                     {"text", clips[i]["text"].get<std::string>() + " " +
+                                  clips[i + 1]["text"].get<std::string>()}});
+  }
+  write_records("joined.jsonl", clips);
   fs::remove_all(folder / "run");
   learn("joined.jsonl");
   const std::vector<Json> whole =
@@ -216,7 +219,7 @@ TEST_F(Label, CutsTheLongFilesOfAFolderAtPauses) {
     end = piece["offset"].get<double>() + piece["duration"].get<double>();
     words.insert(words.end(), piece["words"].begin(), piece["words"].end());
   }
-  EXPECT_GT(pieces.size(), 3);
+  EXPECT_GT(pieces.size(), 3) << whole[0];
   EXPECT_EQ(Json(words), whole[0]["words"]);
   EXPECT_THAT(contents_of(folder / "words.ctm"),
               AllOf(testing::StartsWith("long_one 1 "), HasSubstr("\nlong_one-2 1 ")));

@@ -163,7 +163,8 @@ std::vector<OnnxCase> onnx_cases() {
        "conformer",
        ctc,
        {},
-       "--nemo-ctc-model=model.onnx --tokens=tokens.txt --sample-rate=8000 --feat-dim=24"},
+       "--nemo-ctc-model=model.onnx --high-freq=0 --tokens=tokens.txt --sample-rate=8000 "
+       "--feat-dim=24"},
       {"conformer_tdt",
        "conformer",
        tdt + Words{"model.transducer.predictor_layers=2", "model.encoder.subsampling_factor=8"},

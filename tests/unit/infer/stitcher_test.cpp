@@ -56,9 +56,10 @@ TEST(Letters, OfAScriptWithoutSpacesAreWords) {
   std::vector<std::tuple<std::string, double, bool>> found;
   found.reserve(words.size());
   for (const Word& word : words) found.emplace_back(word.text, word.end, word.follows_space);
+  // A word ends with its last letter, and not with its punctuation.
   EXPECT_EQ(found,
             (decltype(found){
-                {"「今", 2, true}, {"天」", 4, false}, {"ok。", 7, false}, {"ที่", 10, false}}));
+                {"「今", 2, true}, {"天」", 3, false}, {"ok。", 6, false}, {"ที่", 10, false}}));
 }
 
 std::string text_of(const std::vector<Word>& words) {

@@ -133,7 +133,8 @@ TEST_F(Nemo, RefusesOptionsThatAreNotImplementedByName) {
   const auto with = [&](const std::string& section, const std::string& line) {
     return refusal_with("\n" + section + ":\n", "\n" + section + ":\n  " + line + "\n");
   };
-  EXPECT_THAT(with("encoder", "reduction: pooling"), HasSubstr("encoder.reduction is"));
+  EXPECT_THAT(with("encoder", "reduction: pooling\n  reduction_factor: 2"),
+              HasSubstr("encoder.reduction_factor is"));
   EXPECT_THAT(refusal_with("conv_context_size: null", "conv_context_size: [1, 7]"),
               HasSubstr("encoder.conv_context_size"));
   EXPECT_THAT(with("encoder", "new_idea: 3"), HasSubstr("the option encoder.new_idea"));
