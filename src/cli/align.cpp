@@ -5,11 +5,12 @@
 namespace headroom::cli {
 namespace {
 
-struct AlignConfig : WindowedConfig {
+struct AlignConfig {
+  WindowedConfig windowed;
   infer::PieceLimits limits{20};
 
   void declare(Schema& schema) {
-    WindowedConfig::declare(schema);
+    windowed.declare(schema);
     schema.add("align.max_seconds", limits.most_seconds, {1, 7200}, "The longest piece");
     schema.add("align.pause_seconds", limits.pause_seconds, {0.1, 7200},
                "A pause this long always ends a piece");
@@ -52,23 +53,23 @@ ExitStatus align(const comm::World& world, const Words& words) {
   AlignConfig config;
   world.together([&] {
     config = arguments.config<AlignConfig>();
-    config.validate();
+    config.windowed.validate();
   });
-  config.inference.source_options.transcripts = data::SourceOptions::Transcripts::kUsed;
+  config.windowed.inference.source_options.transcripts = data::SourceOptions::Transcripts::kUsed;
 
   const infer::Annotation::Files files = flags.files(world);
   infer::Job job(world, files.manifest);
   const Words& operands = arguments.operands();
-  infer::Inference inference(world, operands.front(), config.inference,
+  infer::Inference inference(world, operands.front(), config.windowed.inference,
                              {.on_all_ranks = true, .best_labels = infer::Aligner::kListedLabels},
                              selftest::check_at_start);
   const infer::Aligner aligner(*inference.saved.tokenizer, config.limits);
   infer::annotate(world, inference, job,
                   {"aligning",
                    {operands.begin() + 1, operands.end()},
-                   config.inference.source_options,
-                   config.inference.on_bad,
-                   config.window_for(inference.saved.config),
+                   config.windowed.inference.source_options,
+                   config.windowed.inference.on_bad,
+                   config.windowed.window_for(inference.saved.config),
                    deciding(settings_of(config)),
                    true,
                    [&](data::ReadEntry& read, infer::Hearing& hearing) {

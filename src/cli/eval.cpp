@@ -111,7 +111,7 @@ void check_corpus(const infer::Inference& inference, const data::Corpus& corpus)
 }
 
 Json streaming_json(const infer::Inference& inference, const infer::Delays& delays) {
-  const nn::ChunkWindows& windows = inference.evaluator.stream_model()->windows;
+  const nn::ChunkWindows& windows = inference.evaluator.stream_model().windows;
   const double hop = inference.saved.front_end.hop_ms();
   return {{"chunk_ms", hop * windows.shift()},
           {"left_context_ms", hop * windows.streaming.stride() * windows.chunking.left},

@@ -5,13 +5,14 @@
 namespace headroom::cli {
 namespace {
 
-struct LabelConfig : WindowedConfig {
+struct LabelConfig {
+  WindowedConfig windowed;
   infer::PieceLimits limits{0};
 
   bool cuts() const { return limits.most_seconds > 0; }
 
   void declare(Schema& schema) {
-    WindowedConfig::declare(schema);
+    windowed.declare(schema);
     schema.add("label.max_seconds", limits.most_seconds, {0, 7200},
                "Cut recordings at pauses, into pieces of at most this length; 0 keeps them whole");
     schema.add("label.pause_seconds", limits.pause_seconds, {0.1, 7200},
@@ -50,17 +51,17 @@ ExitStatus label(const comm::World& world, const Words& words) {
   LabelConfig config;
   world.together([&] {
     config = arguments.config<LabelConfig>();
-    config.validate();
+    config.windowed.validate();
     if (config.cuts() && config.limits.most_seconds < 1)
       refuse("label.max_seconds is {}. Make it at least 1, or 0.", config.limits.most_seconds);
   });
-  config.inference.source_options.transcripts = data::SourceOptions::Transcripts::kUnused;
+  config.windowed.inference.source_options.transcripts = data::SourceOptions::Transcripts::kUnused;
 
   const infer::Annotation::Files files = flags.files(world);
   infer::Job job(world, files.manifest);
   const Words& operands = arguments.operands();
-  infer::Inference inference(world, operands.front(), config.inference, {.on_all_ranks = true},
-                             selftest::check_at_start);
+  infer::Inference inference(world, operands.front(), config.windowed.inference,
+                             {.on_all_ranks = true}, selftest::check_at_start);
   const auto annotate = [&](data::ReadEntry& read, infer::Hearing& hearing) {
     std::vector<infer::Passage> passages = labelled(read.entry, hearing, config);
     if (passages.empty()) read.remarks.emplace_back("had no words, and so gave no piece");
@@ -69,9 +70,9 @@ ExitStatus label(const comm::World& world, const Words& words) {
   infer::annotate(world, inference, job,
                   {"labelling",
                    {operands.begin() + 1, operands.end()},
-                   config.inference.source_options,
-                   config.inference.on_bad,
-                   config.window_for(inference.saved.config),
+                   config.windowed.inference.source_options,
+                   config.windowed.inference.on_bad,
+                   config.windowed.window_for(inference.saved.config),
                    deciding(settings_of(config)),
                    config.cuts(),
                    annotate,

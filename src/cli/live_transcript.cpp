@@ -54,7 +54,7 @@ ExitStatus transcribe_standard_input(const infer::Inference& inference,
     if (is_idle) comm::heartbeat::beat();  // A pause in the input is not a hang.
     return !is_stopped();
   });
-  infer::LiveDecoder decoder(inference.evaluator.stream_model().value(), inference.front_end,
+  infer::LiveDecoder decoder(inference.evaluator.stream_model(), inference.front_end,
                              *inference.saved.tokenizer);
   LivePrinter printer(timestamps);
   std::vector<float> samples;

@@ -141,7 +141,8 @@ class Fetcher {
     const std::string path = fmt::format("/api/models/{}/revision/{}", name_.repository,
                                          Client::escaped(name_.revision));
     require_found(client, client.get(path, 0, [&](int64_t /*position*/, std::string_view bytes) {
-      if (std::ssize(body += bytes) > 64 * kMiB) refuse_answer(client);
+      body += bytes;
+      if (std::ssize(body) > 64 * kMiB) refuse_answer(client);
     }));
     try {
       const Json listing = Json::parse(body);

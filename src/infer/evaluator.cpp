@@ -37,13 +37,9 @@ Evaluator::Evaluator(const nn::Model& model, const data::Tokenizer& tokenizer,
       losses_(options.losses),
       group_size_(options.group_size) {
   if (!options.streams) return;
-  stream_model_.emplace(StreamModel{*network_,
-                                    planner_,
-                                    state,
-                                    recovery.arena(),
-                                    {model.config.streaming().value(), options.chunking.value()},
-                                    stride_,
-                                    options.use_ctc || !model.config.has_transducer()});
+  stream_model_.emplace(StreamModel{*network_, planner_, state, recovery.arena(),
+                                    nn::windows_of(model.config.streaming(), options.chunking),
+                                    stride_, options.use_ctc || !model.config.has_transducer()});
 }
 
 double Evaluator::chunk_seconds() const {

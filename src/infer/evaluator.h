@@ -30,8 +30,8 @@ class Evaluator {
     const kernels::SearchGuide* guide = nullptr;
     int best_labels = 0;
     std::optional<nn::Chunking> chunking;  // Replaces a causal model's own.
-    bool streams =
-        false;  // Decode chunk by chunk. That needs `chunking`, a beam of 1 and no losses.
+    // Decode chunk by chunk. That needs `chunking`, a beam of 1 and no losses.
+    bool streams = false;
   };
 
   // The network that it runs. This holds no values, and needs no device.
@@ -46,7 +46,10 @@ class Evaluator {
 
   const graph::Graph& graph() const { return network_->graph(); }
 
-  const std::optional<StreamModel>& stream_model() const { return stream_model_; }
+  const StreamModel& stream_model() const {
+    if (!stream_model_) fail("this evaluator does not decode in chunks");
+    return *stream_model_;
+  }
 
   // An utterance with more audio than the model takes is decoded in pieces, and gets no loss.
   std::vector<Transcript> transcribe(std::span<const data::Utterance> utterances);

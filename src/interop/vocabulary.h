@@ -29,7 +29,7 @@ struct Vocabulary {
 
 // Refuses a tokenizer that its pieces do not describe in full.
 Vocabulary vocabulary_of(const data::Tokenizer& tokenizer);
-// Takes byte-level BPE and wav2vec 2.0's letters too, for a reader that knows how to use them.
+// Takes byte-level BPE and lists of letters too, for a reader that knows how to use them.
 Vocabulary pieces_of(const data::Tokenizer& tokenizer);
 
 // The contents of a .model file. Not for kCharacters.

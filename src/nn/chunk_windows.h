@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+
+#include "base/error.h"
 #include "nn/streaming.h"
 
 namespace headroom::nn {
@@ -23,5 +26,11 @@ struct ChunkWindows {
     return static_cast<int>(std::clamp<int64_t>(all - chunk * chunking.frames, 0, chunking.frames));
   }
 };
+
+inline ChunkWindows windows_of(const std::optional<Streaming>& streaming,
+                               std::optional<Chunking> chunking) {
+  if (!streaming || !chunking) fail("a stream needs a causal model and a size of chunk");
+  return {*streaming, *chunking};
+}
 
 }  // namespace headroom::nn

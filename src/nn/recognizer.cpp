@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "nn/chunk_windows.h"
 #include "nn/horizon.h"
 #include "ops/loss/consistency_loss.h"
 #include "ops/loss/ctc_loss.h"
@@ -21,10 +22,9 @@ class Recognizer::HeadsNetwork final : public Network {
     std::optional<Stream> stream;
     int chunk_frames = 0;
     if (options.streams) {
-      const Streaming streaming = model.config.streaming().value();
-      mode.stream = &stream.emplace(graph(), streaming, mode.chunking.value());
-      chunk_frames =
-          stream->chunking.frames * streaming.stride() / model.config.subsampling_factor();
+      const ChunkWindows windows = windows_of(model.config.streaming(), mode.chunking);
+      mode.stream = &stream.emplace(graph(), windows.streaming, windows.chunking);
+      chunk_frames = windows.shift() / model.config.subsampling_factor();
     }
 
     const Tensor encoded = (*model.encoder_)(features(), mode);

@@ -70,7 +70,8 @@ class Encoder:
         return [frames.transpose(0, 2, 1) if self.is_nemo else frames, *rest]
 
     def whole(self, features: list[Array]) -> list[Array]:
-        *spread, frames, lengths = self(padded(features, np.nan), np.array(list(map(len, features))))
+        counts = np.array([len(x) for x in features])
+        *spread, frames, lengths = self(padded(features, np.nan), counts)
         found = [own[:length] for own, length in zip(frames, lengths, strict=True)]
         if spread and (factor := int(self.part.metadata.get("subsampling_factor", 0))):
             # What sherpa-onnx reads must be the frames in order, and all that there is room for.

@@ -124,7 +124,7 @@ def make_masks_exact() -> None:
     score of -1000, so masked keys win where these random weights give even lower scores."""
     zipformer: Any = importlib.import_module("zipformer")
     plain = zipformer.softmax
-    
+
     def softmax(x: Any, dim: int) -> Any:
         masked = x == MASKED_SCORE
         return plain(x.masked_fill(masked, -torch.inf), dim) + 1e-30 * ~masked

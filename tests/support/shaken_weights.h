@@ -14,7 +14,8 @@ inline interop::TensorView shaken_weights(const graph::ParameterSet& parameters,
   interop::TensorView weights("shaken weights");
   for (const auto* list : {&parameters.parameters(), &parameters.statistics()}) {
     for (const graph::NamedTensor& tensor : *list) {
-      const auto fan_in = static_cast<float>(tensor.size / tensor.shape.front());
+      const auto fan_in =
+          static_cast<float>(tensor.size) / static_cast<float>(tensor.shape.front());
       graph::NamedTensor noise = tensor;
       noise.initializer =
           graph::Initializer::normal(tensor.shape.size() == 1 ? 0.1F : 0.7F / std::sqrt(fan_in));

@@ -47,8 +47,8 @@ std::vector<std::string> words_for_merging(std::string_view text) {
     return compiled;
   }();
   UErrorCode status = U_ZERO_ERROR;
-  const icu::LocalUTextPointer input(
-      utext_openUTF8(nullptr, text.data(), std::ssize(text), &status));
+  const char* const bytes = text.data();
+  const icu::LocalUTextPointer input(utext_openUTF8(nullptr, bytes, std::ssize(text), &status));
   const std::unique_ptr<icu::RegexMatcher> matcher(pattern->matcher(status));
   require_success(status);
   matcher->reset(input.getAlias());

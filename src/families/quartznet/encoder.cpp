@@ -22,10 +22,12 @@ Parameter convolution(const nn::Module& module, int outputs, int inputs, int tap
 
 Encoder::Unit Encoder::make_unit(const nn::Module& list, int first, int inputs, int outputs,
                                  int taps, ops::Spacing spacing) {
-  Unit unit{.spacing = spacing};
-  if (taps > 0) unit.depthwise = convolution(list / first++, inputs, 1, taps);
-  unit.pointwise = {
-      list / first / "conv", convolution(list / first, outputs, inputs, 1), {outputs, inputs, 1}};
+  const Parameter depthwise = taps > 0 ? convolution(list / first++, inputs, 1, taps) : Parameter{};
+  Unit unit{.depthwise = depthwise,
+            .pointwise = {list / first / "conv",
+                          convolution(list / first, outputs, inputs, 1),
+                          {outputs, inputs, 1}},
+            .spacing = spacing};
   const nn::Module norm = list / (first + 1);
   unit.norm = {norm.parameter("weight", {outputs}, Initializer::constant(1)),
                norm.parameter("bias", {outputs}, Initializer::constant(0)),
@@ -56,7 +58,7 @@ Encoder::Encoder(const nn::Module& module, const Config& config, int mel_bins) :
 
 Tensor Encoder::Unit::operator()(Tensor x, const nn::Mode& mode) const {
   if (depthwise) x = ops::depthwise_conv1d(x, depthwise, {}, spacing);
-  return ops::batch_norm((*pointwise)(x), norm, mode.frozen_statistics);
+  return ops::batch_norm(pointwise(x), norm, mode.frozen_statistics);
 }
 
 Tensor Encoder::operator()(Tensor features, const nn::Mode& mode) const {
@@ -66,8 +68,8 @@ Tensor Encoder::operator()(Tensor features, const nn::Mode& mode) const {
     const Tensor input = x;
     for (const Unit& unit : block.units) {
       x = unit(x, mode);
-      if (&unit == &block.units.back() && block.shortcut.pointwise)
-        x = ops::residual(x, block.shortcut(input, mode));
+      if (&unit == &block.units.back() && block.shortcut)
+        x = ops::residual(x, (*block.shortcut)(input, mode));
       x = ops::dropout(ops::activate(x, ops::Activation::kRelu), mode.dropout.encoder);
     }
   }

@@ -24,7 +24,7 @@ class Encoder final : public nn::Encoder {
   // A depthwise convolution, if it has one, then a pointwise one and BatchNorm.
   struct Unit {
     Parameter depthwise;
-    std::optional<nn::Linear> pointwise;
+    nn::Linear pointwise;
     ops::Spacing spacing;
     ops::BatchNormState norm;
 
@@ -33,7 +33,7 @@ class Encoder final : public nn::Encoder {
   struct Block {
     std::string name;
     std::vector<Unit> units;
-    Unit shortcut;  // Empty in a block that is not residual.
+    std::optional<Unit> shortcut;  // Empty in a block that is not residual.
   };
 
   // The unit's layers are named as the children of `list`, from index `first` on. If `taps` is 0,

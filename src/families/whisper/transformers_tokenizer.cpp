@@ -18,9 +18,11 @@ using nlohmann::json;
 // What a folder's files say, in whichever form.
 struct TokenizerFiles {
   explicit TokenizerFiles(const fs::path& folder) {
-    if (io::exists(path = folder / data::kHuggingFaceFile)) {
+    if (io::exists(folder / data::kHuggingFaceFile)) {
+      path = folder / data::kHuggingFaceFile;
       read_whole_file();
-    } else if (io::exists(path = folder / "vocab.json")) {
+    } else if (io::exists(folder / "vocab.json")) {
+      path = folder / "vocab.json";
       read_parts(folder);
     } else {
       refuse(

@@ -40,7 +40,8 @@ std::vector<std::string> read_hot_words(const fs::path& path) {
   io::TextFile file(path);
   int64_t bytes = 0;
   while (const std::optional<io::Line> line = file.next_filled_line()) {
-    if ((bytes += std::ssize(line->text)) > kMostHotWordBytes || !is_utf8(line->text)) {
+    bytes += std::ssize(line->text);
+    if (bytes > kMostHotWordBytes || !is_utf8(line->text)) {
       refuse("{}:{}: hot words must be UTF-8 text of at most {}. Check the file.", path.string(),
              line->number, format_bytes(kMostHotWordBytes));
     }

@@ -91,7 +91,8 @@ class ArpaReader {
       const double count =
           parse_number(trim(line_.text.substr(line_.text.find('=') + 1))).value_or(-1);
       if (count < 0) complain("this is no count of n-grams");
-      if ((room -= count) < 0) {
+      room -= count;
+      if (room < 0) {
         refuse(
             "{}: it counts more n-grams than it can hold, or than the limit of {}. Copy it again, "
             "or prune it.",

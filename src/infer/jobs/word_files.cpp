@@ -74,7 +74,8 @@ void write_streamed(const fs::path& file, const std::function<void(const TextSin
     io::Writer writer(file);
     std::string held;
     produce([&](std::string_view text) {
-      if (std::ssize(held += text) >= kMiB) writer.append(std::exchange(held, ""));
+      held += text;
+      if (std::ssize(held) >= kMiB) writer.append(std::exchange(held, ""));
     });
     writer.append(held);
     writer.sync_and_close();

@@ -30,11 +30,11 @@ class EncoderFile {
     features_ = graph_.input({graph_.input_axis(), saved.front_end.mel_bins});
     nn::Mode mode{.chunking = options.chunking};
     if (options.streams) {
-      windows_ = {saved.config.streaming().value(), options.chunking.value()};
-      mode.stream = &stream_.emplace(graph_, windows_->streaming, windows_->chunking);
+      windows_ = nn::windows_of(saved.config.streaming(), options.chunking);
+      mode.stream = &stream_.emplace(graph_, windows_.streaming, windows_.chunking);
     }
     result_ = model.search_input(features_, mode, false);
-    options.streams ? add_for_streams(make_states) : add_for_utterances();
+    mode.stream != nullptr ? add_for_streams(*mode.stream, make_states) : add_for_utterances();
     unserved_ = why_unserved(saved, layout_, states_ ? &*states_ : nullptr);
     b_.model.metadata.merge(front_end_metadata(saved.front_end));
     if (unserved_.empty()) b_.model.metadata.merge(sherpa_metadata());
@@ -50,9 +50,7 @@ class EncoderFile {
   }
 
   // The features that come with each chunk. Those before it are in a cache.
-  int window_frames() const {
-    return windows_->shift() + std::max(windows_->streaming.lookahead, 0);
-  }
+  int window_frames() const { return windows_.shift() + std::max(windows_.streaming.lookahead, 0); }
 
  private:
   bool is_nemo() const { return layout_ == Layout::kNemo; }
@@ -89,9 +87,8 @@ class EncoderFile {
   }
 
   // Whatever lengths NeMo's CTC gives, sherpa-onnx reads one frame for each whole
-  // `subsampling_factor`
-  // of features, and so would miss the last. It is therefore told half the factor, and its output
-  // has the frames spread over that many places.
+  // `subsampling_factor` of features, and so would miss the last. It is therefore told half the
+  // factor, and its output has the frames spread over that many places.
   bool spreads_frames() const { return is_nemo() && saved_.config.has_ctc() && !stream_; }
   int stated_subsampling() const {
     return std::max(saved_.config.subsampling_factor() / (spreads_frames() ? 2 : 1), 1);
@@ -136,7 +133,7 @@ class EncoderFile {
   }
 
   std::vector<Cache> caches() const {
-    const nn::Streaming& streaming = windows_->streaming;
+    const nn::Streaming& streaming = windows_.streaming;
     std::vector<Cache> all = {
         {"", int64_t{streaming.margin} * streaming.stride(), saved_.front_end.mel_bins}};
     for (const graph::Node& node : graph_.nodes()) {
@@ -146,11 +143,11 @@ class EncoderFile {
     return all;
   }
 
-  void add_for_streams(MakeStreamStates make_states) {
+  void add_for_streams(const nn::Stream& stream, MakeStreamStates make_states) {
     const std::vector<Cache> all = caches();
-    const StreamStates& states = states_.emplace(make_states(saved_, windows_->chunking, all));
-    const int64_t margin = all.front().frames, shift = windows_->shift(),
-                  chunk = windows_->chunking.frames;
+    const StreamStates& states = states_.emplace(make_states(saved_, windows_.chunking, all));
+    const int64_t margin = all.front().frames, shift = windows_.shift(),
+                  chunk = windows_.chunking.frames;
     const Value own = add_features(window_frames());
     if (is_nemo()) add_lengths(own);  // NeMo's layout has them, though a window is always full.
     const std::vector<Value> values = read_caches(b_, states, all);
@@ -164,8 +161,8 @@ class EncoderFile {
     lowering_.bind(features_.axis(),
                    {.size = b_.integers({margin + window_frames()}),
                     .first = at_least(b_.integer(margin) - earlier * b_.integer(shift), 0)});
-    lowering_.bind(stream_->earlier_chunks, {.end = earlier});
-    lowering_.bind(stream_->chunk, {.size = b_.integers({chunk})});
+    lowering_.bind(stream.earlier_chunks, {.end = earlier});
+    lowering_.bind(stream.chunk, {.size = b_.integers({chunk})});
     const auto lengths = [&] {
       return op("Expand", {lowering_.span(result_.axis()).size, size_of(own, 0)});
     };
@@ -203,7 +200,7 @@ class EncoderFile {
   Lowering lowering_;
   graph::Graph graph_;
   graph::Tensor features_, result_;
-  std::optional<nn::ChunkWindows> windows_;
+  nn::ChunkWindows windows_{};  // Only for streams.
   std::optional<nn::Stream> stream_;
   std::optional<StreamStates> states_;
   std::string unserved_;

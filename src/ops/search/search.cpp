@@ -312,7 +312,7 @@ class TransducerSearch final : public graph::Op {
 
   void measure_carried(Carver& memory, int streams, DType type) const override {
     if (chunk_frames_ == 0) return;
-    Predictor{memory, networks_, streams, type};  // As above.
+    [[maybe_unused]] const Predictor takes_its_memory(memory, networks_, streams, type);
     memory.take_array<kernels::Hypothesis>(streams);
   }
 

@@ -73,7 +73,7 @@ LocalServer::LocalServer(Answer answer) : state_(std::make_unique<State>()) {
 }
 
 // A connection wakes the thread.
-LocalServer::~LocalServer() {
+LocalServer::~LocalServer() {  // NOLINT(bugprone-exception-escape): that would end only a test.
   state_->is_over = true;
   boost::system::error_code error;
   std::ignore = tcp::socket(state_->context).connect(state_->acceptor.local_endpoint(error), error);

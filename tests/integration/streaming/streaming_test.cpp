@@ -36,8 +36,7 @@ class Causal : public Program, public testing::WithParamInterface<const char*> {
     return all;
   }
   // Runs a shell script, in which "$@" transcribes standard input and $0 is the test's folder. CTC
-  // is
-  // the default here, since it learns a long utterance sooner.
+  // is the default here, since it learns a long utterance sooner.
   Finished piped(const std::string& script, const Words& more = {}) const {
     return execute(Words{"bash", "-c", script, folder.path(), PROGRAM, "transcribe", at("run"), "-",
                          "device=cpu", "decode.head=ctc"} +

@@ -77,7 +77,7 @@ class CausalModel {
   }
 
   nn::ChunkWindows windows(nn::Chunking chunking) const {
-    return {model_->config.streaming().value(), chunking};
+    return nn::windows_of(model_->config.streaming(), chunking);
   }
 
   std::vector<Heard> whole(std::span<const data::Utterance> utterances, nn::Chunking chunking) {
@@ -309,7 +309,8 @@ TEST(EmissionDelay, CountsFromTheEndOfTheSpeechAndFromEachLabelsFrame) {
   std::fill(utterance.features.begin() + 10, utterance.features.begin() + 60, 1);
   const std::vector<nn::TimedLabel> labels = {{1, 20, 24}, {2, 56, 60}};
   infer::Delays delays(10);
-  delays.add(infer::delay_of(utterance, labels, std::vector<int64_t>{45, 77}).value());
+  delays.add(
+      infer::delay_of(utterance, labels, std::vector<int64_t>{45, 77}).value_or(infer::Delay{}));
   EXPECT_EQ(delays.to_json(), (Json{{"median", 170}, {"p90", 170}, {"mean_wait", 230}}));
   EXPECT_FALSE(infer::delay_of(utterance, {}, {}));
 }
