@@ -66,10 +66,11 @@ Tensor Encoder::operator()(Tensor features, const nn::Mode& mode) const {
   for (const Block& block : blocks_) {
     const graph::Graph::Scope scope(*x.graph, block.name, true);
     const Tensor input = x;
+    const Unit* shortcut = block.shortcut ? &*block.shortcut : nullptr;
     for (const Unit& unit : block.units) {
       x = unit(x, mode);
-      if (&unit == &block.units.back() && block.shortcut)
-        x = ops::residual(x, (*block.shortcut)(input, mode));
+      if (&unit == &block.units.back() && shortcut != nullptr)
+        x = ops::residual(x, (*shortcut)(input, mode));
       x = ops::dropout(ops::activate(x, ops::Activation::kRelu), mode.dropout.encoder);
     }
   }
