@@ -31,10 +31,14 @@ class EncoderFile {
     nn::Mode mode{.chunking = options.chunking};
     if (options.streams) {
       windows_ = nn::windows_of(saved.config.streaming(), options.chunking);
-      mode.stream = &stream_.emplace(graph_, windows_.streaming, windows_.chunking);
+      nn::Stream stream(graph_, windows_.streaming, windows_.chunking);
+      mode.stream = &stream;
+      result_ = model.search_input(features_, mode, false);
+      add_for_streams(stream, make_states);
+    } else {
+      result_ = model.search_input(features_, mode, false);
+      add_for_utterances();
     }
-    result_ = model.search_input(features_, mode, false);
-    mode.stream != nullptr ? add_for_streams(*mode.stream, make_states) : add_for_utterances();
     unserved_ = why_unserved(saved, layout_, states_ ? &*states_ : nullptr);
     b_.model.metadata.merge(front_end_metadata(saved.front_end));
     if (unserved_.empty()) b_.model.metadata.merge(sherpa_metadata());
@@ -86,10 +90,10 @@ class EncoderFile {
     return x / (op("Sqrt", {variance}) + b_.real(FrontEndConfig::kDeviationGuard));
   }
 
-  // Whatever lengths NeMo's CTC gives, sherpa-onnx reads one frame for each whole
-  // `subsampling_factor` of features, and so would miss the last. It is therefore told half the
-  // factor, and its output has the frames spread over that many places.
-  bool spreads_frames() const { return is_nemo() && saved_.config.has_ctc() && !stream_; }
+  // For NeMo's CTC, sherpa-onnx ignores the output's lengths. It divides the number of features by
+  // `subsampling_factor` and rounds down, which can drop the last frame. So the metadata states
+  // half the factor, and an extra output repeats each frame to fill the places that this gives.
+  bool spreads_frames() const { return is_nemo() && saved_.config.has_ctc() && !states_; }
   int stated_subsampling() const {
     return std::max(saved_.config.subsampling_factor() / (spreads_frames() ? 2 : 1), 1);
   }
@@ -103,8 +107,7 @@ class EncoderFile {
     return op("GatherND", {y, unsqueeze(at_least(source, 0), {2})}, {{"batch_dims", int64_t{1}}});
   }
 
-  // Runs the graph, and adds its result as an output, and the `lengths` of that if there are
-  // any.
+  // Lowers the graph and makes its result an output. If `lengths` is given, it makes another.
   void add_result(const std::function<Value()>& lengths) {
     lowering_.run(graph_);
     Value y = lowering_[result_];
@@ -200,9 +203,8 @@ class EncoderFile {
   Lowering lowering_;
   graph::Graph graph_;
   graph::Tensor features_, result_;
-  nn::ChunkWindows windows_{};  // Only for streams.
-  std::optional<nn::Stream> stream_;
-  std::optional<StreamStates> states_;
+  nn::ChunkWindows windows_{};          // Only for streams.
+  std::optional<StreamStates> states_;  // Only for streams.
   std::string unserved_;
 };
 
