@@ -62,17 +62,17 @@ Tensor Encoder::Unit::operator()(Tensor x, const nn::Mode& mode) const {
 }
 
 Tensor Encoder::operator()(Tensor features, const nn::Mode& mode) const {
+  const auto activated = [&](Tensor y) {
+    return ops::dropout(ops::activate(y, ops::Activation::kRelu), mode.dropout.encoder);
+  };
   Tensor x = features;
   for (const Block& block : blocks_) {
     const graph::Graph::Scope scope(*x.graph, block.name, true);
-    const Tensor input = x;
-    const Unit* shortcut = block.shortcut ? &*block.shortcut : nullptr;
-    for (const Unit& unit : block.units) {
-      x = unit(x, mode);
-      if (&unit == &block.units.back() && shortcut != nullptr)
-        x = ops::residual(x, (*shortcut)(input, mode));
-      x = ops::dropout(ops::activate(x, ops::Activation::kRelu), mode.dropout.encoder);
-    }
+    Tensor y = block.units.front()(x, mode);
+    for (size_t i = 1; i < block.units.size(); ++i) y = block.units[i](activated(y), mode);
+    if (const std::optional<Unit>& shortcut = block.shortcut)
+      y = ops::residual(y, (*shortcut)(x, mode));
+    x = activated(y);
   }
   return x;
 }
