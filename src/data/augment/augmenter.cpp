@@ -16,10 +16,10 @@ enum Counter : uint8_t { kWhether, kHowMuch };
 
 constexpr double kRounding = 1e-9;
 
-bool happens(const Chance& chance, RandomKey key) { return key.uniform(kWhether) < chance.prob; }
+bool happens(const auto& effect, RandomKey key) { return key.uniform(kWhether) < effect.prob; }
 
-double amount(const Chance& chance, RandomKey key) {
-  return chance.min + (chance.max - chance.min) * key.uniform(kHowMuch);
+double amount(const auto& range, RandomKey key) {
+  return range.min + (range.max - range.min) * key.uniform(kHowMuch);
 }
 
 double rate_of(const RateChance& chance, RandomKey key) {
@@ -32,9 +32,8 @@ double rate_of(const RateChance& chance, RandomKey key) {
 
 // The seconds before and after the audio.
 std::pair<double, double> silence_of(const SilenceConfig& silence, RandomKey key) {
-  if (!happens({silence.prob}, key)) return {0, 0};
-  return {amount({1, silence.start.min, silence.start.max}, key),
-          amount({1, silence.end.min, silence.end.max}, key.derive(0))};
+  if (!happens(silence, key)) return {0, 0};
+  return {amount(silence.start, key), amount(silence.end, key.derive(0))};
 }
 
 }  // namespace

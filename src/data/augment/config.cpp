@@ -85,10 +85,12 @@ void AugmentationConfig::declare(Schema& schema) {
              "Share of visits that are padded with zeros");
   schema.add("augment.silence.min_start_silence_secs", silence.start.min, kSeconds,
              "The fewest seconds before the audio");
-  schema.add("augment.silence.max_start_silence_secs", silence.start.max, kSeconds, "The most");
+  schema.add("augment.silence.max_start_silence_secs", silence.start.max, kSeconds,
+             "The most seconds before the audio");
   schema.add("augment.silence.min_end_silence_secs", silence.end.min, kSeconds,
-             "The fewest seconds after it");
-  schema.add("augment.silence.max_end_silence_secs", silence.end.max, kSeconds, "The most");
+             "The fewest seconds after the audio");
+  schema.add("augment.silence.max_end_silence_secs", silence.end.max, kSeconds,
+             "The most seconds after the audio");
 }
 
 void AugmentationConfig::validate(const Settings& given) const {
